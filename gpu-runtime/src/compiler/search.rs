@@ -1,0 +1,106 @@
+//! Where NVRTC may be installed.
+
+use std::collections::HashSet;
+use std::env::split_paths;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const NAMES: [&str; 2] = if cfg!(windows) {
+    ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
+} else {
+    ["libnvrtc.so.13", "libnvrtc.so.12"]
+};
+
+/// Library folders below the prefix of a toolkit, a conda environment or a Python installation.
+const BELOW_PREFIX: &[&str] = if cfg!(windows) {
+    &["bin", "bin/x64", "Library/bin", "Lib/site-packages/nvidia/*/bin", "Lib/site-packages/nvidia/*/bin/*"]
+} else {
+    &["lib", "lib64", "targets/*/lib", "lib*/python3*/*-packages/nvidia/*/lib"]
+};
+
+/// The libraries to try, best first. `variable` reads the environment.
+pub(super) fn candidates(
+    variable: &dyn Fn(&str) -> Option<OsString>,
+) -> impl Iterator<Item = PathBuf> + use<> {
+    // Relative entries would make the working directory a source of code.
+    let list = |name| -> Vec<PathBuf> {
+        variable(name).iter().flat_map(split_paths).filter(|path| path.is_absolute()).collect()
+    };
+    let mut found = Vec::new();
+    if let Some(folders) = variable("ASTRAGAL_CUDA_LIBS").filter(|folders| !folders.is_empty()) {
+        found.extend(split_paths(&folders).flat_map(|folder| libraries_in(&folder)));
+    } else {
+        let chosen = ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(list);
+        found.extend(chosen.flat_map(|prefix| libraries_below(&prefix, BELOW_PREFIX)));
+        found.extend(NAMES.map(PathBuf::from));
+        found.extend(list("PYTHONPATH").iter().flat_map(|folder| libraries_below(folder, &["nvidia/*/lib"])));
+
+        let mut prefixes: Vec<_> =
+            list("PATH").iter().filter_map(|bin| Some(bin.parent()?.to_owned())).collect();
+        for home in list("HOME") {
+            prefixes.extend(expand(&home, ".local").chain(expand(&home, ".pyenv/versions/*")));
+        }
+        prefixes.extend(expand(Path::new("/usr/local"), "cuda*").chain(expand(Path::new("/opt"), "cuda*")));
+        found.extend(prefixes.iter().flat_map(|prefix| libraries_below(prefix, BELOW_PREFIX)));
+    }
+    let mut seen = HashSet::new();
+    found.into_iter().filter(move |path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
+}
+
+/// The paths that match `pattern` inside `folder`, whose own name is taken literally.
+pub(super) fn expand(folder: &Path, pattern: &str) -> impl Iterator<Item = PathBuf> + use<> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten()
+}
+
+fn libraries_in(folder: &Path) -> Vec<PathBuf> {
+    NAMES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
+}
+
+fn libraries_below(prefix: &Path, patterns: &[&str]) -> Vec<PathBuf> {
+    patterns
+        .iter()
+        .flat_map(|pattern| expand(prefix, pattern))
+        .flat_map(|folder| libraries_in(&folder))
+        .collect()
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use super::*;
+    use std::fs;
+
+    #[test]
+    fn finds_pip_wheels_conda_and_toolkits_in_order() {
+        let root = tempfile::Builder::new().prefix("odd [name]").tempdir().unwrap();
+        let libraries = [
+            "venv/lib/python3.12/site-packages/nvidia/cu13/lib/libnvrtc.so.13",
+            "venv/lib/python3.12/site-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+            "conda/lib/libnvrtc.so.12",
+            "toolkit/lib64/libnvrtc.so.13",
+            "system/lib/python3.10/dist-packages/nvidia/cuda_nvrtc/lib/libnvrtc.so.12",
+            "home/.local/lib/python3.11/site-packages/nvidia/cu13/lib/libnvrtc.so.13",
+        ]
+        .map(|library| root.path().join(library));
+        for library in &libraries {
+            fs::create_dir_all(library.parent().unwrap()).unwrap();
+            fs::write(library, "").unwrap();
+        }
+        let search = |settings: &[(&str, &str)]| -> Vec<PathBuf> {
+            let variable =
+                |name: &str| Some(root.path().join(settings.iter().find(|s| s.0 == name)?.1).into());
+            candidates(&variable).filter(|path| path.starts_with(&root)).collect()
+        };
+        let mut settings = vec![
+            ("VIRTUAL_ENV", "venv"),
+            ("CONDA_PREFIX", "conda"),
+            ("CUDA_HOME", "toolkit"),
+            ("CUDA_PATH", "toolkit"),
+            ("PATH", "system/bin"),
+            ("HOME", "home"),
+        ];
+        assert_eq!(search(&settings), libraries);
+        settings.push(("ASTRAGAL_CUDA_LIBS", "conda/lib"));
+        assert_eq!(search(&settings), libraries[2..3]);
+    }
+}

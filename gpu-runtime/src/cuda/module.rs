@@ -1,0 +1,116 @@
+//! Loaded machine code and its kernels.
+
+use super::{Context, Queue, call};
+use crate::{Error, LaunchConfig, Result};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
+use std::ffi::{CString, c_void};
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+/// A cubin loaded into a context.
+pub(crate) struct Image {
+    context: Arc<Context>,
+    handle: sys::CUmodule,
+}
+
+// SAFETY: modules may be used from any thread once their context is bound.
+unsafe impl Send for Image {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Image {}
+
+impl Image {
+    /// Loads a cubin that NVRTC made.
+    pub(crate) fn load(context: &Arc<Context>, cubin: &[u8]) -> Result<Arc<Self>> {
+        context.bind()?;
+        let mut handle = null_mut();
+        // SAFETY: the context is bound. The cubin is whole: it is fresh, or has passed its checksum.
+        unsafe { call!(cuModuleLoadData(&mut handle, cubin.as_ptr().cast()))? };
+        Ok(Arc::new(Self { context: context.clone(), handle }))
+    }
+}
+
+impl Drop for Image {
+    fn drop(&mut self) {
+        if self.context.bind().is_ok() {
+            // SAFETY: the module is ours, and unloading waits for kernels that still run.
+            unsafe { sys::cuModuleUnload(self.handle) };
+        }
+    }
+}
+
+/// One `__global__` function of an image.
+#[derive(Clone)]
+pub(crate) struct Entry {
+    image: Arc<Image>,
+    handle: sys::CUfunction,
+}
+
+// SAFETY: functions may be used from any thread once their context is bound.
+unsafe impl Send for Entry {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Entry {}
+
+impl Entry {
+    /// Finds a kernel, and lets it use all of `shared_memory` that it does not declare statically.
+    pub(crate) fn find(image: &Arc<Image>, name: &str, shared_memory: usize) -> Result<Self> {
+        let missing =
+            || Error::Invalid(format!("the module has no `extern \"C\" __global__` function {name:?}"));
+        let c_name = CString::new(name).map_err(|_| missing())?;
+        image.context.bind()?;
+        let (mut handle, mut declared) = (null_mut(), 0);
+        // SAFETY: the context is bound, the module is live, and the name is a C string.
+        unsafe {
+            match sys::cuModuleGetFunction(&mut handle, image.handle, c_name.as_ptr()) {
+                sys::CUresult::CUDA_ERROR_NOT_FOUND => return Err(missing()),
+                status => super::check("cuModuleGetFunction", status)?,
+            }
+            call!(cuFuncGetAttribute(&mut declared, Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, handle))?;
+            let dynamic = shared_memory as i32 - declared;
+            call!(cuFuncSetAttribute(
+                handle,
+                Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+                dynamic
+            ))?;
+        }
+        Ok(Self { image: image.clone(), handle })
+    }
+
+    pub(crate) fn ordinal(&self) -> usize {
+        self.image.context.ordinal
+    }
+
+    /// The blocks that the GPU holds at once and their threads, at the best occupancy.
+    pub(crate) fn occupancy(&self, shared_bytes: usize, most_threads: u32) -> Result<(u32, u32)> {
+        self.image.context.bind()?;
+        let (mut blocks, mut threads, limit) = (0, 0, most_threads.min(1024) as i32);
+        // SAFETY: the context is bound and the function is live.
+        unsafe {
+            call!(cuOccupancyMaxPotentialBlockSize(
+                &mut blocks,
+                &mut threads,
+                self.handle,
+                None,
+                shared_bytes,
+                limit
+            ))?;
+        }
+        Ok((blocks as u32, threads as u32))
+    }
+
+    /// # Safety
+    /// `arguments` must point at values of the kernel's parameter types, and the kernel must be sound.
+    pub(crate) unsafe fn launch(
+        &self,
+        queue: &Queue,
+        config: &LaunchConfig,
+        arguments: &mut [*mut c_void],
+    ) -> Result<()> {
+        let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = *config;
+        let shared = u32::try_from(shared_bytes).unwrap_or(u32::MAX);
+        let (stream, arguments) = (queue.bound()?, arguments.as_mut_ptr());
+        // SAFETY: the handles are live, and the caller answers for the rest.
+        unsafe {
+            call!(cuLaunchKernel(self.handle, gx, gy, gz, bx, by, bz, shared, stream, arguments, null_mut()))
+        }
+    }
+}

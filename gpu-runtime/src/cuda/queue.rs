@@ -1,0 +1,115 @@
+//! CUDA streams and events.
+
+use super::{Context, call, check};
+use crate::Result;
+use cudarc::driver::sys;
+use std::ptr::null_mut;
+use std::sync::Arc;
+
+/// A CUDA stream.
+pub(crate) struct Queue {
+    pub context: Arc<Context>,
+    handle: sys::CUstream,
+}
+
+// SAFETY: streams may be used from any thread once their context is bound.
+unsafe impl Send for Queue {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Queue {}
+
+impl Queue {
+    pub(crate) fn new(context: Arc<Context>) -> Result<Arc<Self>> {
+        context.bind()?;
+        let mut handle = null_mut();
+        // SAFETY: the context is bound, and `Drop` destroys the stream.
+        unsafe { call!(cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
+        Ok(Arc::new(Self { context, handle }))
+    }
+
+    /// Binds the context and gives the handle to enqueue on.
+    pub(super) fn bound(&self) -> Result<sys::CUstream> {
+        self.context.bind().map(|()| self.handle)
+    }
+
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        // SAFETY: the stream is live and its context bound.
+        unsafe { call!(cuStreamSynchronize(self.bound()?)) }
+    }
+
+    /// Marks the end of the work enqueued so far.
+    pub(crate) fn mark(&self, timed: bool) -> Result<Marker> {
+        use sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};
+        let stream = self.bound()?;
+        let flags = if timed { CU_EVENT_DEFAULT } else { CU_EVENT_DISABLE_TIMING };
+        let mut handle = null_mut();
+        // SAFETY: the stream is live and its context bound. The marker owns the event from its creation.
+        unsafe {
+            call!(cuEventCreate(&mut handle, flags as u32))?;
+            let marker = Marker { context: self.context.clone(), handle };
+            call!(cuEventRecord(handle, stream))?;
+            Ok(marker)
+        }
+    }
+
+    /// Holds later work on this queue back until the marker is reached.
+    pub(crate) fn wait_for(&self, marker: &Marker) -> Result<()> {
+        // SAFETY: both handles are live, and the stream's context is bound.
+        unsafe { call!(cuStreamWaitEvent(self.bound()?, marker.handle, 0)) }
+    }
+}
+
+impl Drop for Queue {
+    fn drop(&mut self) {
+        if let Ok(stream) = self.bound() {
+            // SAFETY: the stream is ours. The driver keeps it until pending work is done.
+            unsafe { sys::cuStreamDestroy_v2(stream) };
+        }
+    }
+}
+
+/// A recorded CUDA event.
+pub(crate) struct Marker {
+    context: Arc<Context>,
+    handle: sys::CUevent,
+}
+
+// SAFETY: events may be used from any thread once their context is bound.
+unsafe impl Send for Marker {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Marker {}
+
+impl Marker {
+    pub(crate) fn synchronize(&self) -> Result<()> {
+        self.context.bind()?;
+        // SAFETY: the event is live and its context bound.
+        unsafe { call!(cuEventSynchronize(self.handle)) }
+    }
+
+    pub(crate) fn is_reached(&self) -> Result<bool> {
+        self.context.bind()?;
+        // SAFETY: the event is live and its context bound.
+        match unsafe { sys::cuEventQuery(self.handle) } {
+            sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+            status => check("cuEventQuery", status).map(|()| true),
+        }
+    }
+
+    pub(crate) fn seconds_since(&self, earlier: &Self) -> Result<f64> {
+        earlier.synchronize()?;
+        self.synchronize()?;
+        let mut milliseconds = 0.0;
+        // SAFETY: both events are live and complete, and `synchronize` has bound the context.
+        let status =
+            unsafe { (self.context.driver.elapsed_time)(&mut milliseconds, earlier.handle, self.handle) };
+        check("cuEventElapsedTime", status).map(|()| f64::from(milliseconds) / 1e3)
+    }
+}
+
+impl Drop for Marker {
+    fn drop(&mut self) {
+        if self.context.bind().is_ok() {
+            // SAFETY: the event is ours. The driver keeps it while a stream still waits on it.
+            unsafe { sys::cuEventDestroy_v2(self.handle) };
+        }
+    }
+}

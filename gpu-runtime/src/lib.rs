@@ -1,0 +1,49 @@
+//! The runtime under every Astragal solver: devices, buffers, streams, CUDA compiled at run time,
+//! and the [runner](Run) that drives long jobs.
+//!
+//! Nothing here needs CUDA to build or to start. The driver and NVRTC are looked for when a GPU is
+//! asked for, and their absence is an [`Error`] that says what to install.
+//!
+//! ```
+//! use astragal_gpu_runtime::{Buffer, Device};
+//! use ndarray::{array, s};
+//!
+//! let (device, why_not_gpu) = Device::auto();
+//! if let Some(reason) = why_not_gpu {
+//!     eprintln!("running on the CPU: {reason}");
+//! }
+//!
+//! // Any view uploads, whatever its strides, and converts on the way.
+//! let table = array![[1.0, 2.0, 3.0], [4.0, 5.0, 6.0]];
+//! let mut buffer = Buffer::<f32>::from_array(&device, table.slice(s![.., ..;2]))?;
+//! buffer.set(1, 30.0)?;
+//! assert_eq!(buffer.to_vec()?, [1.0, 30.0, 4.0, 6.0]);
+//! # Ok::<(), astragal_gpu_runtime::Error>(())
+//! ```
+//!
+//! To launch CUDA source of your own, start at [`Module`].
+
+mod compiler;
+mod cuda;
+mod device;
+mod digest;
+mod error;
+mod estimate;
+mod launch;
+mod memory;
+mod module;
+mod runner;
+mod seed;
+mod stream;
+
+pub use compiler::Compiler;
+pub use device::{Device, DeviceInfo};
+pub use digest::{Digest, Hasher};
+pub use error::{Error, NoGpu, Result};
+pub use estimate::Estimate;
+pub use launch::{Arg, LaunchConfig};
+pub use memory::{Buffer, Element, PinnedBuffer, zeroed_vec};
+pub use module::{Function, Module};
+pub use runner::{Control, Job, Progress, Run, Status, Worker};
+pub use seed::Seed;
+pub use stream::{Event, Stream};

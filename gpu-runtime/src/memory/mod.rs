@@ -1,0 +1,48 @@
+//! Typed memory on the host and on GPUs.
+
+mod buffer;
+mod element;
+mod pinned;
+
+pub use buffer::Buffer;
+pub(crate) use buffer::Storage;
+pub use element::Element;
+pub use pinned::PinnedBuffer;
+
+use crate::{Error, Result};
+use bytemuck::Zeroable;
+use sysinfo::System;
+
+/// Asking the system for its free memory costs more than smaller allocations do.
+const CHECKED_FROM_BYTES: u128 = 1 << 26;
+
+/// A host vector of zeros, or [`Error::OutOfMemory`] where `vec!` would abort the process or leave it
+/// to be killed later.
+pub fn zeroed_vec<T: Zeroable>(length: usize) -> Result<Vec<T>> {
+    let requested = length as u128 * size_of::<T>() as u128;
+    check_host_memory(requested)?;
+    bytemuck::try_zeroed_vec(length).map_err(|()| out_of_host_memory(requested))
+}
+
+fn check_host_memory(requested: u128) -> Result<()> {
+    match requested >= CHECKED_FROM_BYTES && requested > free_host_memory().into() {
+        true => Err(out_of_host_memory(requested)),
+        false => Ok(()),
+    }
+}
+
+fn out_of_host_memory(requested: u128) -> Error {
+    Error::OutOfMemory { device: "cpu".into(), requested, available: free_host_memory() }
+}
+
+/// Free memory within this process's control group, counting page cache as free.
+pub(crate) fn free_host_memory() -> u64 {
+    let Ok(mut system) = System::new() else {
+        // The platform does not tell, so the allocator has the last word.
+        return isize::MAX as u64;
+    };
+    system.refresh_memory();
+    let in_group =
+        system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    system.available_memory().min(in_group)
+}

@@ -1,0 +1,47 @@
+//! The bytes of a saved run.
+//!
+//! `ASTRAGAL`, the format version (u32, little-endian), a [`Header`] and the run's position in
+//! postcard's encoding, and a 16-byte checksum of all that.
+
+use crate::{Digest, Error, Result};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+const MAGIC: &[u8] = b"ASTRAGAL";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Header<'a> {
+    solver: &'a str,
+    fingerprint: Digest,
+}
+
+pub(super) fn encode(solver: &str, fingerprint: Digest, position: &impl Serialize) -> Result<Vec<u8>> {
+    let start = [MAGIC, &VERSION.to_le_bytes()].concat();
+    postcard::to_extend(&(Header { solver, fingerprint }, position), start)
+        .map(Digest::seal)
+        .map_err(|error| Error::Invalid(format!("the state of {solver} cannot be saved: {error}")))
+}
+
+pub(super) fn decode<P: DeserializeOwned>(solver: &str, fingerprint: Digest, bytes: &[u8]) -> Result<P> {
+    let refuse = |problem: String| Err(Error::Snapshot(problem));
+    let damaged = || Error::Snapshot("the saved state is damaged or cut short".into());
+    if !bytes.starts_with(MAGIC) {
+        return refuse("these bytes are not a saved Astragal run".into());
+    }
+    let contents =
+        Digest::unseal(bytes).and_then(|contents| contents.strip_prefix(MAGIC)?.split_first_chunk());
+    let (version, rest) = contents.ok_or_else(damaged)?;
+    let version = u32::from_le_bytes(*version);
+    if version != VERSION {
+        return refuse(format!("the saved state has format {version}, and this release reads {VERSION}"));
+    }
+    let (header, rest) = postcard::take_from_bytes::<Header<'_>>(rest).map_err(|_| damaged())?;
+    if header.solver != solver {
+        return refuse(format!("the state was saved by solver {:?}, not {solver:?}", header.solver));
+    }
+    if header.fingerprint != fingerprint {
+        return refuse("the state was saved for another problem or seed".into());
+    }
+    postcard::from_bytes(rest).map_err(|_| damaged())
+}

@@ -1,0 +1,99 @@
+//! What the workspace's tests share. Whatever is missing on a machine is skipped with a notice,
+//! unless a variable says that it must be there.
+//!
+//! | variable | effect |
+//! | --- | --- |
+//! | `ASTRAGAL_REQUIRE_GPU=1` | tests fail without a GPU |
+//! | `ASTRAGAL_REQUIRE_NVRTC=1` | tests fail without NVRTC |
+//! | `ASTRAGAL_DATA=FOLDER` | tests on third-party inputs run |
+
+use astragal_gpu_runtime::{Compiler, Device, Estimate};
+use proptest::test_runner::{Config, RngSeed};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+use std::{env, thread};
+
+/// Says that part of the running test was left out. It bypasses the capture of test output.
+pub fn skip(what: &str) {
+    let notice = format!("SKIPPED in {}: {what}\n", thread::current().name().unwrap_or("a test"));
+    std::io::stderr().write_all(notice.as_bytes()).expect("stderr is writable");
+}
+
+fn missing(variable: &str, what: &str) {
+    assert!(env::var(variable).as_deref() != Ok("1"), "{variable} is set, and cannot be met: {what}");
+    skip(what);
+}
+
+/// Every usable GPU.
+pub fn gpus() -> Vec<Device> {
+    static GPUS: LazyLock<Result<Vec<Device>, astragal_gpu_runtime::Error>> =
+        LazyLock::new(|| (0..Device::gpus()?.len().max(1)).map(Device::cuda).collect());
+    GPUS.clone().unwrap_or_else(|reason| {
+        missing("ASTRAGAL_REQUIRE_GPU", &format!("the GPU part ({reason})"));
+        Vec::new()
+    })
+}
+
+/// The CPU, then every usable GPU.
+pub fn devices() -> Vec<Device> {
+    [vec![Device::cpu()], gpus()].concat()
+}
+
+/// Runs one test body on every device present.
+pub fn on_every_device(body: impl Fn(&Device)) {
+    for device in devices() {
+        println!("on {device}");
+        body(&device);
+    }
+}
+
+/// Runs `body` on every device present, asserts that all give one result, and returns it.
+pub fn same_on_every_device<T: PartialEq + std::fmt::Debug>(body: impl Fn(&Device) -> T) -> T {
+    let on_cpu = body(&Device::cpu());
+    for gpu in gpus() {
+        assert_eq!(body(&gpu), on_cpu, "{gpu} differs from the CPU");
+    }
+    on_cpu
+}
+
+/// Every NVRTC installed, without a cache.
+pub fn compilers() -> Vec<Compiler> {
+    let compilers: Vec<_> = Compiler::installed().map(|compiler| compiler.with_cache(None)).collect();
+    if compilers.is_empty() {
+        missing("ASTRAGAL_REQUIRE_NVRTC", "compiling CUDA (NVRTC was not found)");
+    }
+    compilers
+}
+
+/// Asserts that every NVRTC installed compiles `source` for the oldest GPUs supported and for Hopper.
+pub fn assert_compiles(source: &str) {
+    for compiler in compilers() {
+        for capability in [(7, 5), (9, 0)] {
+            if let Err(error) = compiler.compile(source, capability) {
+                panic!("{source}\n{compiler:?}, for {capability:?}: {error}");
+            }
+        }
+    }
+}
+
+/// A third-party input file below `ASTRAGAL_DATA`.
+pub fn data(path: &str) -> Option<PathBuf> {
+    let folder = env::var_os("ASTRAGAL_DATA").filter(|folder| !folder.is_empty());
+    if folder.is_none() {
+        skip(&format!("{path} (ASTRAGAL_DATA is not set)"));
+    }
+    Some(PathBuf::from(folder?).join(path))
+}
+
+/// Asserts that an estimate lies within `slack` plus four standard errors of the truth.
+#[track_caller]
+pub fn assert_agrees(what: &str, estimate: Estimate, truth: f64, slack: f64) {
+    let miss = (estimate.value - truth).abs();
+    assert!(miss <= slack + 4.0 * estimate.error, "{what}: got {estimate}, expected {truth}");
+}
+
+/// Settings for a property test that runs the same cases every time.
+pub fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
