@@ -1,0 +1,107 @@
+//! Instruction sets, chosen at run time.
+
+use super::Mask;
+use super::routines::{Instruction, Routine, RoutineFn};
+use crate::{Error, Result};
+use std::fmt;
+
+/// The vector instructions that the CPU back end uses. All give the same bits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Simd {
+    /// What every CPU of the build's target has: NEON on AArch64, and SSE2 on x86-64, where it is slow for want
+    /// of a fused multiply-add.
+    Baseline,
+    /// AVX2 with FMA.
+    Avx2,
+    /// AVX-512 F, CD, BW, DQ and VL.
+    Avx512,
+}
+
+impl Simd {
+    /// Those that this CPU has, best last.
+    pub fn available() -> Vec<Self> {
+        [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|simd| simd.is_available()).collect()
+    }
+
+    /// The best that this CPU has.
+    pub fn best() -> Self {
+        [Self::Avx512, Self::Avx2].into_iter().find(|simd| simd.is_available()).unwrap_or(Self::Baseline)
+    }
+
+    #[inline]
+    fn is_available(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::is_x86_feature_detected as has;
+            match self {
+                Self::Baseline => true,
+                Self::Avx2 => has!("avx2") && has!("fma"),
+                Self::Avx512 => {
+                    has!("avx512f")
+                        && has!("avx512cd")
+                        && has!("avx512bw")
+                        && has!("avx512dq")
+                        && has!("avx512vl")
+                }
+            }
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        {
+            self == Self::Baseline
+        }
+    }
+
+    pub(crate) fn checked(self) -> Result<Self> {
+        if self.is_available() { Ok(self) } else { Err(Error::Argument(format!("this CPU has no {self}"))) }
+    }
+
+    /// A routine compiled for these instructions, which the CPU must have.
+    pub(super) fn compile<R: Routine>(self) -> RoutineFn {
+        assert!(self.is_available());
+        macro_rules! compiled {
+            ($($features:literal)?) => {{
+                $(#[target_feature(enable = $features)])?
+                unsafe fn run<R: Routine>(registers: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
+                    // SAFETY: the caller keeps the contract of `Routine::run`.
+                    unsafe { R::run(registers, instruction, blocks) }
+                }
+                run::<R>
+            }};
+        }
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 => compiled!("avx512f,avx512cd,avx512bw,avx512dq,avx512vl"),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 => compiled!("avx2,fma"),
+            _ => compiled!(),
+        }
+    }
+}
+
+impl fmt::Display for Simd {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Avx512 => "AVX-512",
+            Self::Avx2 => "AVX2",
+            Self::Baseline if cfg!(target_arch = "aarch64") => "NEON",
+            Self::Baseline if cfg!(target_arch = "x86_64") => "SSE2",
+            Self::Baseline => "scalar",
+        })
+    }
+}
+
+/// Runs `work`, compiled with AVX2 and FMA where the CPU has them.
+#[inline]
+pub(crate) fn accelerated<R>(work: impl FnOnce() -> R) -> R {
+    #[cfg(target_arch = "x86_64")]
+    if Simd::Avx2.is_available() {
+        #[target_feature(enable = "avx2,fma")]
+        fn with_fma<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: the CPU has both features.
+        return unsafe { with_fma(work) };
+    }
+    work()
+}

@@ -1,0 +1,11 @@
+//! The CUDA back end.
+//!
+//! A kernel's source is `prelude.cuh` (the primitives), some generated sizes, `support.cuh` (deposits, records
+//! and failures), the generated code of the three sections, and `harness.cu` (the threads' loop over items).
+
+mod backend;
+mod source;
+mod statements;
+
+pub(crate) use backend::CudaBackend;
+pub(crate) use source::{Printed, print_function};

@@ -1,0 +1,84 @@
+// What a kernel's generated code builds on. `backend.rs` has the host's side of these layouts.
+
+struct Tally {
+    u32 start, groups;              // its place in the table of slots
+    u32 front_start, front_length;  // its first slots, which a block sums in shared memory
+};
+
+struct Launch {
+    u64 first_item;  // items are known by their offset from this one
+    u32 next;        // the first offset that no earlier launch has handed out
+    u32 count;       // the end of the offsets
+    u32 chunk;       // how many a warp takes at a time
+    u32 budget;      // steps after which a warp parks its lanes and ends the launch
+    u32 step_limit;
+    u32 resume;      // whether lanes are parked
+    u32 drain;       // whether to finish the items under way once none are left to start
+    u32 slots;
+    u32 front_length;
+    u32 record_room;  // records after which warps park, so that the host can empty the lists
+    Tally tallies[TALLIES + 1];
+    u64 uniforms[UNIFORMS + 1];
+};
+
+// Words of the control buffer, which is zero at each launch. The counts of records follow them.
+enum { CLAIMED, FAILED_SITE, FAILED_INDEX, UNFINISHED, STEPS, RECORD_COUNTS };
+
+// How a section ended. A lane is in one of the first two states, or idle.
+enum Outcome { RUNNING, FINISHED, IDLE };
+
+struct Context {
+    const Launch& launch;
+    u64* control;
+    u64* table;  // a slot's value is table[slot] + 2^32 table[slots + slot]
+#define FIELD(TYPE, NAME) TYPE* NAME;
+    BUFFERS(FIELD)
+#undef FIELD
+    bool records_full;
+};
+
+// The variables that outlive a section. `v0` is the item's number.
+struct Item {
+#define FIELD(TYPE, NAME) TYPE NAME;
+    VARIABLES(FIELD)
+#undef FIELD
+};
+
+// Apart from `Item`, whose fields can then stay in registers.
+struct Locals {
+#define FIELD(TYPE, NAME, LENGTH) TYPE NAME[LENGTH];
+    LOCALS(FIELD)
+#undef FIELD
+};
+
+extern __shared__ u32 front[];
+
+// Shared memory adds 32 bits at a time. Whichever deposit wraps a slot around sends the carry to the table.
+template <int TALLY>
+ASTRAGAL_INLINE void deposit(const Context& c, const Item& s, u32 slot, u32 amount) {
+    const Tally& tally = c.launch.tallies[TALLY];
+    slot = slot * tally.groups + (u32(s.v0) & (tally.groups - 1));
+    if (slot >= tally.front_length) {
+        atomicAdd(&c.table[tally.start + slot], u64(amount));
+    } else if (atomicAdd(&front[tally.front_start + slot], amount) > ~amount) {
+        atomicAdd(&c.table[c.launch.slots + tally.start + slot], 1ull);
+    }
+}
+
+// Claims a record and gives its fields. The list has room for all that the lanes can push before they park.
+ASTRAGAL_INLINE u64* record(Context& c, const Item& s, int list, u64* words, int width) {
+    const u64 index = atomicAdd(&c.control[RECORD_COUNTS + list], 1ull);
+    c.records_full |= index >= c.launch.record_room;
+    words += index * (width + 1);
+    words[0] = s.v0;
+    return words + 1;
+}
+
+// Keeps the failure of the lowest item, as the greatest complement, and stops the handing out of items.
+ASTRAGAL_INLINE Outcome fail(const Context& c, const Item& s, u32 site, u32 index) {
+    const u64 offset = (s.v0 - c.launch.first_item) << 32;
+    atomicMax(&c.control[FAILED_SITE], ~(offset | site));
+    atomicMax(&c.control[FAILED_INDEX], ~(offset | index));
+    atomicMax(&c.control[CLAIMED], 1ull << 40);
+    return IDLE;
+}

@@ -1,0 +1,271 @@
+//! The recorded form of a kernel: structured statements over single-assignment values and mutable variables.
+
+mod passes;
+pub(crate) mod primitive;
+
+pub(crate) use passes::optimize;
+pub(crate) use primitive::{Op, Table, Type};
+
+use std::panic::Location;
+
+pub(crate) type Line = &'static Location<'static>;
+pub(crate) type Block = Vec<Statement>;
+
+/// The variable in which a back end puts the item's number.
+pub(crate) const ITEM: usize = 0;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    Constant(u64),
+    /// The same for all items: an index into [`Program::uniforms`].
+    Uniform(usize),
+    /// Defined by one statement, and used later in its block or in blocks inside that.
+    Value(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Operand {
+    pub ty: Type,
+    pub source: Source,
+}
+
+impl Operand {
+    pub(crate) const fn constant(ty: Type, bits: u64) -> Self {
+        Self { ty, source: Source::Constant(bits) }
+    }
+
+    pub(crate) fn value(self) -> Option<usize> {
+        match self.source {
+            Source::Value(value) => Some(value),
+            _ => None,
+        }
+    }
+}
+
+/// A primitive and its operands. Those beyond its arity are constants that nothing reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Expression {
+    pub op: Op,
+    pub ty: Type,
+    pub operands: [Operand; 3],
+}
+
+impl Expression {
+    pub(crate) fn operands(&self) -> &[Operand] {
+        &self.operands[..self.op.arity()]
+    }
+}
+
+/// Something indexed, as a position in the program's list of its kind.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Memory {
+    Buffer(usize),
+    Local(usize),
+}
+
+/// A value that the host works out once a job, in list order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Uniform {
+    Seed,
+    Round,
+    Param(usize),
+    Extent { buffer: usize, axis: usize },
+    Derived(Expression),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Statement {
+    Compute {
+        result: Operand,
+        expression: Expression,
+    },
+    Load {
+        result: Operand,
+        variable: usize,
+    },
+    Store {
+        variable: usize,
+        value: Operand,
+    },
+    Lookup {
+        result: Operand,
+        table: Table,
+        index: Operand,
+    },
+    /// `index` is a flat `u64` that earlier checks have shown to be in range, as for `Write`.
+    Read {
+        result: Operand,
+        memory: Memory,
+        index: Operand,
+    },
+    Write {
+        memory: Memory,
+        index: Operand,
+        value: Operand,
+    },
+    Clear {
+        local: usize,
+    },
+    /// The item fails unless `index < limit`, both `u32`.
+    Check {
+        index: Operand,
+        limit: Operand,
+        site: usize,
+    },
+    /// Adds at most [`primitive::QUANTA`] to a checked slot of a tally, in the item's group.
+    Deposit {
+        tally: usize,
+        slot: Operand,
+        amount: Operand,
+    },
+    Record {
+        stream: usize,
+        fields: Vec<Operand>,
+    },
+    If {
+        condition: Operand,
+        then: Block,
+        otherwise: Block,
+    },
+    /// Repeats until a `Break`. With a site, the item fails there once it has used up the step limit.
+    Loop {
+        body: Block,
+        site: Option<usize>,
+    },
+    Break,
+    /// Ends the history.
+    Finish,
+}
+
+impl Statement {
+    /// The value that this statement defines.
+    pub(crate) fn result(&self) -> Option<Operand> {
+        match *self {
+            Self::Compute { result, .. } | Self::Load { result, .. } => Some(result),
+            Self::Lookup { result, .. } | Self::Read { result, .. } => Some(result),
+            _ => None,
+        }
+    }
+
+    /// What it reads, apart from its inner blocks.
+    pub(crate) fn operands(&self) -> Vec<Operand> {
+        match self {
+            Self::Compute { expression, .. } => expression.operands().to_vec(),
+            Self::Store { value: a, .. } | Self::If { condition: a, .. } => vec![*a],
+            Self::Lookup { index, .. } | Self::Read { index, .. } => vec![*index],
+            Self::Write { index: a, value: b, .. } | Self::Check { index: a, limit: b, .. } => vec![*a, *b],
+            Self::Deposit { slot, amount, .. } => vec![*slot, *amount],
+            Self::Record { fields, .. } => fields.clone(),
+            Self::Load { .. } | Self::Clear { .. } | Self::Loop { .. } | Self::Break | Self::Finish => {
+                Vec::new()
+            }
+        }
+    }
+
+    pub(crate) fn blocks(&self) -> Vec<&Block> {
+        match self {
+            Self::If { then, otherwise, .. } => vec![then, otherwise],
+            Self::Loop { body, .. } => vec![body],
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// Visits every statement of a block in order, each before its inner blocks.
+pub(crate) fn walk<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) {
+    for statement in block {
+        visit(statement);
+        statement.blocks().into_iter().for_each(|inner| walk(inner, visit));
+    }
+}
+
+/// A place where an item can fail.
+#[derive(Debug, Clone)]
+pub(crate) struct Site {
+    pub line: Line,
+    pub fault: Fault,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) enum Fault {
+    /// An index into `what` is not below `limit`, a constant or a uniform.
+    Index {
+        what: String,
+        limit: Operand,
+    },
+    /// A history or a loop does not end.
+    Endless(&'static str),
+    Other(String),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct BufferDeclaration {
+    pub name: String,
+    /// The Rust name of the element type, which may be narrower than what a read gives.
+    pub element: &'static str,
+    pub element_bytes: usize,
+    pub rank: usize,
+    /// Whether it holds the items' own rows, to read and write.
+    pub rows: bool,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TallyDeclaration {
+    pub name: String,
+    pub kind: crate::tally::Kind,
+    /// A constant or a uniform.
+    pub bins: Operand,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct RecordsDeclaration {
+    pub name: String,
+    pub ty: Type,
+    pub width: usize,
+}
+
+/// A kernel. An item runs `start`, then `step` until it finishes, then `end`.
+///
+/// After [`optimize`], no value crosses from one of the three sections to another.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Program {
+    pub name: String,
+    pub params: Vec<(String, Type)>,
+    pub buffers: Vec<BufferDeclaration>,
+    pub tallies: Vec<TallyDeclaration>,
+    pub records: Vec<RecordsDeclaration>,
+    pub uniforms: Vec<Uniform>,
+    pub variables: Vec<Type>,
+    pub locals: Vec<(Type, usize)>,
+    pub sites: Vec<Site>,
+    pub value_count: usize,
+    pub start: Block,
+    /// The history's body, and the site of its step limit. Without it, `end` is empty.
+    pub step: Option<(Block, usize)>,
+    pub end: Block,
+}
+
+impl Program {
+    pub(crate) fn sections(&self) -> impl Iterator<Item = &Block> {
+        [Some(&self.start), self.step.as_ref().map(|step| &step.0), Some(&self.end)].into_iter().flatten()
+    }
+
+    pub(crate) fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Statement)) {
+        self.sections().for_each(|section| walk(section, &mut visit));
+    }
+
+    /// How many steps of idle lanes, counted over `lanes` lanes, are worth one refill.
+    ///
+    /// A refill costs the same for one lane as for all. Waiting until the idle time has cost as much as the
+    /// refill will is the best trade when items end at a steady rate.
+    pub(crate) fn patience(&self, lanes: usize) -> usize {
+        let cost = |block| {
+            let mut statements = 0;
+            walk(block, &mut |_| statements += 1);
+            statements
+        };
+        // About half of a step is branches that are seldom taken.
+        let step = self.step.as_ref().map_or(0, |step| cost(&step.0)) / 2;
+        (lanes * (cost(&self.start) + cost(&self.end)) / step.max(1)).clamp(lanes / 4, 2 * lanes)
+    }
+}

@@ -1,0 +1,237 @@
+//! A job's arguments, checked against what its kernel declared.
+
+use super::arguments::{Argument, Data, Description, RowData, View};
+use super::{Harvest, KernelJob};
+use crate::ir::primitive::evaluate;
+use crate::ir::{BufferDeclaration, Operand, Program, Source, Uniform};
+use crate::tally::{GROUPS, Kind, RecordList};
+use crate::{Bins, Error, Result, Tallies};
+use astragal_gpu_runtime::{Device, Digest, Hasher, zeroed_vec};
+use std::sync::{Mutex, PoisonError};
+
+/// The most slots that a job's tallies may have together: 2 GiB on the host.
+const MOST_SLOTS: usize = 1 << 27;
+
+/// Where a tally lies in the job's one table of slots.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Span {
+    pub start: usize,
+    pub length: usize,
+    pub groups: usize,
+}
+
+enum Supplied<'j> {
+    Array(&'j dyn Data),
+    Copied(Box<dyn Data>),
+    Rows(&'j Mutex<dyn RowData + 'j>),
+}
+
+/// Everything is in the order of the program's declarations.
+pub(crate) struct Binding<'j> {
+    pub program: &'j Program,
+    pub uniforms: Vec<u64>,
+    pub spans: Vec<Span>,
+    pub slots: usize,
+    pub step_limit: u32,
+    buffers: Vec<(Supplied<'j>, Description)>,
+}
+
+impl<'j> Binding<'j> {
+    pub(super) fn new(job: &'j KernelJob<'_>) -> Result<Self> {
+        let program = &job.kernel.0.program;
+        let refuse = |problem: String| Error::Argument(format!("kernel {:?}: {problem}", program.name));
+        check_names(job).map_err(refuse)?;
+        let params = program.params.iter().map(|(name, wanted)| match job.params.get(name) {
+            Some((given, bits)) if given == wanted => Ok(*bits),
+            Some((given, _)) => {
+                Err(format!("parameter {name:?} must be {}, not {}", wanted.name(), given.name()))
+            }
+            None => Err(format!("parameter {name:?} ({}) is not set", wanted.name())),
+        });
+        let params = params.collect::<Result<Vec<_>, _>>().map_err(refuse)?;
+        let buffers = program.buffers.iter().map(|declared| supply(job, declared));
+        let buffers = buffers.collect::<Result<_, _>>().map_err(refuse)?;
+
+        let (uniforms, spans) = Default::default();
+        let mut binding = Self { program, uniforms, spans, slots: 0, step_limit: job.step_limit, buffers };
+        for uniform in &program.uniforms {
+            binding.uniforms.push(match *uniform {
+                Uniform::Seed => job.seed.value(),
+                Uniform::Round => job.round,
+                Uniform::Param(param) => params[param],
+                Uniform::Extent { buffer, axis } => binding.buffers[buffer].1.shape[axis] as u64,
+                Uniform::Derived(it) => {
+                    evaluate(it.op, it.operands[0].ty, it.ty, it.operands.map(|part| binding.bits(part)))
+                }
+            });
+        }
+        for tally in &program.tallies {
+            let (bins, groups) =
+                (binding.bits(tally.bins), if job.errors.contains(&tally.name) { GROUPS } else { 1 });
+            let length = bins * (tally.kind.slots_per_bin() * groups) as u64;
+            if length > (MOST_SLOTS - binding.slots) as u64 {
+                let name = &tally.name;
+                return Err(refuse(format!(
+                    "the {bins} bins of {name:?} need {length} slots; all tallies share {MOST_SLOTS}"
+                )));
+            }
+            binding.spans.push(Span { start: binding.slots, length: length as usize, groups });
+            binding.slots += length as usize;
+        }
+        Ok(binding)
+    }
+
+    /// The value of a constant or a uniform.
+    pub(crate) fn bits(&self, operand: Operand) -> u64 {
+        match operand.source {
+            Source::Constant(bits) => bits,
+            Source::Uniform(uniform) => self.uniforms[uniform],
+            Source::Value(_) => unreachable!("the host knows no item's values"),
+        }
+    }
+
+    /// Copies the arrays that are elsewhere to `device`.
+    pub(super) fn move_to(&mut self, device: &Device) -> Result<()> {
+        for ((supplied, found), declared) in self.buffers.iter_mut().zip(&self.program.buffers) {
+            match supplied {
+                _ if found.device.shares_memory_with(device) => {}
+                Supplied::Array(data) => *supplied = Supplied::Copied(data.copy_to(device)?),
+                _ => {
+                    let (name, there) = (&declared.name, &found.device);
+                    return Err(Error::Argument(format!(
+                        "the rows {name:?} are on {there}, and the job runs on {device}"
+                    )));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Lends the buffers to `work`, which has the rows to itself.
+    pub(crate) fn with_buffers<R>(&self, work: impl FnOnce(Vec<View<'_>>) -> R) -> R {
+        let lock = |(supplied, _): &(Supplied<'j>, _)| match *supplied {
+            Supplied::Rows(rows) => Some(rows.lock().unwrap_or_else(PoisonError::into_inner)),
+            _ => None,
+        };
+        let mut guards: Vec<_> = self.buffers.iter().filter_map(lock).collect();
+        let mut rows = guards.iter_mut();
+        let views = self.buffers.iter().map(|(supplied, _)| match supplied {
+            Supplied::Array(data) => View::Array(*data),
+            Supplied::Copied(data) => View::Array(data.as_ref()),
+            Supplied::Rows(_) => View::Rows(&mut **rows.next().expect("each was locked above")),
+        });
+        work(views.collect())
+    }
+
+    pub(super) fn fingerprint(&self, job: &KernelJob<'_>) -> Result<Digest> {
+        let mut hasher = Hasher::new();
+        hasher.integer(job.seed.value()).integer(job.round).integer(job.items.start);
+        job.params
+            .iter()
+            .for_each(|(name, (ty, bits))| _ = hasher.bytes(name).bytes(ty.name()).integer(*bits));
+        for (name, argument) in &job.buffers {
+            match argument {
+                Argument::Array(data) => data.hash(hasher.bytes(name))?,
+                Argument::Rows(_) => {
+                    return Err(Error::Argument(format!("a run cannot be saved with the rows {name:?}")));
+                }
+            }
+        }
+        for (tally, span) in self.program.tallies.iter().zip(&self.spans) {
+            hasher
+                .bytes(&tally.name)
+                .integer(tally.kind.code())
+                .integer(span.length as u64)
+                .integer(span.groups as u64);
+        }
+        self.program
+            .records
+            .iter()
+            .for_each(|list| _ = hasher.bytes(&list.name).bytes(list.ty.name()).integer(list.width as u64));
+        Ok(hasher.finish())
+    }
+
+    /// Names what a back end has gathered from items that fell into the groups as given.
+    pub(super) fn tallies(&self, harvest: Harvest, group_items: [u64; GROUPS]) -> Tallies {
+        let items = group_items.iter().sum();
+        let tallies = self.program.tallies.iter().zip(harvest.tallies).zip(&self.spans).map(
+            |((tally, slots), span)| {
+                let group_items = if span.groups == 1 { vec![items] } else { group_items.to_vec() };
+                Bins { name: tally.name.clone(), kind: tally.kind, group_items, slots }
+            },
+        );
+        let records = self
+            .program
+            .records
+            .iter()
+            .zip(harvest.records)
+            .map(|(list, words)| RecordList::sorted(list, &words));
+        Tallies { items, steps: harvest.steps, tallies: tallies.collect(), records: records.collect() }
+    }
+
+    /// Each tally's slots, from a function of the position in the table.
+    pub(crate) fn read_slots(&self, slot: impl Fn(usize) -> u128) -> Result<Vec<Vec<u128>>> {
+        let read = |span: &Span| {
+            let mut slots = zeroed_vec(span.length)?;
+            slots.iter_mut().zip(span.start..).for_each(|(value, position)| *value = slot(position));
+            Ok(slots)
+        };
+        self.spans.iter().map(read).collect()
+    }
+
+    pub(super) fn empty_tallies(&self) -> Result<Tallies> {
+        let records = vec![Vec::new(); self.program.records.len()];
+        Ok(self.tallies(Harvest { tallies: self.read_slots(|_| 0)?, records, steps: 0 }, [0; GROUPS]))
+    }
+}
+
+/// Refuses names that the kernel does not know, since they are most likely misspelt.
+fn check_names(job: &KernelJob<'_>) -> Result<(), String> {
+    fn check<'a>(
+        what: &str,
+        mut given: impl Iterator<Item = &'a String>,
+        known: Vec<&String>,
+    ) -> Result<(), String> {
+        given
+            .find(|name| !known.contains(name))
+            .map_or(Ok(()), |name| Err(format!("it has no {what} {name:?}, only {known:?}")))
+    }
+    let program = &job.kernel.0.program;
+    let binned = program.tallies.iter().filter(|tally| !matches!(tally.kind, Kind::Total { .. }));
+    check("parameter", job.params.keys(), program.params.iter().map(|param| &param.0).collect())?;
+    check("array or rows", job.buffers.keys(), program.buffers.iter().map(|buffer| &buffer.name).collect())?;
+    check("binned tally", job.errors.iter(), binned.map(|tally| &tally.name).collect())
+}
+
+fn supply<'j>(
+    job: &'j KernelJob<'_>,
+    declared: &BufferDeclaration,
+) -> Result<(Supplied<'j>, Description), String> {
+    let BufferDeclaration { name, element, rank, rows, .. } = declared;
+    let (supplied, found) = match job.buffers.get(name) {
+        Some(Argument::Array(data)) if !rows => (Supplied::Array(data.as_ref()), data.describe()),
+        Some(Argument::Rows(data)) if *rows => {
+            (Supplied::Rows(data.as_ref()), data.lock().unwrap_or_else(PoisonError::into_inner).describe())
+        }
+        _ => {
+            return Err(format!("{name:?} must be supplied with {}()", if *rows { "rows" } else { "array" }));
+        }
+    };
+    let shape = &found.shape;
+    if found.element != *element || shape.len() != *rank {
+        return Err(format!(
+            "{name:?} must hold {element} in {rank} dimensions, not {} in shape {shape:?}",
+            found.element
+        ));
+    }
+    if shape.iter().skip(usize::from(*rows)).any(|&extent| u32::try_from(extent).is_err()) {
+        return Err(format!(
+            "{name:?} has shape {shape:?}, and an axis can have at most {} elements",
+            u32::MAX
+        ));
+    }
+    if *rows && (shape[0] as u64) < job.items.end {
+        return Err(format!("{name:?} has {} rows, and the items run up to {}", shape[0], job.items.end));
+    }
+    Ok((supplied, found))
+}

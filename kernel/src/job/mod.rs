@@ -1,0 +1,164 @@
+//! A kernel with its arguments, as a job for the runner.
+
+mod arguments;
+mod binding;
+mod solver;
+mod worker;
+
+pub(crate) use arguments::View;
+pub(crate) use binding::{Binding, Span};
+pub(crate) use worker::{Backend, Failure, Harvest};
+
+use crate::ir::Type;
+use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
+use arguments::{Argument, Holder};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Worker};
+use serde::{Deserialize, Serialize};
+use std::borrow::Borrow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::ops::Range;
+use std::sync::Mutex;
+
+/// A [`Kernel`] with arguments and a range of items. It is a [`Job`] that gives [`Tallies`].
+///
+/// Arguments go by the names that the kernel declared, and are checked when the job starts.
+/// A saved run can be continued by a job with more items.
+#[must_use = "a job does nothing until it is solved"]
+pub struct KernelJob<'a> {
+    kernel: Kernel,
+    seed: Seed,
+    items: Range<u64>,
+    round: u64,
+    step_limit: u32,
+    simd: Simd,
+    params: BTreeMap<String, (Type, u64)>,
+    buffers: BTreeMap<String, Argument<'a>>,
+    errors: BTreeSet<String>,
+}
+
+impl<'a> KernelJob<'a> {
+    pub(crate) fn new(kernel: Kernel, seed: Seed, items: Range<u64>) -> Self {
+        let (params, buffers, errors) = Default::default();
+        Self {
+            kernel,
+            seed,
+            items,
+            round: 0,
+            step_limit: 100_000_000,
+            simd: Simd::best(),
+            params,
+            buffers,
+            errors,
+        }
+    }
+
+    /// Sets a [parameter](crate::Tracer::param). It must have the declared type.
+    pub fn param<T: Scalar>(mut self, name: &str, value: T) -> Self {
+        self.params.insert(name.to_owned(), (T::TYPE, value.encode()));
+        self
+    }
+
+    /// Supplies an [array](crate::Tracer::array), owned or borrowed. If it is on another device than the one that
+    /// runs the job, it is copied there for the run. No axis may be longer than `u32::MAX`.
+    pub fn array<T: Stored>(mut self, name: &str, buffer: impl Borrow<Buffer<T>> + Send + Sync + 'a) -> Self {
+        self.buffers.insert(name.to_owned(), Argument::Array(Box::new(Holder::new(buffer))));
+        self
+    }
+
+    /// Supplies the items' [rows](crate::Tracer::rows): a two-dimensional buffer, on the device that runs the
+    /// job, whose row i belongs to item i. A run with rows cannot be saved, since they are not part of it.
+    pub fn rows<T: Stored>(mut self, name: &str, buffer: &'a mut Buffer<T>) -> Self {
+        self.buffers.insert(name.to_owned(), Argument::Rows(Box::new(Mutex::new(Holder::new(buffer)))));
+        self
+    }
+
+    /// Asks for standard errors in each bin of a tally. Its values stay the same, and it takes 32 times the memory.
+    pub fn errors(mut self, tally: &str) -> Self {
+        self.errors.insert(tally.to_owned());
+        self
+    }
+
+    /// Sets what [`Tracer::round`](crate::Tracer::round) gives, 0 by default. Each round has its own random streams.
+    pub fn round(self, round: u64) -> Self {
+        Self { round, ..self }
+    }
+
+    /// Sets the most steps of one history, and passes of one inner loop: at least 1, and 1e8 by default.
+    pub fn step_limit(self, steps: u32) -> Self {
+        Self { step_limit: steps.max(1), ..self }
+    }
+
+    /// Picks the CPU's instructions, for tests and benchmarks. The default is [`Simd::best`].
+    pub fn simd(self, simd: Simd) -> Self {
+        Self { simd, ..self }
+    }
+}
+
+/// The items before `next`, and their results. Saved runs store it.
+#[derive(Debug, Serialize, Deserialize)]
+#[allow(unreachable_pub, reason = "opaque, but named by the `Job` implementation")]
+pub struct State {
+    next: u64,
+    tallies: Tallies,
+}
+
+impl Job for KernelJob<'_> {
+    type State = State;
+    type Partial = Tallies;
+    type Output = Tallies;
+    type Error = Error;
+
+    fn name(&self) -> &str {
+        &self.kernel.0.program.name
+    }
+
+    /// Follows the kernel's code.
+    fn revision(&self) -> u64 {
+        self.kernel.0.cuda.revision
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        Binding::new(self)?.fingerprint(self)
+    }
+
+    fn start(&self) -> State {
+        State { next: self.items.start, tallies: Tallies::default() }
+    }
+
+    fn round(&self, state: &State) -> Option<Range<u64>> {
+        (state.next != self.items.end).then_some(state.next..self.items.end)
+    }
+
+    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
+        Ok(Box::new(worker::KernelWorker::new(self, device)?))
+    }
+
+    fn merge(&self, earlier: &mut Tallies, later: Tallies) {
+        earlier.merge(later);
+    }
+
+    fn step(&self, state: &mut State, result: Tallies) {
+        state.next += result.items;
+        state.tallies.merge(result);
+    }
+
+    fn output(&self, state: State, unfinished: Tallies) -> Result<Tallies> {
+        let mut tallies = state.tallies;
+        tallies.merge(unfinished);
+        match tallies.items {
+            0 => Binding::new(self)?.empty_tallies(),
+            _ => Ok(tallies),
+        }
+    }
+}
+
+impl fmt::Debug for KernelJob<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut job = f.debug_struct("KernelJob");
+        job.field("kernel", &self.kernel)
+            .field("seed", &self.seed)
+            .field("items", &self.items)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,109 @@
+//! The runner's worker for a kernel, over either back end.
+
+use super::{Binding, KernelJob};
+use crate::cpu::CpuBackend;
+use crate::cuda::CudaBackend;
+use crate::ir::{Fault, Site};
+use crate::tally::GROUPS;
+use crate::{Error, Result, Tallies};
+use astragal_gpu_runtime::{Device, Job, Worker};
+use std::ops::Range;
+
+/// A check that an item did not pass. The least of several is the lowest item's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Failure {
+    pub item: u64,
+    pub site: usize,
+    /// The value that was checked.
+    pub index: u32,
+}
+
+/// What finished items have left, in the order of the program's declarations.
+pub(crate) struct Harvest {
+    pub tallies: Vec<Vec<u128>>,
+    /// Each record is its item and then its fields. Only those of one item are in order.
+    pub records: Vec<Vec<u64>>,
+    pub steps: u64,
+}
+
+pub(crate) trait Backend: Send {
+    /// How many items can be under way at once.
+    fn lanes(&self) -> u64;
+
+    /// Hands all of `items` to lanes. With `drain` it also waits for every item to end; without, those under
+    /// way stay as they are until the next call. Gives the lowest failure so far, after which it hands out no more.
+    fn run(&mut self, binding: &Binding<'_>, items: Range<u64>, drain: bool) -> Result<Option<Failure>>;
+
+    /// Takes the results after a drain, and leaves zeros.
+    fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest>;
+}
+
+pub(super) struct KernelWorker<'j> {
+    binding: Binding<'j>,
+    backend: Box<dyn Backend + 'j>,
+    /// The items that the binding was checked for.
+    items: Range<u64>,
+    group_items: [u64; GROUPS],
+}
+
+impl<'j> KernelWorker<'j> {
+    pub(super) fn new(job: &'j KernelJob<'_>, device: &Device) -> Result<Self> {
+        let mut binding = Binding::new(job)?;
+        binding.move_to(device)?;
+        let (kernel, count) = (&job.kernel.0, job.items.end.saturating_sub(job.items.start));
+        let backend: Box<dyn Backend> = match device.is_gpu() {
+            true => Box::new(CudaBackend::new(device, &kernel.cuda, &binding, count)?),
+            false => Box::new(CpuBackend::new(device, kernel.tape(job.simd.checked()?), &binding, count)?),
+        };
+        Ok(Self { binding, backend, items: job.items.clone(), group_items: [0; GROUPS] })
+    }
+
+    fn start(&mut self, items: Range<u64>) -> Result<()> {
+        if items.start > items.end || items.start < self.items.start || items.end > self.items.end {
+            return Err(Error::Argument(format!("items {items:?} are not among the job's {:?}", self.items)));
+        }
+        for (group, count) in (0..).zip(&mut self.group_items) {
+            let below = |end: u64| end / GROUPS as u64 + u64::from(group < end % GROUPS as u64);
+            *count += below(items.end) - below(items.start);
+        }
+        let last = items.end == self.items.end;
+        match self.backend.run(&self.binding, items, last)? {
+            // A lower item that is still under way may fail too.
+            Some(_) => self.drain(),
+            None => Ok(()),
+        }
+    }
+
+    fn drain(&mut self) -> Result<()> {
+        let Some(Failure { item, site, index }) = self.backend.run(&self.binding, 0..0, true)? else {
+            return Ok(());
+        };
+        let Site { line, fault } = &self.binding.program.sites[site];
+        let problem = match fault {
+            Fault::Index { what, limit } => {
+                format!("index {index} is out of range for {what}, of length {}", self.binding.bits(*limit))
+            }
+            Fault::Endless(what) => {
+                format!("the {what} has not ended after {} steps, the step limit", self.binding.step_limit)
+            }
+            Fault::Other(problem) => problem.clone(),
+        };
+        Err(Error::Item { item, location: line, problem })
+    }
+}
+
+impl<J: Job<Partial = Tallies, Error: From<Error>>> Worker<J> for KernelWorker<'_> {
+    fn least_batch(&self) -> u64 {
+        self.backend.lanes()
+    }
+
+    fn run(&mut self, _: &J::State, items: Range<u64>) -> Result<(), J::Error> {
+        Ok(self.start(items)?)
+    }
+
+    fn collect(&mut self) -> Result<Tallies, J::Error> {
+        self.drain()?;
+        let harvest = self.backend.harvest(&self.binding)?;
+        Ok(self.binding.tallies(harvest, std::mem::take(&mut self.group_items)))
+    }
+}

@@ -1,0 +1,21 @@
+//! What a kernel's author writes with.
+
+mod bundle;
+mod memory;
+mod mode;
+mod operators;
+pub(crate) mod recorder;
+mod tracer;
+mod types;
+mod value;
+mod vec3;
+
+pub use bundle::{Bundle, IntoBundle};
+pub use memory::{Array, Local, Rows};
+pub use mode::{Mode, Native, Traced};
+pub use tracer::{Tracer, Var};
+pub use types::{Float, Integer, Number, Scalar, Stored};
+pub use value::Val;
+pub use vec3::Vec3;
+
+pub(crate) use mode::{Evaluation, Handle};

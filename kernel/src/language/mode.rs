@@ -1,0 +1,157 @@
+//! The two ways in which code in the language runs: recorded, or at once on the host.
+#![allow(unreachable_pub, reason = "sealed traits")]
+
+use super::{Bundle, Tracer, Val, recorder};
+use crate::ir::primitive::evaluate;
+use crate::ir::{Expression, Op, Source, Table, Type};
+use std::fmt::Debug;
+use std::panic::Location;
+
+/// [`Traced`] or [`Native`]. A function that is generic over the mode serves kernels and plain Rust alike.
+pub trait Mode: Evaluation {}
+
+/// Operations are recorded into the kernel being traced. This is the default mode of a [`Val`].
+#[derive(Debug, Clone, Copy)]
+pub struct Traced;
+
+/// Operations run at once as ordinary machine code, to the same bits as in a kernel.
+///
+/// ```
+/// use astragal_kernel::{Mode, Native, Val};
+///
+/// #[inline(always)]
+/// fn logistic<M: Mode>(x: Val<f32, M>) -> Val<f32, M> {
+///     1.0 / (1.0 + (-x).exp())
+/// }
+///
+/// assert_eq!(logistic(Val::native(0.0)).get(), 0.5);
+/// let sum = Native::accelerated(|| (0..100).map(|i| logistic(Val::native(i as f32)).get()).sum::<f32>());
+/// assert!((sum - 99.036).abs() < 1e-3);
+/// ```
+#[derive(Debug, Clone, Copy)]
+pub struct Native;
+
+impl Native {
+    /// Runs `work` with the CPU's fused multiply-add and vector instructions switched on, for the code that
+    /// is inlined into it. Outside it, an x86-64 build makes a library call for each `mul_add`.
+    #[inline]
+    pub fn accelerated<R>(work: impl FnOnce() -> R) -> R {
+        crate::cpu::accelerated(work)
+    }
+}
+
+impl Mode for Traced {}
+impl Mode for Native {}
+
+pub trait Evaluation: Copy + Debug + 'static {
+    type Repr: Copy + Debug;
+    const ZERO: Self::Repr;
+
+    fn constant(bits: u64) -> Self::Repr;
+    #[track_caller]
+    fn apply(op: Op, to: Type, operands: [(Type, Self::Repr); 3]) -> Self::Repr;
+    fn lookup(table: Table, ty: Type, index: Self::Repr) -> Self::Repr;
+    #[track_caller]
+    fn select<B: Bundle<Self>>(condition: Self::Repr, yes: B, no: B) -> B
+    where
+        Self: Mode;
+    #[track_caller]
+    fn choose<B: Bundle<Self>>(condition: Self::Repr, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B
+    where
+        Self: Mode;
+}
+
+impl Evaluation for Native {
+    type Repr = u64;
+    const ZERO: u64 = 0;
+
+    #[inline(always)]
+    fn constant(bits: u64) -> u64 {
+        bits
+    }
+
+    #[inline(always)]
+    fn apply(op: Op, to: Type, [a, b, c]: [(Type, u64); 3]) -> u64 {
+        evaluate(op, a.0, to, [a.1, b.1, c.1])
+    }
+
+    #[inline(always)]
+    fn lookup(table: Table, ty: Type, index: u64) -> u64 {
+        table.get(ty, index)
+    }
+
+    #[inline(always)]
+    fn select<B: Bundle<Self>>(condition: u64, yes: B, no: B) -> B {
+        if condition != 0 { yes } else { no }
+    }
+
+    #[inline(always)]
+    fn choose<B: Bundle<Self>>(condition: u64, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B {
+        if condition != 0 { yes() } else { no() }
+    }
+}
+
+/// A constant, or a value of one trace.
+#[derive(Debug, Clone, Copy)]
+pub struct Handle {
+    pub(crate) source: Source,
+    pub(crate) trace: u32,
+}
+
+impl Handle {
+    pub(crate) fn constant_bits(self) -> Option<u64> {
+        match self.source {
+            Source::Constant(bits) => Some(bits),
+            _ => None,
+        }
+    }
+}
+
+impl Evaluation for Traced {
+    type Repr = Handle;
+    const ZERO: Handle = Handle { source: Source::Constant(0), trace: 0 };
+
+    fn constant(bits: u64) -> Handle {
+        Handle { source: Source::Constant(bits), trace: 0 }
+    }
+
+    fn apply(op: Op, to: Type, operands: [(Type, Handle); 3]) -> Handle {
+        match (op, operands.map(|operand| operand.1.constant_bits())) {
+            (_, [Some(a), Some(b), Some(c)]) => Self::constant(evaluate(op, operands[0].0, to, [a, b, c])),
+            (Op::Select, [_, _, Some(condition)]) => operands[usize::from(condition == 0)].1,
+            _ => recorder::with(Location::caller(), |recorder| {
+                let operands = operands.map(|(ty, handle)| recorder.operand(ty, handle));
+                let result = recorder.compute(Expression { op, ty: to, operands });
+                recorder.handle(result)
+            }),
+        }
+    }
+
+    fn lookup(table: Table, ty: Type, index: Handle) -> Handle {
+        if let Some(index) = index.constant_bits() {
+            return Self::constant(table.get(ty, index));
+        }
+        recorder::with(Location::caller(), |recorder| {
+            let index = recorder.operand(Type::U32, index);
+            recorder.define(ty, |result| crate::ir::Statement::Lookup { result, table, index })
+        })
+    }
+
+    fn select<B: Bundle<Self>>(condition: Handle, yes: B, no: B) -> B {
+        let mut parts = Vec::new();
+        for (yes, no) in yes.parts().into_iter().zip(no.parts()) {
+            parts.push(Self::apply(Op::Select, yes.0, [yes, no, (Type::Bool, condition)]));
+        }
+        B::from_parts(parts)
+    }
+
+    fn choose<B: Bundle<Self>>(condition: Handle, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B {
+        if let Some(known) = condition.constant_bits() {
+            return if known != 0 { yes() } else { no() };
+        }
+        let k = Tracer::current();
+        let result = k.uninitialised::<B>();
+        k.if_else(Val::<bool>::wrap(condition), || result.set(yes()), || result.set(no()));
+        result.get()
+    }
+}

@@ -1,0 +1,258 @@
+//! Parameters, variables and control flow.
+
+use super::mode::Evaluation;
+use super::recorder::{self, Nest, Origin};
+use super::{Bundle, Integer, IntoBundle, Scalar, Traced, Val};
+use crate::ir::{Block, Fault, ITEM, Line, Operand, Statement, Type, Uniform, walk};
+use std::marker::PhantomData;
+use std::panic::Location;
+
+/// What a traced closure declares and controls its program with, `k` by convention.
+///
+/// Rust's own `if` and `for` run once, while tracing: they choose and unroll code. What depends on the
+/// item needs [`when`](Self::when), [`for_range`](Self::for_range) and their like, and what those change
+/// has to be a [`Var`].
+#[derive(Debug)]
+pub struct Tracer(PhantomData<*const ()>);
+
+impl Tracer {
+    pub(crate) const fn current() -> Self {
+        Self(PhantomData)
+    }
+
+    /// The item's number.
+    #[track_caller]
+    pub fn item(&self) -> Val<u64> {
+        Val::wrap(recorder::with(Location::caller(), |recorder| recorder.load(ITEM)))
+    }
+
+    /// The job's seed.
+    #[track_caller]
+    pub fn seed(&self) -> Val<u64> {
+        uniform(Uniform::Seed)
+    }
+
+    /// The job's [round](crate::KernelJob::round).
+    #[track_caller]
+    pub fn round(&self) -> Val<u64> {
+        uniform(Uniform::Round)
+    }
+
+    /// A value that each job [sets](crate::KernelJob::param), without a new compile. Whatever is computed
+    /// from parameters and constants alone is computed once a job, on the host.
+    #[track_caller]
+    pub fn param<T: Scalar>(&self, name: &str) -> Val<T> {
+        let index = recorder::with(Location::caller(), |recorder| {
+            let declaration = (name.to_owned(), T::TYPE);
+            recorder.program.params.iter().position(|earlier| *earlier == declaration).unwrap_or_else(|| {
+                recorder.claim(format!("the argument name {name:?}"));
+                recorder.program.params.push(declaration);
+                recorder.program.params.len() - 1
+            })
+        });
+        uniform(Uniform::Param(index))
+    }
+
+    /// A variable of the item, which lives to the end of the block that it is made in.
+    #[track_caller]
+    pub fn var<B: IntoBundle>(&self, initial: B) -> Var<B::Bundle> {
+        let variable = self.uninitialised();
+        variable.set(initial.into_bundle());
+        variable
+    }
+
+    /// The caller must set it on every path before it is read.
+    #[track_caller]
+    pub(crate) fn uninitialised<B: Bundle>(&self) -> Var<B> {
+        recorder::with(Location::caller(), |recorder| {
+            let first = recorder.program.variables.len();
+            B::types().into_iter().for_each(|ty| _ = recorder.variable(ty));
+            Var { first, origin: recorder.here(), marker: PhantomData }
+        })
+    }
+
+    /// Runs `then` for the items where `condition` holds.
+    #[track_caller]
+    pub fn when(&self, condition: Val<bool>, then: impl FnOnce()) {
+        self.if_else(condition, then, || {});
+    }
+
+    /// Runs `then` for the items where `condition` holds, and `otherwise` for the rest.
+    #[track_caller]
+    pub fn if_else(&self, condition: Val<bool>, then: impl FnOnce(), otherwise: impl FnOnce()) {
+        let line = Location::caller();
+        let condition = recorder::with(line, |recorder| recorder.operand(Type::Bool, condition.repr));
+        let (then, otherwise) = (nested(line, Nest::Branch, then), nested(line, Nest::Branch, otherwise));
+        recorder::with(line, |recorder| recorder.push(Statement::If { condition, then, otherwise }));
+    }
+
+    /// The item's main loop: repeats `step` until it calls [`finish`](Self::finish).
+    ///
+    /// A lane whose item finishes takes the next one without waiting for its neighbours, and a GPU can pause
+    /// between steps. So work of varying length belongs here, not in an inner loop. A kernel has at most one
+    /// history, outside all branches and loops. An item that uses up the
+    /// [step limit](crate::KernelJob::step_limit) is an error.
+    #[track_caller]
+    pub fn history(&self, step: impl FnOnce()) {
+        let line = Location::caller();
+        let start = recorder::with(line, |recorder| {
+            if !recorder.is_at_top() {
+                recorder.reject("a history cannot be inside a branch, a loop or another history");
+            }
+            recorder.claim("the kernel's one history".into());
+            recorder.take_block()
+        });
+        let step = nested(line, Nest::History, step);
+        recorder::with(line, |recorder| {
+            let mut finishes = false;
+            walk(&step, &mut |statement| finishes |= matches!(statement, Statement::Finish));
+            if !finishes {
+                recorder.reject("this history never calls finish()");
+            }
+            recorder.program.start = start;
+            recorder.program.step = Some((step, recorder.site(Fault::Endless("history"))));
+        });
+    }
+
+    /// Ends the history at once. The item goes on with the code after it.
+    #[track_caller]
+    pub fn finish(&self) {
+        leave(Nest::History, Statement::Finish, "finish() is outside the history");
+    }
+
+    /// An inner loop: repeats `body` until it calls [`break_loop`](Self::break_loop). An item that is still
+    /// in it after as many passes as the step limit is an error.
+    #[track_caller]
+    pub fn repeat(&self, body: impl FnOnce()) {
+        let body = nested(Location::caller(), Nest::Loop, body);
+        recorder::with(Location::caller(), |recorder| {
+            let site = Some(recorder.site(Fault::Endless("loop")));
+            recorder.push(Statement::Loop { body, site });
+        });
+    }
+
+    /// An inner loop over `start..end`.
+    #[track_caller]
+    pub fn for_range<T: Integer>(
+        &self,
+        start: impl Into<Val<T>>,
+        end: impl Into<Val<T>>,
+        body: impl FnOnce(Val<T>),
+    ) {
+        let (counter, end) = (self.var(start.into()), end.into());
+        // Checked here, where the error can name the caller.
+        recorder::with(Location::caller(), |recorder| recorder.operand(T::TYPE, end.repr));
+        let body = nested(Location::caller(), Nest::Loop, || {
+            let index = counter.get();
+            self.when(index.ge(end), || self.break_loop());
+            body(index);
+            counter.set(index + Val::with_bits(1));
+        });
+        recorder::with(Location::caller(), |recorder| recorder.push(Statement::Loop { body, site: None }));
+    }
+
+    /// Leaves the innermost [`repeat`](Self::repeat) or [`for_range`](Self::for_range).
+    #[track_caller]
+    pub fn break_loop(&self) {
+        leave(Nest::Loop, Statement::Break, "break_loop() is outside any inner loop");
+    }
+
+    /// Makes it an error, with this message, for an item to get here with `condition` false.
+    #[track_caller]
+    pub fn assert(&self, condition: Val<bool>, message: &str) {
+        let failed = (!condition).cast::<u32>();
+        recorder::with(Location::caller(), |recorder| {
+            recorder.check(failed.repr, Operand::constant(Type::U32, 1), Fault::Other(message.to_owned()));
+        });
+    }
+
+    /// For building blocks such as random streams: makes it a tracing error to claim `what` a second time.
+    #[track_caller]
+    pub fn claim(&self, what: &str) {
+        recorder::with(Location::caller(), |recorder| recorder.claim(what.to_owned()));
+    }
+
+    /// For building blocks: makes it a tracing error, with this message, to be inside a loop or the history.
+    #[track_caller]
+    pub fn forbid_in_loops(&self, message: &str) {
+        recorder::with(Location::caller(), |recorder| {
+            if recorder.is_inside(Nest::Loop) || recorder.is_inside(Nest::History) {
+                recorder.reject(message);
+            }
+        });
+    }
+}
+
+#[track_caller]
+fn uniform<T: Scalar>(uniform: Uniform) -> Val<T> {
+    Val::wrap(recorder::with(Location::caller(), |recorder| {
+        let operand = recorder.uniform(T::TYPE, uniform);
+        recorder.handle(operand)
+    }))
+}
+
+fn nested(line: Line, nest: Nest, body: impl FnOnce()) -> Block {
+    recorder::with(line, |recorder| recorder.open(nest));
+    body();
+    recorder::with(line, |recorder| recorder.close())
+}
+
+#[track_caller]
+fn leave(nest: Nest, statement: Statement, problem: &str) {
+    recorder::with(Location::caller(), |recorder| match recorder.is_inside(nest) {
+        true => recorder.push(statement),
+        false => recorder.reject(problem),
+    });
+}
+
+/// A mutable variable of the item, from [`Tracer::var`].
+#[derive(Debug, Clone, Copy)]
+pub struct Var<B> {
+    pub(crate) first: usize,
+    origin: Origin,
+    marker: PhantomData<B>,
+}
+
+impl<B: Bundle> Var<B> {
+    /// A variable that every item starts with at zero, wherever this is called.
+    #[track_caller]
+    pub(crate) fn hidden() -> Self {
+        let variable = Tracer::current().uninitialised::<B>();
+        recorder::with(Location::caller(), |recorder| {
+            let zeros = B::types().into_iter().map(|ty| Operand::constant(ty, 0));
+            recorder.preamble.extend(
+                (variable.first..).zip(zeros).map(|(variable, value)| Statement::Store { variable, value }),
+            );
+            Self { origin: recorder.everywhere(), ..variable }
+        })
+    }
+
+    /// The value that it holds at this point.
+    #[track_caller]
+    pub fn get(self) -> B {
+        recorder::with(Location::caller(), |recorder| {
+            let (valid, mut next) = (recorder.admits(self.origin, "a variable"), self.first);
+            B::build(&mut |_| {
+                next += 1;
+                if valid { recorder.load(next - 1) } else { Traced::ZERO }
+            })
+        })
+    }
+
+    /// Gives it a new value.
+    #[track_caller]
+    pub fn set(self, value: impl Into<B>) {
+        let parts = value.into().parts();
+        recorder::with(Location::caller(), |recorder| {
+            if recorder.admits(self.origin, "a variable") {
+                (self.first..).zip(parts).for_each(|(variable, part)| recorder.store(variable, part.1));
+            }
+        });
+    }
+
+    /// `set(change(get()))`.
+    #[track_caller]
+    pub fn update(self, change: impl FnOnce(B) -> B) {
+        self.set(change(self.get()));
+    }
+}

@@ -1,0 +1,59 @@
+//! Write a per-item program once in Rust, and run it as CUDA or on SIMD cores, to the same bits.
+//!
+//! [`Kernel::trace`] runs ordinary Rust once over symbolic values ([`Val`]) and records a program.
+//! A [`KernelJob`] gives it arguments and runs it for a range of items on any device.
+//!
+//! ```
+//! use astragal_gpu_runtime::{Device, Job, Seed};
+//! use astragal_kernel::Kernel;
+//!
+//! // How many Collatz steps does each number need?
+//! let collatz = Kernel::trace("collatz", |k| {
+//!     let lengths = k.histogram("lengths", 200);
+//!     let (n, steps) = (k.var(k.item()), k.var(0u32));
+//!     k.history(|| {
+//!         k.when(n.get().eq(1), || {
+//!             lengths.count(steps.get());
+//!             k.finish();
+//!         });
+//!         n.update(|n| (n % 2).eq(0).select(n / 2, 3 * n + 1));
+//!         steps.update(|steps| steps + 1);
+//!     });
+//! })?;
+//!
+//! let (device, _) = Device::auto();
+//! let tallies = collatz.job(Seed::default(), 1..1000).solve(&device)?;
+//! assert_eq!(tallies.bins("lengths")?.sum(178), 1.0); // 871, the slowest
+//! # Ok::<(), astragal_kernel::Error>(())
+//! ```
+//!
+//! | to find | see |
+//! | --- | --- |
+//! | arithmetic, math functions and their exact meaning | [`Val`], [`Vec3`] |
+//! | variables, branches, loops, inputs, outputs and tallies | [`Tracer`] |
+//! | results | [`Tallies`] |
+//! | one function for a hand-written `.cu` file and its CPU twin | [`Function`], [`Native`] |
+
+// The pipeline: `language` records the `ir`, which `cuda` prints and `cpu` lowers to a tape. `math` and
+// `tally` are written in the language, so the back ends share only the primitives of `ir::primitive`.
+mod cpu;
+mod cuda;
+mod error;
+mod function;
+mod ir;
+mod job;
+mod kernel;
+mod language;
+mod math;
+mod tally;
+
+pub use cpu::Simd;
+pub use error::{Error, Result};
+pub use function::Function;
+pub use job::KernelJob;
+pub use kernel::Kernel;
+pub use language::{
+    Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Traced,
+    Tracer, Val, Var, Vec3,
+};
+pub use tally::{Bins, Histogram, Recorded, Records, Sums, Tallies, Total, Weights};

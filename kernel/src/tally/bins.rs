@@ -1,0 +1,82 @@
+//! One tally's slots, read as sums, means and errors.
+
+use super::wide::Layout;
+use super::{GROUPS, Kind};
+use crate::ir::primitive::QUANTA;
+use astragal_gpu_runtime::Estimate;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// The bins of one tally after a run. As with a slice, a bin out of range is a panic.
+///
+/// Means are per item. They have standard errors if the job [asked](crate::KernelJob::errors) for them,
+/// and NaN there otherwise. An error comes from the spread between 32 groups of items, so it is itself
+/// uncertain by about 13 %.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bins {
+    pub(crate) name: String,
+    pub(crate) kind: Kind,
+    /// The items in each group. A tally without errors has one group.
+    pub(crate) group_items: Vec<u64>,
+    /// Indexed by bin, then slot of the bin, then group.
+    pub(crate) slots: Vec<u128>,
+}
+
+impl Bins {
+    /// The number of bins.
+    pub fn len(&self) -> usize {
+        self.slots.len() / (self.kind.slots_per_bin() * self.group_items.len())
+    }
+
+    /// Whether there are no bins.
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    /// The sum in a bin, over all items, correctly rounded.
+    pub fn sum(&self, bin: usize) -> f64 {
+        self.sum_over(bin, 0..self.group_items.len(), 1.0)
+    }
+
+    /// The mean in a bin.
+    pub fn mean(&self, bin: usize) -> Estimate {
+        self.combine([(bin, 1.0)])
+    }
+
+    /// The mean of a weighted sum of bins, given as `(bin, factor)`. Its error allows for the correlation
+    /// between the bins, which adding their own errors would not.
+    pub fn combine(&self, terms: impl IntoIterator<Item = (usize, f64)>) -> Estimate {
+        let (groups, items) = (self.group_items.len(), self.group_items.iter().sum::<u64>() as f64);
+        let (mut value, mut means) = (0.0, [0.0; GROUPS]);
+        for (bin, factor) in terms {
+            value += factor * self.sum_over(bin, 0..groups, items);
+            if groups > 1 {
+                for (group, mean) in means.iter_mut().enumerate() {
+                    *mean += factor * self.sum_over(bin, group..group + 1, self.group_items[group] as f64);
+                }
+            }
+        }
+        if groups == 1 {
+            return Estimate { value, error: f64::NAN };
+        }
+        let deviations = self.group_items.iter().zip(means).filter(|group| *group.0 > 0);
+        let deviations = deviations.map(|(&count, mean)| (count as f64, (mean - value).abs()));
+        // Squares are taken relative to the largest deviation, so that they cannot leave the range of f64.
+        let scale = deviations.clone().fold(f64::MIN_POSITIVE, |scale, group| scale.max(group.1));
+        let freedom = deviations.clone().count() as f64 - 1.0;
+        let squares: f64 =
+            deviations.map(|(count, deviation)| count * (deviation / scale) * (deviation / scale)).sum();
+        Estimate { value, error: scale * (squares / (freedom * items)).sqrt() }
+    }
+
+    /// The sum in a bin over some groups, divided by `divisor`.
+    fn sum_over(&self, bin: usize, groups: Range<usize>, divisor: f64) -> f64 {
+        let (first, stride) = (bin * self.kind.slots_per_bin(), self.group_items.len());
+        let slot = |slot: usize| self.slots[(first + slot) * stride..][groups.clone()].iter().sum::<u128>();
+        match self.kind {
+            Kind::Counts => slot(0) as f64 / divisor,
+            Kind::Weights => slot(0) as f64 / f64::from(QUANTA) / divisor,
+            Kind::Sums { double } | Kind::Total { double } => Layout::of(double).sum_over(slot, divisor),
+        }
+    }
+}

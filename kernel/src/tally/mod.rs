@@ -1,0 +1,54 @@
+//! Sums over items that do not depend on order.
+//!
+//! Every tally is a table of unsigned integer slots, and the back ends know one operation on it: add at most
+//! 2^24 to a slot. `scoring` turns counts, weights and floats into such deposits, `wide` lays a float out over
+//! slots, and `bins` and `results` read the table back as numbers with errors.
+
+mod bins;
+mod records;
+mod results;
+mod scoring;
+mod wide;
+
+pub use bins::Bins;
+pub use records::{Recorded, Records};
+pub use results::Tallies;
+pub use scoring::{Histogram, Sums, Total, Weights};
+
+pub(crate) use records::RecordList;
+pub(crate) use scoring::{Tallying, begin_item, end_item};
+
+use serde::{Deserialize, Serialize};
+use wide::Layout;
+
+/// A tally with errors keeps a copy of each slot for each of this many groups. Item i is in group i mod 32.
+pub(crate) const GROUPS: usize = 32;
+
+/// How a tally's slots encode its bins. Saved runs store it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Kind {
+    Counts,
+    Weights,
+    Sums { double: bool },
+    Total { double: bool },
+}
+
+impl Kind {
+    /// What a fingerprint knows the kind by.
+    pub(crate) fn code(self) -> u64 {
+        match self {
+            Self::Counts => 0,
+            Self::Weights => 1,
+            Self::Sums { double } => 2 + u64::from(double),
+            Self::Total { double } => 4 + u64::from(double),
+        }
+    }
+
+    pub(crate) fn slots_per_bin(self) -> usize {
+        match self {
+            Self::Counts | Self::Weights => 1,
+            Self::Sums { double } => 2 * Layout::of(double).limbs,
+            Self::Total { double } => 2 * Layout::of(double).limbs + Layout::of(double).square_limbs,
+        }
+    }
+}

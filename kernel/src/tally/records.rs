@@ -1,0 +1,98 @@
+//! Lists of events, such as detected photons, in item order.
+
+use crate::ir::{RecordsDeclaration, Statement};
+use crate::language::recorder::{self, Nest, Origin};
+use crate::{Number, Tracer, Val};
+use ndarray::Array2;
+use serde::{Deserialize, Serialize};
+use std::marker::PhantomData;
+use std::panic::Location;
+
+impl Tracer {
+    /// A list to which items append records of `width` numbers.
+    #[track_caller]
+    pub fn records<T: Number>(&self, name: &str, width: usize) -> Records<T> {
+        recorder::with(Location::caller(), |recorder| {
+            recorder.claim(format!("the result name {name:?}"));
+            recorder.program.records.push(RecordsDeclaration { name: name.to_owned(), ty: T::TYPE, width });
+            Records {
+                stream: recorder.program.records.len() - 1,
+                width,
+                origin: recorder.everywhere(),
+                marker: PhantomData,
+            }
+        })
+    }
+}
+
+/// A list of records being traced, from [`Tracer::records`].
+#[derive(Debug, Clone, Copy)]
+pub struct Records<T> {
+    stream: usize,
+    width: usize,
+    origin: Origin,
+    marker: PhantomData<T>,
+}
+
+impl<T: Number> Records<T> {
+    /// Appends a record. This may be done in any step of a history, but not in an inner loop: a GPU empties
+    /// its record buffers between steps.
+    #[track_caller]
+    pub fn push(self, fields: &[Val<T>]) {
+        let mut canonical = Vec::new();
+        for field in fields {
+            canonical.push(field.canonical());
+        }
+        recorder::with(Location::caller(), |recorder| {
+            recorder.admits(self.origin, "a list of records");
+            if fields.len() != self.width {
+                recorder.reject(format!(
+                    "this record has {} fields, and its list was declared with {}",
+                    fields.len(),
+                    self.width
+                ));
+            }
+            if recorder.is_inside(Nest::Loop) {
+                recorder.reject("a record cannot be pushed in an inner loop; make the loop the history");
+            }
+            let fields = canonical.iter().map(|field| recorder.operand(T::TYPE, field.repr)).collect();
+            recorder.push(Statement::Record { stream: self.stream, fields });
+        });
+    }
+}
+
+/// The records of a run, ordered by item and then as each item pushed them.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Recorded<T> {
+    /// The item that pushed each record.
+    pub items: Vec<u64>,
+    /// A row for each record.
+    pub fields: Array2<T>,
+}
+
+/// Records of any type. Saved runs store it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RecordList {
+    pub name: String,
+    pub element: String,
+    pub width: usize,
+    /// Each record's item, then the bits of its fields.
+    pub words: Vec<u64>,
+}
+
+impl RecordList {
+    /// Orders records in which only those of one item are in order yet.
+    pub(crate) fn sorted(declaration: &RecordsDeclaration, words: &[u64]) -> Self {
+        let RecordsDeclaration { name, ty, width } = declaration.clone();
+        let mut records: Vec<_> = words.chunks_exact(width + 1).collect();
+        records.sort_by_key(|record| record[0]);
+        Self { name, element: ty.name().to_owned(), width, words: records.concat() }
+    }
+
+    pub(crate) fn typed<T: Number>(&self) -> Recorded<T> {
+        let items: Vec<_> = self.words.iter().step_by(self.width + 1).copied().collect();
+        let field = |(record, column)| T::decode(self.words[record * (self.width + 1) + 1 + column]);
+        Recorded { fields: Array2::from_shape_fn((items.len(), self.width), field), items }
+    }
+}

@@ -1,0 +1,89 @@
+//! Everything that a kernel's items have scored.
+
+use super::wide::Layout;
+use super::{Bins, Kind, RecordList, Recorded};
+use crate::{Error, Number, Result};
+use astragal_gpu_runtime::{Digest, Estimate, Hasher};
+use serde::{Deserialize, Serialize};
+
+/// The tallies and records of a run, by name.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tallies {
+    pub(crate) items: u64,
+    pub(crate) steps: u64,
+    pub(crate) tallies: Vec<Bins>,
+    pub(crate) records: Vec<RecordList>,
+}
+
+impl Tallies {
+    /// The number of items that ran.
+    pub fn items(&self) -> u64 {
+        self.items
+    }
+
+    /// The number of history steps that they took.
+    pub fn steps(&self) -> u64 {
+        self.steps
+    }
+
+    /// The mean score per item of a [`Total`](crate::Total), and its standard error.
+    pub fn total(&self, name: &str) -> Result<Estimate> {
+        let mean = |tally: &Bins| match tally.kind {
+            Kind::Total { double } if tally.name == name => {
+                Some(Layout::of(double).mean(&tally.slots, self.items))
+            }
+            _ => None,
+        };
+        self.tallies.iter().find_map(mean).ok_or_else(|| missing("total", name))
+    }
+
+    /// A [`Histogram`](crate::Histogram), [`Weights`](crate::Weights) or [`Sums`](crate::Sums).
+    pub fn bins(&self, name: &str) -> Result<&Bins> {
+        let wanted = |tally: &&Bins| tally.name == name && !matches!(tally.kind, Kind::Total { .. });
+        self.tallies.iter().find(wanted).ok_or_else(|| missing("binned tally", name))
+    }
+
+    /// A list of [`Records`](crate::Records).
+    pub fn records<T: Number>(&self, name: &str) -> Result<Recorded<T>> {
+        let list = self.records.iter().find(|list| list.name == name && list.element == T::TYPE.name());
+        list.map(RecordList::typed)
+            .ok_or_else(|| missing(&format!("list of {} records", T::TYPE.name()), name))
+    }
+
+    /// A hash of every bit here.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        hasher.integer(self.items).integer(self.steps);
+        for tally in &self.tallies {
+            hasher.bytes(&tally.name).integer(tally.slots.len() as u64);
+            tally.slots.iter().for_each(|&slot| _ = hasher.integer(slot as u64).integer((slot >> 64) as u64));
+        }
+        for list in &self.records {
+            hasher.bytes(&list.name).integer(list.words.len() as u64);
+            list.words.iter().for_each(|&word| _ = hasher.integer(word));
+        }
+        hasher.finish()
+    }
+
+    /// Adds the results of later items of the same job.
+    pub(crate) fn merge(&mut self, later: Self) {
+        if later.items == 0 {
+            return;
+        }
+        if self.items == 0 {
+            *self = later;
+            return;
+        }
+        self.items += later.items;
+        self.steps += later.steps;
+        for (tally, more) in self.tallies.iter_mut().zip(later.tallies) {
+            tally.group_items.iter_mut().zip(more.group_items).for_each(|(items, more)| *items += more);
+            tally.slots.iter_mut().zip(more.slots).for_each(|(slot, more)| *slot += more);
+        }
+        self.records.iter_mut().zip(later.records).for_each(|(list, more)| list.words.extend(more.words));
+    }
+}
+
+fn missing(what: &str, name: &str) -> Error {
+    Error::Argument(format!("the kernel has no {what} named {name:?}"))
+}
