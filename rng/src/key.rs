@@ -1,0 +1,52 @@
+//! From seed, purpose, round, item and sub-item to Philox's key and counter.
+
+use crate::philox4x32;
+use astragal_kernel::{Mode, Traced, Tracer, Val};
+
+/// The randomness of one purpose in one round of one seed.
+#[derive(Debug, Clone, Copy)]
+pub struct Key<M: Mode = Traced>([Val<u32, M>; 2]);
+
+impl Key {
+    /// The key of `purpose`, for the seed and round of the job that runs the kernel.
+    ///
+    /// Opening one purpose twice in a kernel is a tracing error, since both would draw the same numbers.
+    #[track_caller]
+    pub fn open(k: &Tracer, purpose: &str) -> Self {
+        k.claim(&format!("the random stream {purpose:?}"));
+        Self::new(k.seed(), purpose, k.round())
+    }
+}
+
+impl<M: Mode> Key<M> {
+    /// The key for any seed and round, as a function or a twin needs it.
+    #[inline(always)]
+    pub fn new(seed: Val<u64, M>, purpose: &str, round: Val<u64, M>) -> Self {
+        let ([a, b], [c, d]) = (halves(Val::new(fnv1a(purpose))), halves(round));
+        let [low, high, ..] = philox4x32([a, b, c, d], halves(seed));
+        Self([low, high])
+    }
+
+    /// Four random words. Every combination of arguments gives its own.
+    #[inline(always)]
+    pub fn block(
+        self,
+        item: Val<u64, M>,
+        sub_item: impl Into<Val<u32, M>>,
+        block: impl Into<Val<u32, M>>,
+    ) -> [Val<u32, M>; 4] {
+        let [low, high] = halves(item);
+        philox4x32([low, high, sub_item.into(), block.into()], self.0)
+    }
+}
+
+#[inline(always)]
+fn halves<M: Mode>(value: Val<u64, M>) -> [Val<u32, M>; 2] {
+    [value.cast(), (value >> 32).cast()]
+}
+
+#[inline(always)]
+fn fnv1a(text: &str) -> u64 {
+    text.bytes()
+        .fold(0xCBF2_9CE4_8422_2325, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3))
+}

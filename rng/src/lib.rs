@@ -1,0 +1,47 @@
+//! Random streams whose draws depend on the item, never on the thread that runs it.
+//!
+//! ```
+//! use astragal_gpu_runtime::{Device, Job, Seed};
+//! use astragal_kernel::{Kernel, Vec3};
+//! use astragal_rng::{Random, Stream};
+//!
+//! // How many strides does a random walk need to leave the unit ball?
+//! let exit_time = Kernel::trace("exit_time", |k| {
+//!     let stride = k.param::<f32>("stride");
+//!     let strides = k.total::<f32>("strides");
+//!     let rng = Stream::for_item(k, "walk");
+//!     let position = k.var(Vec3::ZERO);
+//!     k.history(|| {
+//!         position.update(|position| position + rng.unit_vector() * stride);
+//!         strides.add(1.0);
+//!         k.when(position.get().norm().gt(1.0), || k.finish());
+//!     });
+//! })?;
+//!
+//! let job = exit_time.job(Seed::new(7), 0..10_000).param("stride", 0.1f32);
+//! let mean = job.solve(&Device::auto().0)?.total("strides")?;
+//! assert!(mean.value > 100.0 && mean.value < 121.0); // the mean square distance grows by stride^2 a step
+//! # Ok::<(), astragal_kernel::Error>(())
+//! ```
+//!
+//! # The address of a draw
+//!
+//! With `philox(counter, key)` for Philox4x32-10, and 64-bit numbers split low word first:
+//!
+//! 1. The [`Key`] is the first two words of `philox([purpose, round], seed)`. The purpose is the 64-bit FNV-1a
+//!    hash of its name.
+//! 2. A block of four words is `philox([item, sub-item, block], key)`, where the item has 64 bits and the other
+//!    two have 32. Short draws take their words from blocks directly.
+//! 3. A [`Stream`] is the xoshiro128++ generator whose state is block 0.
+//!
+//! This never changes between releases.
+
+mod key;
+mod philox;
+mod random;
+mod stream;
+
+pub use key::Key;
+pub use philox::philox4x32;
+pub use random::Random;
+pub use stream::{HostStream, Stream};
