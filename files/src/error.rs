@@ -1,0 +1,46 @@
+//! Errors that name the file.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of reading or writing a file.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error in reading or writing a file.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file cannot be read.
+    #[error("cannot read {}: {cause}", .path.display())]
+    Read {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file cannot be written. What was there before is untouched.
+    #[error("cannot write {}: {cause}", .path.display())]
+    Write {
+        /// The file.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
+    /// The file's contents are wrong.
+    #[error("{}{}: {problem}", .path.display(), .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    Content {
+        /// The file.
+        path: PathBuf,
+        /// The line, counted from 1, where one is to blame.
+        line: Option<usize>,
+        /// What is wrong, with the value.
+        problem: String,
+    },
+}
+
+impl Error {
+    /// An [`Error::Content`].
+    pub fn content(path: &Path, line: Option<usize>, problem: impl Into<String>) -> Self {
+        Self::Content { path: path.to_owned(), line, problem: problem.into() }
+    }
+}

@@ -1,0 +1,19 @@
+//! What several Astragal crates read and write: text as people save it, and results that are written whole or
+//! not at all.
+//!
+//! ```
+//! use astragal_files::{fields, numbered_lines, parse_count};
+//!
+//! let text = "# photons; layers\r\n1e8;\t3\r\n";
+//! let (number, line) = numbered_lines(text).last().unwrap();
+//! assert_eq!(number, 2);
+//! assert_eq!(fields(line).map(parse_count).collect::<Result<Vec<_>, _>>(), Ok(vec![100_000_000, 3]));
+//! ```
+
+mod error;
+mod text;
+mod write;
+
+pub use error::{Error, Result};
+pub use text::{excerpt, fields, numbered_lines, parse_count, read_text};
+pub use write::{prepare_folder, write_npy, write_whole};

@@ -1,0 +1,58 @@
+//! Text files, their lines and their fields.
+
+use crate::{Error, Result};
+use flate2::bufread::MultiGzDecoder;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+/// Reads a text file, gzipped or not, of at most `most_bytes` once unpacked.
+///
+/// It is UTF-8, unless a byte-order mark says UTF-16. Other bytes, as in a Latin-1 comment, become U+FFFD.
+pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
+    let read = || -> io::Result<Vec<u8>> {
+        let mut file = BufReader::new(File::open(path)?);
+        let gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+        let source: Box<dyn Read> =
+            if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let mut bytes = Vec::new();
+        source.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    let bytes = read().map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+    if bytes.len() as u64 > most_bytes {
+        return Err(Error::content(path, None, format!("it is larger than the limit of {most_bytes} bytes")));
+    }
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// The lines of a text, numbered from 1. They may end in LF, CRLF or CR.
+pub fn numbered_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    (1..).zip(text.lines().flat_map(|line| line.trim_end_matches('\r').split('\r')))
+}
+
+/// The fields of a line that white space, commas or semicolons divide. Empty ones are left out.
+pub fn fields(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| c.is_whitespace() || c == ',' || c == ';').filter(|field| !field.is_empty())
+}
+
+/// A user's text for a message: quoted, escaped, and cut short if it is long.
+pub fn excerpt(text: &str) -> String {
+    let start: String = text.chars().take(40).collect();
+    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
+}
+
+/// Reads a count, written as `100000000` or as `1e8`. The error says what is wrong with the text.
+pub fn parse_count(text: &str) -> Result<u64, String> {
+    /// Beyond this, a float no longer tells whole numbers apart.
+    const EXACT: f64 = (1u64 << 53) as f64;
+    text.parse().or_else(|_| match text.parse::<f64>() {
+        Ok(value) if value.fract() == 0.0 && (0.0..EXACT).contains(&value) => Ok(value as u64),
+        Ok(value) if value >= EXACT => Err(format!(
+            "{} is too large; above 9e15, write out all digits, up to {}",
+            excerpt(text),
+            u64::MAX
+        )),
+        _ => Err(format!("{} is not a whole number of 0 or more", excerpt(text))),
+    })
+}

@@ -1,0 +1,35 @@
+//! Output files, which appear whole or not at all.
+
+use crate::{Error, Result};
+use ndarray::{AsArray, Dimension};
+use ndarray_npy::WriteNpyExt;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+/// Makes a folder for results if there is none, and checks that it takes files.
+pub fn prepare_folder(path: &Path) -> Result<()> {
+    let prepared = std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path));
+    prepared.map(drop).map_err(|cause| Error::Write { path: path.to_owned(), cause })
+}
+
+/// Lets `contents` write a temporary file beside `path`, and renames it to `path` once it is on disk.
+///
+/// A failure leaves what was there. A symbolic link at `path` is replaced, not followed.
+pub fn write_whole(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let write = || {
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        // Created as any other file is, so that it gets the user's usual permissions.
+        let file = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
+        let mut writer = BufWriter::new(file.as_file());
+        contents(&mut writer)?;
+        writer.into_inner()?.sync_all()?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().map_err(|cause| Error::Write { path: path.to_owned(), cause })
+}
+
+/// Writes an array in NumPy's format, as [`write_whole`] does.
+pub fn write_npy<'a, D: Dimension>(path: &Path, array: impl AsArray<'a, f64, D>) -> Result<()> {
+    write_whole(path, |writer| array.into().write_npy(writer).map_err(io::Error::other))
+}

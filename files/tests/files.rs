@@ -1,0 +1,70 @@
+//! Reading and writing, on files made here.
+
+use astragal_files::{numbered_lines, parse_count, read_text, write_npy, write_whole};
+use flate2::{Compression, write::GzEncoder};
+use proptest::prelude::*;
+use std::fs;
+use std::io::{self, Write};
+
+fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_lines() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("input");
+    let utf16 = "\u{feff}a\r\n\r\nµ b\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let texts = ["a\n\nµ b", "a\r\n\r\nµ b\r\n", "a\r\rµ b\r", "\u{feff}a\n\nµ b\n"].map(Vec::from);
+    for bytes in texts.into_iter().chain([utf16]).flat_map(|bytes| [gzip(&bytes), bytes]) {
+        fs::write(&path, &bytes).unwrap();
+        let text = read_text(&path, 100).unwrap();
+        assert_eq!(numbered_lines(&text).collect::<Vec<_>>(), [(1, "a"), (2, ""), (3, "µ b")], "{bytes:?}");
+    }
+}
+
+#[test]
+fn missing_cut_and_oversized_files_are_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("input.gz");
+    let failure = || read_text(&path, 1000).unwrap_err().to_string();
+    assert!(failure().contains("input.gz"));
+    fs::write(&path, gzip(&vec![b' '; 1 << 20])).unwrap();
+    assert!(failure().contains("limit of 1000 bytes"));
+    fs::write(&path, &gzip(b"some text")[..15]).unwrap();
+    assert!(failure().starts_with("cannot read"));
+}
+
+#[test]
+fn counts_are_exact_or_refused() {
+    assert_eq!(["1e8", "2.5E3", "+7", "10.0"].map(parse_count), [100_000_000, 2500, 7, 10].map(Ok));
+    for bad in ["", "-1", "1.5", "1e-1", "nan", "inf", "1e20", "9007199254740993.0", "ten"] {
+        assert!(parse_count(bad).unwrap_err().contains(bad));
+    }
+    proptest!(astragal_testing::seeded(100), |(count: u64)| prop_assert_eq!(parse_count(&count.to_string()), Ok(count)));
+}
+
+#[test]
+fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("result");
+    write_whole(&path, |file| file.write_all(b"old")).unwrap();
+    let failure =
+        write_whole(&path, |file| file.write_all(&[0; 100_000]).and(Err(io::ErrorKind::StorageFull.into())));
+    assert!(failure.unwrap_err().to_string().contains("result"));
+    assert_eq!(fs::read(&path).unwrap(), b"old");
+    assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+}
+
+#[test]
+fn npy_files_follow_numpys_format() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("array.npy");
+    write_npy(&path, &ndarray::array![[1.5, 2.0, 3.0]]).unwrap();
+    let bytes = fs::read(&path).unwrap();
+    let (header, data) = bytes.split_at(bytes.len() - 24);
+    assert!(header.starts_with(b"\x93NUMPY") && String::from_utf8_lossy(header).contains("'shape': (1, 3)"));
+    assert_eq!(data, [1.5f64, 2.0, 3.0].map(f64::to_le_bytes).as_flattened());
+}
