@@ -1,0 +1,31 @@
+//! What can go wrong in setting up or solving a problem.
+
+/// The result of a call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error from a Monte Carlo solver.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The problem is not physical, or is past a stated limit.
+    #[error("{0}")]
+    Invalid(String),
+    /// A file cannot be read or written, or its contents are wrong.
+    #[error(transparent)]
+    File(#[from] astragal_files::Error),
+    /// An item failed.
+    #[error(transparent)]
+    Kernel(astragal_kernel::Error),
+    /// The device or the runner failed.
+    #[error(transparent)]
+    Runtime(#[from] astragal_gpu_runtime::Error),
+}
+
+impl From<astragal_kernel::Error> for Error {
+    fn from(error: astragal_kernel::Error) -> Self {
+        match error {
+            astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
+            error => Self::Kernel(error),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! Monte Carlo physics that gives the same bits on every CPU and GPU.
+//!
+//! ```
+//! use astragal_gpu_runtime::{Device, Seed};
+//! use astragal_montecarlo::photon::{Axis, Grid, Layer, LayeredProblem};
+//!
+//! // van de Hulst's slab, whose diffuse reflectance is 0.09739. Lengths are in cm.
+//! let slab = Layer { refractive_index: 1.0, absorption: 10.0, scattering: 90.0, anisotropy: 0.75, thickness: 0.02 };
+//! let grid = Grid::new(Axis { bins: 50, step: 0.001 }, Axis { bins: 20, step: 0.001 });
+//! let problem = LayeredProblem::new(1.0, &[slab], 1.0, grid)?;
+//!
+//! let light = problem.solve(&Device::auto().0, Seed::new(1), 200_000)?;
+//! let reflected = light.diffuse_reflectance;
+//! assert!((reflected.value - 0.09739).abs() < 4.0 * reflected.error);
+//! assert_eq!(light.fluence().value.dim(), (50, 20));
+//! # Ok::<(), astragal_montecarlo::Error>(())
+//! ```
+
+mod error;
+mod field;
+pub mod photon;
+
+pub use error::{Error, Result};
+pub use field::Field;

@@ -1,0 +1,68 @@
+//! One homogeneous layer.
+
+use super::{MAGNITUDES, STEP_LIMIT, require};
+
+/// A homogeneous plane layer. One that neither absorbs nor scatters is clear, like a glass slide.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Layer {
+    /// From 0.01 to 100.
+    pub refractive_index: f64,
+    /// The absorption coefficient (MCML's mua) in 1/cm: 0, or from 1e-12 to 1e12.
+    pub absorption: f64,
+    /// The scattering coefficient (mus) in 1/cm: 0, or from 1e-12 to 1e12.
+    pub scattering: f64,
+    /// The mean cosine of the Henyey-Greenstein phase function (g), from -1 to 1.
+    pub anisotropy: f64,
+    /// In cm, from 1e-12 to 1e12. A layer that absorbs may be infinitely thick.
+    pub thickness: f64,
+}
+
+impl Layer {
+    pub(super) fn is_clear(&self) -> bool {
+        self.absorption == 0.0 && self.scattering == 0.0
+    }
+
+    /// Whether a photon in this layer keeps its angle to the normal.
+    pub(super) fn keeps_angles(&self) -> bool {
+        self.scattering == 0.0 || self.anisotropy.abs() == 1.0
+    }
+
+    pub(super) fn validate(&self) -> Result<(), String> {
+        let Self { refractive_index, absorption, scattering, anisotropy, thickness } = *self;
+        validate_index(refractive_index)?;
+        for (what, value) in
+            [("the absorption coefficient", absorption), ("the scattering coefficient", scattering)]
+        {
+            require(
+                value == 0.0 || MAGNITUDES.contains(&value),
+                what,
+                value,
+                "0, or from 1e-12 to 1e12 per cm",
+            )?;
+        }
+        require((-1.0..=1.0).contains(&anisotropy), "the anisotropy", anisotropy, "from -1 to 1")?;
+        let half_space = thickness == f64::INFINITY && absorption > 0.0;
+        require(
+            half_space || MAGNITUDES.contains(&thickness),
+            "the thickness",
+            thickness,
+            "from 1e-12 to 1e12 cm",
+        )?;
+
+        // A long history ends by diffusing out, or when its weight has fallen by about e^-10.
+        let depth = (absorption + scattering) * thickness;
+        let steps =
+            (depth * (1.0 + depth * (1.0 - anisotropy))).min(10.0 * (absorption + scattering) / absorption);
+        if steps > STEP_LIMIT.into() {
+            return Err(format!(
+                "the layer is so thick and absorbs so little that a photon can take {steps:.0e} steps, and the limit is \
+                 {STEP_LIMIT:e}; make it thinner or let it absorb more"
+            ));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn validate_index(index: f64) -> Result<(), String> {
+    require((0.01..=100.0).contains(&index), "the refractive index", index, "from 0.01 to 100")
+}

@@ -1,0 +1,217 @@
+//! MCML's input format, version 1.0.
+
+use super::layer::validate_index;
+use super::problem::MOST_LAYERS;
+use super::{Axis, Grid, Layer, LayeredProblem};
+use crate::Result;
+use astragal_files::{Error, excerpt, fields, numbered_lines, parse_count, read_text};
+use std::path::Path;
+
+const MOST_BYTES: u64 = 64 << 20;
+
+/// The contents of an .mci file.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct MciFile {
+    /// The runs that the file announces.
+    pub runs: Vec<MciRun>,
+    /// The line at which further runs begin, if the file has more than it announces. MCML ignores those.
+    pub surplus_from_line: Option<usize>,
+}
+
+/// One run of an .mci file.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct MciRun {
+    /// The name for its output, as typed. It may lead anywhere, so check it before using it as a path.
+    pub output_name: String,
+    /// The number of photons.
+    pub photons: u64,
+    /// The layers and the grid.
+    pub problem: LayeredProblem,
+}
+
+/// Reads an input file of MCML 1.x, of up to 64 MiB. Errors name the line and the value, and other programs'
+/// dialects are refused by name.
+pub fn read_mci(path: impl AsRef<Path>) -> Result<MciFile> {
+    let path = path.as_ref();
+    let text = read_text(path, MOST_BYTES)?;
+    // A comment runs from # to the end of its line. DOS editors end a file with Ctrl-Z.
+    let data = numbered_lines(&text)
+        .map(|(number, line)| (number, line.split(['#', '\x1a']).next().unwrap_or(line).trim()));
+    let lines = &mut data.filter(|(_, line)| fields(line).next().is_some());
+    Ok(Reader { path, lines, line: None }.file()?)
+}
+
+struct Reader<'a> {
+    path: &'a Path,
+    /// Those with data, and their numbers.
+    lines: &'a mut dyn Iterator<Item = (usize, &'a str)>,
+    /// The number of the last one taken.
+    line: Option<usize>,
+}
+
+impl<'a> Reader<'a> {
+    fn file(&mut self) -> Result<MciFile, Error> {
+        self.version()?;
+        let [count] = self.counts("the number of runs")?;
+        self.check(if count == 0 {
+            Err("the number of runs must be at least 1, not 0".into())
+        } else {
+            Ok(())
+        })?;
+        let runs = (1..=count).map(|number| self.run(number, count)).collect::<Result<_, _>>()?;
+        let surplus = self.lines.next();
+        if let Some((number, line)) = surplus {
+            self.line = Some(number);
+            self.refuse_extension(line)?;
+        }
+        Ok(MciFile { runs, surplus_from_line: surplus.map(|(number, _)| number) })
+    }
+
+    fn version(&mut self) -> Result<(), Error> {
+        let line = self.next("the file version")?;
+        let version = fields(line).next().unwrap_or(line);
+        self.check(match version {
+            _ if version.parse() == Ok(1.0) => Ok(()),
+            _ if version.starts_with("mcmli2") => Err(format!(
+                "this is the MCML 2 format ({}), which is not supported; only version 1.0 is",
+                excerpt(version)
+            )),
+            "A1" => Err("this is an MCML output file (.mco), not an input file".into()),
+            _ => Err(format!("an MCML input file starts with its version, 1.0, not with {}", excerpt(line))),
+        })
+    }
+
+    fn run(&mut self, number: u64, count: u64) -> Result<MciRun, Error> {
+        let line = self.next(&format!("run {number} of {count}"))?;
+        let output_name = output_name(line).to_owned();
+        if number > 1 {
+            self.refuse_extension(line)?;
+        }
+        let [photons] = self.counts("the number of photons")?;
+        self.check(if photons == 0 {
+            Err("the number of photons must be at least 1, not 0".into())
+        } else {
+            Ok(())
+        })?;
+        let grid = self.grid()?;
+        let grid_line = self.line;
+
+        let [count] = self.counts("the number of layers")?;
+        if !(1..=MOST_LAYERS as u64).contains(&count) {
+            return Err(
+                self.error(format!("the number of layers must be from 1 to {MOST_LAYERS}, not {count}"))
+            );
+        }
+        let above = self.ambient("above")?;
+        let layers = (1..=count).map(|number| self.layer(number, count)).collect::<Result<Vec<_>, _>>()?;
+        let below = self.ambient("below")?;
+        // Only the grid's size is left to check.
+        let problem = LayeredProblem::new(above, &layers, below, grid);
+        let problem = problem.map_err(|error| Error::content(self.path, grid_line, error.to_string()))?;
+        Ok(MciRun { output_name, photons, problem })
+    }
+
+    fn grid(&mut self) -> Result<Grid, Error> {
+        let [depth_step, radial_step] = self.numbers("dz and dr")?;
+        self.check(Axis::validate_step("depth", depth_step).and(Axis::validate_step("radial", radial_step)))?;
+        let counts = self.counts("the numbers of depth, radial and angle bins")?;
+        let [depths, rings, angles] = counts.map(|count| usize::try_from(count).unwrap_or(usize::MAX));
+        let grid =
+            Grid::new(Axis { bins: rings, step: radial_step }, Axis { bins: depths, step: depth_step })
+                .with_angles(angles);
+        self.check(grid.validate(1)).map(|()| grid)
+    }
+
+    fn ambient(&mut self, side: &str) -> Result<f64, Error> {
+        let [index] = self.numbers(&format!("the refractive index {side} the layers"))?;
+        self.check(validate_index(index)).map(|()| index)
+    }
+
+    fn layer(&mut self, number: u64, count: u64) -> Result<Layer, Error> {
+        let [refractive_index, absorption, scattering, anisotropy, thickness] =
+            self.numbers(&format!("layer {number} of {count} (n, mua, mus, g, d)"))?;
+        let layer = Layer { refractive_index, absorption, scattering, anisotropy, thickness };
+        self.check(layer.validate().map_err(|problem| format!("layer {number}: {problem}"))).map(|()| layer)
+    }
+
+    /// After a run comes another run's name or nothing. Programs derived from MCML put more physics there.
+    fn refuse_extension(&self, line: &str) -> Result<(), Error> {
+        self.check(match fields(output_name(line)).all(is_number) && output_name(line) == line {
+            true => Err(format!(
+                "{} follows the end of a run; lines that add detectors or sources, as in the MOP-MCML dialect, are not supported",
+                excerpt(line)
+            )),
+            false => Ok(()),
+        })
+    }
+
+    fn next(&mut self, what: &str) -> Result<&'a str, Error> {
+        let (number, line) = self
+            .lines
+            .next()
+            .ok_or_else(|| Error::content(self.path, None, format!("the file ends before {what}")))?;
+        self.line = Some(number);
+        Ok(line)
+    }
+
+    /// The values of the next line. As in MCML, words may follow them without a #. Further numbers may not: they
+    /// mean another dialect, or a comma inside a number.
+    fn values<T: Default + Copy, const N: usize>(
+        &mut self,
+        what: &str,
+        parse: fn(&str) -> Result<T, String>,
+    ) -> Result<[T; N], Error> {
+        let line = self.next(what)?;
+        let found: Vec<_> = fields(line).collect();
+        let numbers = found.iter().take_while(|field| is_number(field)).count();
+        if found.len() < N || numbers > N {
+            let hint = match numbers > N {
+                true if line.contains(',') => {
+                    "; a comma separates values, so write 0.5 and 1000, not 0,5 and 1,000"
+                }
+                true => "; MCML dialects with more values are not supported",
+                false => "",
+            };
+            let plural = if N == 1 { "" } else { "s" };
+            return Err(
+                self.error(format!("expected {N} value{plural} for {what}, found {}{hint}", excerpt(line)))
+            );
+        }
+        let mut values = [T::default(); N];
+        for (value, field) in values.iter_mut().zip(found) {
+            *value = parse(field).map_err(|problem| self.error(format!("{what}: {problem}")))?;
+        }
+        Ok(values)
+    }
+
+    fn numbers<const N: usize>(&mut self, what: &str) -> Result<[f64; N], Error> {
+        self.values(what, |field| field.parse().map_err(|_| format!("{} is not a number", excerpt(field))))
+    }
+
+    fn counts<const N: usize>(&mut self, what: &str) -> Result<[u64; N], Error> {
+        self.values(what, parse_count)
+    }
+
+    fn error(&self, problem: String) -> Error {
+        Error::content(self.path, self.line, problem)
+    }
+
+    fn check(&self, outcome: Result<(), String>) -> Result<(), Error> {
+        outcome.map_err(|problem| self.error(problem))
+    }
+}
+
+fn is_number(field: &str) -> bool {
+    field.parse::<f64>().is_ok()
+}
+
+/// A run's first line without the letter for ASCII or binary, and what follows that. MCML writes ASCII for both.
+fn output_name(line: &str) -> &str {
+    let separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
+    let format =
+        fields(line).skip(1).filter(|field| matches!(*field, "A" | "a" | "B" | "b" | "ASCII")).last();
+    let end = format.map_or(line.len(), |format| format.as_ptr().addr() - line.as_ptr().addr());
+    line[..end].trim_matches(separator).trim_matches('"')
+}

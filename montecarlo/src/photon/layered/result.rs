@@ -1,0 +1,220 @@
+//! Tallies as physical quantities.
+
+use super::scoring::{self, row_of};
+use super::stack::{Slice, Stack};
+use super::{Grid, LayeredProblem};
+use crate::{Field, Result};
+use astragal_gpu_runtime::{Digest, Estimate, Hasher};
+use astragal_kernel::{Bins, Tallies};
+use ndarray::{Ix1, Ix2};
+use std::ops::Range;
+
+/// Where the light went. Everything is per unit of incident energy.
+///
+/// The totals always have standard errors. The binned fields have them if the [`Grid`] asked for them, and leave out
+/// what fell outside the grid.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LayeredResult {
+    /// The photons followed. A cancelled run has fewer than were asked for.
+    pub photons: u64,
+    /// The collisions and meetings with faces of all photons.
+    pub steps: u64,
+    /// What the top face reflects, together with any clear layers under it. It is exact.
+    pub specular: Estimate,
+    /// All other light that leaves through the top.
+    pub diffuse_reflectance: Estimate,
+    /// All light absorbed.
+    pub absorbed: Estimate,
+    /// All light that leaves through the bottom, scattered or not.
+    pub transmittance: Estimate,
+    /// The light absorbed in each layer.
+    pub absorbed_by_layer: Vec<Estimate>,
+    pub(super) problem: LayeredProblem,
+    stack: Stack,
+    tallies: Tallies,
+}
+
+impl LayeredResult {
+    pub(super) fn new(problem: LayeredProblem, stack: Stack, tallies: Tallies) -> Result<Self> {
+        let launched = 1.0 - stack.specular;
+        let total = |name| tallies.total(name).map(|total| total.scaled(launched));
+        let by_layer = tallies.bins(scoring::ABSORBED_BY_LAYER)?;
+        Ok(Self {
+            photons: tallies.items(),
+            steps: tallies.steps(),
+            specular: Estimate::exact(stack.specular),
+            diffuse_reflectance: total(scoring::REFLECTED)?,
+            absorbed: total(scoring::ABSORBED)?,
+            transmittance: total(scoring::TRANSMITTED)?,
+            absorbed_by_layer: (0..by_layer.len())
+                .map(|layer| by_layer.mean(layer).scaled(launched))
+                .collect(),
+            problem,
+            stack,
+            tallies,
+        })
+    }
+
+    /// The problem that was solved.
+    pub fn problem(&self) -> &LayeredProblem {
+        &self.problem
+    }
+
+    /// The energy absorbed per volume, by (radius, depth), in 1/cm^3.
+    pub fn absorption(&self) -> Field<Ix2> {
+        self.by_volume(|slice| slice.absorbed_fraction)
+    }
+
+    /// The fluence, by (radius, depth), in 1/cm^2. It is known where nothing absorbs too, and is zero below the
+    /// stack.
+    pub fn fluence(&self) -> Field<Ix2> {
+        self.by_volume(|slice| slice.mean_free_path)
+    }
+
+    /// The energy absorbed per depth, at all radii, in 1/cm.
+    pub fn absorption_by_depth(&self) -> Field<Ix1> {
+        let Grid { radius, depth, errors, .. } = self.problem.grid;
+        Field::from_fn(depth.bins, errors, |cell| {
+            self.absorbed_in(0..radius.bins + 1, cell..cell + 1).scaled(1.0 / depth.step)
+        })
+    }
+
+    /// The energy absorbed beyond the last ring or below the last depth cell.
+    pub fn absorbed_outside(&self) -> Estimate {
+        let (rings, cells) = (self.problem.grid.radius.bins, self.problem.grid.depth.bins);
+        let absorbed = |slice: &Slice| slice.absorbed_fraction;
+        let beside = self.collision_terms(rings..rings + 1, 0..cells, absorbed);
+        self.combine(
+            self.bins(scoring::COLLISIONS),
+            beside.chain(self.collision_terms(0..rings + 1, cells..cells + 1, absorbed)),
+        )
+    }
+
+    /// The diffuse reflectance in bins.
+    pub fn reflected(&self) -> Escape {
+        self.escape(0)
+    }
+
+    /// The transmittance in bins.
+    pub fn transmitted(&self) -> Escape {
+        self.escape(1)
+    }
+
+    /// A hash of every number that this result gives.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        hasher.integer(self.photons).integer(self.steps);
+        let mut estimates = vec![
+            self.specular,
+            self.diffuse_reflectance,
+            self.absorbed,
+            self.transmittance,
+            self.absorbed_outside(),
+        ];
+        estimates.extend(&self.absorbed_by_layer);
+        [self.absorption(), self.fluence()].iter().for_each(|field| field.hash(&mut hasher));
+        self.absorption_by_depth().hash(&mut hasher);
+        for escape in [self.reflected(), self.transmitted()] {
+            escape.by_radius_and_angle.hash(&mut hasher);
+            [escape.by_radius, escape.by_angle, escape.by_time]
+                .iter()
+                .for_each(|field| field.hash(&mut hasher));
+            estimates.extend([escape.beyond_radius, escape.beyond_time]);
+        }
+        estimates.iter().for_each(|estimate| _ = hasher.float(estimate.value).float(estimate.error));
+        hasher.finish()
+    }
+
+    fn bins(&self, name: &str) -> &Bins {
+        self.tallies.bins(name).expect("the kernel declares this tally")
+    }
+
+    fn combine(&self, bins: &Bins, terms: impl Iterator<Item = (usize, f64)>) -> Estimate {
+        bins.combine(terms).scaled(1.0 - self.stack.specular)
+    }
+
+    /// The collision bins of some rings and depth cells, each with its slice's factor. Here and below, the index
+    /// after the last ring or cell stands for all that lies beyond.
+    fn collision_terms(
+        &self,
+        rings: Range<usize>,
+        cells: Range<usize>,
+        factor: fn(&Slice) -> f64,
+    ) -> impl Iterator<Item = (usize, f64)> {
+        let slices = &self.stack.slices;
+        let [first, end] =
+            [cells.start, cells.end].map(|cell| slices.partition_point(|slice| slice.cell < cell));
+        let rows = rings.map(|ring| row_of(&self.problem.grid, ring));
+        rows.flat_map(move |row| {
+            (first..end).map(move |slice| (row * slices.len() + slice, factor(&slices[slice])))
+        })
+    }
+
+    pub(super) fn absorbed_in(&self, rings: Range<usize>, cells: Range<usize>) -> Estimate {
+        self.combine(
+            self.bins(scoring::COLLISIONS),
+            self.collision_terms(rings, cells, |slice| slice.absorbed_fraction),
+        )
+    }
+
+    fn by_volume(&self, factor: fn(&Slice) -> f64) -> Field<Ix2> {
+        let (grid, collisions) = (&self.problem.grid, self.bins(scoring::COLLISIONS));
+        Field::from_fn((grid.radius.bins, grid.depth.bins), grid.errors, |(ring, cell)| {
+            let terms = self.collision_terms(ring..ring + 1, cell..cell + 1, factor);
+            self.combine(collisions, terms).scaled(1.0 / (grid.ring_area(ring) * grid.depth.step))
+        })
+    }
+
+    /// The energy that leaves through a side (0 is the top) in some rings and angle bins.
+    pub(super) fn escaped_in(&self, side: usize, rings: Range<usize>, angles: Range<usize>) -> Estimate {
+        let grid = &self.problem.grid;
+        let row = |ring| {
+            angles.clone().map(move |angle| ((row_of(grid, ring) * grid.angles + angle) * 2 + side, 1.0))
+        };
+        self.combine(self.bins(scoring::ESCAPES), rings.flat_map(row))
+    }
+
+    fn escape(&self, side: usize) -> Escape {
+        let grid = &self.problem.grid;
+        let (rings, angles, errors) = (grid.radius.bins, grid.angles, grid.errors);
+        let at_time = |time: usize| {
+            self.combine(self.bins(scoring::ESCAPE_TIMES), [(time * 2 + side, 1.0)].into_iter())
+        };
+        Escape {
+            by_radius_and_angle: Field::from_fn((rings, angles), errors, |(ring, angle)| {
+                let extent = grid.ring_area(ring) * grid.projected_solid_angle(angle);
+                self.escaped_in(side, ring..ring + 1, angle..angle + 1).scaled(1.0 / extent)
+            }),
+            by_radius: Field::from_fn(rings, errors, |ring| {
+                self.escaped_in(side, ring..ring + 1, 0..angles).scaled(1.0 / grid.ring_area(ring))
+            }),
+            by_angle: Field::from_fn(angles, errors, |angle| {
+                self.escaped_in(side, 0..rings + 1, angle..angle + 1).scaled(1.0 / grid.solid_angle(angle))
+            }),
+            by_time: Field::from_fn(grid.time_bins(), errors, |time| {
+                at_time(time).scaled(grid.time.map_or(0.0, |axis| 1.0 / axis.step))
+            }),
+            beyond_radius: self.escaped_in(side, rings..rings + 1, 0..angles),
+            beyond_time: at_time(grid.time_bins()),
+        }
+    }
+}
+
+/// The light that leaves through one side, in bins. Angles are those outside the stack, from the normal.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Escape {
+    /// The radiance: energy per projected area and solid angle, by (radius, angle), in 1/(cm^2 sr).
+    pub by_radius_and_angle: Field<Ix2>,
+    /// Energy per area, in 1/cm^2.
+    pub by_radius: Field<Ix1>,
+    /// Energy per solid angle, at all radii, in 1/sr.
+    pub by_angle: Field<Ix1>,
+    /// Energy per time, at all radii, in 1/ps. It is empty without time bins.
+    pub by_time: Field<Ix1>,
+    /// The energy that leaves beyond the last ring.
+    pub beyond_radius: Estimate,
+    /// The energy that leaves after the last time bin.
+    pub beyond_time: Estimate,
+}
