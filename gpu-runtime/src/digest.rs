@@ -14,6 +14,11 @@ impl Digest {
         Self(xxh3_128(bytes).to_be_bytes())
     }
 
+    /// The last 64 bits.
+    pub fn short(self) -> u64 {
+        u128::from_be_bytes(self.0) as u64
+    }
+
     /// Appends the checksum that [`Digest::unseal`] tests.
     pub(crate) fn seal(mut bytes: Vec<u8>) -> Vec<u8> {
         let checksum = Self::of(&bytes);

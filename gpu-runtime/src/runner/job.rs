@@ -33,7 +33,8 @@ pub trait Job: Sync {
     /// The state before the first round.
     fn start(&self) -> Self::State;
 
-    /// The items of the next round, or `None` when the job is done.
+    /// The items of the next round, or `None` when the job is done. A range that ends before it starts
+    /// marks a state that has gone further than this job wants.
     fn round(&self, state: &Self::State) -> Option<Range<u64>>;
 
     /// Compiles and uploads what the job needs on `device`.

@@ -51,11 +51,14 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     pub fn from_bytes(job: &'j J, bytes: &[u8]) -> Result<Self, J::Error> {
         let mut position: Position<_, _> = snapshot::decode(job.name(), job.fingerprint()?, bytes)?;
         position.revision = position.revision.filter(|&saved| saved == job.revision());
-        let wanted = job.round(&position.state).map_or(0, |round| round.end.saturating_sub(round.start));
-        if position.items > wanted {
-            let problem =
-                format!("the saved round holds {} items, and this job wants only {wanted}", position.items);
-            return Err(Error::Snapshot(problem).into());
+        if let Some(round) = job.round(&position.state) {
+            let (reached, end) = (round.start.saturating_add(position.items), round.end);
+            if reached > end {
+                return Err(Error::Snapshot(format!(
+                    "the saved run has reached item {reached}, and this job ends at {end}"
+                ))
+                .into());
+            }
         }
         Ok(Self { job, position, seconds: 0.0 })
     }
@@ -112,6 +115,9 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         pacer: &mut Pacer,
         control: &Control<'_>,
     ) -> Result<(), J::Error> {
+        if round.start > round.end {
+            return Err(Error::Invalid(format!("the range of items {round:?} ends before it starts")).into());
+        }
         let position = &mut self.position;
         let mut next = round.start + position.items;
         while next < round.end && !control.is_cancelled() {

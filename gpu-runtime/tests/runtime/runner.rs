@@ -145,7 +145,9 @@ fn damaged_and_foreign_state_is_refused() {
     let bytes = run.to_bytes().unwrap();
     let refusal = |job: Recurrence, bytes: &[u8]| Run::from_bytes(&job, bytes).unwrap_err().to_string();
     assert!(refusal(Recurrence { start: 4, ..JOB }, &bytes).contains("another problem or seed"));
-    assert!(refusal(Recurrence { items: 49, ..JOB }, &bytes).contains("wants only 49"));
+    assert!(
+        refusal(Recurrence { items: 49, ..JOB }, &bytes).contains("reached item 50, and this job ends at 49")
+    );
     assert!(refusal(JOB, b"x,y\n1,2\n").contains("not a saved Astragal run"));
     for at in 8..bytes.len() {
         let mut flipped = bytes.clone();

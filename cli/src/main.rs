@@ -1,0 +1,39 @@
+//! The `astragal` program: arguments, reports and plots. The numerics are in the library crates.
+
+mod console;
+mod devices;
+mod failure;
+mod options;
+mod photon;
+mod plot;
+mod solving;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Solvers for GPUs and CPUs. One seed gives one answer, on any device.
+#[derive(Parser)]
+#[command(version)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the CPU and the GPUs, and say why a GPU cannot be used
+    Devices(devices::Arguments),
+    /// Follow photons through layered tissue, from an MCML input file
+    Photon(photon::Arguments),
+}
+
+fn main() -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Devices(arguments) => devices::run(&arguments),
+        Command::Photon(arguments) => photon::run(&arguments),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => failure.report(),
+    }
+}

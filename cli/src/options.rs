@@ -1,0 +1,98 @@
+//! The flags that every solver takes.
+
+use crate::console::note;
+use crate::failure::Failure;
+use astragal_gpu_runtime::{Device, Precision};
+use clap::{Args, ValueEnum};
+use std::path::PathBuf;
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub(crate) struct Common {
+    /// auto takes a GPU where one works, else the CPU
+    #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda|cuda:N", value_parser = parse_device)]
+    device: DeviceChoice,
+    /// CPU threads [default: all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+    /// The same seed gives the same bits on every device
+    #[arg(long, default_value = "0", value_name = "N", value_parser = astragal_files::parse_count)]
+    pub seed: u64,
+    /// Write result files into this folder
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// Print one JSON object in place of the summary
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Clone, Copy)]
+enum DeviceChoice {
+    Auto,
+    Cpu,
+    Cuda(usize),
+}
+
+fn parse_device(text: &str) -> Result<DeviceChoice, &'static str> {
+    match text {
+        "auto" => Ok(DeviceChoice::Auto),
+        "cpu" => Ok(DeviceChoice::Cpu),
+        "cuda" => Ok(DeviceChoice::Cuda(0)),
+        _ => text
+            .strip_prefix("cuda:")
+            .and_then(|ordinal| ordinal.parse().ok())
+            .map(DeviceChoice::Cuda)
+            .ok_or("expected auto, cpu, cuda or cuda:N"),
+    }
+}
+
+/// A count of at least 1, which may be written as `1e8`.
+pub(crate) fn positive_count(text: &str) -> Result<u64, String> {
+    astragal_files::parse_count(text)
+        .and_then(|count| if count > 0 { Ok(count) } else { Err("it must be at least 1".into()) })
+}
+
+impl Common {
+    /// Opens the device. A GPU that was named and cannot be used is an error.
+    pub(crate) fn open_device(&self) -> Result<Device, Failure> {
+        let device = match self.device {
+            DeviceChoice::Cpu => Device::cpu(),
+            DeviceChoice::Cuda(ordinal) => Device::cuda(ordinal)?,
+            DeviceChoice::Auto => {
+                let (device, reason) = Device::auto();
+                note(match reason {
+                    Some(reason) => format!("using the CPU: {reason}"),
+                    None => format!("using {device}, {}: the first GPU that works", device.info().name),
+                });
+                device
+            }
+        };
+        Ok(match self.threads {
+            Some(threads) => device.with_threads(threads.into())?,
+            None => device,
+        })
+    }
+}
+
+/// For the solvers that offer both precisions.
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum PrecisionFlag {
+    F32,
+    F64,
+}
+
+impl PrecisionFlag {
+    pub(crate) fn precision(self) -> Precision {
+        match self {
+            Self::F32 => Precision::F32,
+            Self::F64 => Precision::F64,
+        }
+    }
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::F32 => "f32",
+            Self::F64 => "f64",
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! The files of one run.
+
+use super::report;
+use crate::failure::Failure;
+use crate::plot::Section;
+use astragal_files::{write_npy, write_whole};
+use astragal_montecarlo::Field;
+use astragal_montecarlo::photon::LayeredResult;
+use ndarray::Dimension;
+use std::path::Path;
+
+/// Refuses to run where an .mco file would replace the input.
+pub(super) fn spare_input(input: &Path, folder: &Path, names: &[String]) -> Result<(), Failure> {
+    let (Ok(input), Ok(folder)) = (input.canonicalize(), folder.canonicalize()) else { return Ok(()) };
+    match names.iter().any(|name| folder.join(format!("{name}.mco")) == input) {
+        true => Err(Failure::Input(format!(
+            "the output would overwrite the input file {}; choose another --out",
+            input.display()
+        ))),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn write(folder: &Path, name: &str, light: &LayeredResult) -> Result<(), Failure> {
+    let path = |suffix: &str| folder.join(format!("{name}.{suffix}"));
+    light.write_mco(&path("mco"))?;
+    write_totals(&path("totals.csv"), light)?;
+
+    let (grid, fluence) = (light.problem().grid(), light.fluence());
+    write_field(path, "fluence", &fluence)?;
+    write_field(path, "absorption", &light.absorption())?;
+    write_field(path, "absorption_by_depth", &light.absorption_by_depth())?;
+    for (side, escape) in [("reflectance", light.reflected()), ("transmittance", light.transmitted())] {
+        write_field(path, &format!("{side}_by_radius_and_angle"), &escape.by_radius_and_angle)?;
+        write_field(path, &format!("{side}_by_radius"), &escape.by_radius)?;
+        write_field(path, &format!("{side}_by_angle"), &escape.by_angle)?;
+        if grid.time.is_some() {
+            write_field(path, &format!("{side}_by_time"), &escape.by_time)?;
+        }
+    }
+
+    let below = |depth: &mut f64, thickness| {
+        *depth += thickness;
+        Some(*depth)
+    };
+    let faces: Vec<_> =
+        light.problem().layers().iter().map(|layer| layer.thickness).scan(0.0, below).collect();
+    let section = Section {
+        title: &format!("{name}: fluence per incident energy (1/cm²)"),
+        values: fluence.value.view(),
+        across: ("radius (cm)", grid.radius.bins as f64 * grid.radius.step),
+        down: ("depth (cm)", grid.depth.bins as f64 * grid.depth.step),
+        faces: &faces,
+    };
+    section.write(&path("fluence.png"))
+}
+
+fn write_field<D: Dimension>(
+    path: impl Fn(&str) -> std::path::PathBuf,
+    what: &str,
+    field: &Field<D>,
+) -> Result<(), Failure> {
+    write_npy(&path(&format!("{what}.npy")), &field.value)?;
+    field.error.iter().try_for_each(|error| write_npy(&path(&format!("{what}.error.npy")), error))?;
+    Ok(())
+}
+
+/// The totals with their errors, which an .mco file has no place for. An unknown error is an empty cell.
+fn write_totals(path: &Path, light: &LayeredResult) -> Result<(), Failure> {
+    let totals = report::totals(light).map(|(key, total)| (key.to_owned(), total));
+    let layers = (1..)
+        .zip(&light.absorbed_by_layer)
+        .map(|(number, &layer)| (format!("absorbed_in_layer_{number}"), layer));
+    let outside =
+        report::outside_grid(light).into_iter().map(|(key, part)| (format!("outside_grid_{key}"), part));
+    Ok(write_whole(path, |file| {
+        writeln!(file, "quantity,value,error")?;
+        totals.into_iter().chain(layers).chain(outside).try_for_each(|(key, estimate)| {
+            let error = if estimate.error.is_nan() { String::new() } else { format!("{:?}", estimate.error) };
+            writeln!(file, "{key},{:?},{error}", estimate.value)
+        })
+    })?)
+}

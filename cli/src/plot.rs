@@ -1,0 +1,114 @@
+//! Plots as PNG files, with a font that is built in.
+
+use crate::failure::Failure;
+use ndarray::ArrayView2;
+use plotters::coord::Shift;
+use plotters::prelude::*;
+use plotters::style::register_font;
+use std::error::Error;
+use std::path::Path;
+
+const SIZE: (u32, u32) = (960, 720);
+const FONT: (&str, u32) = ("sans-serif", 18);
+
+/// The powers of ten that the colours span, at the most.
+const DECADES: f64 = 6.0;
+
+type Canvas<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
+
+/// A positive field over a section through a body, on a logarithmic scale. Zero is white.
+pub(crate) struct Section<'a> {
+    pub title: &'a str,
+    /// Indexed across, then down.
+    pub values: ArrayView2<'a, f64>,
+    /// The label and the length of the axis to the right.
+    pub across: (&'a str, f64),
+    /// The same for the axis downward.
+    pub down: (&'a str, f64),
+    /// Depths at which to draw a line.
+    pub faces: &'a [f64],
+}
+
+impl Section<'_> {
+    pub(crate) fn write(&self, path: &Path) -> Result<(), Failure> {
+        write_png(path, |canvas| self.draw(canvas))
+    }
+
+    fn draw(&self, canvas: &Canvas<'_>) -> Result<(), Box<dyn Error>> {
+        let logs = self.values.iter().filter(|&&value| value > 0.0).map(|&value| libm::log10(value));
+        let high = logs.clone().reduce(f64::max).unwrap_or(0.0);
+        let low = logs.fold(high - 1.0, f64::min).max(high - DECADES);
+        let colour = |log: f64| ViridisRGB::get_color(((log - low) / (high - low)).clamp(0.0, 1.0));
+        let (main, legend) = canvas.titled(self.title, (FONT.0, 22))?.split_horizontally(SIZE.0 - 120);
+
+        // Depths are drawn negated, so that they grow downward.
+        let ((across, width), (down, depth)) = (self.across, self.down);
+        let mut builder = ChartBuilder::on(&main);
+        builder.margin(15).x_label_area_size(55).y_label_area_size(90);
+        let mut chart = builder.build_cartesian_2d(0.0..width, -depth..0.0)?;
+        let label = |value: &f64| short(value.abs());
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_mesh().label_style(FONT).x_labels(8).x_label_formatter(&label).y_label_formatter(&label);
+        mesh.x_desc(across).y_desc(down).draw()?;
+        let (columns, rows) = self.values.dim();
+        paint(&chart.plotting_area().strip_coord_spec(), |x, y| {
+            let value = self.values[[(x * columns as f64) as usize, (y * rows as f64) as usize]];
+            if value > 0.0 { colour(libm::log10(value)) } else { WHITE }
+        })?;
+        let faces = self.faces.iter().filter(|&&face| face < depth * (1.0 - 1e-9));
+        chart.draw_series(
+            faces.map(|&face| PathElement::new([(0.0, -face), (width, -face)], WHITE.mix(0.7))),
+        )?;
+
+        let mut builder = ChartBuilder::on(&legend);
+        builder.margin(15).margin_bottom(70).right_y_label_area_size(65);
+        let mut scale = builder.build_cartesian_2d(0.0..1.0, low..high)?;
+        let decade = |log: &f64| if log.fract() == 0.0 { format!("1e{log}") } else { String::new() };
+        scale
+            .configure_mesh()
+            .disable_mesh()
+            .label_style(FONT)
+            .y_labels(8)
+            .y_label_formatter(&decade)
+            .draw()?;
+        paint(&scale.plotting_area().strip_coord_spec(), |_, y| colour(high - y * (high - low)))
+    }
+}
+
+/// Colours each pixel by the position of its middle, from 0 to 1 rightward and downward.
+fn paint(area: &Canvas<'_>, colour: impl Fn(f64, f64) -> RGBColor) -> Result<(), Box<dyn Error>> {
+    let (width, height) = area.dim_in_pixel();
+    for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
+        let middle = |pixel: u32, pixels: u32| (f64::from(pixel) + 0.5) / f64::from(pixels);
+        area.draw_pixel((x as i32, y as i32), &colour(middle(x, width), middle(y, height)))?;
+    }
+    Ok(())
+}
+
+/// A tick's value, without the noise of its binary digits.
+fn short(value: f64) -> String {
+    let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
+    if rounded == 0.0 || (1e-3..1e5).contains(&rounded) {
+        rounded.to_string()
+    } else {
+        format!("{rounded:e}")
+    }
+}
+
+fn write_png(
+    path: &Path,
+    draw: impl FnOnce(&Canvas<'_>) -> Result<(), Box<dyn Error>>,
+) -> Result<(), Failure> {
+    let mut pixels = vec![255; 3 * (SIZE.0 * SIZE.1) as usize];
+    let font = register_font(FONT.0, FontStyle::Normal, dejavu::sans::regular())
+        .map_err(|_| "the font is damaged".into());
+    let drawn = font.and_then(|()| draw(&BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area()));
+    drawn.map_err(|error| Failure::Other(format!("cannot draw {}: {error}", path.display())))?;
+    Ok(astragal_files::write_whole(path, |file| {
+        let mut encoder = png::Encoder::new(file, SIZE.0, SIZE.1);
+        encoder.set_color(png::ColorType::Rgb);
+        let mut writer = encoder.write_header()?;
+        writer.write_image_data(&pixels)?;
+        Ok(writer.finish()?)
+    })?)
+}

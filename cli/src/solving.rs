@@ -1,0 +1,94 @@
+//! What every solver's command does around its jobs: the device, the output folder, the progress bar, Ctrl-C and
+//! the common part of the JSON.
+
+use crate::console::{note, print};
+use crate::failure::{Failure, INTERRUPTED};
+use crate::options::Common;
+use astragal_gpu_runtime::{Control, Device, Digest, Job, Progress, Run, Status};
+use indicatif::{ProgressBar, ProgressStyle};
+use serde_json::{Value, json};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+pub(crate) struct Solving<'a> {
+    options: &'a Common,
+    device: Device,
+    cancel: Arc<AtomicBool>,
+    /// Whether a job has stopped short.
+    interrupted: bool,
+    seconds: f64,
+}
+
+impl<'a> Solving<'a> {
+    /// Does all that can fail before the work, so that no result is computed and then lost.
+    pub(crate) fn start(options: &'a Common) -> Result<Self, Failure> {
+        let device = options.open_device()?;
+        if let Some(folder) = &options.out {
+            astragal_files::prepare_folder(folder)?;
+        }
+        let cancel = Arc::new(AtomicBool::new(false));
+        let flag = cancel.clone();
+        let on_interrupt = move || match flag.swap(true, Ordering::Relaxed) {
+            false => note("finishing the work under way; press Ctrl-C again to give it up"),
+            true => std::process::exit(INTERRUPTED.into()),
+        };
+        ctrlc::set_handler(on_interrupt)
+            .map_err(|error| Failure::Other(format!("cannot handle Ctrl-C: {error}")))?;
+        Ok(Self { options, device, cancel, interrupted: false, seconds: 0.0 })
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        &self.device
+    }
+
+    pub(crate) fn is_interrupted(&self) -> bool {
+        self.interrupted
+    }
+
+    /// Runs a job to its end or to Ctrl-C, and gives its output and the seconds it took.
+    pub(crate) fn solve<J: Job>(&mut self, job: &J, label: &str) -> Result<(J::Output, f64), J::Error> {
+        // The bar hides itself where stderr is no terminal.
+        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3} %, {eta} left");
+        let bar = ProgressBar::no_length()
+            .with_style(style.expect("the template is valid"))
+            .with_message(label.to_owned());
+        let show = |progress: Progress| {
+            bar.set_length(progress.end_item);
+            bar.set_position(progress.next_item);
+        };
+        let mut run = Run::new(job);
+        let status = run.advance(&self.device, &Control::new().on_progress(&show).cancel_on(&self.cancel));
+        bar.finish_and_clear();
+        self.interrupted |= status? == Status::Cancelled;
+        let seconds = run.seconds();
+        self.seconds += seconds;
+        Ok((run.into_output()?, seconds))
+    }
+
+    /// Prints the readable summary of a part of the work, unless JSON was asked for.
+    pub(crate) fn summarise(&self, text: &str) -> Result<(), Failure> {
+        if self.options.json { Ok(()) } else { print(text) }
+    }
+
+    /// Ends the command. `results` is an object with the command's own keys.
+    pub(crate) fn finish(self, mut settings: Value, digest: Digest, results: Value) -> Result<(), Failure> {
+        settings["threads"] = self.device.threads().into();
+        let mut report = json!({
+            "version": env!("CARGO_PKG_VERSION"),
+            "device": self.device.to_string(),
+            "seed": self.options.seed,
+            "settings": settings,
+            "seconds": self.seconds,
+            "digest": digest.to_string(),
+            "interrupted": self.interrupted,
+        });
+        for (key, value) in results.as_object().into_iter().flatten() {
+            report[key] = value.clone();
+        }
+        match self.options.json {
+            true => print(format!("{report:#}"))?,
+            false => print(format!("digest {digest}"))?,
+        }
+        if self.interrupted { Err(Failure::Interrupted) } else { Ok(()) }
+    }
+}
