@@ -39,16 +39,21 @@ impl Section<'_> {
         let high = logs.clone().reduce(f64::max).unwrap_or(0.0);
         let low = logs.fold(high - 1.0, f64::min).max(high - DECADES);
         let colour = |log: f64| ViridisRGB::get_color(((log - low) / (high - low)).clamp(0.0, 1.0));
-        let (main, legend) = canvas.titled(self.title, (FONT.0, 22))?.split_horizontally(SIZE.0 - 120);
+        let (main, legend) =
+            canvas.margin(12, 0, 0, 0).titled(self.title, (FONT.0, 22))?.split_horizontally(SIZE.0 - 120);
 
         // Depths are drawn negated, so that they grow downward.
         let ((across, width), (down, depth)) = (self.across, self.down);
         let mut builder = ChartBuilder::on(&main);
         builder.margin(15).x_label_area_size(55).y_label_area_size(90);
         let mut chart = builder.build_cartesian_2d(0.0..width, -depth..0.0)?;
-        let label = |value: &f64| short(value.abs());
+        let labels = [width, depth].map(|length| move |value: &f64| short(value.abs(), length));
         let mut mesh = chart.configure_mesh();
-        mesh.disable_mesh().label_style(FONT).x_labels(8).x_label_formatter(&label).y_label_formatter(&label);
+        mesh.disable_mesh()
+            .label_style(FONT)
+            .x_labels(8)
+            .x_label_formatter(&labels[0])
+            .y_label_formatter(&labels[1]);
         mesh.x_desc(across).y_desc(down).draw()?;
         let (columns, rows) = self.values.dim();
         paint(&chart.plotting_area().strip_coord_spec(), |x, y| {
@@ -85,8 +90,9 @@ fn paint(area: &Canvas<'_>, colour: impl Fn(f64, f64) -> RGBColor) -> Result<(),
     Ok(())
 }
 
-/// A tick's value, without the noise of its binary digits.
-fn short(value: f64) -> String {
+/// A tick's value, without the noise of its binary digits, on an axis of this length.
+fn short(value: f64, length: f64) -> String {
+    let value = if value < 1e-9 * length { 0.0 } else { value };
     let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
     if rounded == 0.0 || (1e-3..1e5).contains(&rounded) {
         rounded.to_string()

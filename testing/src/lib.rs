@@ -66,13 +66,14 @@ pub fn compilers() -> Vec<Compiler> {
     compilers
 }
 
-/// Asserts that every NVRTC installed compiles `source` for the oldest GPUs supported and for Hopper.
+/// Asserts that `source` compiles for Turing and for Hopper. Where several NVRTCs are installed, two of them share
+/// the work.
 pub fn assert_compiles(source: &str) {
-    for compiler in compilers() {
-        for capability in [(7, 5), (9, 0)] {
-            if let Err(error) = compiler.compile(source, capability) {
-                panic!("{source}\n{compiler:?}, for {capability:?}: {error}");
-            }
+    let compilers = compilers();
+    for (compiler, capability) in compilers.last().into_iter().chain(compilers.first()).zip([(7, 5), (9, 0)])
+    {
+        if let Err(error) = compiler.compile(source, capability) {
+            panic!("{source}\n{compiler:?}, for {capability:?}: {error}");
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::job::{Binding, Failure};
 use astragal_gpu_runtime::zeroed_vec;
 use std::mem;
 use std::ops::Range;
+use std::slice::from_ref;
 use std::sync::atomic::Ordering;
 
 pub(super) struct Machine<'t> {
@@ -43,7 +44,7 @@ impl<'t> Machine<'t> {
     pub(super) fn new(tape: &'t Tape, binding: &Binding<'_>) -> Result<Self> {
         let mut registers = Registers::new(&tape.plan);
         for &(register, operand) in &tape.fills {
-            (0..BLOCK).for_each(|lane| registers.set(register, lane, binding.bits(operand)));
+            (0..register.words).for_each(|lane| registers.set(register, lane, binding.bits(operand)));
         }
         Ok(Self {
             tape,
@@ -133,9 +134,9 @@ impl<'t> Machine<'t> {
     }
 
     #[inline(always)]
-    fn run(&mut self, instruction: &Instruction, blocks: u32) -> Mask {
+    fn run(&mut self, instructions: &[Instruction], blocks: u32) -> Mask {
         // SAFETY: every instruction here is from `self.tape`, whose plan made the registers.
-        unsafe { self.registers.run(instruction, blocks) }
+        unsafe { self.registers.run(instructions, blocks) }
     }
 
     /// Runs nodes for the lanes of `mask`, and gives those that reach the end.
@@ -150,17 +151,17 @@ impl<'t> Machine<'t> {
                     if stores && self.expanded != mask {
                         self.expand(mask, blocks);
                     }
-                    instructions.iter().for_each(|instruction| _ = self.run(instruction, blocks));
+                    self.run(instructions, blocks);
                 }
-                Node::Check { ref test, site } => {
-                    let passed = mask & self.run(test, blocks);
+                Node::Check { index, ref test, site } => {
+                    let passed = mask & self.run(from_ref(test), blocks);
                     for_lanes(mask & !passed, |lane| {
-                        self.fail(shared, lane, site, self.registers.get(test.operands[0], lane) as u32)
+                        self.fail(shared, lane, site, self.registers.get(index, lane) as u32)
                     });
                     mask = passed;
                 }
                 Node::If { ref test, ref then, ref otherwise } => {
-                    let taken = mask & self.run(test, blocks);
+                    let taken = mask & !self.run(from_ref(test), blocks);
                     let mut side = |nodes: &[Node], lanes| {
                         if lanes == 0 || nodes.is_empty() {
                             lanes
@@ -180,11 +181,10 @@ impl<'t> Machine<'t> {
     }
 
     fn expand(&mut self, mask: Mask, blocks: u32) {
-        let expand = &self.tape.expand;
-        (0..LANES / BLOCK).for_each(|block| {
-            self.registers.set(expand.operands[0], block, (mask >> (BLOCK * block)) as u64)
-        });
-        self.run(expand, blocks);
+        let Tape { expand, mask_bits, .. } = self.tape;
+        (0..LANES / BLOCK)
+            .for_each(|block| self.registers.set(*mask_bits, block, (mask >> (BLOCK * block)) as u64));
+        self.run(from_ref(expand), blocks);
         self.expanded = mask;
     }
 
@@ -201,6 +201,7 @@ impl<'t> Machine<'t> {
     }
 
     /// The nodes that go lane by lane.
+    #[inline(never)]
     fn access_memory(&mut self, shared: &Shared<'_>, node: &Node, mask: Mask) {
         let Self { registers, locals, tape, .. } = self;
         match *node {
@@ -217,9 +218,9 @@ impl<'t> Machine<'t> {
                 };
                 let group = |lane| registers.get(tape.item, lane) as usize & (span.groups - 1);
                 match span.groups {
-                    1 => for_lanes(mask, |lane| add(slot(lane) as usize, amount(lane))),
+                    1 => for_lanes(mask, |lane| add(slot[lane] as usize, amount[lane])),
                     groups => {
-                        for_lanes(mask, |lane| add(slot(lane) as usize * groups + group(lane), amount(lane)))
+                        for_lanes(mask, |lane| add(slot[lane] as usize * groups + group(lane), amount[lane]))
                     }
                 }
             }

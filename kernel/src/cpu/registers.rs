@@ -1,32 +1,42 @@
 //! The wide registers of a machine.
 
 use super::routines::Instruction;
-use super::{BLOCK, LANES, Mask};
+use super::{LANES, Mask};
 use crate::ir::Type;
+use bytemuck::{cast_slice, cast_slice_mut};
 
-/// A register: a 32-bit or 64-bit word for each lane. A bool takes 32 bits.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+/// A 32-bit or 64-bit word for each lane, or one word for all. A bool takes 32 bits.
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Register {
-    /// In bytes, a multiple of 64.
+    /// In bytes: a multiple of 64, or of 8 for one word.
     pub offset: u32,
-    /// Bytes from one block of lanes to the next. It is 0 for a constant or a uniform, which has one block.
-    pub stride: u16,
     pub wide: bool,
+    /// [`LANES`], or 1.
+    pub words: usize,
 }
 
 /// Hands out registers while a tape is lowered.
 #[derive(Default)]
 pub(super) struct Plan {
-    pub bytes: u32,
+    bytes: u32,
+    /// The next place for a single word. They are packed into cache lines of their own.
+    next_word: u32,
 }
 
 impl Plan {
-    pub(super) fn reserve(&mut self, ty: Type, uniform: bool) -> Register {
-        let block_bytes = BLOCK * if ty.is_wide() { 8 } else { 4 };
-        let stride = if uniform { 0 } else { block_bytes as u16 };
-        let register = Register { offset: self.bytes, stride, wide: ty.is_wide() };
-        self.bytes += (block_bytes * if uniform { 1 } else { LANES / BLOCK }) as u32;
+    pub(super) fn vector(&mut self, ty: Type) -> Register {
+        let register = Register { offset: self.bytes, wide: ty.is_wide(), words: LANES };
+        self.bytes += LANES as u32 * if register.wide { 8 } else { 4 };
         register
+    }
+
+    pub(super) fn scalar(&mut self, ty: Type) -> Register {
+        if self.next_word.is_multiple_of(64) {
+            self.next_word = self.bytes;
+            self.bytes += 64;
+        }
+        self.next_word += 8;
+        Register { offset: self.next_word - 8, wide: ty.is_wide(), words: 1 }
     }
 }
 
@@ -46,38 +56,40 @@ impl Registers {
         Self(vec![CacheLine([0; 64]); plan.bytes as usize / 64])
     }
 
-    /// Runs an instruction on the blocks whose bits are set.
+    /// Runs instructions on the blocks whose bits are set, and gives what the last one returns.
     ///
     /// # Safety
-    /// The instruction must come from the tape whose plan made these registers.
+    /// The instructions must come from the tape whose plan made these registers.
     #[inline(always)]
-    pub(super) unsafe fn run(&mut self, instruction: &Instruction, blocks: u32) -> Mask {
-        // SAFETY: the tape gave the instruction registers of its plan, of the types that its routine takes.
-        unsafe { (instruction.routine)(self.0.as_mut_ptr().cast(), instruction, blocks) }
+    pub(super) unsafe fn run(&mut self, instructions: &[Instruction], blocks: u32) -> Mask {
+        let memory = self.0.as_mut_ptr().cast();
+        // SAFETY: the tape gave each instruction registers of its plan, of the kinds that its routine takes.
+        instructions
+            .iter()
+            .fold(0, |_, instruction| unsafe { (instruction.routine)(memory, instruction, blocks) })
     }
 
-    /// Reads the lanes of a 32-bit register.
+    /// The lanes of a 32-bit register.
     #[inline(always)]
-    pub(super) fn narrow(&self, register: Register) -> impl Fn(usize) -> u32 {
-        let last = if register.stride == 0 { 0 } else { LANES - 1 };
-        let words = &bytemuck::cast_slice::<_, u32>(&self.0)[register.offset as usize / 4..][..=last];
-        move |lane| words[lane & last]
+    pub(super) fn narrow(&self, register: Register) -> &[u32; LANES] {
+        cast_slice(&self.0)[register.offset as usize / 4..]
+            .first_chunk()
+            .expect("the register is in the plan")
     }
 
     #[inline(always)]
     pub(super) fn get(&self, register: Register, lane: usize) -> u64 {
-        let lane = if register.stride == 0 { 0 } else { lane };
         match register.wide {
-            true => bytemuck::cast_slice::<_, u64>(&self.0)[register.offset as usize / 8 + lane],
-            false => bytemuck::cast_slice::<_, u32>(&self.0)[register.offset as usize / 4 + lane].into(),
+            true => cast_slice(&self.0)[register.offset as usize / 8 + lane],
+            false => cast_slice::<_, u32>(&self.0)[register.offset as usize / 4 + lane].into(),
         }
     }
 
     #[inline(always)]
     pub(super) fn set(&mut self, register: Register, lane: usize, bits: u64) {
         match register.wide {
-            true => bytemuck::cast_slice_mut(&mut self.0)[register.offset as usize / 8 + lane] = bits,
-            false => bytemuck::cast_slice_mut(&mut self.0)[register.offset as usize / 4 + lane] = bits as u32,
+            true => cast_slice_mut(&mut self.0)[register.offset as usize / 8 + lane] = bits,
+            false => cast_slice_mut(&mut self.0)[register.offset as usize / 4 + lane] = bits as u32,
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Each routine is a loop of fixed length around [`evaluate`], which the compiler vectorises for each
 //! instruction set. Inactive lanes of an active block compute too: the primitives cannot fail.
 
-use super::registers::Register;
+use super::simd::InstructionSet;
 use super::{BLOCK, LANES, Mask, Simd};
 use crate::Scalar;
 use crate::ir::primitive::evaluate;
@@ -12,17 +12,18 @@ use std::marker::PhantomData;
 
 pub(super) type RoutineFn = unsafe fn(*mut u8, &Instruction, u32) -> Mask;
 
+/// A routine and the offsets of its registers.
 #[derive(Clone, Copy)]
 pub(super) struct Instruction {
     pub routine: RoutineFn,
-    pub result: Register,
-    pub operands: [Register; 3],
+    pub result: u32,
+    pub operands: [u32; 3],
 }
 
 pub(super) trait Routine {
     /// # Safety
-    /// The instruction's registers must lie in the memory at `registers`, and have the routine's types.
-    unsafe fn run(registers: *mut u8, instruction: &Instruction, blocks: u32) -> Mask;
+    /// The instruction's registers must lie in `memory` and be of the routine's kinds, and the CPU must have `S`.
+    unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask;
 }
 
 /// The blocks in which a mask has a lane, as bits.
@@ -31,27 +32,12 @@ pub(super) fn blocks_of(mask: Mask) -> u32 {
     (0..LANES / BLOCK).map(|block| u32::from((mask >> (BLOCK * block)) as u32 != 0) << block).sum()
 }
 
-/// Runs a body for each block whose bit is set: unrolled for the usual case of all of them.
+/// Runs a body for each block whose bit is set, unrolled for the usual case of all of them.
 macro_rules! for_blocks {
-    ($blocks:ident, |$block:ident| $body:block) => {
+    ($set:ident, $blocks:ident, |$block:ident| $body:block) => {
         const { assert!(LANES == 4 * BLOCK) };
-        if $blocks == 0b1111 {
-            {
-                let $block = 0;
-                $body
-            }
-            {
-                let $block = 1;
-                $body
-            }
-            {
-                let $block = 2;
-                $body
-            }
-            {
-                let $block = 3;
-                $body
-            }
+        if $set::UNROLL && $blocks == 0b1111 {
+            for_blocks!($block in 0 1 2 3 $body);
         } else {
             let mut rest = $blocks;
             while rest != 0 {
@@ -61,6 +47,10 @@ macro_rules! for_blocks {
             }
         }
     };
+    ($block:ident in $($number:literal)* $body:block) => {$({
+        let $block: usize = $number;
+        $body
+    })*};
 }
 
 /// How a type is held in a register.
@@ -82,66 +72,84 @@ macro_rules! lanes {
 }
 lanes!(bool: u32, i32: u32, u32: u32, f32: u32, i64: u64, u64: u64, f64: u64);
 
-/// One block of an operand.
-#[inline(always)]
-unsafe fn block_of<W>(registers: *mut u8, register: Register, block: usize) -> *const W {
-    // SAFETY: the caller's register lies in the memory.
-    unsafe { registers.add(register.offset as usize + block * register.stride as usize).cast() }
+/// An operand of a routine: a register's lanes, or one word that stands for all.
+struct Input<W>(*const W, Option<W>);
+
+impl<W: Copy + Into<u64>> Input<W> {
+    /// # Safety
+    /// A register of `W` must lie at the offset, and outlive this.
+    #[inline(always)]
+    unsafe fn new(memory: *mut u8, offset: u32, scalar: bool) -> Self {
+        let start = memory.wrapping_add(offset as usize).cast::<W>();
+        // SAFETY: the caller's register lies in the memory.
+        Self(start, if scalar { Some(unsafe { start.read() }) } else { None })
+    }
+
+    /// `lane` is below [`LANES`].
+    #[inline(always)]
+    fn get(&self, lane: usize) -> u64 {
+        // SAFETY: `new` was promised the register.
+        self.1.unwrap_or_else(|| unsafe { self.0.add(lane).read() }).into()
+    }
 }
 
 /// Writes one block of a result. Operands are read before this, so a result may share a register with one.
 #[inline(always)]
-unsafe fn store<W>(registers: *mut u8, register: Register, block: usize, words: [W; BLOCK]) {
+unsafe fn store<W>(memory: *mut u8, offset: u32, block: usize, words: [W; BLOCK]) {
     // SAFETY: the caller's register lies in the memory, and has all blocks.
-    unsafe { registers.add(register.offset as usize).cast::<[W; BLOCK]>().add(block).write(words) }
+    unsafe { memory.add(offset as usize).cast::<[W; BLOCK]>().add(block).write(words) }
 }
 
-/// A primitive, from operands of types `A`, `B` and `C` to a result of type `R`.
-struct Map<const OP: usize, A, B, C, R>(PhantomData<(A, B, C, R)>);
+/// A primitive, from operands of types `A`, `B` and `C` to a result of type `R`. Bit i of `SCALARS` says that
+/// operand i is a single word.
+struct Map<const OP: usize, const SCALARS: u8, A, B, C, R>(PhantomData<(A, B, C, R)>);
 
-impl<const OP: usize, A: Lane, B: Lane, C: Lane, R: Lane> Routine for Map<OP, A, B, C, R> {
+impl<const OP: usize, const SCALARS: u8, A: Lane, B: Lane, C: Lane, R: Lane> Routine
+    for Map<OP, SCALARS, A, B, C, R>
+{
     #[inline(always)]
-    unsafe fn run(registers: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
+    unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
         let (op, arity) = const { (Op::ALL[OP], Op::ALL[OP].arity()) };
         let Instruction { result, operands: [a, b, c], .. } = *instruction;
-        for_blocks!(blocks, |block| {
-            // SAFETY: the registers are as the trait demands, and only those within the arity are read.
-            unsafe {
-                let a = block_of::<A::Word>(registers, a, block);
-                let (b, c) =
-                    (block_of::<B::Word>(registers, b, block), block_of::<C::Word>(registers, c, block));
+        // SAFETY: the registers are as the trait demands, and only those within the arity are read.
+        unsafe {
+            let a = Input::<A::Word>::new(memory, a, SCALARS & 1 != 0);
+            let b = Input::<B::Word>::new(memory, b, SCALARS & 2 != 0);
+            let c = Input::<C::Word>::new(memory, c, SCALARS & 4 != 0);
+            for_blocks!(S, blocks, |block| {
                 let mut words = [R::Word::default(); BLOCK];
-                for (lane, word) in words.iter_mut().enumerate() {
-                    let b = if arity > 1 { b.add(lane).read().into() } else { 0 };
-                    let c = if arity > 2 { c.add(lane).read().into() } else { 0 };
-                    *word = R::word(evaluate(op, A::TYPE, R::TYPE, [a.add(lane).read().into(), b, c]));
+                for (index, word) in words.iter_mut().enumerate() {
+                    let lane = block * BLOCK + index;
+                    let operands = [
+                        a.get(lane),
+                        if arity > 1 { b.get(lane) } else { 0 },
+                        if arity > 2 { c.get(lane) } else { 0 },
+                    ];
+                    *word = R::word(evaluate(op, A::TYPE, R::TYPE, operands));
                 }
-                store(registers, result, block, words);
-            }
-        });
+                store(memory, result, block, words);
+            });
+        }
         0
     }
 }
 
-/// The mask of the lanes where one 32-bit register is below another.
+/// The mask of the lanes where a 32-bit register is below a single word.
 pub(super) struct Below;
 
 impl Routine for Below {
     #[inline(always)]
-    unsafe fn run(registers: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
-        let ([a, b, _], mut masks) = (instruction.operands, [0u32; LANES / BLOCK]);
-        for_blocks!(blocks, |block| {
-            // SAFETY: the registers are as the trait demands.
-            unsafe {
-                let (a, b) = (block_of::<u32>(registers, a, block), block_of::<u32>(registers, b, block));
-                let mut bits = 0;
-                for lane in 0..BLOCK {
-                    bits |= u32::from(a.add(lane).read() < b.add(lane).read()) << lane;
-                }
-                masks[block % masks.len()] = bits;
-            }
-        });
-        masks.iter().rev().fold(0, |mask, &bits| mask << BLOCK | Mask::from(bits))
+    unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
+        let ([values, limit, _], mut mask) = (instruction.operands, 0);
+        // SAFETY: the registers and the CPU are as the trait demands.
+        unsafe {
+            let values = memory.add(values as usize).cast::<[u32; BLOCK]>();
+            let limit = memory.add(limit as usize).cast::<u32>().read();
+            for_blocks!(S, blocks, |block| {
+                mask |= Mask::from(S::below(&*values.add(block), limit)) << (BLOCK * block)
+            });
+        }
+        mask
     }
 }
 
@@ -150,69 +158,81 @@ pub(super) struct Expand;
 
 impl Routine for Expand {
     #[inline(always)]
-    unsafe fn run(registers: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
+    unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
         let Instruction { result, operands: [mask, ..], .. } = *instruction;
-        for_blocks!(blocks, |block| {
-            // SAFETY: the registers are as the trait demands.
-            unsafe {
-                let bits = block_of::<u32>(registers, mask, 0).add(block).read();
-                let mut words = [0; BLOCK];
+        // SAFETY: the registers are as the trait demands.
+        unsafe {
+            let mask = Input::<u32>::new(memory, mask, false);
+            for_blocks!(S, blocks, |block| {
+                let (bits, mut words) = (mask.get(block) as u32, [0; BLOCK]);
                 for (lane, word) in words.iter_mut().enumerate() {
                     *word = (bits >> lane) & 1;
                 }
-                store(registers, result, block, words);
-            }
-        });
+                store(memory, result, block, words);
+            });
+        }
         0
     }
 }
 
 /// Matches a [`Type`] among those listed, and evaluates `$body` with `$name` as that Rust type.
 macro_rules! with_type {
-    ($type:expr, $name:ident in floats => $body:expr) => { with_type!($type, $name in [F32 f32, F64 f64] => $body) };
-    ($type:expr, $name:ident in integers => $body:expr) => {
-        with_type!($type, $name in [I32 i32, U32 u32, I64 i64, U64 u64] => $body)
-    };
-    ($type:expr, $name:ident in numbers => $body:expr) => {
-        if $type.is_float() { with_type!($type, $name in floats => $body) } else { with_type!($type, $name in integers => $body) }
-    };
-    ($type:expr, $name:ident in [$($variant:ident $rust:ty),*] => $body:expr) => {
+    (@floats $($rest:tt)*) => { with_type!([F32 f32, F64 f64] $($rest)*) };
+    (@words $($rest:tt)*) => { with_type!([U32 u32, U64 u64] $($rest)*) };
+    (@signless $($rest:tt)*) => { with_type!([U32 u32, U64 u64, F32 f32, F64 f64] $($rest)*) };
+    (@integers $($rest:tt)*) => { with_type!([I32 i32, U32 u32, I64 i64, U64 u64] $($rest)*) };
+    (@numbers $($rest:tt)*) => { with_type!([I32 i32, U32 u32, I64 i64, U64 u64, F32 f32, F64 f64] $($rest)*) };
+    ([$($variant:ident $rust:ty),*] $type:expr, $name:ident => $body:expr) => {
         match $type {
             $(Type::$variant => { type $name = $rust; $body })*
             other => unreachable!("the language has no such operation on {other:?}"),
         }
     };
+    ($type:expr, $name:ident in $set:ident => $body:expr) => { with_type!(@$set $type, $name => $body) };
 }
 
-/// The routine of a primitive whose first operand has type `from`.
-pub(super) fn primitive(simd: Simd, op: Op, from: Type, to: Type) -> RoutineFn {
+/// The routine of a primitive whose first operand has type `from`, and which operands it takes as single words.
+///
+/// Those are among the `uniform` ones. Only the common combinations are compiled; for the others, a uniform has
+/// to fill a whole register.
+pub(super) fn primitive(simd: Simd, op: Op, (from, to): (Type, Type), uniform: u8) -> (RoutineFn, u8) {
     // Types share a routine where the bits come out alike.
     let word = if from.is_wide() { Type::U64 } else { Type::U32 };
     let signless = if from.is_float() { from } else { word };
-    let comparable = if from == Type::Bool { word } else { from };
+    let number = if from == Type::Bool { word } else { from };
 
     macro_rules! table {
-        ($($($op:ident)|+ on $type:ident in $set:tt: $signature:tt;)*) => {
+        ($($($op:ident)|+ on $type:ident in $set:ident: $signature:tt $scalars:tt;)*) => {
             match op {
-                Op::Not if from == Type::Bool => simd.compile::<Map<{ Op::Not as usize }, bool, bool, bool, bool>>(),
-                Op::Convert => with_type!(comparable, T in numbers => with_type!(to, R in numbers => {
-                    simd.compile::<Map<{ Op::Convert as usize }, T, T, T, R>>()
-                })),
-                $($(Op::$op => with_type!($type, T in $set => table!(@routine $op $signature)),)+)*
+                Op::Not if from == Type::Bool => table!(@pick Not bool (bool, bool, bool) []),
+                Op::Convert => with_type!(number, T in numbers => with_type!(to, R in numbers => table!(@pick Convert T (T, T, R) []))),
+                $($(Op::$op => with_type!($type, T in $set => table!(@pick $op T $signature $scalars)),)+)*
             }
         };
-        (@routine $op:ident ($b:ty, $c:ty, $result:ty)) => { simd.compile::<Map<{ Op::$op as usize }, T, $b, $c, $result>>() };
+        (@pick $op:ident $a:ty, $b:ty, $c:ty, $r:ty, $scalars:literal) => {
+            (simd.compile::<Map<{ Op::$op as usize }, $scalars, $a, $b, $c, $r>>(), $scalars)
+        };
+        (@pick $op:ident $a:tt ($b:ty, $c:ty, $r:ty) [$($scalars:literal)*]) => {
+            $(if uniform & $scalars == $scalars { table!(@pick $op $a, $b, $c, $r, $scalars) } else)*
+            { table!(@pick $op $a, $b, $c, $r, 0) }
+        };
     }
-    // Each signature is the second operand's type, the third's and the result's.
+    // After the colon: the types of the second and third operand and of the result, and the sets of scalars.
     table! {
-        Neg | Add | Sub | Mul on signless in [U32 u32, U64 u64, F32 f32, F64 f64]: (T, T, T);
-        Not | And | Or | Xor | Shl | RotateLeft | CountOnes | LeadingZeros | Reinterpret on word in [U32 u32, U64 u64]: (T, T, T);
-        Abs | Div | Min | Max on from in numbers: (T, T, T);
-        Rem | Shr | MulHigh on from in integers: (T, T, T);
-        Sqrt | Floor | Round | Fma on from in floats: (T, T, T);
-        Lt | Le on from in numbers: (T, T, bool);
-        Eq | Ne on signless in [U32 u32, U64 u64, F32 f32, F64 f64]: (T, T, bool);
-        Quantize on from in floats: (u32, T, u32);
-        Select on word in [U32 u32, U64 u64]: (T, bool, T);
+        Neg on signless in signless: (T, T, T) [];
+        Add | Mul on signless in signless: (T, T, T) [2];
+        Sub on signless in signless: (T, T, T) [2 1];
+        Not | CountOnes | LeadingZeros | Reinterpret on word in words: (T, T, T) [];
+        And | Or | Xor | Shl | RotateLeft on word in words: (T, T, T) [2];
+        Abs | Div on from in numbers: (T, T, T) [];
+        Min | Max on from in numbers: (T, T, T) [2];
+        Rem | MulHigh on from in integers: (T, T, T) [];
+        Shr on from in integers: (T, T, T) [2];
+        Sqrt | Floor | Round on from in floats: (T, T, T) [];
+        Fma on from in floats: (T, T, T) [6 4 2];
+        Lt | Le on from in numbers: (T, T, bool) [2 1];
+        Eq | Ne on signless in signless: (T, T, bool) [2];
+        Quantize on from in floats: (u32, T, u32) [];
+        Select on word in words: (T, bool, T) [2 1];
     }
 }

@@ -1,7 +1,7 @@
 //! Instruction sets, chosen at run time.
 
-use super::Mask;
 use super::routines::{Instruction, Routine, RoutineFn};
+use super::{BLOCK, Mask};
 use crate::{Error, Result};
 use std::fmt;
 
@@ -60,21 +60,21 @@ impl Simd {
     pub(super) fn compile<R: Routine>(self) -> RoutineFn {
         assert!(self.is_available());
         macro_rules! compiled {
-            ($($features:literal)?) => {{
+            ($set:ident $($features:literal)?) => {{
                 $(#[target_feature(enable = $features)])?
-                unsafe fn run<R: Routine>(registers: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
+                unsafe fn run<R: Routine>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
                     // SAFETY: the caller keeps the contract of `Routine::run`.
-                    unsafe { R::run(registers, instruction, blocks) }
+                    unsafe { R::run::<$set>(memory, instruction, blocks) }
                 }
                 run::<R>
             }};
         }
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 => compiled!("avx512f,avx512cd,avx512bw,avx512dq,avx512vl"),
+            Self::Avx512 => compiled!(Avx512 "avx512f,avx512cd,avx512bw,avx512dq,avx512vl"),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => compiled!("avx2,fma"),
-            _ => compiled!(),
+            Self::Avx2 => compiled!(Avx2 "avx2,fma"),
+            _ => compiled!(Baseline),
         }
     }
 }
@@ -88,6 +88,70 @@ impl fmt::Display for Simd {
             Self::Baseline if cfg!(target_arch = "x86_64") => "SSE2",
             Self::Baseline => "scalar",
         })
+    }
+}
+
+/// What the routines do differently for each [`Simd`].
+pub(super) trait InstructionSet {
+    /// Whether a block is so few vectors that a loop over blocks costs noticeably.
+    const UNROLL: bool;
+
+    /// A bit for each value that is below `limit`. Compilers do not find the mask instructions by themselves.
+    ///
+    /// # Safety
+    /// The CPU must have these instructions.
+    #[inline(always)]
+    unsafe fn below(values: &[u32; BLOCK], limit: u32) -> u32 {
+        (0..BLOCK).map(|lane| u32::from(values[lane] < limit) << lane).sum()
+    }
+}
+
+struct Baseline;
+
+impl InstructionSet for Baseline {
+    const UNROLL: bool = false;
+}
+
+#[cfg(target_arch = "x86_64")]
+struct Avx2;
+
+#[cfg(target_arch = "x86_64")]
+impl InstructionSet for Avx2 {
+    const UNROLL: bool = true;
+
+    #[inline(always)]
+    unsafe fn below(values: &[u32; BLOCK], limit: u32) -> u32 {
+        use std::arch::x86_64::*;
+        let mut not_below = 0;
+        for (index, values) in bytemuck::cast::<_, [__m256i; 4]>(*values).into_iter().enumerate() {
+            // SAFETY: the caller has AVX2.
+            let bits = unsafe {
+                let greater = _mm256_max_epu32(values, _mm256_set1_epi32(limit as i32));
+                _mm256_movemask_ps(_mm256_castsi256_ps(_mm256_cmpeq_epi32(greater, values)))
+            };
+            not_below |= (bits as u32) << (8 * index);
+        }
+        !not_below
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+struct Avx512;
+
+#[cfg(target_arch = "x86_64")]
+impl InstructionSet for Avx512 {
+    const UNROLL: bool = true;
+
+    #[inline(always)]
+    unsafe fn below(values: &[u32; BLOCK], limit: u32) -> u32 {
+        use std::arch::x86_64::*;
+        let [low, high]: [__m512i; 2] = bytemuck::cast(*values);
+        // SAFETY: the caller has AVX-512.
+        unsafe {
+            let limit = _mm512_set1_epi32(limit as i32);
+            u32::from(_mm512_cmplt_epu32_mask(low, limit))
+                | u32::from(_mm512_cmplt_epu32_mask(high, limit)) << 16
+        }
     }
 }
 

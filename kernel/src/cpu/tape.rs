@@ -33,8 +33,9 @@ pub(super) enum Node {
     Clear {
         local: usize,
     },
-    /// `test` gives the lanes that pass, and its first operand is the index.
+    /// `test` gives the lanes that pass.
     Check {
+        index: Register,
         test: Instruction,
         site: usize,
     },
@@ -47,6 +48,7 @@ pub(super) enum Node {
         stream: usize,
         fields: Vec<Register>,
     },
+    /// `test` gives the lanes where the condition is false.
     If {
         test: Instruction,
         then: Vec<Node>,
@@ -65,7 +67,8 @@ pub(crate) struct Tape {
     /// The registers that hold constants and uniforms.
     pub(super) fills: Vec<(Register, Operand)>,
     pub(super) item: Register,
-    /// Makes the register that stores are masked by, from the bits in its first operand.
+    /// Holds a mask's bits, from which `expand` makes the register that stores are masked by.
+    pub(super) mask_bits: Register,
     pub(super) expand: Instruction,
     pub(super) start: Vec<Node>,
     pub(super) step: Option<(Vec<Node>, usize)>,
@@ -76,8 +79,12 @@ pub(crate) struct Tape {
 impl Tape {
     pub(crate) fn lower(program: &Program, simd: Simd) -> Self {
         let mut plan = Plan::default();
-        let (result, bits) = (plan.reserve(Type::Bool, false), plan.reserve(Type::U32, true));
-        let expand = Instruction { routine: simd.compile::<Expand>(), result, operands: [bits; 3] };
+        let (result, bits) = (plan.vector(Type::Bool), plan.vector(Type::U32));
+        let expand = Instruction {
+            routine: simd.compile::<Expand>(),
+            result: result.offset,
+            operands: [bits.offset; 3],
+        };
         let mut lowering = Lowering {
             program,
             simd,
@@ -98,6 +105,7 @@ impl Tape {
             plan: lowering.plan,
             fills: lowering.fills,
             item,
+            mask_bits: bits,
             expand,
             start,
             step,
@@ -113,8 +121,8 @@ struct Lowering<'p> {
     plan: Plan,
     mask: Register,
     fills: Vec<(Register, Operand)>,
-    /// Where each operand is, by source and width.
-    places: HashMap<(Source, bool), Register>,
+    /// Where each operand is, by source, width, and whether as a single word.
+    places: HashMap<(Source, bool, bool), Register>,
     variables: HashMap<usize, Register>,
     /// Registers of live values, with their last use.
     held: Vec<(usize, Register)>,
@@ -132,20 +140,21 @@ impl Lowering<'_> {
     }
 
     fn variable(&mut self, variable: usize) -> Register {
-        *self
-            .variables
-            .entry(variable)
-            .or_insert_with(|| self.plan.reserve(self.program.variables[variable], false))
+        *self.variables.entry(variable).or_insert_with(|| self.plan.vector(self.program.variables[variable]))
     }
 
-    fn operand(&mut self, operand: Operand) -> Register {
+    fn place(&mut self, operand: Operand, scalar: bool) -> Register {
         let operand = self.liveness.origin(operand);
         // A value has its place from its definition, so only constants and uniforms are new here.
-        *self.places.entry((operand.source, operand.ty.is_wide())).or_insert_with(|| {
-            let register = self.plan.reserve(operand.ty, true);
+        *self.places.entry((operand.source, operand.ty.is_wide(), scalar)).or_insert_with(|| {
+            let register = if scalar { self.plan.scalar(operand.ty) } else { self.plan.vector(operand.ty) };
             self.fills.push((register, operand));
             register
         })
+    }
+
+    fn vector(&mut self, operand: Operand) -> Register {
+        self.place(operand, false)
     }
 
     /// A register for a new value. It may be that of an operand which the same statement uses last.
@@ -153,30 +162,43 @@ impl Lowering<'_> {
         self.free.extend(self.held.extract_if(.., |held| held.0 <= self.position).map(|held| held.1));
         let register = match self.free.iter().rposition(|register| register.wide == result.ty.is_wide()) {
             Some(index) => self.free.remove(index),
-            None => self.plan.reserve(result.ty, false),
+            None => self.plan.vector(result.ty),
         };
         self.held.extend(result.value().map(|value| (self.liveness.last_use(value), register)));
-        self.places.insert((result.source, register.wide), register);
+        self.places.insert((result.source, register.wide, false), register);
         register
     }
 
-    fn instruction(
-        &self,
-        op: Op,
-        (from, to): (Type, Type),
-        result: Register,
-        operands: &[Register],
-    ) -> Instruction {
-        let operands = std::array::from_fn(|index| operands.get(index).copied().unwrap_or_default());
-        Instruction { routine: primitive(self.simd, op, from, to), result, operands }
+    /// The instruction for a primitive, whose result the caller has yet to place.
+    fn instruction(&mut self, op: Op, to: Type, operands: &[Operand]) -> Instruction {
+        let mut operands = operands.to_vec();
+        if op.commutes() && operands[0].value().is_none() {
+            operands.swap(0, 1);
+        }
+        let uniform =
+            operands.iter().rev().fold(0, |bits, operand| bits << 1 | u8::from(operand.value().is_none()));
+        let (routine, scalars) = primitive(self.simd, op, (operands[0].ty, to), uniform);
+        let offset = |index| {
+            operands.get(index).map_or(0, |&operand| self.place(operand, scalars >> index & 1 != 0).offset)
+        };
+        Instruction { routine, result: 0, operands: std::array::from_fn(offset) }
     }
 
-    fn below(&self, a: Register, b: Register) -> Instruction {
-        Instruction {
-            routine: self.simd.compile::<Below>(),
-            result: Register::default(),
-            operands: [a, b, b],
+    /// Copies one register to another, in all lanes or in the active ones.
+    fn copy(&self, ty: Type, source: Register, target: Register, masked: bool) -> Node {
+        let op = if masked { Op::Select } else { Op::Reinterpret };
+        let (routine, _) = primitive(self.simd, op, (ty, ty), u8::from(source.words == 1));
+        let operands = [source, target, self.mask].map(|register| register.offset);
+        Node::Run {
+            instructions: vec![Instruction { routine, result: target.offset, operands }],
+            stores: masked,
         }
+    }
+
+    /// `limit` is a constant or a uniform.
+    fn below(&mut self, value: Operand, limit: Operand) -> Instruction {
+        let operands = [self.vector(value).offset, self.place(limit, true).offset, 0];
+        Instruction { routine: self.simd.compile::<Below>(), result: 0, operands }
     }
 
     fn block(&mut self, block: &Block) -> Vec<Node> {
@@ -198,48 +220,50 @@ impl Lowering<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> Option<Node> {
-        let run = |instruction, stores| Node::Run { instructions: vec![instruction], stores };
-        let used: Vec<_> = statement.operands().into_iter().map(|operand| self.operand(operand)).collect();
         Some(match *statement {
             Statement::Compute { expression, .. } if expression.op == Op::Reinterpret => return None,
             Statement::Compute { result, expression } => {
-                let (types, result) = ((expression.operands[0].ty, expression.ty), self.result(result));
-                run(self.instruction(expression.op, types, result, &used), false)
+                let instruction = self.instruction(expression.op, expression.ty, expression.operands());
+                Node::Run {
+                    instructions: vec![Instruction { result: self.result(result).offset, ..instruction }],
+                    stores: false,
+                }
             }
             Statement::Load { result, variable } => {
                 let home = self.variable(variable);
                 if result.value().is_some_and(|value| self.liveness.outlasts(variable, value)) {
-                    self.places.insert((result.source, home.wide), home);
+                    self.places.insert((result.source, home.wide, false), home);
                     return None;
                 }
                 let copy = self.result(result);
-                run(self.instruction(Op::Reinterpret, (result.ty, result.ty), copy, &[home]), false)
+                self.copy(result.ty, home, copy, false)
             }
             Statement::Store { variable, value } => {
-                let home = self.variable(variable);
-                run(
-                    self.instruction(Op::Select, (value.ty, value.ty), home, &[used[0], home, self.mask]),
-                    true,
-                )
+                let (source, home) = (self.place(value, value.value().is_none()), self.variable(variable));
+                self.copy(value.ty, source, home, true)
             }
-            Statement::Lookup { result, table, .. } => {
-                Node::Lookup { result: self.result(result), table, ty: result.ty, index: used[0] }
+            Statement::Lookup { result, table, index } => {
+                Node::Lookup { index: self.vector(index), result: self.result(result), table, ty: result.ty }
             }
-            Statement::Read { result, memory, .. } => {
-                Node::Read { result: self.result(result), memory, index: used[0] }
+            Statement::Read { result, memory, index } => {
+                Node::Read { index: self.vector(index), result: self.result(result), memory }
             }
-            Statement::Write { memory, .. } => Node::Write { memory, index: used[0], value: used[1] },
+            Statement::Write { memory, index, value } => {
+                Node::Write { memory, index: self.vector(index), value: self.vector(value) }
+            }
             Statement::Clear { local } => Node::Clear { local },
-            Statement::Check { site, .. } => Node::Check { test: self.below(used[0], used[1]), site },
-            Statement::Deposit { tally, .. } => Node::Deposit { tally, slot: used[0], amount: used[1] },
-            Statement::Record { stream, .. } => Node::Record { stream, fields: used },
-            Statement::If { ref then, ref otherwise, .. } => {
-                let zero = self.operand(Operand::constant(Type::U32, 0));
-                Node::If {
-                    test: self.below(zero, used[0]),
-                    then: self.block(then),
-                    otherwise: self.block(otherwise),
-                }
+            Statement::Check { index, limit, site } => {
+                Node::Check { index: self.vector(index), test: self.below(index, limit), site }
+            }
+            Statement::Deposit { tally, slot, amount } => {
+                Node::Deposit { tally, slot: self.vector(slot), amount: self.vector(amount) }
+            }
+            Statement::Record { stream, ref fields } => {
+                Node::Record { stream, fields: fields.iter().map(|&field| self.vector(field)).collect() }
+            }
+            Statement::If { condition, ref then, ref otherwise } => {
+                let test = self.below(condition, Operand::constant(Type::U32, 1));
+                Node::If { test, then: self.block(then), otherwise: self.block(otherwise) }
             }
             Statement::Loop { ref body, site } => {
                 let body = self.block(body);

@@ -106,7 +106,7 @@ pub(crate) enum Statement {
     Clear {
         local: usize,
     },
-    /// The item fails unless `index < limit`, both `u32`.
+    /// The item fails unless `index < limit`, both `u32`. The limit is a constant or a uniform.
     Check {
         index: Operand,
         limit: Operand,

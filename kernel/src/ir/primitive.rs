@@ -90,6 +90,14 @@ operations! {
     Select = "choose" / 3,
 }
 
+impl Op {
+    /// Whether the first two operands can change places.
+    pub(crate) const fn commutes(self) -> bool {
+        use Op::*;
+        matches!(self, Add | Mul | Min | Max | And | Or | Xor | MulHigh | Eq | Ne | Fma)
+    }
+}
+
 /// The quanta in a weight of 1, which is also the most that one deposit adds to a slot.
 pub(crate) const QUANTA: u32 = 1 << 24;
 

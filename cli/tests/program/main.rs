@@ -1,0 +1,59 @@
+//! The program, as a user runs it.
+
+mod devices;
+mod photon;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+struct Outcome {
+    status: Option<i32>,
+    stdout: String,
+    stderr: String,
+}
+
+impl Outcome {
+    fn from(output: std::process::Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        assert!(!stderr.contains("panicked"), "{stderr}");
+        Self { status: output.status.code(), stdout, stderr }
+    }
+
+    fn of(command: &mut Command) -> Self {
+        Self::from(command.output().unwrap())
+    }
+
+    #[track_caller]
+    fn json(&self) -> serde_json::Value {
+        assert_eq!(self.status, Some(0), "{}", self.stderr);
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
+    #[track_caller]
+    fn assert_failed(&self, status: i32, message: &str) {
+        assert!(
+            self.status == Some(status) && self.stderr.contains(message),
+            "{:?}: {}",
+            self.status,
+            self.stderr
+        );
+        assert_eq!(self.stdout, "");
+    }
+}
+
+/// The program with these arguments. A bundle of tests names its own copy in `ASTRAGAL_PROGRAM`.
+fn astragal(arguments: &str) -> Command {
+    let program = std::env::var_os("ASTRAGAL_PROGRAM")
+        .map_or(PathBuf::from(env!("CARGO_BIN_EXE_astragal")), PathBuf::from);
+    let mut command = Command::new(program);
+    command.args(arguments.split_whitespace());
+    command
+}
+
+/// A folder with the example as `skin.mci`.
+fn folder() -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("skin.mci"), include_str!("../../../examples/photon/skin.mci"))
+        .unwrap();
+    folder
+}

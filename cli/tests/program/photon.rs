@@ -1,0 +1,169 @@
+//! `astragal photon`.
+
+use super::{Outcome, astragal, folder};
+use ndarray::Array2;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+
+fn names_in(folder: impl AsRef<Path>) -> BTreeSet<String> {
+    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+}
+
+/// A file with one run of van de Hulst's slab for each name.
+fn slabs(names: &[&str], photons: &str) -> String {
+    let runs = names
+        .iter()
+        .map(|name| format!("{name} A\n{photons}\n0.002 0.002\n10 20 3\n1\n1\n1 10 90 0.75 0.02\n1\n"));
+    format!("1.0\n{}\n{}", names.len(), runs.collect::<String>())
+}
+
+#[test]
+fn the_example_has_one_digest_and_writes_nothing_unasked() {
+    let folder = folder();
+    let run = |flags: &str| {
+        Outcome::of(astragal(&format!("photon skin.mci --photons 2e4 {flags}")).current_dir(&folder))
+    };
+    let report = run("--json --device cpu --threads 1").json();
+    for key in ["version", "device", "seed", "settings", "seconds", "digest"] {
+        assert!(!report[key].is_null(), "{key}");
+    }
+    let totals =
+        ["specular", "diffuse_reflectance", "absorbed", "transmittance"].map(|key| &report["runs"][0][key]);
+    assert!((totals.iter().map(|total| total["value"].as_f64().unwrap()).sum::<f64>() - 1.0).abs() < 1e-5);
+    assert!(
+        totals[0]["error"] == 0.0
+            && totals[1]["error"].as_f64() > Some(0.0)
+            && report["runs"][0]["photons"] == 20_000
+    );
+
+    for device in astragal_testing::devices() {
+        let other = run(&format!("--json --device {device} --threads 2")).json();
+        assert!(
+            other["digest"] == report["digest"]
+                && other["runs"] == report["runs"]
+                && other["device"] == device.to_string()
+        );
+    }
+    assert_ne!(run("--json --seed 1").json()["digest"], report["digest"]);
+    assert_ne!(run("--json --precision f64").json()["digest"], report["digest"]);
+    assert!(run("").stdout.ends_with(&format!("digest {}\n", report["digest"].as_str().unwrap())));
+    assert_eq!(names_in(&folder), ["skin.mci".to_owned()].into());
+}
+
+#[test]
+fn result_files_agree_with_the_report() {
+    let folder = folder();
+    fs::write(folder.path().join("slab.mci"), slabs(&["slab.mco"], "1e5")).unwrap();
+    let arguments = "photon slab.mci --json --out deep/out --bin-errors --time-bins 7 --time-step 0.5";
+    let run = Outcome::of(astragal(arguments).current_dir(&folder)).json()["runs"][0].clone();
+    assert!(
+        (run["transmittance"]["value"].as_f64().unwrap() - 0.66096).abs()
+            < 4.0 * run["transmittance"]["error"].as_f64().unwrap()
+    );
+
+    let out = folder.path().join("deep/out");
+    assert_eq!(names_in(&out).len(), 3 + 2 * 11);
+    let read =
+        |name: &str| -> Array2<f64> { ndarray_npy::read_npy(out.join(format!("slab.{name}.npy"))).unwrap() };
+    let (absorption, fluence) = (read("absorption"), read("fluence"));
+    assert!(
+        absorption.dim() == (20, 10)
+            && read("fluence.error").dim() == (20, 10)
+            && read("reflectance_by_radius_and_angle").dim() == (20, 3)
+    );
+    assert!(
+        absorption
+            .iter()
+            .zip(&fluence)
+            .all(|(absorption, fluence)| (absorption - 10.0 * fluence).abs() <= 1e-12 * absorption)
+    );
+    let inside: f64 = absorption
+        .indexed_iter()
+        .map(|((ring, _), value)| value * std::f64::consts::PI * (2 * ring + 1) as f64 * 8e-9)
+        .sum();
+    assert!(
+        (inside + run["outside_grid"]["absorbed"]["value"].as_f64().unwrap()
+            - run["absorbed"]["value"].as_f64().unwrap())
+        .abs()
+            < 1e-6
+    );
+
+    let row = format!("\nabsorbed,{},{}\n", run["absorbed"]["value"], run["absorbed"]["error"]);
+    assert!(fs::read_to_string(out.join("slab.totals.csv")).unwrap().contains(&row));
+    assert!(fs::read(out.join("slab.mco")).unwrap().starts_with(b"A1"));
+    assert!(fs::read(out.join("slab.fluence.png")).unwrap().starts_with(b"\x89PNG"));
+}
+
+#[test]
+fn every_run_is_done_and_stays_inside_the_output_folder() {
+    let folder = folder();
+    let absolute = folder.path().join("absolute.mco");
+    fs::write(
+        folder.path().join("runs.mci"),
+        slabs(&["../up.mco", absolute.to_str().unwrap(), "..\\up.mco"], "1"),
+    )
+    .unwrap();
+    let report = Outcome::of(astragal("photon runs.mci --out out --json").current_dir(&folder)).json();
+    assert_eq!(names_in(&folder), ["out", "runs.mci", "skin.mci"].map(String::from).into());
+    let written = names_in(folder.path().join("out"));
+    assert!(
+        ["up.mco", "absolute.mco", "up-run3.mco"].iter().all(|name| written.contains(*name)),
+        "{written:?}"
+    );
+    assert!(report["runs"][0]["seed"] == 0 && report["runs"][1]["seed"] != report["runs"][2]["seed"]);
+    assert!(report["runs"][0]["absorbed"]["error"].is_null(), "one photon has no standard error");
+}
+
+#[test]
+fn failures_have_their_status_and_cause() {
+    let folder = folder();
+    fs::write(folder.path().join("bad.mci"), slabs(&["a", "b"], "10").replace("b A\n10", "b A\nten"))
+        .unwrap();
+    fs::write(folder.path().join("self.mco"), slabs(&["self.mco"], "10")).unwrap();
+    for (arguments, status, message) in [
+        ("absent.mci", 2, "cannot read absent.mci"),
+        ("bad.mci --out out", 2, "bad.mci, line 12: the number of photons: \"ten\""),
+        ("skin.mci --photons 0", 2, "at least 1"),
+        ("skin.mci --photons 1.5", 2, "not a whole number"),
+        ("skin.mci --threads 0", 2, "--threads"),
+        ("skin.mci --time-bins 5", 2, "--time-step"),
+        ("skin.mci --time-bins 5 --time-step nan", 2, "the time step"),
+        ("self.mco --out .", 2, "would overwrite the input"),
+        ("skin.mci --out skin.mci/out", 1, "cannot write skin.mci/out"),
+    ] {
+        Outcome::of(astragal(&format!("photon {arguments}")).current_dir(&folder))
+            .assert_failed(status, message);
+    }
+    assert_eq!(names_in(&folder).len(), 3);
+}
+
+#[test]
+#[cfg(unix)]
+fn ctrl_c_keeps_what_is_done() {
+    use std::process::{Command, Stdio};
+    let folder = folder();
+    fs::write(
+        folder.path().join("long.mci"),
+        slabs(&["short", "long", "never"], "1e15").replacen("1e15", "10", 1),
+    )
+    .unwrap();
+    let mut command = astragal("photon long.mci --json --out out");
+    let mut child =
+        command.current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    while !folder.path().join("out/short.fluence.png").exists() && child.try_wait().unwrap().is_none() {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert!(
+        Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status().unwrap().success()
+    );
+    let outcome = Outcome::from(child.wait_with_output().unwrap());
+    assert_eq!(outcome.status, Some(130), "{}", outcome.stderr);
+
+    // On a busy machine the signal may come before the second run has any photons.
+    let report: serde_json::Value = serde_json::from_str(&outcome.stdout).unwrap();
+    let runs = report["runs"].as_array().unwrap();
+    assert!(report["interrupted"] == true && runs[0]["photons"] == 10 && runs.len() < 3);
+    assert_eq!(folder.path().join("out/long.mco").exists(), runs.len() == 2);
+}
