@@ -55,8 +55,7 @@ pub trait Random<M: Mode = Traced> {
     #[inline(always)]
     #[track_caller]
     fn unit_circle<F: Float>(&self) -> (Val<F, M>, Val<F, M>) {
-        let (sin, cos) = self.uniform::<F>().sin_cos_turns();
-        (cos, sin)
+        Val::on_unit_circle(if F::PRECISION == 24 { self.next_u32().cast() } else { self.next_u64().cast() })
     }
 
     /// A point uniform on the unit sphere.

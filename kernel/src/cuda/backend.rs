@@ -101,11 +101,14 @@ impl<'k> CudaBackend<'k> {
         words.extend([binding.slots, self.fronts.iter().sum(), self.record_room].map(|size| size as u32));
         let mut front_start = 0;
         for (span, &front) in binding.spans.iter().zip(&self.fronts) {
-            words.extend([span.start, span.groups, front_start, front].map(|size| size as u32));
+            words.extend(
+                [span.start, span.groups, span.groups - 1, front_start, front, 4 * front_start]
+                    .map(|size| size as u32),
+            );
             front_start += front;
         }
         // Both arrays have a spare entry, since C++ has no empty ones.
-        words.extend([0; 4]);
+        words.extend([0; 6]);
         let uniforms = self.printed.uniforms.iter().map(|&uniform| binding.uniforms[uniform]).chain([0]);
         [
             &first_item.to_ne_bytes(),

@@ -61,12 +61,14 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
     Lane lane = {IDLE, 0, 0, 0};
     if (launch.resume) park<false>(parked, lane, s, locals);
 
-    u32 waste = PATIENCE, steps = 0;
+    // Steps are counted as all that the lanes could have taken, less those that they sat out.
+    u32 budget = launch.budget, waste = PATIENCE, sat_out = -PATIENCE;
     bool exhausted = false;
-    for (u32 budget = launch.budget; budget != 0; budget--) {
-        u32 idle = __ballot_sync(ALL_LANES, lane.state != RUNNING);
+    while (budget != 0) {
+        const u32 idle = __ballot_sync(ALL_LANES, lane.state != RUNNING);
         waste += __popc(idle);
         if (waste >= PATIENCE) {
+            sat_out += waste - __popc(idle);
             waste = 0;
             if (lane.state == FINISHED) {
                 end(c, s, locals);
@@ -87,9 +89,9 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
                 lane.fuel = launch.step_limit;
                 lane.state = start(c, s, locals);
             }
-            idle = __ballot_sync(ALL_LANES, lane.state != RUNNING);
+            sat_out += __popc(__ballot_sync(ALL_LANES, lane.state != RUNNING));
         }
-        steps += __popc(~idle);
+        budget--;
         if (lane.state == RUNNING) {
             lane.state = step(c, s, locals);
             if (--lane.fuel == 0 && lane.state == RUNNING) lane.state = fail(c, s, HISTORY_SITE, 0);
@@ -101,7 +103,7 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
     const bool unfinished = __any_sync(ALL_LANES, lane.state != IDLE || lane.next != lane.stop);
     if (threadIdx.x % 32 == 0) {
         if (unfinished) atomicAdd(&c.control[UNFINISHED], 1ull);
-        atomicAdd(&c.control[STEPS], u64(steps));
+        atomicAdd(&c.control[STEPS], u64(32 * (launch.budget - budget) - sat_out - waste));
     }
 }
 
@@ -122,7 +124,8 @@ ASTRAGAL_INLINE void work(Context& c, u64*) {
 #define PARAMETER(TYPE, NAME) , TYPE* NAME
 #define NAME_ONLY(TYPE, NAME) NAME,
 extern "C" __global__ void run_items(const Launch launch, u64* control, u64* table, u64* parked BUFFERS(PARAMETER)) {
-    Context c = {launch, control, table, BUFFERS(NAME_ONLY) false};
+    const u32 front_address = __shfl_sync(ALL_LANES, u32(__cvta_generic_to_shared(front)), 0);
+    Context c = {launch, control, table, BUFFERS(NAME_ONLY) front_address, false};
     open_tallies(c);
     work(c, parked);
     close_tallies(c);

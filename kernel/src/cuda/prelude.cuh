@@ -70,8 +70,7 @@ ASTRAGAL_BY_SIGN(i64, u64)
     ASTRAGAL_INLINE u32 quantize(T weight, u32 word) {                                                      \
         const f32 dither = __fmaf_rn(__uint2float_rn(word), 0x1.fffffep-33f, 0x1p-33f);                     \
         /* Rounding up keeps the difference on its side of every integer. */                                \
-        const T excess = __fma##SUFFIX##_ru(weight, T(16777216), -T(dither));                               \
-        return weight >= 0 && weight <= 1 ? quanta(excess) : ~0u;                                           \
+        return quanta(__fma##SUFFIX##_ru(weight, T(16777216), -T(dither)));                                 \
     }
 ASTRAGAL_INLINE u32 quanta(f32 excess) { return __float2uint_ru(excess); }
 ASTRAGAL_INLINE u32 quanta(f64 excess) { return __double2uint_ru(excess); }

@@ -1,8 +1,10 @@
 // What a kernel's generated code builds on. `backend.rs` has the host's side of these layouts.
 
 struct Tally {
-    u32 start, groups;              // its place in the table of slots
+    u32 start;                      // its place in the table of slots
+    u32 groups, group_mask;         // a power of two, and one less
     u32 front_start, front_length;  // its first slots, which a block sums in shared memory
+    u32 front_offset;               // front_start in bytes
 };
 
 struct Launch {
@@ -34,6 +36,7 @@ struct Context {
 #define FIELD(TYPE, NAME) TYPE* NAME;
     BUFFERS(FIELD)
 #undef FIELD
+    u32 front_address;  // of `front`, which the compiler would otherwise work out again for each deposit
     bool records_full;
 };
 
@@ -57,12 +60,15 @@ extern __shared__ u32 front[];
 template <int TALLY>
 ASTRAGAL_INLINE void deposit(const Context& c, const Item& s, u32 slot, u32 amount) {
     const Tally& tally = c.launch.tallies[TALLY];
-    slot = slot * tally.groups + (u32(s.v0) & (tally.groups - 1));
+    slot = slot * tally.groups + (u32(s.v0) & tally.group_mask);
     if (slot >= tally.front_length) {
         atomicAdd(&c.table[tally.start + slot], u64(amount));
-    } else if (atomicAdd(&front[tally.front_start + slot], amount) > ~amount) {
-        atomicAdd(&c.table[c.launch.slots + tally.start + slot], 1ull);
+        return;
     }
+    u32 before;
+    const u32 address = c.front_address + tally.front_offset + 4 * slot;
+    asm volatile("atom.shared.add.u32 %0, [%1], %2;" : "=r"(before) : "r"(address), "r"(amount) : "memory");
+    if (before + amount < before) atomicAdd(&c.table[c.launch.slots + tally.start + slot], 1ull);
 }
 
 // Claims a record and gives its fields. The list has room for all that the lanes can push before they park.
@@ -75,10 +81,14 @@ ASTRAGAL_INLINE u64* record(Context& c, const Item& s, int list, u64* words, int
 }
 
 // Keeps the failure of the lowest item, as the greatest complement, and stops the handing out of items.
+// Inlined, its preparations would be moved into the paths that do not fail.
+__device__ __noinline__ void report_failure(u64* control, u32 offset, u32 site, u32 index) {
+    atomicMax(&control[FAILED_SITE], ~(u64(offset) << 32 | site));
+    atomicMax(&control[FAILED_INDEX], ~(u64(offset) << 32 | index));
+    atomicMax(&control[CLAIMED], 1ull << 40);
+}
+
 ASTRAGAL_INLINE Outcome fail(const Context& c, const Item& s, u32 site, u32 index) {
-    const u64 offset = (s.v0 - c.launch.first_item) << 32;
-    atomicMax(&c.control[FAILED_SITE], ~(offset | site));
-    atomicMax(&c.control[FAILED_INDEX], ~(offset | index));
-    atomicMax(&c.control[CLAIMED], 1ull << 40);
+    report_failure(c.control, u32(s.v0) - u32(c.launch.first_item), site, index);
     return IDLE;
 }

@@ -83,7 +83,7 @@ operations! {
     Eq = "eq" / 2,
     Ne = "ne" / 2,
     /// A weight in [0, 1] and a random word, to quanta of 2^-24, rounded up with a probability equal to
-    /// the fraction left over. Any other weight gives `u32::MAX`.
+    /// the fraction left over. The weight is checked first, so what others give is never seen.
     Quantize = "quantize" / 2,
     Fma = "mul_add" / 3,
     /// The first operand where the third is true, else the second.
@@ -213,14 +213,12 @@ macro_rules! floats {
                 Op::Eq => return (a == b).into(),
                 Op::Ne => return (a != b).into(),
                 Op::Quantize => {
-                    let valid = (a >= 0.0) & (a <= 1.0);
-                    let scaled = (if valid { a } else { 0.0 }) * QUANTA as $type;
+                    let scaled = (if a.abs() < 1.0 { a } else { 1.0 }) * QUANTA as $type;
                     // In (0, 1): the factor is just under 2^-32.
                     let dither = (b_bits as u32 as f32).mul_add(f32::from_bits(0x2f7f_ffff), f32::from_bits(0x2f00_0000));
-                    // SAFETY: `scaled` is in [0, 2^24].
+                    // SAFETY: `scaled` is a number of at most 2^24 in size.
                     let whole: i32 = unsafe { scaled.to_int_unchecked() };
-                    let quanta = whole as u32 + u32::from(scaled - whole as $type > dither as $type);
-                    return (if valid { quanta } else { u32::MAX }).into();
+                    return ((whole + i32::from(scaled - whole as $type > dither as $type)) as u32).into();
                 }
                 Op::Convert => return match to {
                     Type::F32 => (a as f32).to_bits().into(),

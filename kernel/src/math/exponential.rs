@@ -68,8 +68,11 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     fn split_normal(self) -> (Self, Self) {
         let least = Self::from(FRAC_1_SQRT_2).raw_bits();
-        let shifted = self.raw_bits() + (Self::from(1.0).raw_bits() - least);
-        let exponent = (shifted >> Self::FRACTION_BITS).cast::<i32>().cast::<F>() - F::EXPONENT_BIAS as f64;
+        let shifted = self.raw_bits() - least;
+        let exponent = match F::PRECISION {
+            24 => (shifted.cast::<i32>() >> Self::FRACTION_BITS).cast::<F>(),
+            _ => ((shifted >> 32).cast::<i32>() >> 20).cast::<F>(),
+        };
         let fraction = shifted & Val::with_bits((1 << Self::FRACTION_BITS) - 1);
         (exponent, Self::from_bits(fraction + least) - 1.0)
     }

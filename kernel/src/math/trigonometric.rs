@@ -36,11 +36,31 @@ impl<F: Float, M: Mode> Val<F, M> {
     pub fn sin_cos_turns(self) -> (Self, Self) {
         let fraction = self - self.round_ties_even();
         let shifted = fraction.mul_add(4.0, Self::SHIFTER);
-        let r = fraction.mul_add(4.0, Self::SHIFTER - shifted);
-        let z = r.square();
-        let sin = r.mul_add(F::COEFFICIENTS.half_pi[0], r * z.polynomial(F::COEFFICIENTS.sin_quarter_turns));
-        let cos = z.mul_add(z.polynomial(F::COEFFICIENTS.cos_quarter_turns), 1.0);
+        let (sin, cos) = fraction.mul_add(4.0, Self::SHIFTER - shifted).sin_cos_quarter_turns();
         Self::turn(shifted.raw_bits().cast(), sin, cos)
+    }
+
+    /// A point (x, y) on the unit circle that is uniform there if the bits are.
+    ///
+    /// The top bit says whether it is on the negative side of an axis, the next whether that axis is y, and the
+    /// rest, as a signed fraction of a quarter turn, how far from the axis it is.
+    #[inline(always)]
+    #[track_caller]
+    pub fn on_unit_circle(bits: Val<F::Bits, M>) -> (Self, Self) {
+        let (width, rest) = (8 * size_of::<F>() as u32, bits << 2);
+        let signed: Self = if width == 32 { rest.cast::<i32>().cast() } else { rest.cast::<i64>().cast() };
+        let (across, along) = (signed * (1.0 / (1u128 << width) as f64)).sin_cos_quarter_turns();
+        let along = along.times_sign_of(Self::from_bits(bits));
+        (bits & Val::with_bits(1 << (width - 2))).eq(Val::ZERO).select((along, across), (across, along))
+    }
+
+    /// Of up to half a quarter turn either way.
+    #[inline(always)]
+    fn sin_cos_quarter_turns(self) -> (Self, Self) {
+        let z = self.square();
+        let sin =
+            self.mul_add(F::COEFFICIENTS.half_pi[0], self * z.polynomial(F::COEFFICIENTS.sin_quarter_turns));
+        (sin, z.mul_add(z.polynomial(F::COEFFICIENTS.cos_quarter_turns), 1.0))
     }
 
     /// Adds quarter turns to the angle of a sine and cosine.

@@ -1,7 +1,6 @@
 //! Declaring tallies and adding to them, while tracing.
 
 use super::{Kind, wide};
-use crate::ir::primitive::QUANTA;
 use crate::ir::{Fault, Op, Operand, Statement, TallyDeclaration, Type};
 use crate::language::recorder::{self, Origin};
 use crate::{Float, Tracer, Val, Var};
@@ -154,12 +153,17 @@ impl Weights {
     pub fn add<F: Float>(self, bin: impl Into<Val<u32>>, weight: Val<F>) {
         let (line, bin) = (Location::caller(), bin.into());
         self.0.check(line, bin, None);
+        // The encodings of 0 to 1 are the lowest of all, once the addition has turned -0 into +0.
+        let (bits, problem) = ((weight + 0.0).raw_bits(), "is not between 0 and 1");
+        match F::PRECISION {
+            24 => self.0.check(line, bits.cast(), Some((1f32.to_bits() + 1, problem))),
+            _ => self.0.check(line, bits.gt(Val::<F>::from(1.0).raw_bits()).cast(), Some((1, problem))),
+        }
         // Only a function has no dither, and it may have no tallies either.
         let Some(dither) = recorder::with(line, |recorder| recorder.tallying.dither) else { return };
         let quanta = weight.binary(Op::Quantize, dither.get());
         // Steps of the golden ratio make the rounding errors of one item cancel faster than random ones.
         dither.update(|word| word + 0x9E37_79B9u32);
-        self.0.check(line, quanta, Some((QUANTA + 1, "is not between 0 and 1")));
         self.0.deposit(bin, quanta);
     }
 }

@@ -81,6 +81,7 @@ fn bad_values_and_assertions_name_the_item() {
     assert_eq!((item, problem.as_str()), (1001, "what is added to \"w\" is not between 0 and 1"));
     assert_eq!(failure(|k| k.weights("w", 1).add(0, (0.5 - share(k)).sqrt()), |job| job).0, 501);
     assert_eq!(failure(|k| k.weights("w", 1).add(0, -share(k) * 1e-30), |job| job).0, 1);
+    assert_eq!(failure(|k| k.weights("w", 1).add(0, 1.0 + k.item().cast::<f64>() * 3e-16), |job| job).0, 1);
     assert_eq!(failure(|k| k.sums::<f32>("s", 1).add(0, 1.0 / (share(k) - 2.0)), |job| job).0, 2000);
     assert_eq!(failure(|k| k.total::<f32>("t").add((3.0 - share(k)).sqrt()), |job| job).0, 3001);
     let (got, line) = (failure(|k| k.assert(k.item().ne(77), "not 77"), |job| job), line!());

@@ -34,6 +34,7 @@ fn weights_carry_out_of_32_bits_in_any_bin() {
     let kernel = kernel(|k| {
         let weights = k.weights("weights", 200_000);
         weights.add(0, Val::new(1.0f32));
+        weights.add(1, Val::new(-0.0f32));
         weights.add(199_999, Val::new(0.75f64));
     });
     let tallies = solve(|| kernel.job(Seed::default(), 0..2_000_000)).unwrap();

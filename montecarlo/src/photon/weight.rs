@@ -44,13 +44,13 @@ impl<F: Float> Weight<F> {
         ((before.0 - now.0) + (now.1 - before.1)).max(0.0)
     }
 
-    /// Ends most faint packets and makes the others heavier, which keeps the mean. `settle` is traced first,
-    /// and must take what has been absorbed.
+    /// Ends most faint packets and makes the others heavier, which keeps the mean. `settle` is traced before
+    /// a survivor's weight changes, and must take what has been absorbed.
     pub(super) fn play_roulette(self, k: &Tracer, rng: Stream, settle: impl FnOnce()) {
         let weight = self.get();
         k.when(weight.lt(ROULETTE_THRESHOLD), || {
-            settle();
             k.when(rng.uniform::<F>().ge(1.0 / ROULETTE_GAIN) | weight.le(0.0), || k.finish());
+            settle();
             let heavier = (weight * ROULETTE_GAIN, Val::ZERO);
             self.now.set(heavier);
             self.settled.set(heavier);

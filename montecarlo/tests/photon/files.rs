@@ -155,12 +155,16 @@ fn an_mco_file_matches_mcmls_own_in_layout_and_values() {
     assert_eq!(ours["InParm"], theirs["InParm"]);
     for ((name, (line, theirs)), (our_line, ours)) in theirs.iter().zip(ours.values()) {
         assert_eq!((line, theirs.len()), (our_line, ours.len()), "{name}");
+        // The sample scales its radiances by the width of the angle bin, pi / 2, where MCML's released source and
+        // this library have 2 sin(width / 2).
+        let scale =
+            if name.ends_with("_ra") { std::f64::consts::SQRT_2 / std::f64::consts::FRAC_PI_2 } else { 1.0 };
         // Both files have the noise of a million photons: a few percent in the faintest bins.
         let ratios: Vec<_> = ours
             .iter()
             .zip(theirs)
             .filter(|pair| *pair.1 > 0.0)
-            .map(|(ours, theirs)| ours / theirs - 1.0)
+            .map(|(ours, theirs)| scale * ours / theirs - 1.0)
             .collect();
         let (mean, worst) = (
             ratios.iter().sum::<f64>() / ratios.len() as f64,

@@ -102,14 +102,8 @@ impl<F: Float> Scores<F> {
     }
 
     /// `direction` is the one outside the stack.
-    pub(super) fn escape(
-        self,
-        below: Val<bool>,
-        position: Vec3<F>,
-        direction: Vec3<F>,
-        optical_path: Val<F>,
-        weight: Val<F>,
-    ) {
+    pub(super) fn escape(self, position: Vec3<F>, direction: Vec3<F>, optical_path: Val<F>, weight: Val<F>) {
+        let below = direction.z.gt(0.0);
         self.transmitted.add(below.select(weight, 0.0));
         self.reflected.add(below.select(Val::ZERO, weight));
         // Near the normal, the sine tells angles apart that an `f32` cosine cannot.

@@ -22,6 +22,12 @@ pub(super) fn trace<F: Float + Stored<Value = F>>() -> astragal_kernel::Result<K
             let inside = depth.ge(0.0) & depth.le(photon.local(Property::Thickness));
             k.if_else(inside, || photon.collide_after(flight), || photon.meet_face());
         });
+        // What comes after the history runs for several finished photons at once.
+        photon.settle();
+        k.when(photon.escaped.get(), || {
+            let (position, direction) = (photon.position.get(), photon.direction.get());
+            photon.scores.escape(position, direction, photon.optical_path.get(), photon.weight.get());
+        });
     })
 }
 
@@ -50,6 +56,7 @@ struct Photon<'k, F> {
     properties: Var<[Val<F>; CARRIED]>,
     /// Whether it has been below the clear layers on top.
     past_window: Var<Val<bool>>,
+    escaped: Var<Val<bool>>,
 }
 
 impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
@@ -66,6 +73,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
             layer: k.var(0u32),
             properties: k.var([Val::ZERO; CARRIED]),
             past_window: k.var(false),
+            escaped: k.var(false),
         };
         photon.enter(Val::new(1));
         photon
@@ -138,17 +146,11 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     }
 
     fn cross_into(self, layer: Val<u32>, down: Val<bool>) {
-        self.settle();
         self.k.when(layer.eq(0) | layer.eq(self.table.extent(0) - 1), || {
-            self.scores.escape(
-                down,
-                self.position.get(),
-                self.direction.get(),
-                self.optical_path.get(),
-                self.weight.get(),
-            );
+            self.escaped.set(true);
             self.k.finish();
         });
+        self.settle();
         self.enter(layer);
         let depth = down.select(Val::ZERO, self.local(Property::Thickness));
         self.position.update(|position| Vec3 { z: depth, ..position });
