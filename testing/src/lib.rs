@@ -98,3 +98,8 @@ pub fn assert_agrees(what: &str, estimate: Estimate, truth: f64, slack: f64) {
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
+
+/// Runs the examples of the manual as doctests.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/kernels.md")]
+struct Manual;

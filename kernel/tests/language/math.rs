@@ -123,7 +123,7 @@ fn pairs<F: Float>(name: &str, count: usize) -> Vec<[f64; 2]> {
     all.map(|pair| pair.map(|x| Val::<F, Native>::from(x).cast::<f64>().get())).collect()
 }
 
-/// `ASTRAGAL_F32_STRIDE=1` tries every f32, which takes about an hour of one core.
+/// `ASTRAGAL_F32_STRIDE=1` tries every f32.
 #[test]
 fn f32_is_within_its_bounds() {
     let stride: u32 = std::env::var("ASTRAGAL_F32_STRIDE").map_or(4099, |stride| stride.parse().unwrap());
