@@ -26,7 +26,7 @@ impl Estimate {
     }
 }
 
-/// `value ± error`, with the value rounded to the error's second digit.
+/// `value ± error`, with the value rounded to the error's second digit. An exact value stands alone.
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { value, error } = *self;
@@ -43,7 +43,7 @@ impl fmt::Display for Estimate {
                 )
             }
         };
-        f.pad(&text)
+        f.pad(&if error.is_nan() { text + " ± ?" } else { text })
     }
 }
 
@@ -63,6 +63,6 @@ mod tests {
         assert_eq!(show(4.0912e-5, 1.2e-8), "4.0912e-5 ± 1.2e-8");
         assert_eq!(show(1234.56, 21.0), "1235 ± 21");
         assert_eq!(show(0.024372908, 0.0), "0.02437291");
-        assert_eq!(show(0.5, f64::NAN), "0.5000000");
+        assert_eq!(show(0.5, f64::NAN), "0.5000000 ± ?");
     }
 }

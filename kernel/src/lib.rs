@@ -33,6 +33,9 @@
 //! | variables, branches, loops, inputs, outputs and tallies | [`Tracer`] |
 //! | results | [`Tallies`] |
 //! | one function for a hand-written `.cu` file and its CPU twin | [`Function`], [`Native`] |
+//!
+//! The traits here are sealed. Members that these pages do not show are not part of the API, even where a
+//! generic bound lets them be called.
 
 // The pipeline: `language` records the `ir`, which `cuda` prints and `cpu` lowers to a tape. `math` and
 // `tally` are written in the language, so the back ends share only the primitives of `ir::primitive`.
@@ -50,7 +53,7 @@ mod tally;
 pub use cpu::Simd;
 pub use error::{Error, Result};
 pub use function::Function;
-pub use job::KernelJob;
+pub use job::{AsBuffer, KernelJob};
 pub use kernel::Kernel;
 pub use language::{
     Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Traced,

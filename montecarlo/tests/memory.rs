@@ -46,7 +46,12 @@ fn a_hundred_times_the_photons_take_no_more_memory() {
             |_| _ = free.fetch_min(if device.is_gpu() { device.free_memory().unwrap() } else { 0 }, Relaxed);
         PEAK.store(LIVE.load(Relaxed), Relaxed);
         let job = problem.job(Seed::new(1), photons).unwrap();
-        Run::new(&job).advance(device, &Control::new().on_progress(&watch).batch_size(photons / 20)).unwrap();
+        Run::new(&job)
+            .advance(
+                device,
+                &Control::new().on_progress(&watch).batch_size(if device.is_gpu() { 100_000 } else { 2000 }),
+            )
+            .unwrap();
         (PEAK.load(Relaxed), free.into_inner())
     };
     astragal_testing::on_every_device(|device| {

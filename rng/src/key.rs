@@ -27,7 +27,8 @@ impl<M: Mode> Key<M> {
         Self([low, high])
     }
 
-    /// Four random words. Every combination of arguments gives its own.
+    /// Four random words. Every combination of arguments gives its own. Block `u32::MAX` is taken: it is
+    /// the state of the sub-item's [`Stream`](crate::Stream).
     #[inline(always)]
     pub fn block(
         self,

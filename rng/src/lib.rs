@@ -32,7 +32,7 @@
 //!    hash of its name.
 //! 2. A block of four words is `philox([item, sub-item, block], key)`, where the item has 64 bits and the other
 //!    two have 32. Short draws take their words from blocks directly.
-//! 3. A [`Stream`] is the xoshiro128++ generator whose state is block 0.
+//! 3. A [`Stream`] is the xoshiro128++ generator whose state is block 2^32 - 1.
 //!
 //! This never changes between releases.
 

@@ -6,6 +6,9 @@ use std::cell::Cell;
 
 type State<M> = [Val<u32, M>; 4];
 
+/// The block that seeds a stream. Short draws count their blocks from 0, and so stay independent of it.
+const STATE_BLOCK: u32 = u32::MAX;
+
 /// The output and the next state.
 #[inline(always)]
 fn advance<M: Mode>([a, b, c, d]: State<M>) -> (Val<u32, M>, State<M>) {
@@ -33,7 +36,7 @@ impl Stream {
     /// The stream of one part of the item, such as a gene or a node, whatever the order in which parts are visited.
     #[track_caller]
     pub fn for_sub_item(k: &Tracer, key: Key, sub_item: impl Into<Val<u32>>) -> Self {
-        Self(k.var(key.block(k.item(), sub_item, 0)))
+        Self(k.var(key.block(k.item(), sub_item, STATE_BLOCK)))
     }
 }
 
@@ -54,7 +57,7 @@ impl HostStream {
     /// The stream of an item and sub-item. That of [`Stream::for_item`] has sub-item 0.
     #[inline(always)]
     pub fn new(key: Key<Native>, item: u64, sub_item: u32) -> Self {
-        Self(Cell::new(key.block(item.into(), sub_item, 0)))
+        Self(Cell::new(key.block(item.into(), sub_item, STATE_BLOCK)))
     }
 }
 

@@ -46,7 +46,7 @@ fn streams_are_xoshiro_at_the_documented_address() {
         // The FNV-1a hash of "a", from the test vectors of its authors.
         let ([a, b], [c, d], [low, high]) = (halves(0xaf63dc4c8601ec8c), halves(round), halves(item));
         let [key @ .., _, _] = philox([a, b, c, d], halves(seed));
-        let state = philox([low, high, 0, 0], key).map(u32::to_le_bytes);
+        let state = philox([low, high, 0, u32::MAX], key).map(u32::to_le_bytes);
         let mut oracle = Xoshiro128PlusPlus::from_seed(state.as_flattened().try_into().unwrap());
         let expected = [(); DRAWS].map(|()| oracle.next_u32());
 

@@ -65,11 +65,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         if light.photons > 0 {
             let digest = light.digest();
             digests.digest(digest);
-            solving.summarise(&report::summary(name, &light, solving.device(), seconds))?;
-            reports.push(report::json(name, &light, seed, digest));
-            if let Some(folder) = &common.out {
-                output::write(folder, name, &light)?;
-            }
+            let report = report::json(name, &light, seed, digest);
+            let written =
+                common.out.iter().try_for_each(|folder| output::write(folder, name, &light, &report));
+            // Neither failure may cost the other copy of the result.
+            let printed = solving.summarise(&report::summary(name, &light, solving.device(), seconds));
+            written.and(printed)?;
+            reports.push(report);
         }
         if solving.is_interrupted() {
             break;

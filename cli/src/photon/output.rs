@@ -7,7 +7,7 @@ use astragal_files::{write_npy, write_whole};
 use astragal_montecarlo::Field;
 use astragal_montecarlo::photon::LayeredResult;
 use ndarray::Dimension;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Refuses to run where an .mco file would replace the input.
 pub(super) fn spare_input(input: &Path, folder: &Path, names: &[String]) -> Result<(), Failure> {
@@ -21,9 +21,15 @@ pub(super) fn spare_input(input: &Path, folder: &Path, names: &[String]) -> Resu
     }
 }
 
-pub(super) fn write(folder: &Path, name: &str, light: &LayeredResult) -> Result<(), Failure> {
+pub(super) fn write(
+    folder: &Path,
+    name: &str,
+    light: &LayeredResult,
+    report: &serde_json::Value,
+) -> Result<(), Failure> {
     let path = |suffix: &str| folder.join(format!("{name}.{suffix}"));
     light.write_mco(&path("mco"))?;
+    write_whole(&path("run.json"), |file| writeln!(file, "{report:#}"))?;
     write_totals(&path("totals.csv"), light)?;
 
     let (grid, fluence) = (light.problem().grid(), light.fluence());
@@ -34,9 +40,7 @@ pub(super) fn write(folder: &Path, name: &str, light: &LayeredResult) -> Result<
         write_field(path, &format!("{side}_by_radius_and_angle"), &escape.by_radius_and_angle)?;
         write_field(path, &format!("{side}_by_radius"), &escape.by_radius)?;
         write_field(path, &format!("{side}_by_angle"), &escape.by_angle)?;
-        if grid.time.is_some() {
-            write_field(path, &format!("{side}_by_time"), &escape.by_time)?;
-        }
+        write_field(path, &format!("{side}_by_time"), &escape.by_time)?;
     }
 
     let below = |depth: &mut f64, thickness| {
@@ -55,13 +59,23 @@ pub(super) fn write(folder: &Path, name: &str, light: &LayeredResult) -> Result<
     section.write(&path("fluence.png"))
 }
 
+/// Writes a field's values and errors. Where it has none, it removes what an earlier run left under that name,
+/// which would pass for this run's.
 fn write_field<D: Dimension>(
-    path: impl Fn(&str) -> std::path::PathBuf,
+    path: impl Fn(&str) -> PathBuf,
     what: &str,
     field: &Field<D>,
 ) -> Result<(), Failure> {
-    write_npy(&path(&format!("{what}.npy")), &field.value)?;
-    field.error.iter().try_for_each(|error| write_npy(&path(&format!("{what}.error.npy")), error))?;
+    for (suffix, array) in [("npy", Some(&field.value)), ("error.npy", field.error.as_ref())] {
+        let path = path(&format!("{what}.{suffix}"));
+        match array.filter(|array| !array.is_empty()) {
+            Some(array) => write_npy(&path, array)?,
+            None if path.exists() => {
+                std::fs::remove_file(&path).map_err(|cause| astragal_files::Error::Write { path, cause })?
+            }
+            None => {}
+        }
+    }
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! One run's totals, for people and for programs.
 
 use astragal_gpu_runtime::{Device, Digest, Estimate, Seed};
-use astragal_montecarlo::photon::LayeredResult;
+use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult};
 use serde_json::{Value, json};
 
 /// The totals under the names that JSON and CSV use.
@@ -38,14 +38,15 @@ pub(super) fn summary(name: &str, light: &LayeredResult, device: &Device, second
     let mut row = |label: &str, estimate: Estimate| text += &format!("  {label:<22}{estimate}\n");
     for (key, total) in totals(light) {
         row(&key.replace('_', " "), total);
-        if key == "absorbed" {
-            if light.absorbed_by_layer.len() > 1 {
-                (1..)
-                    .zip(&light.absorbed_by_layer)
-                    .for_each(|(number, &layer)| row(&format!("  in layer {number}"), layer));
-            }
-            row("  outside the grid", light.absorbed_outside());
+        if key == "absorbed" && light.absorbed_by_layer.len() > 1 {
+            (1..)
+                .zip(&light.absorbed_by_layer)
+                .for_each(|(number, &layer)| row(&format!("  in layer {number}"), layer));
         }
+    }
+    let outside = light.absorbed_outside().value / light.absorbed.value;
+    if outside > 0.0 {
+        text += &format!("  {:.1} % of the absorption lies outside the grid\n", 100.0 * outside);
     }
     text
 }
@@ -58,6 +59,33 @@ pub(super) fn json(name: &str, light: &LayeredResult, seed: Seed, digest: Digest
     }
     run["absorbed_by_layer"] = json!(light.absorbed_by_layer);
     run["outside_grid"] = outside_grid(light).into_iter().map(|(key, part)| (key, json!(part))).collect();
+    run["problem"] = problem(light.problem());
     run["digest"] = digest.to_string().into();
     run
+}
+
+/// What was solved, with the axes of the arrays. JSON has no infinity, so a half space's thickness is null.
+fn problem(problem: &LayeredProblem) -> Value {
+    let ((above, below), grid) = (problem.ambient_indices(), problem.grid());
+    let axis = |Axis { bins, step }| json!({ "bins": bins, "step": step });
+    let layer = |&Layer { refractive_index, absorption, scattering, anisotropy, thickness }: &Layer| {
+        json!({
+            "refractive_index": refractive_index,
+            "absorption": absorption,
+            "scattering": scattering,
+            "anisotropy": anisotropy,
+            "thickness": thickness,
+        })
+    };
+    json!({
+        "above": above,
+        "layers": problem.layers().iter().map(layer).collect::<Value>(),
+        "below": below,
+        "grid": {
+            "radius": axis(grid.radius),
+            "depth": axis(grid.depth),
+            "angle": axis(Axis { bins: grid.angles, step: std::f64::consts::FRAC_PI_2 / grid.angles as f64 }),
+            "time": grid.time.map(axis),
+        },
+    })
 }

@@ -63,7 +63,7 @@ fn result_files_agree_with_the_report() {
     );
 
     let out = folder.path().join("deep/out");
-    assert_eq!(names_in(&out).len(), 3 + 2 * 11);
+    assert_eq!(names_in(&out).len(), 4 + 2 * 11);
     let read =
         |name: &str| -> Array2<f64> { ndarray_npy::read_npy(out.join(format!("slab.{name}.npy"))).unwrap() };
     let (absorption, fluence) = (read("absorption"), read("fluence"));
@@ -93,6 +93,17 @@ fn result_files_agree_with_the_report() {
     assert!(fs::read_to_string(out.join("slab.totals.csv")).unwrap().contains(&row));
     assert!(fs::read(out.join("slab.mco")).unwrap().starts_with(b"A1"));
     assert!(fs::read(out.join("slab.fluence.png")).unwrap().starts_with(b"\x89PNG"));
+    let saved: serde_json::Value =
+        serde_json::from_slice(&fs::read(out.join("slab.run.json")).unwrap()).unwrap();
+    assert!(
+        saved == run
+            && run["problem"]["grid"]["time"]["step"] == 0.5
+            && run["problem"]["layers"][0]["scattering"] == 90.0
+    );
+
+    // A later run without errors and times leaves none of the earlier one's.
+    Outcome::of(astragal("photon slab.mci --json --out deep/out --photons 10").current_dir(&folder)).json();
+    assert_eq!(names_in(&out).len(), 4 + 9);
 }
 
 #[test]

@@ -4,7 +4,22 @@ use crate::Stored;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Hasher, Result};
 use std::borrow::Borrow;
 use std::marker::PhantomData;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
+
+/// A [`Buffer`] that a job can keep: the buffer itself, a reference to it, or an [`Arc`] of it.
+pub trait AsBuffer<T: Stored>: Steady + Borrow<Buffer<T>> + Send + Sync {}
+
+/// A buffer's shape is checked once and its memory used many times, so each borrow must give the same buffer.
+#[allow(unreachable_pub, reason = "seals `AsBuffer`")]
+pub trait Steady {}
+
+macro_rules! holders {
+    ($($holder:ty),*) => {$(
+        impl<T: Stored> Steady for $holder {}
+        impl<T: Stored> AsBuffer<T> for $holder {}
+    )*};
+}
+holders!(Buffer<T>, &Buffer<T>, Arc<Buffer<T>>);
 
 pub(super) enum Argument<'a> {
     Array(Box<dyn Data + 'a>),

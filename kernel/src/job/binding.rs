@@ -137,6 +137,12 @@ impl<'j> Binding<'j> {
                 }
             }
         }
+        Ok(hasher.digest(self.layout()).finish())
+    }
+
+    /// A digest of what the tallies and records are. Results merge by position, so it must match.
+    pub(super) fn layout(&self) -> Digest {
+        let mut hasher = Hasher::new();
         for (tally, span) in self.program.tallies.iter().zip(&self.spans) {
             hasher
                 .bytes(&tally.name)
@@ -144,11 +150,10 @@ impl<'j> Binding<'j> {
                 .integer(span.length as u64)
                 .integer(span.groups as u64);
         }
-        self.program
-            .records
-            .iter()
-            .for_each(|list| _ = hasher.bytes(&list.name).bytes(list.ty.name()).integer(list.width as u64));
-        Ok(hasher.finish())
+        for list in &self.program.records {
+            hasher.bytes(&list.name).bytes(list.ty.name()).integer(list.width as u64);
+        }
+        hasher.finish()
     }
 
     /// Names what a back end has gathered from items that fell into the groups as given.

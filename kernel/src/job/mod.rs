@@ -5,6 +5,7 @@ mod binding;
 mod solver;
 mod worker;
 
+pub use arguments::AsBuffer;
 pub(crate) use arguments::View;
 pub(crate) use binding::{Binding, Span};
 pub(crate) use worker::{Backend, Failure, Harvest};
@@ -14,7 +15,6 @@ use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
 use arguments::{Argument, Holder};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Worker};
 use serde::{Deserialize, Serialize};
-use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
@@ -61,7 +61,7 @@ impl<'a> KernelJob<'a> {
 
     /// Supplies an [array](crate::Tracer::array), owned or borrowed. If it is on another device than the one that
     /// runs the job, it is copied there for the run. No axis may be longer than `u32::MAX`.
-    pub fn array<T: Stored>(mut self, name: &str, buffer: impl Borrow<Buffer<T>> + Send + Sync + 'a) -> Self {
+    pub fn array<T: Stored>(mut self, name: &str, buffer: impl AsBuffer<T> + 'a) -> Self {
         self.buffers.insert(name.to_owned(), Argument::Array(Box::new(Holder::new(buffer))));
         self
     }

@@ -1,7 +1,7 @@
 //! A kernel job under a solver's own name, with the solver's own result type.
 
 use super::worker::KernelWorker;
-use super::{KernelJob, State};
+use super::{Binding, KernelJob, State};
 use crate::{Error, Tallies};
 use astragal_gpu_runtime::{self as runtime, Device, Digest, Hasher, Job, Worker};
 use std::ops::Range;
@@ -9,9 +9,9 @@ use std::ops::Range;
 impl<'a> KernelJob<'a> {
     /// Makes this the job of a solver, whose output is what `interpret` makes of the tallies.
     ///
-    /// Saved runs are then matched by the kernel's name, the seed and `problem`, a digest of the problem as
-    /// its user stated it, so that they outlive changes to the kernel's code and arguments. `revision` is that
-    /// of [`Job::revision`].
+    /// Saved runs are then matched by the kernel's name, the seed, the declared tallies and `problem`, a digest
+    /// of the problem as its user stated it. So they outlive changes to the kernel's code and arguments, as long
+    /// as its tallies stay. `revision` is that of [`Job::revision`].
     pub fn into_solver<O, E: From<Error> + From<runtime::Error>>(
         self,
         revision: u64,
@@ -45,12 +45,9 @@ impl<O, E: From<Error> + From<runtime::Error>, F: Fn(Tallies) -> Result<O, E> + 
 
     fn fingerprint(&self) -> Result<Digest, E> {
         let KernelJob { seed, round, items, .. } = &self.job;
-        Ok(Hasher::new()
-            .digest(self.problem)
-            .integer(seed.value())
-            .integer(*round)
-            .integer(items.start)
-            .finish())
+        let mut hasher = Hasher::new();
+        hasher.digest(self.problem).digest(Binding::new(&self.job)?.layout());
+        Ok(hasher.integer(seed.value()).integer(*round).integer(items.start).finish())
     }
 
     fn start(&self) -> State {

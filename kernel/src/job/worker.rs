@@ -41,7 +41,8 @@ pub(crate) trait Backend: Send {
 pub(super) struct KernelWorker<'j> {
     binding: Binding<'j>,
     backend: Box<dyn Backend + 'j>,
-    /// The items that the binding was checked for.
+    /// The items that the binding was checked for, less those handed out: two lanes with one item would race
+    /// for its rows.
     items: Range<u64>,
     group_items: [u64; GROUPS],
 }
@@ -60,12 +61,16 @@ impl<'j> KernelWorker<'j> {
 
     fn start(&mut self, items: Range<u64>) -> Result<()> {
         if items.start > items.end || items.start < self.items.start || items.end > self.items.end {
-            return Err(Error::Argument(format!("items {items:?} are not among the job's {:?}", self.items)));
+            return Err(Error::Argument(format!(
+                "items {items:?} are not among those left, {:?}",
+                self.items
+            )));
         }
         for (group, count) in (0..).zip(&mut self.group_items) {
             let below = |end: u64| end / GROUPS as u64 + u64::from(group < end % GROUPS as u64);
             *count += below(items.end) - below(items.start);
         }
+        self.items.start = items.end;
         let last = items.end == self.items.end;
         match self.backend.run(&self.binding, items, last)? {
             // A lower item that is still under way may fail too.

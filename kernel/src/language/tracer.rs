@@ -121,7 +121,8 @@ impl Tracer {
     }
 
     /// An inner loop: repeats `body` until it calls [`break_loop`](Self::break_loop). An item that is still
-    /// in it after as many passes as the step limit is an error.
+    /// in it after as many passes as the step limit is an error. A GPU cannot pause inside an inner
+    /// loop, so one that runs for seconds can trip a display watchdog.
     #[track_caller]
     pub fn repeat(&self, body: impl FnOnce()) {
         let body = nested(Location::caller(), Nest::Loop, body);

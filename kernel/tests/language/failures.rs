@@ -122,6 +122,33 @@ fn a_slow_failure_of_a_lower_item_wins_over_a_quick_one() {
 }
 
 #[test]
+fn a_worker_takes_each_of_its_jobs_items_once() {
+    let job = kernel(|k| k.history(|| k.finish())).job(Seed::default(), 0..100);
+    let (state, mut worker) = (job.start(), job.worker(&Device::cpu()).unwrap());
+    worker.run(&state, 0..50).unwrap();
+    assert!(worker.run(&state, 49..60).is_err() && worker.run(&state, 50..101).is_err());
+    assert_eq!(worker.collect().unwrap().items(), 50);
+}
+
+#[test]
+fn a_solvers_saved_run_outlives_its_code_but_not_its_tallies() {
+    let solver = |bins: u32, bin: u32, end| {
+        let job = kernel(|k| k.histogram("h", bins).count(bin)).job(Seed::default(), 0..end);
+        job.into_solver(bin.into(), astragal_gpu_runtime::Digest::of(b"problem"), Ok::<_, Error>)
+    };
+    let (old, new) = (solver(2, 0, 10), solver(2, 1, 25));
+    let mut run = Run::new(&old);
+    run.advance(&Device::cpu(), &Control::new()).unwrap();
+    let bytes = run.to_bytes().unwrap();
+    assert!(Run::from_bytes(&solver(3, 0, 25), &bytes).is_err());
+    let mut run = Run::from_bytes(&new, &bytes).unwrap();
+    run.advance(&Device::cpu(), &Control::new()).unwrap();
+    assert!(run.mixes_revisions());
+    let tallies = run.into_output().unwrap();
+    assert_eq!([0, 1].map(|bin| tallies.bins("h").unwrap().sum(bin)), [10.0, 15.0]);
+}
+
+#[test]
 fn wrong_arguments_are_named() {
     let kernel = kernel(|k| {
         let value = k.array::<f32, 1>("table").get([k.param("at")]);

@@ -41,6 +41,22 @@ fn a_beam_that_does_not_scatter_follows_beer_and_lambert() {
 }
 
 #[test]
+fn a_layer_that_hardly_scatters_has_its_fluence_and_its_scattered_light() {
+    let water = layer(1.0, 4e-4, 1e-2, 0.0, 0.1);
+    on_every_device(|device| {
+        let light = solve(&in_air(&[water], grid(1, 10, 0.01).with_errors()), device, 1_000_000);
+        let fluence = light.fluence();
+        for cell in 0..10 {
+            // What scattering adds to the beam or takes from it is of the order of the optical depth, 1e-3.
+            assert_agrees("fluence", bin(&fluence, [0, cell]).scaled(PI * 1e-4), 1.0, 1e-3);
+            assert!(bin(&fluence, [0, cell]).error < 0.01 * fluence.value[[0, cell]]);
+        }
+        assert_agrees("absorbed", light.absorbed, 4e-5, 4e-7);
+        assert_agrees("scattered back", light.diffuse_reflectance, 5e-4, 2e-6);
+    });
+}
+
+#[test]
 fn fluence_in_a_window_counts_the_light_both_ways() {
     // Over a black medium of another index, the beam bounces between faces that reflect 0.25 and 1/9.
     let layers = [layer(3.0, 0.0, 0.0, 0.0, 1.0), layer(1.5, 1e6, 0.0, 0.0, 1.0)];

@@ -39,6 +39,7 @@ fn a_file_as_people_save_it_reads_like_a_clean_one() {
         INPUT.replace('\n', " # note, 1 2\n\n \t\n").replace(' ', "\t"),
         INPUT.replace(' ', ";").replace('\n', ";;\n;;;\n"),
         INPUT.replace(' ', ", "),
+        INPUT.replace(" A", " Ascii a remark").replace("0.02", "0.02 cm"),
         INPUT.replace("1000", "1e3 photons").replace(" A", " B").replace("0.9", ".9"),
         format!("\u{feff}{}", INPUT.trim_end().replace(" A", "")),
     ];
@@ -55,6 +56,10 @@ fn mistakes_are_named_with_line_and_value() {
         ("0.9", "0,9", "a comma separates values"),
         ("1000", "1,000", "line 4: expected 1 value for the number of photons"),
         ("1000", "0", "line 4: the number of photons must be at least 1"),
+        ("0.9 0.1", "0.9 1,5cm", "a comma separates values"),
+        ("0.02", "0.02 mm", "lengths are in cm"),
+        ("1000", "10 Million", "counts are plain numbers"),
+        ("\n2\n", "\n1\n", "check the number of layers"),
         ("40 50 3", "40 50", "line 6: expected 3 values"),
         ("40 50 3", "40 50 3 100", "dialects with more values"),
         ("40 50 3", "90000 90000 3", "line 6: the grid has"),
@@ -119,18 +124,18 @@ fn sections(text: &str) -> BTreeMap<String, (usize, Vec<f64>)> {
     sections
 }
 
-fn mco_of_three_layers(photons: u64) -> BTreeMap<String, (usize, Vec<f64>)> {
+fn mco_of_three_layers(seed: u64, photons: u64) -> BTreeMap<String, (usize, Vec<f64>)> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("three layers #1.mco");
     let light =
-        in_air(&THREE_LAYERS, grid(50, 40, 0.01)).solve(&Device::cpu(), Seed::new(1), photons).unwrap();
+        in_air(&THREE_LAYERS, grid(50, 40, 0.01)).solve(&Device::cpu(), Seed::new(seed), photons).unwrap();
     light.write_mco(&path).unwrap();
     sections(&fs::read_to_string(path).unwrap())
 }
 
 #[test]
 fn an_mco_file_keeps_all_light_inside_its_grid() {
-    let mco = mco_of_three_layers(20_000);
+    let mco = mco_of_three_layers(1, 20_000);
     let over_rings = |name: &str, per_ring: usize| -> f64 {
         let area = |index: usize| std::f64::consts::PI * (2 * (index / per_ring) + 1) as f64 * 1e-4;
         mco[name].1.iter().enumerate().map(|(index, value)| value * area(index)).sum()
@@ -150,7 +155,8 @@ fn an_mco_file_keeps_all_light_inside_its_grid() {
 #[test]
 fn an_mco_file_matches_mcmls_own_in_layout_and_values() {
     let Some(path) = data("montecarlo/mcml/example.mco") else { return };
-    let (theirs, ours) = (sections(&fs::read_to_string(path).unwrap()), mco_of_three_layers(1_000_000));
+    let (theirs, ours) = (sections(&fs::read_to_string(path).unwrap()), mco_of_three_layers(1, 1_000_000));
+    let again = mco_of_three_layers(2, 1_000_000);
     assert!(theirs.keys().eq(ours.keys()));
     assert_eq!(ours["InParm"], theirs["InParm"]);
     for ((name, (line, theirs)), (our_line, ours)) in theirs.iter().zip(ours.values()) {
@@ -159,18 +165,16 @@ fn an_mco_file_matches_mcmls_own_in_layout_and_values() {
         // this library have 2 sin(width / 2).
         let scale =
             if name.ends_with("_ra") { std::f64::consts::SQRT_2 / std::f64::consts::FRAC_PI_2 } else { 1.0 };
-        // Both files have the noise of a million photons: a few percent in the faintest bins.
-        let ratios: Vec<_> = ours
-            .iter()
-            .zip(theirs)
-            .filter(|pair| *pair.1 > 0.0)
-            .map(|(ours, theirs)| scale * ours / theirs - 1.0)
-            .collect();
-        let (mean, worst) = (
-            ratios.iter().sum::<f64>() / ratios.len() as f64,
-            ratios.iter().fold(0.0, |worst: f64, ratio| worst.max(ratio.abs())),
-        );
-        println!("{name}: mean {mean:.4}, worst {worst:.4}");
-        assert!(mean.abs() < 0.008 && worst < 0.2, "{name}: {mean}, {worst}");
+        // The mean and the root mean square of the relative differences from our first run.
+        let differences = |other: &[f64], scale: f64| {
+            let pairs = ours.iter().zip(other).filter(|pair| *pair.1 > 0.0);
+            let ratios = ndarray::Array::from_iter(pairs.map(|(ours, other)| scale * ours / other - 1.0));
+            (ratios.mean().unwrap(), (&ratios * &ratios).mean().unwrap().sqrt())
+        };
+        // MCML's run has a million photons too, so it should differ as our second one does. The allowance is for
+        // the sections that have too few numbers to measure that.
+        let ((bias, spread), (_, noise)) = (differences(theirs, scale), differences(&again[name].1, 1.0));
+        println!("{name}: bias {bias:.4}, spread {spread:.4}, between our seeds {noise:.4}");
+        assert!(bias.abs() < 0.008 && spread < 1.3 * noise + 0.006, "{name}");
     }
 }

@@ -3,7 +3,7 @@
 use super::{THREE_LAYERS, grid, in_air, layer};
 use astragal_gpu_runtime::{Control, Device, Precision, Progress, Run, Seed, Status};
 use astragal_montecarlo::photon::{Axis, LayeredProblem};
-use astragal_testing::{assert_compiles, devices, gpus, same_on_every_device};
+use astragal_testing::{compilers, devices, gpus, same_on_every_device};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const PHOTONS: u64 = 50_000;
@@ -18,15 +18,19 @@ fn problem() -> LayeredProblem {
 /// When these change, the solver's revision has to rise, and the changelog has to say so.
 #[test]
 fn pinned_results_on_every_device() {
-    for (precision, reflectance, steps, digest) in [(Precision::F32, "", 0, ""), (Precision::F64, "", 0, "")]
-    {
-        let got = same_on_every_device(|device| {
+    let result = |precision| {
+        same_on_every_device(|device| {
             let light = problem().with_precision(precision).solve(device, Seed::new(0), PHOTONS).unwrap();
-            (light.diffuse_reflectance.to_string(), light.steps, light.digest().to_string())
-        });
-        println!("PIN {got:?}");
-        let _ = got == (reflectance.to_owned(), steps, digest.to_owned());
-    }
+            format!("Rd {}, {} steps, {}", light.diffuse_reflectance, light.steps, light.digest())
+        })
+    };
+    assert_eq!(
+        [Precision::F32, Precision::F64].map(result),
+        [
+            "Rd 0.2285 ± 0.0014, 3648678 steps, 6834dc968d33960fc3738935b919fb5a",
+            "Rd 0.2255 ± 0.0014, 3638999 steps, 6516f30ea9e0ef6705cad172e4ac958b"
+        ]
+    );
 }
 
 #[test]
@@ -79,8 +83,13 @@ fn a_run_stopped_on_one_device_finishes_on_another() {
 }
 
 #[test]
-fn the_kernels_compile() {
+fn every_compiler_takes_the_kernels_for_old_and_new_gpus() {
     for precision in [Precision::F32, Precision::F64] {
-        assert_compiles(problem().with_precision(precision).kernel().unwrap().cuda());
+        let kernel = problem().with_precision(precision).kernel().unwrap();
+        for compiler in compilers() {
+            for capability in [(7, 5), (9, 0)] {
+                assert!(compiler.compile(kernel.cuda(), capability).unwrap().starts_with(b"\x7fELF"));
+            }
+        }
     }
 }

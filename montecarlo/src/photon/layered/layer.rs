@@ -55,8 +55,8 @@ impl Layer {
             (depth * (1.0 + depth * (1.0 - anisotropy))).min(10.0 * (absorption + scattering) / absorption);
         if steps > STEP_LIMIT.into() {
             return Err(format!(
-                "the layer is so thick and absorbs so little that a photon can take {steps:.0e} steps, and the limit is \
-                 {STEP_LIMIT:e}; make it thinner or let it absorb more"
+                "the layer is so thick and absorbs so little that a photon can take more than the limit of \
+                 {STEP_LIMIT:e} steps; make it thinner or let it absorb more"
             ));
         }
         Ok(())

@@ -9,6 +9,9 @@ use std::path::Path;
 
 const MOST_BYTES: u64 = 64 << 20;
 
+/// Words that would scale the number before them.
+const SCALES: [&str; 10] = ["m", "mm", "um", "µm", "nm", "k", "thousand", "million", "billion", "%"];
+
 /// The contents of an .mci file.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
@@ -156,8 +159,8 @@ impl<'a> Reader<'a> {
         Ok(line)
     }
 
-    /// The values of the next line. As in MCML, words may follow them without a #. Further numbers may not: they
-    /// mean another dialect, or a comma inside a number.
+    /// The values of the next line. As in MCML, a remark may follow them without a #, but not one that would
+    /// change their meaning: more numbers, the rest of a number with a comma, or a unit.
     fn values<T: Default + Copy, const N: usize>(
         &mut self,
         what: &str,
@@ -165,15 +168,25 @@ impl<'a> Reader<'a> {
     ) -> Result<[T; N], Error> {
         let line = self.next(what)?;
         let found: Vec<_> = fields(line).collect();
-        let numbers = found.iter().take_while(|field| is_number(field)).count();
-        if found.len() < N || numbers > N {
-            let hint = match numbers > N {
-                true if line.contains(',') => {
-                    "; a comma separates values, so write 0.5 and 1000, not 0,5 and 1,000"
-                }
-                true => "; MCML dialects with more values are not supported",
-                false => "",
-            };
+        let hint = match found.get(N) {
+            _ if found.len() < N => Some(""),
+            Some(field) if SCALES.contains(&field.to_lowercase().as_str()) => {
+                Some("; lengths are in cm, and counts are plain numbers")
+            }
+            Some(field) if is_number(field) || field.starts_with(|c: char| c.is_ascii_digit()) => {
+                Some(match found.len() {
+                    _ if line.contains(',') => {
+                        "; a comma separates values, so write 0.5 and 1000, not 0,5 and 1,000"
+                    }
+                    5 if N == 1 => {
+                        "; if that is a layer, check the number of layers and the line for the medium above"
+                    }
+                    _ => "; MCML dialects with more values are not supported",
+                })
+            }
+            _ => None,
+        };
+        if let Some(hint) = hint {
             let plural = if N == 1 { "" } else { "s" };
             return Err(
                 self.error(format!("expected {N} value{plural} for {what}, found {}{hint}", excerpt(line)))
@@ -207,11 +220,12 @@ fn is_number(field: &str) -> bool {
     field.parse::<f64>().is_ok()
 }
 
-/// A run's first line without the letter for ASCII or binary, and what follows that. MCML writes ASCII for both.
+/// A run's first line up to the word for ASCII or binary. MCML writes ASCII for both.
 fn output_name(line: &str) -> &str {
-    let separator = |c: char| c.is_whitespace() || c == ',' || c == ';';
-    let format =
-        fields(line).skip(1).filter(|field| matches!(*field, "A" | "a" | "B" | "b" | "ASCII")).last();
-    let end = format.map_or(line.len(), |format| format.as_ptr().addr() - line.as_ptr().addr());
-    line[..end].trim_matches(separator).trim_matches('"')
+    let offset = |field: &str| field.as_ptr().addr() - line.as_ptr().addr();
+    let is = |field: &str, words: &[&str]| words.iter().any(|word| field.eq_ignore_ascii_case(word));
+    let extension = fields(line).find(|field| field.to_ascii_lowercase().ends_with(".mco"));
+    let format = fields(line).skip(1).find(|field| is(field, &["a", "b", "ascii", "binary"]));
+    let end = extension.map(|field| offset(field) + field.len()).or(format.map(offset));
+    line[..end.unwrap_or(line.len())].trim_matches(|c: char| c.is_whitespace() || ",;\"".contains(c))
 }

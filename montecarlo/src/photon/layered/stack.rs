@@ -14,6 +14,8 @@ pub(super) enum Property {
     /// The slice at the layer's top, and the fraction of its depth cell that lies above the layer.
     FirstSlice,
     LastSlice,
+    /// Below 1 only where the mean free path is the thickness.
+    DeflectedFraction,
     LeastCosine,
 }
 
@@ -48,8 +50,8 @@ impl Stack {
 
         let (mut slices, mut top) = (Vec::new(), 0.0);
         for ((row, layer), least_cosine) in (1..).zip(layers).zip(least_cosines(layers, &indices)) {
-            let (attenuation, anisotropy) = collisions(layer);
-            let (mean_free_path, absorbed_fraction) = (1.0 / attenuation, layer.absorption / attenuation);
+            let (mean_free_path, deflected_fraction) = collisions(layer);
+            let absorbed_fraction = layer.absorption * mean_free_path;
             let [from, to] =
                 [top, top + layer.thickness].map(|z| snap(z / depth.step).min(depth.bins as f64 + 0.5));
             let cells = from as usize..=(to.ceil() as usize).saturating_sub(1).max(from as usize);
@@ -59,7 +61,8 @@ impl Stack {
                 (Property::Thickness, layer.thickness),
                 (Property::MeanFreePath, mean_free_path),
                 (Property::AbsorbedFraction, absorbed_fraction),
-                (Property::Anisotropy, anisotropy),
+                (Property::Anisotropy, layer.anisotropy),
+                (Property::DeflectedFraction, deflected_fraction),
                 (Property::FirstSlice, first_slice),
                 (Property::LastSlice, slices.len() as f64 - 1.0),
                 (Property::LeastCosine, least_cosine),
@@ -73,14 +76,17 @@ impl Stack {
     }
 }
 
-/// The rate of collisions per cm, and their anisotropy.
+/// The mean path between collisions, and the chance that a packet is deflected at one.
 ///
-/// Fluence is measured at collisions. A layer that does not scatter gets at least one for each crossing; those
-/// added scatter straight ahead, and so change nothing.
+/// Fluence is measured at collisions, so an optically thin layer is given one for each crossing. Those added
+/// neither absorb nor deflect, and so change nothing.
 fn collisions(layer: &Layer) -> (f64, f64) {
-    match layer.scattering {
-        0.0 => (layer.absorption.max(1.0 / layer.thickness), 1.0),
-        scattering => (layer.absorption + scattering, layer.anisotropy),
+    let attenuation = layer.absorption + layer.scattering;
+    match attenuation * layer.thickness < 1.0 {
+        true => {
+            (layer.thickness, layer.scattering * layer.thickness / (1.0 - layer.absorption * layer.thickness))
+        }
+        false => (1.0 / attenuation, 1.0),
     }
 }
 

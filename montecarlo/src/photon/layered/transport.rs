@@ -109,8 +109,20 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
         let slices = (self.local(Property::FirstSlice), self.local(Property::LastSlice));
         self.scores.collision(self.position.get(), slices, self.weight.get());
         self.weight.absorb(self.local(Property::AbsorbedFraction));
-        self.direction.update(|direction| scatter(direction, self.local(Property::Anisotropy), &self.rng));
+        self.direction.update(|direction| scatter(direction, self.anisotropy(), &self.rng));
         self.weight.play_roulette(self.k, self.rng, || self.settle());
+    }
+
+    /// That of the present collision: 1, straight ahead, for those added to a thin layer.
+    fn anisotropy(self) -> Val<F> {
+        let real = self.local(Property::Anisotropy);
+        let thin = self.local(Property::MeanFreePath).ge(self.local(Property::Thickness));
+        let deflects = || {
+            self.rng.uniform_positive::<F>().le(self.property(self.layer.get(), Property::DeflectedFraction))
+        };
+        let anisotropy = self.k.var(real);
+        self.k.when(thin, || anisotropy.set(deflects().select(real, 1.0)));
+        anisotropy.get()
     }
 
     /// Flies to the face ahead, and reflects or crosses. The rest of the flight is dropped, which the
