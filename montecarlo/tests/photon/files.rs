@@ -171,10 +171,10 @@ fn an_mco_file_matches_mcmls_own_in_layout_and_values() {
             let ratios = ndarray::Array::from_iter(pairs.map(|(ours, other)| scale * ours / other - 1.0));
             (ratios.mean().unwrap(), (&ratios * &ratios).mean().unwrap().sqrt())
         };
-        // MCML's run has a million photons too, so it should differ as our second one does. The allowance is for
-        // the sections that have too few numbers to measure that.
+        // MCML's run has a million photons too, so bins should differ as those of our second one do. A section's
+        // bins also move together with their total: by up to 1.2 %, four standard errors of two transmittances.
         let ((bias, spread), (_, noise)) = (differences(theirs, scale), differences(&again[name].1, 1.0));
         println!("{name}: bias {bias:.4}, spread {spread:.4}, between our seeds {noise:.4}");
-        assert!(bias.abs() < 0.008 && spread < 1.3 * noise + 0.006, "{name}");
+        assert!(bias.abs() < 0.012 + noise / (ours.len() as f64).sqrt() && spread < 1.3 * noise + 0.012, "{name}");
     }
 }
