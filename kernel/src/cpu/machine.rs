@@ -27,8 +27,6 @@ pub(super) struct Machine<'t> {
     finished: Mask,
     /// Lanes that have left the innermost loop.
     broken: Mask,
-    /// What the mask register holds.
-    expanded: Mask,
     /// Steps taken by the machine, the one at which each lane started, and one before which no lane runs out.
     clock: u64,
     started: [u64; LANES],
@@ -54,7 +52,6 @@ impl<'t> Machine<'t> {
             running: 0,
             finished: 0,
             broken: 0,
-            expanded: 0,
             clock: 0,
             started: [0; LANES],
             alarm: 0,
@@ -147,10 +144,9 @@ impl<'t> Machine<'t> {
             }
             let blocks = blocks_of(mask);
             match *node {
-                Node::Run { ref instructions, stores } => {
-                    if stores && self.expanded != mask {
-                        self.expand(mask, blocks);
-                    }
+                Node::Run(ref instructions) => {
+                    *self.registers.first_words(self.tape.mask) =
+                        std::array::from_fn(|block| (mask >> (BLOCK * block)) as u32);
                     self.run(instructions, blocks);
                 }
                 Node::Check { index, ref test, site } => {
@@ -178,14 +174,6 @@ impl<'t> Machine<'t> {
             }
         }
         mask
-    }
-
-    fn expand(&mut self, mask: Mask, blocks: u32) {
-        let Tape { expand, mask_bits, .. } = self.tape;
-        (0..LANES / BLOCK)
-            .for_each(|block| self.registers.set(*mask_bits, block, (mask >> (BLOCK * block)) as u64));
-        self.run(from_ref(expand), blocks);
-        self.expanded = mask;
     }
 
     fn repeat(&mut self, shared: &Shared<'_>, body: &[Node], site: Option<usize>, mut mask: Mask) -> Mask {

@@ -1,10 +1,11 @@
 //! The CPU back end.
 //!
-//! `tape` lowers a program to calls of SIMD `routines` over wide registers, which `liveness` lets it reuse so
-//! that they stay in the L1 cache. A `machine` runs the tape for 128 items at a time under a mask, and
-//! `backend` gives each thread a machine.
+//! `tape` lowers a program to calls of SIMD `routines`, some of which `fusion` pairs. They work on wide
+//! `registers`, which `liveness` lets the tape reuse so that they stay in the L1 cache. A `machine` runs the tape
+//! for 128 items at a time under a mask, and `backend` gives each thread a machine.
 
 mod backend;
+mod fusion;
 mod liveness;
 mod machine;
 mod registers;

@@ -1,7 +1,7 @@
 //! The wide registers of a machine.
 
 use super::routines::Instruction;
-use super::{LANES, Mask};
+use super::{BLOCK, LANES, Mask};
 use crate::ir::Type;
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -74,6 +74,14 @@ impl Registers {
     pub(super) fn narrow(&self, register: Register) -> &[u32; LANES] {
         cast_slice(&self.0)[register.offset as usize / 4..]
             .first_chunk()
+            .expect("the register is in the plan")
+    }
+
+    /// A word for each block, at the start of a 32-bit register.
+    #[inline(always)]
+    pub(super) fn first_words(&mut self, register: Register) -> &mut [u32; LANES / BLOCK] {
+        cast_slice_mut(&mut self.0)[register.offset as usize / 4..]
+            .first_chunk_mut()
             .expect("the register is in the plan")
     }
 

@@ -17,7 +17,7 @@ pub(super) type RoutineFn = unsafe fn(*mut u8, &Instruction, u32) -> Mask;
 pub(super) struct Instruction {
     pub routine: RoutineFn,
     pub result: u32,
-    pub operands: [u32; 3],
+    pub operands: [u32; 4],
 }
 
 pub(super) trait Routine {
@@ -52,10 +52,11 @@ macro_rules! for_blocks {
         $body
     })*};
 }
+pub(super) use for_blocks;
 
 /// How a type is held in a register.
-trait Lane: Scalar {
-    type Word: Copy + Default + Into<u64>;
+pub(super) trait Lane: Scalar {
+    type Word: bytemuck::Pod + Default + Into<u64>;
     fn word(bits: u64) -> Self::Word;
 }
 
@@ -73,13 +74,13 @@ macro_rules! lanes {
 lanes!(bool: u32, i32: u32, u32: u32, f32: u32, i64: u64, u64: u64, f64: u64);
 
 /// An operand of a routine: a register's lanes, or one word that stands for all.
-struct Input<W>(*const W, Option<W>);
+pub(super) struct Input<W>(*const W, Option<W>);
 
 impl<W: Copy + Into<u64>> Input<W> {
     /// # Safety
     /// A register of `W` must lie at the offset, and outlive this.
     #[inline(always)]
-    unsafe fn new(memory: *mut u8, offset: u32, scalar: bool) -> Self {
+    pub(super) unsafe fn new(memory: *mut u8, offset: u32, scalar: bool) -> Self {
         let start = memory.wrapping_add(offset as usize).cast::<W>();
         // SAFETY: the caller's register lies in the memory.
         Self(start, if scalar { Some(unsafe { start.read() }) } else { None })
@@ -87,7 +88,7 @@ impl<W: Copy + Into<u64>> Input<W> {
 
     /// `lane` is below [`LANES`].
     #[inline(always)]
-    fn get(&self, lane: usize) -> u64 {
+    pub(super) fn get(&self, lane: usize) -> u64 {
         // SAFETY: `new` was promised the register.
         self.1.unwrap_or_else(|| unsafe { self.0.add(lane).read() }).into()
     }
@@ -95,7 +96,7 @@ impl<W: Copy + Into<u64>> Input<W> {
 
 /// Writes one block of a result. Operands are read before this, so a result may share a register with one.
 #[inline(always)]
-unsafe fn store<W>(memory: *mut u8, offset: u32, block: usize, words: [W; BLOCK]) {
+pub(super) unsafe fn store<W>(memory: *mut u8, offset: u32, block: usize, words: [W; BLOCK]) {
     // SAFETY: the caller's register lies in the memory, and has all blocks.
     unsafe { memory.add(offset as usize).cast::<[W; BLOCK]>().add(block).write(words) }
 }
@@ -110,7 +111,7 @@ impl<const OP: usize, const SCALARS: u8, A: Lane, B: Lane, C: Lane, R: Lane> Rou
     #[inline(always)]
     unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
         let (op, arity) = const { (Op::ALL[OP], Op::ALL[OP].arity()) };
-        let Instruction { result, operands: [a, b, c], .. } = *instruction;
+        let Instruction { result, operands: [a, b, c, _], .. } = *instruction;
         // SAFETY: the registers are as the trait demands, and only those within the arity are read.
         unsafe {
             let a = Input::<A::Word>::new(memory, a, SCALARS & 1 != 0);
@@ -140,7 +141,7 @@ pub(super) struct Below;
 impl Routine for Below {
     #[inline(always)]
     unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
-        let ([values, limit, _], mut mask) = (instruction.operands, 0);
+        let ([values, limit, ..], mut mask) = (instruction.operands, 0);
         // SAFETY: the registers and the CPU are as the trait demands.
         unsafe {
             let values = memory.add(values as usize).cast::<[u32; BLOCK]>();
@@ -153,25 +154,37 @@ impl Routine for Below {
     }
 }
 
-/// Turns a mask, held in the first four words of a 32-bit register, into a bool for each lane.
-pub(super) struct Expand;
+/// Copies a register, or a single word, to the active lanes of a variable. The second operand holds the mask, a
+/// word for each block.
+struct Assign<T, const SCALAR: bool>(PhantomData<T>);
 
-impl Routine for Expand {
+impl<T: Lane, const SCALAR: bool> Routine for Assign<T, SCALAR> {
     #[inline(always)]
     unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask {
-        let Instruction { result, operands: [mask, ..], .. } = *instruction;
-        // SAFETY: the registers are as the trait demands.
+        let Instruction { result, operands: [source, mask, ..], .. } = *instruction;
+        // SAFETY: the registers and the CPU are as the trait demands.
         unsafe {
-            let mask = Input::<u32>::new(memory, mask, false);
+            let (source, mask) =
+                (Input::<T::Word>::new(memory, source, SCALAR), Input::<u32>::new(memory, mask, false));
+            let target = memory.add(result as usize).cast::<[T::Word; BLOCK]>();
             for_blocks!(S, blocks, |block| {
-                let (bits, mut words) = (mask.get(block) as u32, [0; BLOCK]);
-                for (lane, word) in words.iter_mut().enumerate() {
-                    *word = (bits >> lane) & 1;
+                let mut words = [T::Word::default(); BLOCK];
+                for (index, word) in words.iter_mut().enumerate() {
+                    *word = T::word(source.get(block * BLOCK + index));
                 }
-                store(memory, result, block, words);
+                S::assign(&mut *target.add(block), &words, mask.get(block) as u32);
             });
         }
         0
+    }
+}
+
+pub(super) fn assignment(simd: Simd, wide: bool, scalar: bool) -> RoutineFn {
+    match (wide, scalar) {
+        (false, false) => simd.compile::<Assign<u32, false>>(),
+        (false, true) => simd.compile::<Assign<u32, true>>(),
+        (true, false) => simd.compile::<Assign<u64, false>>(),
+        (true, true) => simd.compile::<Assign<u64, true>>(),
     }
 }
 

@@ -3,6 +3,7 @@
 use super::routines::{Instruction, Routine, RoutineFn};
 use super::{BLOCK, Mask};
 use crate::{Error, Result};
+use bytemuck::Pod;
 use std::fmt;
 
 /// The vector instructions that the CPU back end uses. All give the same bits.
@@ -104,6 +105,17 @@ pub(super) trait InstructionSet {
     unsafe fn below(values: &[u32; BLOCK], limit: u32) -> u32 {
         (0..BLOCK).map(|lane| u32::from(values[lane] < limit) << lane).sum()
     }
+
+    /// Copies the 32-bit or 64-bit lanes whose bits are set.
+    ///
+    /// # Safety
+    /// The CPU must have these instructions.
+    #[inline(always)]
+    unsafe fn assign<W: Pod>(target: &mut [W; BLOCK], source: &[W; BLOCK], mask: u32) {
+        *target = std::array::from_fn(|lane| {
+            std::hint::select_unpredictable(mask >> lane & 1 != 0, source[lane], target[lane])
+        });
+    }
 }
 
 struct Baseline;
@@ -133,6 +145,28 @@ impl InstructionSet for Avx2 {
         }
         !not_below
     }
+
+    #[inline(always)]
+    unsafe fn assign<W: Pod>(target: &mut [W; BLOCK], source: &[W; BLOCK], mask: u32) {
+        use std::arch::x86_64::*;
+        let (target, source, lanes) =
+            (target.as_mut_ptr().cast::<f32>(), source.as_ptr().cast::<f32>(), 32 / size_of::<W>());
+        // SAFETY: the caller has AVX2, and the vectors tile the two blocks.
+        unsafe {
+            // Shifts that bring each lane's bit to the sign of its 32-bit parts, which is what a blend looks at.
+            let shifts = match lanes {
+                8 => _mm256_setr_epi32(31, 30, 29, 28, 27, 26, 25, 24),
+                _ => _mm256_setr_epi32(31, 31, 30, 30, 29, 29, 28, 28),
+            };
+            for vector in 0..BLOCK / lanes {
+                let shifts = _mm256_sub_epi32(shifts, _mm256_set1_epi32((vector * lanes) as i32));
+                let signs = _mm256_castsi256_ps(_mm256_sllv_epi32(_mm256_set1_epi32(mask as i32), shifts));
+                let (old, new) =
+                    (_mm256_loadu_ps(target.add(8 * vector)), _mm256_loadu_ps(source.add(8 * vector)));
+                _mm256_storeu_ps(target.add(8 * vector), _mm256_blendv_ps(old, new, signs));
+            }
+        }
+    }
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -151,6 +185,22 @@ impl InstructionSet for Avx512 {
             let limit = _mm512_set1_epi32(limit as i32);
             u32::from(_mm512_cmplt_epu32_mask(low, limit))
                 | u32::from(_mm512_cmplt_epu32_mask(high, limit)) << 16
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn assign<W: Pod>(target: &mut [W; BLOCK], source: &[W; BLOCK], mask: u32) {
+        use std::arch::x86_64::*;
+        for first in (0..BLOCK).step_by(64 / size_of::<W>()) {
+            // SAFETY: the caller has AVX-512, and the vectors tile the two blocks.
+            unsafe {
+                let (target, new) =
+                    (target.as_mut_ptr().add(first), _mm512_loadu_si512(source.as_ptr().add(first).cast()));
+                match size_of::<W>() {
+                    4 => _mm512_mask_storeu_epi32(target.cast(), (mask >> first) as u16, new),
+                    _ => _mm512_mask_storeu_epi64(target.cast(), (mask >> first) as u8, new),
+                }
+            }
         }
     }
 }

@@ -1,19 +1,16 @@
 //! A program as runs of SIMD instructions, between the points where lanes part ways.
 
+use super::fusion::fuse;
 use super::liveness::Liveness;
 use super::registers::{Plan, Register};
-use super::routines::{Below, Expand, Instruction, primitive};
+use super::routines::{Below, Instruction, RoutineFn, assignment, primitive};
 use super::{LANES, Simd};
 use crate::ir::{Block, ITEM, Memory, Op, Operand, Program, Source, Statement, Table, Type};
 use std::collections::HashMap;
 
 /// A statement of the program with registers for operands, or a run of instructions.
 pub(super) enum Node {
-    /// `stores` says that some of them write variables, and so need the mask as a register.
-    Run {
-        instructions: Vec<Instruction>,
-        stores: bool,
-    },
+    Run(Vec<Instruction>),
     Lookup {
         result: Register,
         table: Table,
@@ -67,9 +64,8 @@ pub(crate) struct Tape {
     /// The registers that hold constants and uniforms.
     pub(super) fills: Vec<(Register, Operand)>,
     pub(super) item: Register,
-    /// Holds a mask's bits, from which `expand` makes the register that stores are masked by.
-    pub(super) mask_bits: Register,
-    pub(super) expand: Instruction,
+    /// Where assignments find the mask of the active lanes.
+    pub(super) mask: Register,
     pub(super) start: Vec<Node>,
     pub(super) step: Option<(Vec<Node>, usize)>,
     pub(super) end: Vec<Node>,
@@ -79,17 +75,12 @@ pub(crate) struct Tape {
 impl Tape {
     pub(crate) fn lower(program: &Program, simd: Simd) -> Self {
         let mut plan = Plan::default();
-        let (result, bits) = (plan.vector(Type::Bool), plan.vector(Type::U32));
-        let expand = Instruction {
-            routine: simd.compile::<Expand>(),
-            result: result.offset,
-            operands: [bits.offset; 3],
-        };
+        let mask = plan.vector(Type::U32);
         let mut lowering = Lowering {
             program,
             simd,
             plan,
-            mask: result,
+            mask,
             fills: Vec::new(),
             places: HashMap::new(),
             variables: HashMap::new(),
@@ -105,8 +96,7 @@ impl Tape {
             plan: lowering.plan,
             fills: lowering.fills,
             item,
-            mask_bits: bits,
-            expand,
+            mask,
             start,
             step,
             end,
@@ -169,50 +159,46 @@ impl Lowering<'_> {
         register
     }
 
-    /// The instruction for a primitive, whose result the caller has yet to place.
-    fn instruction(&mut self, op: Op, to: Type, operands: &[Operand]) -> Instruction {
-        let mut operands = operands.to_vec();
-        if op.commutes() && operands[0].value().is_none() {
-            operands.swap(0, 1);
-        }
-        let uniform =
-            operands.iter().rev().fold(0, |bits, operand| bits << 1 | u8::from(operand.value().is_none()));
-        let (routine, scalars) = primitive(self.simd, op, (operands[0].ty, to), uniform);
+    /// The instruction that makes `result`, taking some operands as single words.
+    fn compute(&mut self, result: Operand, routine: RoutineFn, operands: &[Operand], scalars: u8) -> Node {
         let offset = |index| {
             operands.get(index).map_or(0, |&operand| self.place(operand, scalars >> index & 1 != 0).offset)
         };
-        Instruction { routine, result: 0, operands: std::array::from_fn(offset) }
+        let operands = std::array::from_fn(offset);
+        Node::Run(vec![Instruction { routine, operands, result: self.result(result).offset }])
     }
 
-    /// Copies one register to another, in all lanes or in the active ones.
-    fn copy(&self, ty: Type, source: Register, target: Register, masked: bool) -> Node {
-        let op = if masked { Op::Select } else { Op::Reinterpret };
-        let (routine, _) = primitive(self.simd, op, (ty, ty), u8::from(source.words == 1));
-        let operands = [source, target, self.mask].map(|register| register.offset);
-        Node::Run {
-            instructions: vec![Instruction { routine, result: target.offset, operands }],
-            stores: masked,
-        }
+    /// One node for the current statement and the next, if that is the only user of its value and they fuse.
+    fn pair(&mut self, statements: &[Statement]) -> Option<Node> {
+        let [
+            Statement::Compute { result: between, expression: first },
+            Statement::Compute { result, expression: second },
+            ..,
+        ] = *statements
+        else {
+            return None;
+        };
+        let (routine, operands, scalars) = fuse(self.simd, first, between, second)?;
+        (self.liveness.last_use(between.value()?) == self.position + 1).then(|| {
+            self.position += 1;
+            self.compute(result, routine, &operands, scalars)
+        })
     }
 
     /// `limit` is a constant or a uniform.
     fn below(&mut self, value: Operand, limit: Operand) -> Instruction {
-        let operands = [self.vector(value).offset, self.place(limit, true).offset, 0];
+        let operands = [self.vector(value).offset, self.place(limit, true).offset, 0, 0];
         Instruction { routine: self.simd.compile::<Below>(), result: 0, operands }
     }
 
     fn block(&mut self, block: &Block) -> Vec<Node> {
-        let mut nodes = Vec::new();
-        for statement in block {
+        let (mut nodes, mut rest) = (Vec::new(), block.as_slice());
+        while let Some(statement) = rest.first() {
             self.position += 1;
-            match (self.statement(statement), nodes.last_mut()) {
-                (
-                    Some(Node::Run { instructions, stores }),
-                    Some(Node::Run { instructions: run, stores: run_stores }),
-                ) => {
-                    run.extend(instructions);
-                    *run_stores |= stores;
-                }
+            let pair = self.pair(rest);
+            rest = &rest[1 + usize::from(pair.is_some())..];
+            match (pair.or_else(|| self.statement(statement)), nodes.last_mut()) {
+                (Some(Node::Run(instructions)), Some(Node::Run(run))) => run.extend(instructions),
                 (node, _) => nodes.extend(node),
             }
         }
@@ -223,11 +209,17 @@ impl Lowering<'_> {
         Some(match *statement {
             Statement::Compute { expression, .. } if expression.op == Op::Reinterpret => return None,
             Statement::Compute { result, expression } => {
-                let instruction = self.instruction(expression.op, expression.ty, expression.operands());
-                Node::Run {
-                    instructions: vec![Instruction { result: self.result(result).offset, ..instruction }],
-                    stores: false,
+                let mut operands = expression.operands().to_vec();
+                if expression.op.commutes() && operands[0].value().is_none() {
+                    operands.swap(0, 1);
                 }
+                let (routine, scalars) = primitive(
+                    self.simd,
+                    expression.op,
+                    (operands[0].ty, result.ty),
+                    Operand::uniform_bits(&operands),
+                );
+                self.compute(result, routine, &operands, scalars)
             }
             Statement::Load { result, variable } => {
                 let home = self.variable(variable);
@@ -235,12 +227,21 @@ impl Lowering<'_> {
                     self.places.insert((result.source, home.wide, false), home);
                     return None;
                 }
-                let copy = self.result(result);
-                self.copy(result.ty, home, copy, false)
+                let (routine, _) = primitive(self.simd, Op::Reinterpret, (result.ty, result.ty), 0);
+                Node::Run(vec![Instruction {
+                    routine,
+                    result: self.result(result).offset,
+                    operands: [home.offset, 0, 0, 0],
+                }])
             }
             Statement::Store { variable, value } => {
                 let (source, home) = (self.place(value, value.value().is_none()), self.variable(variable));
-                self.copy(value.ty, source, home, true)
+                let routine = assignment(self.simd, home.wide, source.words == 1);
+                Node::Run(vec![Instruction {
+                    routine,
+                    result: home.offset,
+                    operands: [source.offset, self.mask.offset, 0, 0],
+                }])
             }
             Statement::Lookup { result, table, index } => {
                 Node::Lookup { index: self.vector(index), result: self.result(result), table, ty: result.ty }

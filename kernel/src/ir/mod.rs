@@ -34,6 +34,11 @@ impl Operand {
         Self { ty, source: Source::Constant(bits) }
     }
 
+    /// A bit for each operand that is the same for all items.
+    pub(crate) fn uniform_bits(operands: &[Self]) -> u8 {
+        operands.iter().rev().fold(0, |bits, operand| bits << 1 | u8::from(operand.value().is_none()))
+    }
+
     pub(crate) fn value(self) -> Option<usize> {
         match self.source {
             Source::Value(value) => Some(value),

@@ -175,6 +175,9 @@ fn an_mco_file_matches_mcmls_own_in_layout_and_values() {
         // bins also move together with their total: by up to 1.2 %, four standard errors of two transmittances.
         let ((bias, spread), (_, noise)) = (differences(theirs, scale), differences(&again[name].1, 1.0));
         println!("{name}: bias {bias:.4}, spread {spread:.4}, between our seeds {noise:.4}");
-        assert!(bias.abs() < 0.012 + noise / (ours.len() as f64).sqrt() && spread < 1.3 * noise + 0.012, "{name}");
+        assert!(
+            bias.abs() < 0.012 + noise / (ours.len() as f64).sqrt() && spread < 1.3 * noise + 0.012,
+            "{name}"
+        );
     }
 }

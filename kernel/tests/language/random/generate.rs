@@ -176,6 +176,32 @@ impl Generator {
         Program { statements, columns: self.columns }
     }
 
+    /// Two operations in a row, which the CPU may fuse: either way round, and with any operands uniform.
+    pub(super) fn every_pair(&mut self, ty: Type, ops: &[&'static str]) -> Program {
+        let mut statements = Vec::new();
+        for (&first, &second) in ops.iter().flat_map(|first| ops.iter().map(move |second| (first, second))) {
+            for variant in 0..32 {
+                let operand = |index: usize| match variant >> index & 1 {
+                    0 => Operand::Input(index % EACH),
+                    _ => Operand::Param(index % EACH),
+                };
+                let (three, between) = (first == "mul_add", Operand::Earlier(statements.len()));
+                if three != (second == "mul_add") || (!three && variant & 9 != 0) {
+                    continue;
+                }
+                let mut later =
+                    if three { vec![between, operand(1), operand(3)] } else { vec![between, operand(2)] };
+                later.swap(0, variant >> 4);
+                let earlier = (0..later.len()).map(operand).collect();
+                for (op, operands, column) in [(first, earlier, None), (second, later, Some(self.column()))] {
+                    let operands = operands.into_iter().map(|operand| (ty, operand)).collect();
+                    statements.push(Statement::Compute { op, operands, ty, variable: None, column });
+                }
+            }
+        }
+        Program { statements, columns: self.columns }
+    }
+
     pub(super) fn program(&mut self) -> Program {
         let mut statements = self.statements(0, false, false);
         if self.rng.random_bool(0.7) {

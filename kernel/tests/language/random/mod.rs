@@ -120,6 +120,15 @@ fn every_primitive_on_every_pair_of_edge_values() {
 }
 
 #[test]
+fn pairs_of_primitives_keep_their_meaning() {
+    let (integer, float) = (["add", "mul", "and", "xor", "shl", "rotate_left"], ["add", "mul", "mul_add"]);
+    for (ty, ops) in [(Type::U32, &integer[..]), (Type::F32, &float), (Type::F64, &float)] {
+        let mut generator = Generator::new(ty as u64);
+        check(&generator.every_pair(ty, ops), &generator.edge_pairs(), &generator.row());
+    }
+}
+
+#[test]
 fn random_programs() {
     for seed in 0..40 {
         let mut generator = Generator::new(seed);
