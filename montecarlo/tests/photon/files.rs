@@ -70,6 +70,7 @@ fn mistakes_are_named_with_line_and_value() {
         ("1.0\n1\n", "mcmli2.0\n", "line 1: this is the MCML 2 format"),
         ("1.0\n1\n", "A1\n", "output file"),
         ("1.2\n", "1.2\n3 0.8 0.0 0.1\n", "line 12: \"3 0.8 0.0 0.1\" follows the end of a run"),
+        ("1.2\n", "1.2\n3;0.8;0.0;0.1;;\n", "follows the end of a run"),
         (INPUT, "", "the file ends before the file version"),
     ] {
         let error = read(INPUT.replace(from, to)).unwrap_err();

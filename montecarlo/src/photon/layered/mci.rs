@@ -141,7 +141,7 @@ impl<'a> Reader<'a> {
 
     /// After a run comes another run's name or nothing. Programs derived from MCML put more physics there.
     fn refuse_extension(&self, line: &str) -> Result<(), Error> {
-        self.check(match fields(output_name(line)).all(is_number) && output_name(line) == line {
+        self.check(match fields(line).all(is_number) {
             true => Err(format!(
                 "{} follows the end of a run; lines that add detectors or sources, as in the MOP-MCML dialect, are not supported",
                 excerpt(line)
