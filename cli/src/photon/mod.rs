@@ -68,7 +68,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             let report = report::json(name, &light, seed, digest);
             let written =
                 common.out.iter().try_for_each(|folder| output::write(folder, name, &light, &report));
-            // Neither failure may cost the other copy of the result.
+            // The summary is printed even if the files fail, and the other way round.
             let printed = solving.summarise(&report::summary(name, &light, solving.device(), seconds));
             written.and(printed)?;
             reports.push(report);

@@ -84,7 +84,7 @@ fn problem(problem: &LayeredProblem) -> Value {
         "grid": {
             "radius": axis(grid.radius),
             "depth": axis(grid.depth),
-            "angle": axis(Axis { bins: grid.angles, step: std::f64::consts::FRAC_PI_2 / grid.angles as f64 }),
+            "angle": axis(Axis { bins: grid.angles, step: grid.angle_step() }),
             "time": grid.time.map(axis),
         },
     })

@@ -89,7 +89,8 @@ impl Grid {
         self.time.map_or(0, |time| time.bins)
     }
 
-    pub(super) fn angle_step(&self) -> f64 {
+    /// The width of an angle bin, in radians.
+    pub fn angle_step(&self) -> f64 {
         FRAC_PI_2 / self.angles as f64
     }
 

@@ -57,12 +57,7 @@ struct Reader<'a> {
 impl<'a> Reader<'a> {
     fn file(&mut self) -> Result<MciFile, Error> {
         self.version()?;
-        let [count] = self.counts("the number of runs")?;
-        self.check(if count == 0 {
-            Err("the number of runs must be at least 1, not 0".into())
-        } else {
-            Ok(())
-        })?;
+        let count = self.positive_count("the number of runs")?;
         let runs = (1..=count).map(|number| self.run(number, count)).collect::<Result<_, _>>()?;
         let surplus = self.lines.next();
         if let Some((number, line)) = surplus {
@@ -92,12 +87,7 @@ impl<'a> Reader<'a> {
         if number > 1 {
             self.refuse_extension(line)?;
         }
-        let [photons] = self.counts("the number of photons")?;
-        self.check(if photons == 0 {
-            Err("the number of photons must be at least 1, not 0".into())
-        } else {
-            Ok(())
-        })?;
+        let photons = self.positive_count("the number of photons")?;
         let grid = self.grid()?;
         let grid_line = self.line;
 
@@ -205,6 +195,13 @@ impl<'a> Reader<'a> {
 
     fn counts<const N: usize>(&mut self, what: &str) -> Result<[u64; N], Error> {
         self.values(what, parse_count)
+    }
+
+    fn positive_count(&mut self, what: &str) -> Result<u64, Error> {
+        match self.counts(what)? {
+            [0] => Err(self.error(format!("{what} must be at least 1, not 0"))),
+            [count] => Ok(count),
+        }
     }
 
     fn error(&self, problem: String) -> Error {
