@@ -27,6 +27,18 @@ impl<M: Mode> Key<M> {
         Self([low, high])
     }
 
+    /// The key's two words, to pass to a hand-written kernel.
+    #[inline(always)]
+    pub fn words(self) -> [Val<u32, M>; 2] {
+        self.0
+    }
+
+    /// The key that has these [words](Key::words).
+    #[inline(always)]
+    pub fn from_words(words: [Val<u32, M>; 2]) -> Self {
+        Self(words)
+    }
+
     /// Four random words. Every combination of arguments gives its own. Block `u32::MAX` is taken: it is
     /// the state of the sub-item's [`Stream`](crate::Stream).
     #[inline(always)]

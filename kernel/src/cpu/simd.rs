@@ -209,7 +209,14 @@ impl InstructionSet for Avx512 {
 #[inline]
 pub(crate) fn accelerated<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if Simd::Avx2.is_available() {
+    if Simd::Avx512.is_available() {
+        #[target_feature(enable = "avx512f,avx512cd,avx512bw,avx512dq,avx512vl")]
+        fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        // SAFETY: the CPU has these features.
+        return unsafe { with_avx512(work) };
+    } else if Simd::Avx2.is_available() {
         #[target_feature(enable = "avx2,fma")]
         fn with_fma<R>(work: impl FnOnce() -> R) -> R {
             work()

@@ -17,10 +17,12 @@ pub enum Type {
 }
 
 impl Type {
+    #[inline(always)]
     pub(crate) const fn is_wide(self) -> bool {
         matches!(self, Self::I64 | Self::U64 | Self::F64)
     }
 
+    #[inline(always)]
     pub(crate) const fn is_float(self) -> bool {
         matches!(self, Self::F32 | Self::F64)
     }
@@ -249,6 +251,7 @@ pub enum Table {
 }
 
 impl Table {
+    #[inline(always)]
     pub(crate) const fn len(self) -> usize {
         match self {
             Self::Words(words) => words.len(),

@@ -33,7 +33,7 @@ pub struct Native;
 
 impl Native {
     /// Runs `work` with the CPU's fused multiply-add and vector instructions switched on, for the code that
-    /// is inlined into it. Outside it, an x86-64 build makes a library call for each `mul_add`.
+    /// is inlined into it; mark a large closure `#[inline(always)]`. Outside it, an x86-64 build makes a library call for each `mul_add`.
     #[inline]
     pub fn accelerated<R>(work: impl FnOnce() -> R) -> R {
         crate::cpu::accelerated(work)
