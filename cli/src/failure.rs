@@ -49,3 +49,13 @@ impl From<astragal_montecarlo::Error> for Failure {
         }
     }
 }
+
+impl From<astragal_graph::Error> for Failure {
+    fn from(error: astragal_graph::Error) -> Self {
+        match error {
+            astragal_graph::Error::File(error) => error.into(),
+            astragal_graph::Error::Invalid(problem) => Self::Input(problem),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}

@@ -3,6 +3,8 @@
 mod console;
 mod devices;
 mod failure;
+mod graph_input;
+mod influence;
 mod options;
 mod photon;
 mod plot;
@@ -25,12 +27,15 @@ enum Command {
     Devices(devices::Arguments),
     /// Follow photons through layered tissue, from an MCML input file
     Photon(photon::Arguments),
+    /// Find the k nodes of a graph that start the largest cascade
+    Influence(influence::Arguments),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Photon(arguments) => photon::run(&arguments),
+        Command::Influence(arguments) => influence::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

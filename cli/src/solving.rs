@@ -7,6 +7,7 @@ use crate::options::Common;
 use astragal_gpu_runtime::{Control, Device, Digest, Job, Progress, Run, Status};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -41,6 +42,11 @@ impl<'a> Solving<'a> {
         &self.device
     }
 
+    /// The time that all jobs so far have taken.
+    pub(crate) fn seconds(&self) -> f64 {
+        self.seconds
+    }
+
     pub(crate) fn is_interrupted(&self) -> bool {
         self.interrupted
     }
@@ -73,7 +79,7 @@ impl<'a> Solving<'a> {
     /// Ends the command. `results` is an object with the command's own keys.
     pub(crate) fn finish(self, mut settings: Value, digest: Digest, results: Value) -> Result<(), Failure> {
         settings["threads"] = self.device.threads().into();
-        let mut report = json!({
+        let report = json!({
             "version": env!("CARGO_PKG_VERSION"),
             "device": self.device.to_string(),
             "seed": self.options.seed,
@@ -82,13 +88,30 @@ impl<'a> Solving<'a> {
             "digest": digest.to_string(),
             "interrupted": self.interrupted,
         });
-        for (key, value) in results.as_object().into_iter().flatten() {
-            report[key] = value.clone();
-        }
         match self.options.json {
-            true => print(format!("{report:#}"))?,
+            true => print(format!("{:#}", extend(report, results)))?,
             false => print(format!("digest {digest}"))?,
         }
         if self.interrupted { Err(Failure::Interrupted) } else { Ok(()) }
+    }
+}
+
+/// A JSON object with the keys of another added.
+pub(crate) fn extend(mut object: Value, more: Value) -> Value {
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {
+        object.extend(more);
+    }
+    object
+}
+
+/// Refuses to run where a file of one of these names in `folder` would replace an input.
+pub(crate) fn spare_input(input: &Path, folder: &Path, names: &[impl AsRef<Path>]) -> Result<(), Failure> {
+    let (Ok(input), Ok(folder)) = (input.canonicalize(), folder.canonicalize()) else { return Ok(()) };
+    match names.iter().any(|name| folder.join(name) == input) {
+        true => Err(Failure::Input(format!(
+            "the output would overwrite the input file {}; choose another --out",
+            input.display()
+        ))),
+        false => Ok(()),
     }
 }

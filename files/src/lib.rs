@@ -11,9 +11,15 @@
 //! ```
 
 mod error;
+mod lines;
+mod matrix_market;
+mod table;
 mod text;
 mod write;
 
 pub use error::{Error, Result};
+pub use lines::Lines;
+pub use matrix_market::MatrixMarket;
+pub use table::{Row, Table, csv_cell};
 pub use text::{excerpt, fields, numbered_lines, parse_count, read_text};
-pub use write::{prepare_folder, write_npy, write_whole};
+pub use write::{NpyElement, prepare_folder, write_npy, write_whole};

@@ -1,6 +1,7 @@
 //! Text files, their lines and their fields.
 
 use crate::{Error, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
@@ -10,20 +11,23 @@ use std::path::Path;
 ///
 /// It is UTF-8, unless a byte-order mark says UTF-16. Other bytes, as in a Latin-1 comment, become U+FFFD.
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
-    let read = || -> io::Result<Vec<u8>> {
-        let mut file = BufReader::new(File::open(path)?);
-        let gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-        let source: Box<dyn Read> =
-            if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-        let mut bytes = Vec::new();
-        source.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
-        Ok(bytes)
-    };
-    let bytes = read().map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
-    if bytes.len() as u64 > most_bytes {
+    let mut bytes = Vec::new();
+    let read =
+        open_text(path).and_then(|text| text.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes));
+    if read.map_err(|cause| Error::Read { path: path.to_owned(), cause })? as u64 > most_bytes {
         return Err(Error::content(path, None, format!("it is larger than the limit of {most_bytes} bytes")));
     }
-    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+    Ok(String::from_utf8(bytes).expect("the source decodes"))
+}
+
+/// A file's text, unpacked and as valid UTF-8.
+pub(crate) fn open_text(path: &Path) -> io::Result<Box<dyn Read + Send>> {
+    let mut file = BufReader::new(File::open(path)?);
+    let gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+    let bytes: Box<dyn Read + Send> =
+        if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let mut decoder = DecodeReaderBytesBuilder::new();
+    Ok(Box::new(decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)))
 }
 
 /// The lines of a text, numbered from 1. They may end in LF, CRLF or CR.

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 use ndarray::{AsArray, Dimension};
-use ndarray_npy::WriteNpyExt;
+use ndarray_npy::{WritableElement, WriteNpyExt};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -30,6 +30,16 @@ pub fn write_whole(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Res
 }
 
 /// Writes an array in NumPy's format, as [`write_whole`] does.
-pub fn write_npy<'a, D: Dimension>(path: &Path, array: impl AsArray<'a, f64, D>) -> Result<()> {
+pub fn write_npy<'a, T: NpyElement + 'a, D: Dimension>(
+    path: &Path,
+    array: impl AsArray<'a, T, D>,
+) -> Result<()> {
     write_whole(path, |writer| array.into().write_npy(writer).map_err(io::Error::other))
 }
+
+/// What [`write_npy`] takes: `u32`, `u64`, `f32` and `f64`.
+pub trait NpyElement: WritableElement {}
+impl NpyElement for u32 {}
+impl NpyElement for u64 {}
+impl NpyElement for f32 {}
+impl NpyElement for f64 {}

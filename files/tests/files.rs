@@ -1,5 +1,6 @@
 //! Reading and writing, on files made here.
 
+use astragal_files::{Lines, MatrixMarket, Row, Table, csv_cell};
 use astragal_files::{numbered_lines, parse_count, read_text, write_npy, write_whole};
 use flate2::{Compression, write::GzEncoder};
 use proptest::prelude::*;
@@ -67,4 +68,59 @@ fn npy_files_follow_numpys_format() {
     let (header, data) = bytes.split_at(bytes.len() - 24);
     assert!(header.starts_with(b"\x93NUMPY") && String::from_utf8_lossy(header).contains("'shape': (1, 3)"));
     assert_eq!(data, [1.5f64, 2.0, 3.0].map(f64::to_le_bytes).as_flattened());
+}
+
+#[test]
+fn streamed_lines_are_those_of_the_whole_text_wherever_a_block_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("input");
+    for ending in ["\n", "\r\n", "\r"] {
+        for shift in 0..5 {
+            let text =
+                "x".repeat((1 << 20) - 4 + shift) + &format!("é{ending}{ending}").repeat(300_000) + "end";
+            fs::write(&path, &text).unwrap();
+            let (mut lines, mut whole) = (Lines::open(&path).unwrap(), numbered_lines(&text));
+            while lines.advance().unwrap() {
+                assert_eq!(Some((lines.number(), lines.text())), whole.next());
+            }
+            assert_eq!(whole.next(), None);
+        }
+    }
+    fs::write(&path, gzip(&vec![b'1'; 70 << 20])).unwrap();
+    assert!(Lines::open(&path).unwrap_err().to_string().contains("line 1: it is longer than the limit"));
+}
+
+#[test]
+fn matrix_market_triangles_are_mirrored() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("matrix.mtx");
+    for (kind, body, expected) in [
+        ("array real general", "2 3\n1\n2\n3 4\n5\n6", [[1, 3, 5], [2, 4, 6], [0, 0, 0]]),
+        ("array integer symmetric", "3 3\n1\n2\n3\n4\n5\n6", [[1, 2, 3], [2, 4, 5], [3, 5, 6]]),
+        ("array real skew-symmetric", "3 3\n1\n2\n3", [[0, -1, -2], [1, 0, -3], [2, 3, 0]]),
+        ("Coordinate Pattern Symmetric", "3 3 2\n1 1\n3 2", [[1, 0, 0], [0, 0, 1], [0, 1, 0]]),
+    ] {
+        fs::write(&path, format!("%%MatrixMarket matrix {kind}\n%\n{body}")).unwrap();
+        let mut dense = [[0; 3]; 3];
+        let add = |row: u32, column: u32, value: f64| {
+            dense[row as usize][column as usize] += value as i32;
+            Ok(())
+        };
+        MatrixMarket::new(Lines::open(&path).unwrap()).unwrap().for_each(add).unwrap();
+        assert_eq!(dense, expected, "{kind}");
+    }
+}
+
+proptest! {
+    #![proptest_config(astragal_testing::seeded(200))]
+
+    #[test]
+    fn written_cells_read_back(cells in prop::collection::vec("[a1 ,;\"#%\t\n]{0,5}x", 2..5)) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let line: Vec<_> = cells.iter().map(|cell| csv_cell(cell)).collect();
+        fs::write(&file, format!("{}{}\n", "a,b\n".repeat(30), line.join(","))).unwrap();
+        let (mut table, mut row) = (Table::new(Lines::open(file.path()).unwrap()), Row::default());
+        (0..31).for_each(|_| assert!(table.read(&mut row).unwrap()));
+        prop_assert!(row.cells().map(|cell| cell.trim_start_matches('\'')).eq(&cells), "{row:?}");
+    }
 }

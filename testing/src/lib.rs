@@ -7,7 +7,7 @@
 //! | `ASTRAGAL_REQUIRE_NVRTC=1` | tests fail without NVRTC |
 //! | `ASTRAGAL_DATA=FOLDER` | tests on third-party inputs run |
 
-use astragal_gpu_runtime::{Compiler, Device, Estimate};
+use astragal_gpu_runtime::{Compiler, Device, Estimate, Seed};
 use proptest::test_runner::{Config, RngSeed};
 use std::io::Write;
 use std::path::PathBuf;
@@ -97,6 +97,20 @@ pub fn assert_agrees(what: &str, estimate: Estimate, truth: f64, slack: f64) {
 /// Settings for a property test that runs the same cases every time.
 pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+/// Arcs of a random graph whose degrees follow a power law with exponent 2.5 (Chung and Lu's model). A few are
+/// self-loops or repeats.
+pub fn power_law_arcs(nodes: u32, arcs: u64) -> impl Iterator<Item = (u32, u32)> {
+    let node = move |word: u32| {
+        let uniform = f64::from(word) / (1u64 << 32) as f64;
+        let rank = (uniform * uniform * uniform * f64::from(nodes)) as u64;
+        // A prime above any number of nodes, so that the hubs are scattered and every node can occur.
+        (rank * 4_294_967_291 % u64::from(nodes)) as u32
+    };
+    (0..arcs)
+        .map(|arc| Seed::new(1).child(arc).value())
+        .map(move |word| (node(word as u32), node((word >> 32) as u32)))
 }
 
 /// Runs the examples of the manual as doctests.

@@ -7,7 +7,7 @@ mod report;
 use crate::console::note;
 use crate::failure::Failure;
 use crate::options::{Common, PrecisionFlag, positive_count};
-use crate::solving::Solving;
+use crate::solving::{Solving, spare_input};
 use astragal_gpu_runtime::{Hasher, Seed};
 use astragal_montecarlo::photon::{Axis, LayeredProblem, MciRun, read_mci};
 use serde_json::json;
@@ -52,7 +52,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         .collect::<Result<Vec<_>, _>>()?;
     let names = names::stems(file.runs.iter().map(|run| run.output_name.as_str()));
     if let Some(folder) = &common.out {
-        output::spare_input(path, folder, &names)?;
+        spare_input(path, folder, &names.iter().map(|name| format!("{name}.mco")).collect::<Vec<_>>())?;
     }
 
     let mut solving = Solving::start(common)?;

@@ -9,18 +9,6 @@ use astragal_montecarlo::photon::LayeredResult;
 use ndarray::Dimension;
 use std::path::{Path, PathBuf};
 
-/// Refuses to run where an .mco file would replace the input.
-pub(super) fn spare_input(input: &Path, folder: &Path, names: &[String]) -> Result<(), Failure> {
-    let (Ok(input), Ok(folder)) = (input.canonicalize(), folder.canonicalize()) else { return Ok(()) };
-    match names.iter().any(|name| folder.join(format!("{name}.mco")) == input) {
-        true => Err(Failure::Input(format!(
-            "the output would overwrite the input file {}; choose another --out",
-            input.display()
-        ))),
-        false => Ok(()),
-    }
-}
-
 pub(super) fn write(
     folder: &Path,
     name: &str,

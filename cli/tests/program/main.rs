@@ -1,6 +1,7 @@
 //! The program, as a user runs it.
 
 mod devices;
+mod influence;
 mod photon;
 
 use std::path::PathBuf;

@@ -1,0 +1,37 @@
+//! What can go wrong with a graph or a solver.
+
+/// The result of a call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error from building a graph or solving a problem on it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The graph or the problem makes no sense, or is past a stated limit.
+    #[error("{0}")]
+    Invalid(String),
+    /// A file cannot be read or written, or its contents are wrong.
+    #[error(transparent)]
+    File(#[from] astragal_files::Error),
+    /// The reverse-reachable sets will not fit. This is known before memory runs out.
+    #[error(
+        "{sets} reverse-reachable sets will not fit on {device}: they need at least {:.1} GB, and {:.1} GB is free; \
+         use fewer sets or a larger epsilon",
+        *.needed as f64 / 1e9,
+        *.available as f64 / 1e9
+    )]
+    #[non_exhaustive]
+    SetsDoNotFit {
+        /// The number of sets wanted.
+        sets: u64,
+        /// `cpu` or `cuda:N`.
+        device: String,
+        /// Bytes, forecast from the first sets.
+        needed: u64,
+        /// Bytes that the sets could have.
+        available: u64,
+    },
+    /// The device or the runner failed.
+    #[error(transparent)]
+    Runtime(#[from] astragal_gpu_runtime::Error),
+}

@@ -1,0 +1,184 @@
+//! What the input calls the nodes.
+
+use crate::Result;
+use astragal_gpu_runtime::zeroed_vec;
+use std::collections::HashMap;
+use std::fmt;
+
+/// A node's id, as it was typed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Label<'a> {
+    /// Every id of the graph is a whole number up to 2^53, without sign or leading zeros. A graph that was not
+    /// read from a file has its indices as ids.
+    Number(u64),
+    /// Some id of the graph is not.
+    Name(&'a str),
+}
+
+impl fmt::Display for Label<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Name(name) => name.fmt(f),
+        }
+    }
+}
+
+/// The labels of all nodes, in ascending order.
+pub(crate) enum Labels {
+    /// Consecutive numbers from this one.
+    From(u64),
+    Numbers(Vec<u64>),
+    Names(Vec<Box<str>>),
+}
+
+/// The number that prints as `text`, if every reader of JSON holds it exactly.
+#[inline]
+pub(crate) fn whole_number(text: &str) -> Option<u64> {
+    if !(1..=16).contains(&text.len()) || (text.len() > 1 && text.starts_with('0')) {
+        return None;
+    }
+    let digit = |number: u64, byte: u8| byte.is_ascii_digit().then(|| 10 * number + u64::from(byte - b'0'));
+    text.bytes().try_fold(0, digit).filter(|&number| number <= 1 << 53)
+}
+
+/// Numbers by value, and then names by their bytes.
+fn order(label: &str) -> (u64, &str) {
+    (whole_number(label).unwrap_or(u64::MAX), label)
+}
+
+impl Labels {
+    pub(super) fn get(&self, node: u32) -> Label<'_> {
+        match self {
+            Self::From(first) => Label::Number(first + u64::from(node)),
+            Self::Numbers(numbers) => Label::Number(numbers[node as usize]),
+            Self::Names(names) => Label::Name(&names[node as usize]),
+        }
+    }
+
+    /// With consecutive numbers, the index may lie past the last node.
+    pub(crate) fn find(&self, label: &str) -> Option<u32> {
+        let index = match self {
+            Self::From(first) => whole_number(label)?.checked_sub(*first)?.try_into().ok()?,
+            Self::Numbers(numbers) => numbers.binary_search(&whole_number(label)?).ok()?,
+            Self::Names(names) => names.binary_search_by_key(&order(label), |name| order(name)).ok()?,
+        };
+        index.try_into().ok()
+    }
+}
+
+/// Numbers below this are their own code, and need no hash table.
+const SMALL: u32 = 1 << 28;
+
+/// Gives each id of a file a code as it comes, and in the end a node whose index does not depend on that order.
+#[derive(Default)]
+pub(crate) struct Labeller {
+    /// A bit for each small number that has come.
+    small: Vec<u64>,
+    /// The other ids, with their codes from [`SMALL`] up.
+    others: HashMap<Box<str>, u32>,
+}
+
+impl Labeller {
+    #[inline]
+    pub(crate) fn code(&mut self, label: &str) -> Result<u32, String> {
+        match whole_number(label).filter(|&number| number < SMALL.into()) {
+            Some(number) => {
+                let word = number as usize / 64;
+                if word >= self.small.len() {
+                    self.small.resize(word + 1, 0);
+                }
+                self.small[word] |= 1 << (number % 64);
+                Ok(number as u32)
+            }
+            None => self.other_code(label),
+        }
+    }
+
+    fn other_code(&mut self, label: &str) -> Result<u32, String> {
+        if let Some(&code) = self.others.get(label) {
+            return Ok(code);
+        }
+        // Names that differ only in such bytes would become one node.
+        if label.contains(char::REPLACEMENT_CHARACTER) {
+            return Err(format!(
+                "the name {} is not UTF-8; save the file as UTF-8",
+                astragal_files::excerpt(label)
+            ));
+        }
+        if self.others.len() == super::MOST_NODES || self.others.try_reserve(1).is_err() {
+            return Err(format!("there is no room for more than {} names", self.others.len()));
+        }
+        let code = SMALL + self.others.len() as u32;
+        self.others.insert(label.into(), code);
+        Ok(code)
+    }
+
+    pub(crate) fn knows(&self, label: &str) -> bool {
+        let is_set = |number: u64| {
+            self.small.get(number as usize / 64).is_some_and(|word| word >> (number % 64) & 1 == 1)
+        };
+        whole_number(label).is_some_and(is_set) || self.others.contains_key(label)
+    }
+
+    /// The number of distinct ids.
+    pub(crate) fn len(&self) -> usize {
+        self.small.iter().map(|word| word.count_ones() as usize).sum::<usize>() + self.others.len()
+    }
+
+    /// The ids that are no whole numbers, in any order.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {
+        self.others.keys().map(|name| &**name).filter(|name| whole_number(name).is_none())
+    }
+
+    /// The first of `nodes` consecutive numbers, 0 or else 1, that hold all ids.
+    pub(crate) fn first_of(&self, nodes: u64) -> Option<u32> {
+        let last = self.small.last().map(|word| 64 * (self.small.len() as u64 - 1) + u64::from(word.ilog2()));
+        match last.filter(|_| self.others.is_empty())? {
+            last if last < nodes => Some(0),
+            last if last == nodes && !self.knows("0") => Some(1),
+            _ => None,
+        }
+    }
+
+    /// The labels in order, and the way from a code to its node.
+    pub(crate) fn finish(self) -> Result<(Labels, impl Fn(u32) -> u32)> {
+        let (mut numbers, mut before) = (zeroed_vec::<u64>(self.len() - self.others.len())?, Vec::new());
+        let mut count = 0;
+        for (index, mut word) in (0..).zip(self.small.iter().copied()) {
+            before.push(count as u32);
+            while word != 0 {
+                numbers[count] = 64 * index + u64::from(word.trailing_zeros());
+                (word, count) = (word & (word - 1), count + 1);
+            }
+        }
+        let mut others: Vec<_> = self.others.into_iter().collect();
+        others.sort_unstable_by(|a, b| order(&a.0).cmp(&order(&b.0)));
+        let mut other_nodes = zeroed_vec::<u32>(others.len())?;
+        for (node, (_, code)) in (count as u32..).zip(&others) {
+            other_nodes[(code - SMALL) as usize] = node;
+        }
+
+        let labels = match others.iter().map(|(label, _)| whole_number(label)).collect::<Option<Vec<_>>>() {
+            Some(large) => {
+                numbers.extend(large);
+                match (numbers.first(), numbers.last()) {
+                    (Some(&first), Some(last)) if last - first < numbers.len() as u64 => Labels::From(first),
+                    _ => Labels::Numbers(numbers),
+                }
+            }
+            None => {
+                let numbers = numbers.iter().map(|number| number.to_string().into());
+                Labels::Names(numbers.chain(others.into_iter().map(|(label, _)| label)).collect())
+            }
+        };
+        let node = move |code: u32| match code.checked_sub(SMALL) {
+            Some(other) => other_nodes[other as usize],
+            None => {
+                let word = code as usize / 64;
+                before[word] + (self.small[word] & ((1 << (code % 64)) - 1)).count_ones()
+            }
+        };
+        Ok((labels, node))
+    }
+}

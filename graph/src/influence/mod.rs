@@ -1,0 +1,56 @@
+//! Influence maximisation: which k nodes start the largest cascade?
+//!
+//! A [`Network`] is a graph with a model of how influence spreads. It [samples](Network::sample) reverse-reachable
+//! sets and [simulates](Network::simulate) cascades from given seeds. An [`InfluenceProblem`] finds the seeds.
+//!
+//! Both models of Kempe, Kleinberg and Tardos (2003) can be told as a random graph of *live* arcs, in which a cascade
+//! reaches whatever a path leads to from a seed. A reverse-reachable (RR) set holds the nodes from which a path leads
+//! to a random root. The share of such sets that some seeds meet is their spread divided by the number of nodes, so
+//! the best seeds are those that cover the most sets (Borgs, Brautbar, Chayes and Lucier 2014).
+//!
+//! The live arcs at a node are a function of seed, sample and node. A set therefore does not depend on the order in
+//! which it is searched, and is the same on every device.
+
+mod bounds;
+mod cover;
+mod draws;
+mod live_arcs;
+mod network;
+mod pool;
+mod problem;
+mod result;
+mod scoring;
+mod search;
+mod sets;
+mod solver;
+
+pub use network::{Model, Network, Probability};
+pub use problem::{Effort, InfluenceProblem};
+pub use result::InfluenceResult;
+pub use scoring::Cascades;
+pub use sets::RrSets;
+
+/// Rises with each change to the bits of a result.
+const REVISION: u64 = 1;
+
+/// Counts of samples have 32 bits.
+const MOST_SAMPLES: u64 = u32::MAX as u64;
+
+/// Stored sets lie end to end, a word for each member. This flag marks a set's first member, which is its root.
+const FIRST: u32 = 1 << 31;
+/// This flag marks every member of a set that a seed covers.
+const COVERED: u32 = 1 << 30;
+/// The rest of the word.
+const NODE: u32 = COVERED - 1;
+
+/// The same for CUDA.
+const WORDS_CUDA: &str = include_str!("words.cuh");
+
+fn check_count(what: &str, count: u64) -> crate::Result<()> {
+    match (1..=MOST_SAMPLES).contains(&count) {
+        true => Ok(()),
+        false => Err(crate::Error::Invalid(format!(
+            "the number of {what} must be 1 to {MOST_SAMPLES}, not {count}"
+        ))),
+    }
+}

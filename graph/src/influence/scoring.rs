@@ -1,0 +1,228 @@
+//! The spread of given seeds: by cascades that run forward, or by RR sets.
+
+use super::bounds::Share;
+use super::draws::Purpose;
+use super::search::{self, Search, Tally, add_counts};
+use super::{Network, REVISION, check_count};
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Device, Digest, Estimate, Hasher, Job, Seed, Worker};
+use ndarray::Array1;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// What simulated cascades from some seeds came to.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Cascades {
+    /// The mean number of nodes reached, with the seeds.
+    pub spread: Estimate,
+    /// Each node's chance of being reached.
+    pub reach: Array1<f64>,
+    /// The number of cascades.
+    pub simulations: u64,
+}
+
+impl Cascades {
+    fn new(counts: &Counts, nodes: usize, _: usize) -> Self {
+        let count = |index: usize| counts.counts.get(index).copied().unwrap_or(0);
+        let [sum, low, high] = [0, 1, 2].map(|index| u128::from(count(nodes + index)));
+        let (scatter, simulations) =
+            (u128::from(counts.samples) * ((high << 32) + low) - sum * sum, counts.samples as f64);
+        let error = (scatter as f64 / (simulations - 1.0)).sqrt() / simulations;
+        Self {
+            spread: Estimate { value: sum as f64 / simulations, error },
+            reach: (0..nodes).map(|node| count(node) as f64 / simulations).collect(),
+            simulations: counts.samples,
+        }
+    }
+
+    /// A node's chance of being reached, with its error.
+    pub fn chance(&self, node: u32) -> Option<Estimate> {
+        let value = *self.reach.get(node as usize)?;
+        Some(Estimate { value, error: (value * (1.0 - value) / (self.simulations as f64 - 1.0)).sqrt() })
+    }
+
+    /// A hash of every bit of this result.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        for &value in [self.spread.value, self.spread.error].iter().chain(&self.reach) {
+            hasher.float(value);
+        }
+        hasher.integer(self.simulations).finish()
+    }
+}
+
+impl Network {
+    /// Runs cascades forward from `seeds`, fewer than 2^32 of them. A node that is listed twice counts once.
+    pub fn simulate(&self, device: &Device, seed: Seed, seeds: &[u32], simulations: u64) -> Result<Cascades> {
+        self.simulation_job(seed, seeds, simulations)?.solve(device)
+    }
+
+    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    pub fn simulation_job(
+        &self,
+        seed: Seed,
+        seeds: &[u32],
+        simulations: u64,
+    ) -> Result<impl Job<Output = Cascades, Error = Error> + use<>> {
+        check_count("simulations", simulations)?;
+        let mut seeds = self.graph().distinct_nodes("seeds", seeds)?;
+        seeds.sort_unstable();
+        Ok(ScoringJob {
+            network: self.clone(),
+            seed,
+            seeds,
+            samples: simulations,
+            forward: true,
+            interpret: Cascades::new,
+        })
+    }
+
+    /// The spread of the first 1, 2, ... of these distinct `seeds`, all from the same RR sets. Those are independent of
+    /// the sets that choose seeds.
+    pub fn spread_by_k(
+        &self,
+        device: &Device,
+        seed: Seed,
+        seeds: &[u32],
+        sets: u64,
+    ) -> Result<Vec<Estimate>> {
+        self.spread_by_k_job(seed, seeds, sets)?.solve(device)
+    }
+
+    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    pub fn spread_by_k_job(
+        &self,
+        seed: Seed,
+        seeds: &[u32],
+        sets: u64,
+    ) -> Result<impl Job<Output = Vec<Estimate>, Error = Error> + use<>> {
+        check_count("sets", sets)?;
+        if self.graph().distinct_nodes("seeds", seeds)?.len() < seeds.len() {
+            return Err(Error::Invalid("seeds: a node is listed twice".into()));
+        }
+        Ok(ScoringJob {
+            network: self.clone(),
+            seed,
+            seeds: seeds.to_vec(),
+            samples: sets,
+            forward: false,
+            interpret: spreads,
+        })
+    }
+}
+
+/// A [`Tally`] over some samples.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Counts {
+    pub samples: u64,
+    /// Empty if there are no samples.
+    pub counts: Vec<u64>,
+}
+
+impl Counts {
+    pub(super) fn add(&mut self, other: Self) {
+        self.samples += other.samples;
+        add_counts(&mut self.counts, other.counts);
+    }
+
+    /// For [`Tally::FirstSeed`]: the sets that hold any seed.
+    pub(super) fn share(&self) -> Share {
+        Share::new(self.counts.iter().sum(), self.samples)
+    }
+}
+
+/// The spread of each prefix of the seeds, from their [`Tally::FirstSeed`].
+pub(super) fn spreads(counts: &Counts, nodes: usize, seeds: usize) -> Vec<Estimate> {
+    let (sets, mut hits) = (counts.samples as f64, 0);
+    let prefix = |rank| {
+        hits += counts.counts.get(rank).unwrap_or(&0);
+        // No hit at all does not make the spread an exact zero.
+        let variance = hits.max(1) as f64 * (sets - hits as f64) / (sets - 1.0);
+        Estimate { value: hits as f64, error: variance.sqrt() }.scaled(nodes as f64 / sets)
+    };
+    (0..seeds).map(prefix).collect()
+}
+
+struct ScoringJob<T> {
+    network: Network,
+    seed: Seed,
+    seeds: Vec<u32>,
+    samples: u64,
+    forward: bool,
+    /// It also gets the numbers of nodes and of seeds.
+    interpret: fn(&Counts, usize, usize) -> T,
+}
+
+impl<T> ScoringJob<T> {
+    fn tally(&self) -> Tally<'_> {
+        if self.forward { Tally::Reach(&self.seeds) } else { Tally::FirstSeed(&self.seeds) }
+    }
+}
+
+impl<T> Job for ScoringJob<T> {
+    type State = Counts;
+    type Partial = Counts;
+    type Output = T;
+    type Error = Error;
+
+    fn name(&self) -> &str {
+        if self.forward { "influence cascades" } else { "influence spread by k" }
+    }
+
+    fn revision(&self) -> u64 {
+        REVISION
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        Ok(self.network.hasher(self.seed).bytes(bytemuck::cast_slice(&self.seeds)).finish())
+    }
+
+    fn start(&self) -> Counts {
+        Counts::default()
+    }
+
+    fn round(&self, done: &Counts) -> Option<Range<u64>> {
+        (done.samples != self.samples).then_some(done.samples..self.samples)
+    }
+
+    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
+        let search = search::open(&self.network, device, self.tally().direction())?;
+        Ok(Box::new(ScoringWorker { job: self, search, samples: 0 }))
+    }
+
+    fn merge(&self, earlier: &mut Counts, later: Counts) {
+        earlier.add(later);
+    }
+
+    fn step(&self, done: &mut Counts, result: Counts) {
+        done.add(result);
+    }
+
+    fn output(&self, mut done: Counts, unfinished: Counts) -> Result<T> {
+        done.add(unfinished);
+        Ok((self.interpret)(&done, self.network.graph().nodes(), self.seeds.len()))
+    }
+}
+
+struct ScoringWorker<'j, T> {
+    job: &'j ScoringJob<T>,
+    search: Box<dyn Search>,
+    samples: u64,
+}
+
+impl<T> Worker<ScoringJob<T>> for ScoringWorker<'_, T> {
+    fn least_batch(&self) -> u64 {
+        self.search.least_batch()
+    }
+
+    fn run(&mut self, _: &Counts, items: Range<u64>) -> Result<()> {
+        self.samples += items.end - items.start;
+        let purpose = if self.job.forward { Purpose::Cascades } else { Purpose::Checking };
+        self.search.tally(self.job.tally(), purpose.key(self.job.seed), items)
+    }
+
+    fn collect(&mut self) -> Result<Counts> {
+        Ok(Counts { samples: std::mem::take(&mut self.samples), counts: self.search.take()? })
+    }
+}

@@ -1,0 +1,228 @@
+//! Graph files, as people save them.
+
+use crate::{arcs_of, assert_refused};
+use astragal_graph::{Graph, GraphBuilder, Label, Result, Weights};
+use proptest::prelude::*;
+use std::io::Write;
+
+fn with_file<T>(bytes: impl AsRef<[u8]>, read: impl FnOnce(&std::path::Path) -> T) -> T {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(bytes.as_ref()).unwrap();
+    read(file.path())
+}
+
+fn read(builder: &GraphBuilder, bytes: impl AsRef<[u8]>) -> Result<Graph> {
+    with_file(bytes, |path| builder.read(path))
+}
+
+fn weighted() -> GraphBuilder {
+    GraphBuilder::new().weights(Weights::Probabilities)
+}
+
+/// The graph as `nodes: from>to=weight ...`.
+fn show(graph: &Graph) -> String {
+    let arcs = arcs_of(graph).map(|(from, to)| {
+        let weight =
+            graph.weights(from).map(|weights| weights[graph.targets(from).binary_search(&to).unwrap()]);
+        format!(
+            " {}>{}{}",
+            graph.label(from),
+            graph.label(to),
+            weight.map_or(String::new(), |weight| format!("={weight}"))
+        )
+    });
+    format!("{}:{}", graph.nodes(), arcs.collect::<String>())
+}
+
+#[track_caller]
+fn assert_reads(builder: &GraphBuilder, text: &str, expected: &str, note: Option<&str>) {
+    let graph = read(builder, text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
+    assert_eq!(show(&graph), expected, "{text:?}");
+    let notes = &graph.origin().notes;
+    assert!(note.map_or(notes.is_empty(), |note| notes.concat().contains(note)), "{text:?}: {notes:?}");
+}
+
+#[test]
+fn every_format_gives_the_same_graph() {
+    let texts = [
+        "1 2 0.5\n2 3 0.25\n3 1 1\n",
+        "# SNAP\r\n# From\tTo\r\n3\t1\t1\r\n\r\n1\t2\t.5\r\n2\t3\t2.5e-1",
+        "\u{feff}  1   2\t0.5 # a remark\r2 \t3 0.25\r3 1 1.0\r",
+        "1 2 0,5\n2 3 0,25\n3 1 1\n",
+        "3 3\n1 2 0.5\n2 3 0.25\n3 1 1\n",
+        "from,to,p\n1,2,0.5\n2, 3, 0.25,\n,,\n\"3\",\"1\",\"1\"\n",
+        "who,whom,chance\n1,2,0.5\n2,3,0.25\n3,1,1\n",
+        "sep=;\nSource;Target;Weight\n1;2;0,5\n2;3;0,25\n3;1;1\n",
+        "Ties,,,\nweight,Type,target_id,source_id\n0.5,\"a,\nb\",2,1\n0.25,,3,2\n1,x,1,3\n",
+        ",0,1,2\n0,1,2,0.5\n1,2,3,0.25\n2,3,1,1\n",
+        "src\tdst\tremark\tweight\n1\t2\t\t0.5\nsrc\tdst\tremark\tweight\n2\t3\tto do\t0.25\n3\t1\t\t1\n",
+        "1 2 0.25\n1 2 0.25\n2 2 1\n2 3 0.25\n3 1 0.75\n3 1 0.75\n",
+        "%%MatrixMarket matrix coordinate real general\n% remark\n3 3 3\n1 2 .5\n2 3 2.5D-1\n3 1 1\n",
+        "%%MatrixMarket matrix array real general\n3 3\n0\n0\n1\n.5\n0\n0\n0\n.25\n0\n",
+        "c roads\np sp 3 3\nc arcs\na 1 2 0.5\na 2 3 0.25\na 3 1 1\n",
+    ];
+    for text in texts {
+        assert_reads(&weighted(), text, "3: 1>2=0.5 2>3=0.25 3>1=1", None);
+        assert_reads(&GraphBuilder::new().reverse(true), text, "3: 1>3 2>1 3>2", None);
+        let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+        packed.write_all(text.as_bytes()).unwrap();
+        assert_eq!(read(&weighted(), packed.finish().unwrap()).unwrap(), read(&weighted(), text).unwrap());
+    }
+}
+
+#[test]
+fn undirected_formats_give_both_arcs_once() {
+    let symmetric = "%%MatrixMarket matrix coordinate real symmetric\n3 3 1\n2 1 0.25\n";
+    for builder in [weighted(), weighted().undirected(true)] {
+        assert_reads(&builder, symmetric, "3: 1>2=0.25 2>1=0.25", None);
+        assert_reads(&builder, "p edge 3 1\ne 1 2 0.25\n", "3: 1>2=0.25 2>1=0.25", None);
+    }
+}
+
+#[test]
+fn ids_come_back_as_typed() {
+    let plain = GraphBuilder::new();
+    let sparse = read(&plain, "9007199254740992 30\n30 4000000000\n4 30\n").unwrap();
+    assert_eq!(show(&sparse), "4: 4>30 30>4000000000 9007199254740992>30");
+    assert_eq!(
+        (sparse.label(2), sparse.find("30"), sparse.find("5")),
+        (Label::Number(4_000_000_000), Some(1), None)
+    );
+
+    let named =
+        read(&plain, "source,target\n007,7\n\"Doe, \"\"J\"\"\",Zoë B\n-1,9007199254740993\n\"#tag\",7\n")
+            .unwrap();
+    assert_eq!(show(&named), "7: #tag>7 -1>9007199254740993 007>7 Doe, \"J\">Zoë B");
+    assert_eq!((named.label(0), named.find("007")), (Label::Name("7"), Some(3)));
+    assert_reads(
+        &plain,
+        "New York\tLos Angeles\nLos Angeles\tReno, NV\n",
+        "3: Los Angeles>Reno, NV New York>Los Angeles",
+        None,
+    );
+    assert_reads(&plain, "p q\nq a\nfrom to\n", "5: from>to p>q q>a", None);
+}
+
+#[test]
+fn the_first_row_is_judged_by_the_others() {
+    let plain = GraphBuilder::new();
+    assert_reads(&plain, "5 2\n0 1\n1 2\n", "5: 0>1 1>2", Some("line 1: read as 5 nodes and 2 arcs"));
+    assert_reads(&plain.clone().header(false), "5 2\n0 1\n1 2\n", "4: 0>1 1>2 5>2", None);
+    assert_reads(&plain.clone().header(true), "5 9\n0 1\n1 2\n", "5: 0>1 1>2", None);
+    assert_reads(&plain, "5 3\n0 1\n1 2\n", "5: 0>1 1>2 5>3", None);
+    assert_reads(&plain, "3 2\n10 20 1\n20 30 1\n", "3: 10>20 20>30", None);
+    assert_reads(&plain, "u v\n0 1\n", "2: 0>1", None);
+    assert_reads(&plain, "u v\nv w\n", "3: u>v v>w", None);
+    assert_reads(
+        &plain,
+        "fan,star\nann,bob\n",
+        "4: ann>bob fan>star",
+        Some("if it is a header, pass --header yes"),
+    );
+    assert_reads(&plain.clone().header(true), "fan,star\nann,bob\n", "2: ann>bob", None);
+    assert_reads(
+        &plain,
+        "1,2\n2,NA\n2,3\n",
+        "4: 1>2 2>3 2>NA",
+        Some("1 of 4 are read as names, such as \"NA\""),
+    );
+    assert_reads(&plain, "a,b\n#c,b\n", "2: a>b", Some("line 2: skipped as a comment"));
+}
+
+#[test]
+fn columns_go_by_name_or_number() {
+    let text = "day,fan,star,odds\n1,ann,bob,0.5\n";
+    assert_reads(&weighted().columns(["star", "Fan", "odds"]), text, "2: bob>ann=0.5", None);
+    assert_reads(&weighted().columns(["3", "2", "4"]), text, "2: bob>ann=0.5", None);
+    assert_reads(&GraphBuilder::new().columns(["2", "3"]), "9 1 2\n", "2: 1>2", None);
+    for (columns, message) in [
+        (&["fan", "idol"][..], "no header names a column \"idol\"; this row has \"day\", \"fan\""),
+        (&["fan", "star"], "several columns could hold the weights"),
+        (&["2", "2", "4"], "asked for twice"),
+        (&["0", "1"], "count from 1"),
+        (&["1"], "FROM,TO or FROM,TO,WEIGHT"),
+        (&["2", "9", "4"], "line 2: column 9 is empty"),
+    ] {
+        assert_refused(read(&weighted().columns(columns.iter().copied()), text), message);
+    }
+}
+
+#[test]
+fn bad_files_name_the_line_and_the_cause() {
+    let banner = "%%MatrixMarket matrix coordinate real general\n";
+    for (text, message) in [
+        ("", "the graph is empty"),
+        ("# nothing\n\n", "the graph is empty"),
+        ("source,target,weight\n", "the graph is empty"),
+        ("1 2 0.5\n\n3\n", "line 3: column 2 is empty"),
+        ("1 2 0.5\n2 3\n", "line 2: column 3 is empty"),
+        ("1 2 0.5\n2 3 high\n", "line 2: \"high\" in column 3 is not a number"),
+        ("1 2 1.5\n2 3 0.5\n", "line 1: the probability 1.5 is outside [0, 1]"),
+        ("1 2 0.5\n2 3 nan\n", "line 2: the probability NaN"),
+        ("4 5\n0 1 0.5\n1 2 0.5\n", "line 1: this line says 5 arcs, and 2 follow"),
+        ("2000000000 1\n0 1 0.5\n", "line 1: 2000000000 nodes are more than the limit"),
+        ("1,2,0.5\n2.0,3,0.5\n", "node 2 is also written as 2.0"),
+        ("a,b,0.5\nb,c,0.5\n\"c,d,0.5\n", "line 3: a quote is opened and not closed"),
+        ("PK\u{3}\u{4}\0\0", "not a text file"),
+        ("p sp 3 2\na 1 2 1\n", "says 2 arcs, and 1 follow"),
+        ("p sp 3 1\na 0 2 1\n", "line 2: \"0\" is not a node from 1 to 3"),
+        ("p sp 99999999999 1\n", "line 1: 99999999999 nodes are more than the limit"),
+        (&format!("{banner}2 3 0\n"), "square, not 2 x 3"),
+        (&format!("{banner}2 2 2\n1 2 0.5\n"), "ends after 1 of its 2 entries"),
+        (&format!("{banner}2 2 1\n1 3 0.5\n"), "line 3: \"3\" is not an index from 1 to 2"),
+        (&format!("{banner}2 2 1\n1 2 2\n"), "line 3: the probability 2.0"),
+        ("%%MatrixMarket matrix coordinate pattern general\n2 2 0\n", "has no weights"),
+    ] {
+        assert_refused(read(&weighted(), text), message);
+    }
+    assert_refused(
+        read(&weighted(), b"a,b,1\nJos\xe9,b,1\n"),
+        "line 2: the name \"Jos\u{fffd}\" is not UTF-8",
+    );
+}
+
+#[test]
+fn lists_of_nodes_are_read_in_order() {
+    let graph = read(&GraphBuilder::new(), "source,target\n7,30\n30,Los Angeles\n=x,y\n").unwrap();
+    let nodes = |text: &str| with_file(text, |path| graph.read_nodes(path));
+    for text in [
+        "30\n7\n",
+        "30 7",
+        "30, 7\r\n",
+        "# best\nseed\n30\n\n7",
+        "[30, 7]",
+        "[\n \"30\",\n \"7\"\n]",
+        "k,node,spread\n1,30,2.5\n2,7,3\n",
+    ] {
+        assert_eq!(nodes(text).unwrap(), [1, 0], "{text:?}");
+    }
+    assert_eq!(nodes("Los Angeles\ny\n").unwrap(), [3, 4]);
+    assert_eq!(nodes("k,node\n1,\"'=x\"\n").unwrap(), [2]);
+    assert_refused(nodes("7\n8\n"), "line 2: the graph has no node \"8\"");
+    assert_refused(nodes("\n"), "lists no nodes");
+}
+
+proptest! {
+    #![proptest_config(astragal_testing::seeded(300))]
+
+    #[test]
+    fn no_text_makes_a_reader_panic(
+        start in "(|%%MatrixMarket matrix (array|coordinate) real (general|symmetric|skew-symmetric)\n[0-3] [0-3]( [0-3])?\n|p sp 3 2\n|from,to\n)",
+        body in "([0-3]|[0-3] [0-3] |[ \t,;\"#%.aé-]|\n|\r|\na |é){0,30}",
+    ) {
+        for builder in [GraphBuilder::new(), weighted(), weighted().header(true).columns(["2", "1"])] {
+            if let Ok(graph) = read(&builder, format!("{start}{body}")) {
+                prop_assert!(arcs_of(&graph).all(|(from, to)| from != to && (to as usize) < graph.nodes()));
+                let _ = with_file(&body, |path| graph.read_nodes(path));
+            }
+        }
+    }
+
+    #[test]
+    fn the_order_of_the_lines_does_not_matter(
+        (lines, shuffled) in prop::collection::vec("(x|y|0?[1-9]|9{12}) (x|y|0?[1-9]) 0\\.[0-9]\n", 1..12)
+            .prop_flat_map(|lines| (Just(lines.clone()), Just(lines).prop_shuffle())),
+    ) {
+        prop_assert_eq!(read(&weighted(), lines.concat()).unwrap(), read(&weighted(), shuffled.concat()).unwrap());
+    }
+}
