@@ -2,13 +2,40 @@
 
 __device__ inline u32 bidder(u64 bid) { return ~u32(bid) & NODE; }
 
+// A block's changes to the gains. Atomic operations on one line of memory take turns, and hubs are in many sets, so
+// the first node to come for each shared slot is counted there. All threads of the block must start and finish.
+struct Changes {
+    static constexpr u32 SLOTS = 4096;
+    u32 owners[SLOTS], sums[SLOTS];
+
+    __device__ void start() {
+        for (u32 slot = threadIdx.x; slot < SLOTS; slot += blockDim.x) owners[slot] = NONE, sums[slot] = 0;
+        __syncthreads();
+    }
+
+    __device__ void add(u32* gains, u32 node, u32 change) {
+        const u32 slot = __umulhi(node * 0x9E3779B1u, SLOTS), owner = atomicCAS(&owners[slot], NONE, node);
+        if (owner == NONE || owner == node) atomicAdd(&sums[slot], change); else atomicAdd(&gains[node], change);
+    }
+
+    __device__ void finish(u32* gains) {
+        __syncthreads();
+        for (u32 slot = threadIdx.x; slot < SLOTS; slot += blockDim.x) {
+            if (owners[slot] != NONE) atomicAdd(&gains[owners[slot]], sums[slot]);
+        }
+    }
+};
+
 // Uncovers all sets, and adds each node's to its gain.
 extern "C" __global__ void uncover(u32* words, u64 length, u32* gains) {
+    __shared__ Changes changes;
+    changes.start();
     for (u64 position = thread_index(); position < length; position += thread_count()) {
         const u32 word = words[position];
         if (word & COVERED) words[position] = word & ~COVERED;
-        atomicAdd(&gains[word & NODE], 1u);
+        changes.add(gains, word & NODE, 1);
     }
+    changes.finish(gains);
 }
 
 // Gives each shortlisted node its place in the list, from 1.
@@ -22,7 +49,7 @@ extern "C" __global__ void index_shortlist(const u32* __restrict__ words, u64 le
     for (u64 position = thread_index(); position < length; position += thread_count()) {
         const u32 word = words[position];
         const u32 slot = word & COVERED ? 0 : slots[word & NODE];
-        if (slot > 0) entries[atomicAdd(&cursors[slot], 1ull)] = position;
+        if (slot > 0) entries[atomicAdd(&cursors[slot * CURSOR_STRIDE], 1ull)] = position;
     }
 }
 
@@ -54,13 +81,16 @@ extern "C" __global__ void cover(volatile u32* words, u64 length, const u64* pic
                                  const u64* cursors, const u64* entries, u32* gains) {
     if (picks[step] == 0) return;
     const u32 pick = bidder(picks[step]), slot = slots[pick];
-    const u64 end = cursors[slot];
-    for (u64 entry = cursors[slot - 1] + thread_index() / 32; entry < end; entry += thread_count() / 32) {
+    const u64 start = cursors[(slot - 1) * CURSOR_STRIDE], end = cursors[slot * CURSOR_STRIDE];
+    if (start + u64(blockIdx.x) * blockDim.x / 32 >= end) return;
+    __shared__ Changes changes;
+    changes.start();
+    for (u64 entry = start + thread_index() / 32; entry < end; entry += thread_count() / 32) {
         const u64 position = entries[entry];
         // The pick's own gain is never read again.
         const auto mark = [&](u64 at, u32 word) {
             words[at] = word | COVERED;
-            if ((word & NODE) != pick) atomicSub(&gains[word & NODE], 1u);
+            if ((word & NODE) != pick) changes.add(gains, word & NODE, -1u);
         };
         const auto before = [&](u64 distance) { return distance <= position ? words[position - distance] : FIRST; };
         const auto after = [&](u64 distance) { return position + distance < length ? words[position + distance] : FIRST; };
@@ -78,4 +108,5 @@ extern "C" __global__ void cover(volatile u32* words, u64 length, const u64* pic
             if (firsts != 0) break;
         }
     }
+    changes.finish(gains);
 }

@@ -13,6 +13,9 @@ use std::ops::Range;
 /// Picks that are enqueued before the host looks whether the shortlist has run out.
 const PICKS_AT_A_TIME: usize = 64;
 
+/// Each cursor of the index has a line of memory to itself, since atomic operations on one line take turns.
+const CURSOR_STRIDE: usize = 16;
+
 pub(in super::super) struct GpuStore {
     search: GpuSearch,
     words: Buffer<u32>,
@@ -39,7 +42,8 @@ impl Launcher {
 }
 
 fn source() -> String {
-    [WORDS_CUDA, include_str!("cover.cu")].concat()
+    [WORDS_CUDA, &format!("constexpr u32 CURSOR_STRIDE = {CURSOR_STRIDE};\n"), include_str!("cover.cu")]
+        .concat()
 }
 
 impl GpuStore {
@@ -106,9 +110,9 @@ impl Store for GpuStore {
         let Self { words, gains, slots, length, .. } = self;
         let (device, count, length) = (words.device().clone(), shortlist.len() as u32, *length);
         // Slots count from 1. Once the index is made, a slot's entries lie from the cursor before its own to its own.
-        let (mut starts, mut total) = (vec![0], 0);
+        let (mut starts, mut total) = (vec![0; CURSOR_STRIDE], 0);
         for bid in shortlist {
-            starts.push(total);
+            starts.extend([total; CURSOR_STRIDE]);
             total += u64::from(bid.gain());
         }
         let mut bids = Buffer::from_slice(&device, &shortlist.iter().map(|bid| bid.0).collect::<Vec<_>>())?;

@@ -9,6 +9,7 @@ use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
 use astragal_kernel::Native;
 use astragal_rng::Key;
 use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -256,11 +257,18 @@ impl Search for GpuSearch {
                 }
             };
             reserve(ordered, stored.len())?;
-            for place in places.to_vec()? {
-                let (root, others) = stored[place as usize..].split_first().expect("a set has its root");
-                ordered.push(*root);
-                ordered.extend(others.iter().take_while(|&word| word & FIRST == 0));
-            }
+            let gather = |places: &[u64]| {
+                let mut words = Vec::new();
+                for &place in places {
+                    let (root, others) = stored[place as usize..].split_first().expect("a set has its root");
+                    words.push(*root);
+                    words.extend(others.iter().take_while(|&word| word & FIRST == 0));
+                }
+                words
+            };
+            let places = places.to_vec()?;
+            let pieces: Vec<_> = self.device.install(|| places.par_chunks(4096).map(gather).collect());
+            pieces.into_iter().for_each(|piece| ordered.extend(piece));
         }
         Ok(())
     }
