@@ -124,7 +124,9 @@ impl MatrixMarket {
                         true => (index(words.next(), self.shape.0)?, index(words.next(), self.shape.1)?),
                         false => next,
                     };
-                    let value = if self.pattern { 1.0 } else { value(words.next())? };
+                    // Some patterns have values all the same.
+                    let word = words.next();
+                    let value = if self.pattern { 1.0 } else { value(word)? };
                     if let Some(word) = words.peek().filter(|_| self.sparse) {
                         return Err(format!("{} follows a whole entry", excerpt(word)));
                     }

@@ -13,7 +13,7 @@ const MOST_CELL_LINES: usize = 1000;
 /// The rows of a table. The separator is a tab, a semicolon, a comma or white space, whichever the first lines use.
 ///
 /// Cells are trimmed, and may be quoted as in RFC 4180. Rows without content, and comments, which start with `#`
-/// or `%`, are skipped.
+/// or `%`, are skipped. Where white space divides, a Python dictionary at the end of a line is one cell.
 #[derive(Debug)]
 pub struct Table {
     lines: Lines,
@@ -33,7 +33,8 @@ pub struct Row {
 impl Table {
     /// Takes the lines that have not been read yet.
     pub fn new(lines: Lines) -> Self {
-        let sample: Vec<_> = lines.ahead().filter(|line| !is_comment(line)).take(SAMPLE_LINES).collect();
+        let content = lines.ahead().filter(|line| !is_comment(line));
+        let sample: Vec<_> = content.filter_map(|line| line.split(" {'").next()).take(SAMPLE_LINES).collect();
         let most =
             |test: &dyn Fn(&str) -> bool| 2 * sample.iter().filter(|line| test(line)).count() > sample.len();
         let used = |&separator: &u8| {
@@ -110,6 +111,9 @@ impl Table {
                 }
             } else if separator.is_none() && rest.starts_with("# ") {
                 break;
+            } else if separator.is_none() && rest.starts_with("{'") {
+                row.push(rest.trim_end());
+                break;
             }
             let (cell, after) = rest.split_once(divides).unwrap_or((rest, ""));
             row.push(cell.trim_end());
@@ -131,6 +135,11 @@ impl Table {
             "" => self.error(row, format!("column {} is empty, and should hold a number", column + 1)),
             _ => self.error(row, format!("{} in column {} is not a number", excerpt(cell), column + 1)),
         })
+    }
+
+    /// Whether something other than white space divides the cells.
+    pub fn has_separator(&self) -> bool {
+        self.separator.is_some_and(|separator| separator != b'\t')
     }
 
     /// The file.
@@ -174,6 +183,12 @@ impl Row {
     /// All cells.
     pub fn cells(&self) -> impl Iterator<Item = &str> {
         (0..self.len()).filter_map(|column| self.get(column))
+    }
+
+    /// The first cell with this text, or else with this text in another case.
+    pub fn find(&self, text: &str) -> Option<usize> {
+        let exact = self.cells().position(|cell| cell == text);
+        exact.or_else(|| self.cells().position(|cell| cell.eq_ignore_ascii_case(text)))
     }
 
     fn clear(&mut self, line: usize) {

@@ -25,8 +25,8 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "wc", value_name = "wc|file|trivalency|P", value_parser = parse_probability)]
     pub probability: Probability,
     /// End each cascade after so many rounds
-    #[arg(long, value_name = "N")]
-    pub rounds: Option<u32>,
+    #[arg(long, value_name = "N", value_parser = parse_count)]
+    pub rounds: Option<u64>,
     /// Stop once the seeds are proven to reach 1 - 1/e - E of the best spread [default: 0.02]
     #[arg(long, value_name = "E", conflicts_with_all = ["sets", "score"])]
     epsilon: Option<f64>,

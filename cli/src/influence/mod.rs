@@ -16,6 +16,8 @@ use astragal_graph::influence::{Cascades, InfluenceProblem, InfluenceResult, Net
 
 /// The curve of seeds that were not chosen here takes enough sets for this many to hold a seed: an error of 0.5 %.
 const CURVE_HITS: f64 = 4e4;
+/// But it takes no more than this, so that its cost follows that of the simulations.
+const CURVE_SETS_A_CASCADE: u64 = 100;
 
 /// Some seeds, and what is known about them.
 #[derive(Default)]
@@ -48,7 +50,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     let graph = arguments.input.read(from_file.then_some(Weights::Probabilities))?;
     let network = Network::new(&graph, arguments.model.model(), arguments.probability)?;
-    let network = network.with_round_limit(arguments.rounds.unwrap_or(u32::MAX));
+    let network = network
+        .with_round_limit(arguments.rounds.and_then(|rounds| rounds.try_into().ok()).unwrap_or(u32::MAX));
     let listed =
         |flag, value: &Option<_>| value.as_deref().map(|value| nodes(&graph, flag, value)).transpose();
 
@@ -65,7 +68,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         (k, findings.main.seeds) = (seeds.len(), seeds);
     }
     let mut problem = InfluenceProblem::new(&network, k)?.with_fixed(&findings.fixed)?;
-    if let Some(candidates) = listed("--candidates", &arguments.candidates)? {
+    let chooses = arguments.score.is_none() || arguments.baselines;
+    if let Some(candidates) = listed("--candidates", &arguments.candidates)?.filter(|_| chooses) {
         problem = problem.with_candidates(&candidates)?;
     }
     let seed = Seed::new(arguments.common.seed);
@@ -79,6 +83,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(job) = search {
         let result = solving.solve(&job, "seeds")?.0;
         (findings.main.seeds, findings.main.spread_by_k) = (result.seeds.clone(), result.spread_by_k.clone());
+        if result.spread.error > 0.1 * result.spread.value {
+            note("few sets hold a seed, so seeds and spread are rough; use more sets");
+        }
         findings.search = Some(result);
     }
     // What has been found is reported even if a later step fails, and the report even if the files fail.
@@ -119,7 +126,7 @@ fn follow_up(
             let cascades = solving.solve(&network.simulation_job(seed, &seeds, simulations)?, name)?.0;
             let sets = *curve_sets.get_or_insert_with(|| {
                 let sets = CURVE_HITS * network.graph().nodes() as f64 / cascades.spread.value;
-                (sets as u64).clamp(1, 1 << 24)
+                (sets as u64).clamp(1, (CURVE_SETS_A_CASCADE * simulations).min(1 << 24))
             });
             scored.cascades = Some(cascades);
             if scored.spread_by_k.is_empty() && !solving.is_interrupted() {

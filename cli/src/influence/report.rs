@@ -86,10 +86,11 @@ pub(super) fn summary(graph: &Graph, findings: &Findings, solving: &Solving<'_>)
     if let Some(result) = search.as_ref().filter(|result| result.sets > 0) {
         let (lower, upper, size) =
             (result.lower_bound, result.upper_bound, result.members as f64 / result.sets as f64);
-        rows.push((
-            "spread",
-            format!("{}, from {} sets that did not choose them", result.spread, result.checking_sets),
-        ));
+        if result.checking_sets > 0 {
+            let checked =
+                format!("{}, from {} sets that did not choose them", result.spread, result.checking_sets);
+            rows.push(("spread", checked));
+        }
         let bounds = format!(
             "{:.1} % of the best: they reach at least {lower:.1}, and no seeds more than {upper:.1} (risk {:.1e})",
             100.0 * result.guarantee,

@@ -44,5 +44,15 @@ pub(crate) fn free_host_memory() -> u64 {
     system.refresh_memory();
     let in_group =
         system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
-    system.available_memory().min(in_group)
+    system.available_memory().min(in_group).min(free_address_space().unwrap_or(u64::MAX))
+}
+
+/// What `ulimit -v` leaves, on Linux and if it is set.
+fn free_address_space() -> Option<u64> {
+    let number = |file, name| -> Option<u64> {
+        let text = std::fs::read_to_string(file).ok()?;
+        text.split_once(name)?.1.split_whitespace().next()?.parse().ok()
+    };
+    let limit = number("/proc/self/limits", "Max address space")?;
+    Some(limit.saturating_sub(1024 * number("/proc/self/status", "VmSize:")?))
 }

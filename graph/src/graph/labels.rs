@@ -1,6 +1,7 @@
 //! What the input calls the nodes.
 
 use crate::Result;
+use crate::memory::reserve;
 use astragal_gpu_runtime::zeroed_vec;
 use std::collections::HashMap;
 use std::fmt;
@@ -152,7 +153,9 @@ impl Labeller {
                 (word, count) = (word & (word - 1), count + 1);
             }
         }
-        let mut others: Vec<_> = self.others.into_iter().collect();
+        let mut others = Vec::new();
+        reserve(&mut others, self.others.len())?;
+        others.extend(self.others);
         others.sort_unstable_by(|a, b| order(&a.0).cmp(&order(&b.0)));
         let mut other_nodes = zeroed_vec::<u32>(others.len())?;
         for (node, (_, code)) in (count as u32..).zip(&others) {
@@ -168,8 +171,11 @@ impl Labeller {
                 }
             }
             None => {
-                let numbers = numbers.iter().map(|number| number.to_string().into());
-                Labels::Names(numbers.chain(others.into_iter().map(|(label, _)| label)).collect())
+                let mut names = Vec::new();
+                reserve(&mut names, numbers.len() + others.len())?;
+                names.extend(numbers.iter().map(|number| number.to_string().into()));
+                names.extend(others.into_iter().map(|(label, _)| label));
+                Labels::Names(names)
             }
         };
         let node = move |code: u32| match code.checked_sub(SMALL) {

@@ -100,6 +100,11 @@ impl Network {
         Self { rounds, ..self }
     }
 
+    /// The limit on rounds, if there is one.
+    pub fn round_limit(&self) -> Option<u32> {
+        Some(self.rounds).filter(|&rounds| rounds < u32::MAX)
+    }
+
     /// The graph.
     pub fn graph(&self) -> &Graph {
         &self.shared.graph
@@ -191,6 +196,7 @@ impl fmt::Debug for Network {
             .field("graph", graph)
             .field("model", model)
             .field("probability", probability)
+            .field("round_limit", &self.round_limit())
             .finish_non_exhaustive()
     }
 }

@@ -86,8 +86,8 @@ impl Pool {
             true => Box::new(GpuStore::new(network, device)?),
             false => Box::new(CpuStore::new(network, device)?),
         };
-        // A member's word, and its part of the cover's index.
-        let budget = Budget::new(device, network.graph().nodes(), 5, 0)?;
+        // A member's word and its part of the cover's index, which may also have an entry for each set.
+        let budget = Budget::new(device, network.graph().nodes(), 5, 8)?;
         Ok(Self { store, held: Held::default(), key: Purpose::Choosing.key(seed), budget })
     }
 
@@ -139,7 +139,7 @@ mod tests {
         let network = Network::new(&ring, Model::IndependentCascade, Probability::Constant(1.0)).unwrap();
         astragal_testing::on_every_device(|device| {
             let mut pool = Pool::new(&network, device, Seed::new(1)).unwrap();
-            pool.budget.bytes = 5 * 3_000_000;
+            pool.budget.bytes = 508 * 30_000;
             for sets in [1000, 25_000, 30_000] {
                 pool.extend(sets, sets).unwrap();
                 assert_eq!((pool.held.sets, pool.held.members), (sets, 100 * sets));
@@ -148,9 +148,9 @@ mod tests {
             assert_eq!(pool.store.gains().unwrap(), [30_000; 100]);
 
             let mut pool = Pool::new(&network, device, Seed::new(1)).unwrap();
-            pool.budget.bytes = 5 * 3_000_000;
+            pool.budget.bytes = 508 * 30_000;
             assert!(matches!(pool.extend(35_000, 35_000), Err(Error::SetsDoNotFit { sets: 35_000, .. })));
-            assert!(pool.held.members <= 1_500_000);
+            assert!(pool.held.members <= 1_600_000);
         });
     }
 }

@@ -17,6 +17,9 @@ use std::ops::Range;
 const CHECK_ERROR: f64 = 0.002;
 const LEAST_CHECKING_SETS: u64 = 10_000;
 
+/// Where all candidates are wanted, there is nothing to prove, and the sets only put them in order.
+const SETS_WITHOUT_CHOICE: u64 = 1 << 18;
+
 pub(super) struct InfluenceJob {
     problem: InfluenceProblem,
     standings: Vec<Standing>,
@@ -25,6 +28,7 @@ pub(super) struct InfluenceJob {
     /// `None` for a fixed number of sets.
     ladder: Option<Ladder>,
     first_sets: u64,
+    has_choice: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,16 +56,17 @@ pub(super) struct Partial {
 
 impl InfluenceJob {
     pub(super) fn new(problem: InfluenceProblem, seed: Seed, effort: Effort) -> Result<Self> {
+        let candidates = problem.eligible()?.count();
         let (ladder, first_sets) = match effort {
             Effort::Sets(sets) => check_count("sets", sets).map(|()| (None, sets))?,
             Effort::Epsilon(epsilon) if epsilon > 0.0 && epsilon < GREEDY_RATIO => {
                 let nodes = problem.network.graph().nodes();
-                let ladder = Ladder::new(nodes, problem.eligible()?.count(), problem.k, epsilon);
+                let ladder = Ladder::new(nodes, candidates, problem.k, epsilon);
                 let (all, first) = (Share::new(MOST_SAMPLES, MOST_SAMPLES), ladder.rungs[0]);
                 if !ladder.certifies(all, all) {
                     return Err(out_of_reach(epsilon));
                 }
-                (Some(ladder), first)
+                if candidates == problem.k { (None, SETS_WITHOUT_CHOICE) } else { (Some(ladder), first) }
             }
             Effort::Epsilon(epsilon) => {
                 return Err(Error::Invalid(format!(
@@ -69,7 +74,8 @@ impl InfluenceJob {
                 )));
             }
         };
-        Ok(Self { standings: problem.standings()?, problem, seed, effort, ladder, first_sets })
+        let (standings, has_choice) = (problem.standings()?, candidates > problem.k);
+        Ok(Self { standings, problem, seed, effort, ladder, first_sets, has_choice })
     }
 
     fn checking_sets(&self, selection: &Selection) -> u64 {
@@ -96,6 +102,10 @@ impl InfluenceJob {
         let lower_bound =
             (nodes as f64 * counts.share().at_least(surprise)).max(selection.seeds.len() as f64);
         let at_last_rung = self.ladder.as_ref().filter(|ladder| ladder.rungs.last() == Some(&selection.sets));
+        let certain = match self.has_choice || selection.seeds.is_empty() {
+            true => at_last_rung.map_or(0.0, |ladder| ladder.target),
+            false => 1.0,
+        };
         let spread_by_k: Vec<_> =
             spreads(counts, nodes, selection.seeds.len()).into_iter().skip(fixed).collect();
         InfluenceResult {
@@ -104,8 +114,7 @@ impl InfluenceJob {
             spread_by_k,
             lower_bound,
             upper_bound,
-            guarantee: (lower_bound / upper_bound)
-                .clamp(at_last_rung.map_or(0.0, |ladder| ladder.target), 1.0),
+            guarantee: (lower_bound / upper_bound).clamp(certain, 1.0),
             failure_probability: failure_probability(nodes),
             sets: selection.sets,
             members: selection.members,

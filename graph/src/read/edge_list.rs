@@ -3,6 +3,7 @@
 //! A first row that is no certain header may be an arc, a header in unknown words, or the sizes `n m`. It is held
 //! back, and judged by all the other rows.
 
+use super::doubts::{UNDIRECTED, declared_kind};
 use super::header::{Columns, Layout, is_number};
 use crate::graph::{ArcList, Labeller, Labels, check_node_count, whole_number};
 use crate::{Graph, GraphBuilder, Result};
@@ -11,30 +12,45 @@ use astragal_files::{Error, Lines, Row, Table, excerpt};
 /// The rows among which a header is looked for.
 const HEAD_ROWS: usize = 20;
 
-struct Reader {
-    table: Table,
+pub(super) struct Reader {
+    pub table: Table,
     columns: Columns,
-    labeller: Labeller,
-    arcs: ArcList,
-    /// The fewest cells in a row so far.
-    narrowest: usize,
+    pub labeller: Labeller,
+    pub arcs: ArcList,
+    /// The fewest cells in a row so far, and the most with their line.
+    pub narrowest: usize,
+    pub widest: (usize, usize),
+}
+
+/// What a first row is.
+enum First {
+    Arc,
+    Header,
+    /// With the number of nodes.
+    Sizes(u64),
 }
 
 pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
+    let kind = declared_kind(&lines, builder.undirected);
     let (mut table, mut head, mut row) = (Table::new(lines), Vec::new(), Row::default());
     while head.len() < HEAD_ROWS && table.read(&mut row)? {
         head.push(row.clone());
     }
     let arcs = ArcList::new(builder, builder.weights);
-    if head.is_empty() {
+    let (Some(first), Some(sample)) = (head.first(), head.last()) else {
         return arcs.into_graph(0, Labels::From(0));
+    };
+    if first.get(0).is_some_and(|cell| cell.eq_ignore_ascii_case("*vertices")) {
+        return Err(table.error(first, "this is a Pajek file; export an edge list").into());
     }
-    let Layout { columns, header } = Layout::new(builder, &table, &head)?;
-    let mut reader = Reader { table, columns, labeller: Labeller::default(), arcs, narrowest: usize::MAX };
+    let layout = Layout::new(builder, &table, &head)?;
+    let (columns, labeller) = (layout.columns, Labeller::default());
+    let mut reader = Reader { table, columns, labeller, arcs, narrowest: usize::MAX, widest: (0, 0) };
 
     // Files that were joined repeat their header.
-    let repeats_header = |row: &Row| header.is_some_and(|header| row.cells().eq(head[header].cells()));
-    for row in head[header.unwrap_or(0) + 1..].iter().filter(|row| !repeats_header(row)) {
+    let top = layout.header.unwrap_or(0);
+    let repeats_header = |row: &Row| layout.header.is_some() && row.cells().eq(head[top].cells());
+    for row in head[top + 1..].iter().filter(|row| !repeats_header(row)) {
         reader.take(row)?;
     }
     while reader.table.read(&mut row)? {
@@ -43,21 +59,34 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
         }
     }
 
-    let first = &head[0];
-    let mut declared = None;
-    match (header, builder.header) {
-        (Some(0), Some(true)) => declared = sizes(first).map(|sizes| sizes.0),
-        (Some(_), _) => {}
-        (None, Some(_)) => reader.take(first)?,
-        (None, None) => declared = reader.judge(first)?,
+    let role = match (layout.header, builder.header) {
+        (Some(0), Some(true)) => sizes(first).map_or(First::Header, |sizes| First::Sizes(sizes.0)),
+        (Some(_), _) => First::Header,
+        (None, Some(_)) => First::Arc,
+        (None, None) => reader.judge(first)?,
+    };
+    if matches!(role, First::Arc) {
+        reader.take(first)?;
     }
-    reader.check_names(head[header.map_or(0, |header| header + 1).min(head.len() - 1)].line())?;
-    reader.into_graph(first, declared)
+    reader.check_shape(&layout, matches!(role, First::Header).then_some(&head[top]), sample)?;
+    reader.check_names()?;
+    // Gephi has a column for it.
+    let typed_undirected = !builder.undirected && sample.cells().skip(2).any(|cell| cell == "Undirected");
+    if let Some(note) = kind.or(typed_undirected.then_some(UNDIRECTED)) {
+        reader.note(None, note.into());
+    }
+    reader.into_graph(first, if let First::Sizes(nodes) = role { Some(nodes) } else { None })
 }
 
 /// The `n` and `m` of a row that has just two whole numbers.
 fn sizes(row: &Row) -> Option<(u64, u64)> {
     whole_number(row.get(0)?).zip(whole_number(row.get(1)?)).filter(|_| row.len() == 2)
+}
+
+/// The weight among the attributes that NetworkX writes, as in `{'weight': 0.5}` or `{'weight': np.float64(0.5)}`.
+fn attribute(cell: &str) -> Option<f64> {
+    let value = cell.strip_prefix('{')?.split_once("'weight':")?.1.split([',', '}', ')']).next()?;
+    value.rsplit('(').next()?.trim().parse().ok()
 }
 
 impl Reader {
@@ -69,72 +98,70 @@ impl Reader {
         };
         let ends = node(self.columns.from).and_then(|from| Ok((from, node(self.columns.to)?)));
         let (from, to) = ends.map_err(|problem| self.table.error(row, problem))?;
-        let weight = if self.arcs.is_weighted() { self.table.number(row, self.columns.weight)? } else { 1.0 };
+        let weight = match self.arcs.is_weighted().then(|| row.get(self.columns.weight).and_then(attribute)) {
+            Some(None) => self.table.number(row, self.columns.weight)?,
+            Some(Some(weight)) => weight,
+            None => 1.0,
+        };
         self.narrowest = self.narrowest.min(row.len());
+        if row.len() > self.widest.0 {
+            self.widest = (row.len(), row.line());
+        }
         self.arcs.push(from, to, weight).map_err(|problem| self.table.error(row, problem))
     }
 
-    fn note(&mut self, line: Option<usize>, note: String) {
+    pub(super) fn note(&mut self, line: Option<usize>, note: String) {
         self.arcs.origin.notes.push(Error::content(self.table.path(), line, note).to_string());
     }
 
-    /// Decides about the first row. If it gives the sizes, the result is the number of nodes.
-    fn judge(&mut self, first: &Row) -> Result<Option<u64>, Error> {
+    fn judge(&mut self, first: &Row) -> Result<First, Error> {
         let listed = self.arcs.pushed();
-        if let Some((nodes, promised)) = sizes(first).filter(|_| listed > 0) {
+        if listed == 0 {
+            return Ok(First::Arc);
+        }
+        let ends = [self.columns.from, self.columns.to].map(|column| first.get(column).unwrap_or_default());
+        let known = ends.map(|end| self.labeller.knows(end));
+        let mut doubtful = false;
+        if let Some((nodes, promised)) = sizes(first) {
             let fits = self.labeller.first_of(nodes).is_some() || self.labeller.len() as u64 == nodes;
-            if self.narrowest > 2 && (fits || promised == listed) {
-                if ![listed, 2 * listed].contains(&promised) && 2 * promised != listed {
+            // Undirected edges may be counted, or listed, in both directions.
+            let agrees = [listed, 2 * listed].contains(&promised) || 2 * promised == listed;
+            match (self.narrowest > 2 && (fits || promised == listed), agrees) {
+                (true, true) => return Ok(First::Sizes(nodes)),
+                (true, false) => {
                     let problem = format!(
                         "this line says {promised} arcs, and {listed} follow; if the file is whole, pass --header yes"
                     );
                     return Err(self.table.error(first, problem));
                 }
-                return Ok(Some(nodes));
-            }
-            if fits && promised == listed {
-                let note =
-                    format!("read as {nodes} nodes and {promised} arcs; if it is an arc, pass --header no");
-                self.note(Some(first.line()), note);
-                return Ok(Some(nodes));
+                (false, true) if fits && (promised == listed || promised > nodes) => {
+                    let note = format!(
+                        "read as {nodes} nodes and {promised} arcs; if it is an arc, pass --header no"
+                    );
+                    self.note(Some(first.line()), note);
+                    return Ok(First::Sizes(nodes));
+                }
+                _ => doubtful = !known[1] && (fits || promised == listed),
             }
         }
-        let ends = [self.columns.from, self.columns.to].map(|column| first.get(column).unwrap_or_default());
-        let strangers =
-            listed > 0 && !first.cells().any(is_number) && !ends.iter().any(|end| self.labeller.knows(end));
-        if strangers && self.labeller.names().all(is_number) {
-            return Ok(None);
+        // pandas numbers the columns that have no names.
+        let counts = (0..).zip(first.cells()).all(|(index, cell)| whole_number(cell) == Some(index));
+        if counts && self.labeller.names().count() == self.labeller.len() {
+            return Ok(First::Header);
         }
-        self.take(first)?;
-        if strangers {
+        doubtful |= counts && !known[0] && self.table.has_separator();
+        if !first.cells().any(is_number) && known == [false; 2] {
+            if self.labeller.names().all(is_number) {
+                return Ok(First::Header);
+            }
+            doubtful = true;
+        }
+        if doubtful {
             let [from, to] = ends.map(excerpt);
             let note = format!("read as an arc from {from} to {to}; if it is a header, pass --header yes");
             self.note(Some(first.line()), note);
         }
-        Ok(None)
-    }
-
-    /// Looks for ids that were probably not meant as names, and names that were probably not meant as comments.
-    fn check_names(&mut self, first_arc_line: usize) -> Result<(), Error> {
-        let names = self.labeller.names();
-        let doubled = names.clone().filter_map(|name| Some((name, name.strip_suffix(".0")?)));
-        if let Some((name, number)) =
-            doubled.filter(|(_, number)| whole_number(number).is_some() && self.labeller.knows(number)).min()
-        {
-            let problem = format!("node {number} is also written as {name}; write each id in one way");
-            return Err(Error::content(self.table.path(), None, problem));
-        }
-        let (count, all) = (names.clone().count(), self.labeller.len());
-        if let Some(name) = names.min().filter(|_| 2 * count <= all).map(excerpt) {
-            self.note(
-                None,
-                format!("most nodes are numbers, and {count} of {all} are read as names, such as {name}"),
-            );
-        }
-        if let Some(line) = self.table.doubtful_comment().filter(|&line| count > 0 && line > first_arc_line) {
-            self.note(Some(line), "skipped as a comment; put names that start with # or % in quotes".into());
-        }
-        Ok(())
+        Ok(First::Arc)
     }
 
     /// `declared` nodes exist even if no arc touches them, as long as the ids count from 0 or 1.

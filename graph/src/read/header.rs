@@ -1,14 +1,33 @@
 //! Which columns of an edge list hold what, and which of its first rows are no arcs.
 
-use crate::GraphBuilder;
 use crate::graph::whole_number;
-use astragal_files::{Result, Row, Table, excerpt};
+use crate::{GraphBuilder, Weights};
+use astragal_files::{Error, Result, Row, Table, excerpt};
 
-const SOURCE: [&str; 9] = ["source", "from", "src", "start", "origin", "sender", "node1", "id1", "vertex1"];
-const TARGET: [&str; 11] =
-    ["target", "to", "dst", "dest", "destination", "end", "receiver", "recipient", "node2", "id2", "vertex2"];
-const WEIGHT: [&str; 9] =
-    ["weight", "weights", "probability", "prob", "p", "w", "length", "cost", "distance"];
+/// Names of an arc's ends. The first pair that a header has is taken.
+const ENDS: [(&str, &str); 12] = [
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("source", "destination"),
+    ("source", "dest"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("node1", "node2"),
+    ("id1", "id2"),
+    ("vertex1", "vertex2"),
+];
+
+/// Names of a column of weights, best first.
+fn weight_names(kind: Option<Weights>) -> &'static [&'static str] {
+    match kind {
+        Some(Weights::Probabilities) => &["probability", "prob", "p", "weight", "weights", "w"],
+        Some(Weights::Lengths) => &["length", "distance", "cost", "weight", "weights", "w"],
+        _ => &["weight", "weights", "w"],
+    }
+}
 
 /// Columns, from 0.
 #[derive(Debug, Clone, Copy)]
@@ -23,6 +42,10 @@ pub(super) struct Layout {
     pub columns: Columns,
     /// The index of the header among the rows, if one is certain. The rows above it are titles.
     pub header: Option<usize>,
+    /// Whether the ends are the first two columns for want of anything better.
+    pub assumed: bool,
+    /// Whether the user has numbered the ends, so that the table's shape does not matter.
+    pub numbered: bool,
 }
 
 /// A column that the user asks for.
@@ -32,21 +55,18 @@ enum Wanted<'a> {
     Name(&'a str),
 }
 
-/// Whether a header's cell is one of `names`, as in `Source`, `from_id` or `FromNodeId`.
-fn is_one_of(cell: &str, names: &[&str]) -> bool {
-    let word: String = cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
-    let without_id = word.strip_suffix("id").unwrap_or(&word);
-    names.contains(&word.as_str()) || names.contains(&without_id.strip_suffix("node").unwrap_or(without_id))
+/// The column that a header calls `name`, as in `Source`, `from_id` or `FromNodeId`.
+fn known(row: &Row, name: &str) -> Option<usize> {
+    row.cells().position(|cell| {
+        let word: String =
+            cell.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect();
+        let without_id = word.strip_suffix("id").unwrap_or(&word);
+        word == name || without_id.strip_suffix("node").unwrap_or(without_id) == name
+    })
 }
 
-fn known(row: &Row, names: &[&str]) -> Option<usize> {
-    row.cells().position(|cell| is_one_of(cell, names))
-}
-
-fn named(row: &Row, name: &str) -> Option<usize> {
-    row.cells()
-        .position(|cell| cell == name)
-        .or_else(|| row.cells().position(|cell| cell.eq_ignore_ascii_case(name)))
+fn known_ends(row: &Row) -> Option<(usize, usize)> {
+    ENDS.into_iter().find_map(|(from, to)| known(row, from).zip(known(row, to)))
 }
 
 pub(super) fn is_number(cell: &str) -> bool {
@@ -56,15 +76,14 @@ pub(super) fn is_number(cell: &str) -> bool {
 impl Layout {
     /// `rows` are the table's first, and there is at least one.
     pub(super) fn new(builder: &GraphBuilder, table: &Table, rows: &[Row]) -> Result<Self> {
-        let wanted =
-            wanted(builder).map_err(|problem| astragal_files::Error::content(table.path(), None, problem))?;
+        let wanted = wanted(builder).map_err(|problem| Error::content(table.path(), None, problem))?;
         let names: Vec<_> = wanted
             .iter()
             .filter_map(|wanted| if let Wanted::Name(name) = wanted { Some(*name) } else { None })
             .collect();
         let is_header = |row: &Row| match names.is_empty() {
-            true => known(row, &SOURCE).is_some() && known(row, &TARGET).is_some(),
-            false => names.iter().all(|name| named(row, name).is_some()),
+            true => known_ends(row).is_some(),
+            false => names.iter().all(|name| row.find(name).is_some()),
         };
         let header = match builder.header {
             Some(false) => None,
@@ -73,45 +92,39 @@ impl Layout {
         };
 
         let header_row = header.map(|index| &rows[index]);
+        let top = header_row.unwrap_or(&rows[0]);
         let locate = |wanted: &Wanted<'_>| match *wanted {
             Wanted::Number(number) => Ok(number - 1),
-            Wanted::Name(name) => header_row.and_then(|row| named(row, name)).ok_or_else(|| {
-                let row = header_row.unwrap_or(&rows[0]);
-                let absent = names.iter().find(|name| named(row, name).is_none()).unwrap_or(&name);
-                let cells: Vec<_> = row.cells().take(12).map(excerpt).collect();
+            Wanted::Name(name) => header_row.and_then(|row| row.find(name)).ok_or_else(|| {
+                let absent = excerpt(names.iter().find(|name| top.find(name).is_none()).unwrap_or(&name));
+                let cells: Vec<_> = top.cells().take(12).map(excerpt).collect();
                 table.error(
-                    row,
-                    format!(
-                        "no header names a column {}; this row has {}",
-                        excerpt(absent),
-                        cells.join(", ")
-                    ),
+                    top,
+                    format!("no header names a column {absent}; this row has {}", cells.join(", ")),
                 )
             }),
         };
         let given = wanted.iter().map(locate).collect::<Result<Vec<_>>>()?;
-        // pandas writes its row numbers under an empty name.
+        // pandas and R write their row names under an empty name.
         let first = usize::from(header_row.is_some_and(|row| row.get(0) == Some("")));
-        let by_name = header_row.and_then(|row| known(row, &SOURCE).zip(known(row, &TARGET)));
-        let (from, to) = match given[..] {
-            [from, to, ..] => (from, to),
-            _ => by_name.unwrap_or((first, first + 1)),
-        };
+        let chosen = given.first_chunk().map(|&[from, to]| (from, to)).or(header_row.and_then(known_ends));
+        let (from, to) = chosen.unwrap_or((first, first + 1));
 
-        let mut spare = (first..).filter(|column| ![from, to].contains(column));
-        let weight = match (given.get(2).copied().or_else(|| known(header_row?, &WEIGHT)), header_row) {
+        let named_weight = || weight_names(builder.weights).iter().find_map(|name| known(header_row?, name));
+        let weight = match (given.get(2).copied().or_else(named_weight), header_row) {
             (Some(weight), _) => weight,
             (None, Some(row)) if builder.weights.is_some() && row.len() > first + 3 => {
                 return Err(
                     table.error(row, "several columns could hold the weights; name one with --columns")
                 );
             }
-            (None, _) => spare.next().expect("the range has no end"),
+            (None, _) => (first..).find(|column| ![from, to].contains(column)).expect("the range has no end"),
         };
         if from == to || (given.len() == 3 && [from, to].contains(&weight)) {
-            return Err(table.error(header_row.unwrap_or(&rows[0]), "the same column is asked for twice"));
+            return Err(table.error(top, "the same column is asked for twice"));
         }
-        Ok(Self { columns: Columns { from, to, weight }, header })
+        let numbered = !wanted.is_empty() && names.is_empty();
+        Ok(Self { columns: Columns { from, to, weight }, header, assumed: chosen.is_none(), numbered })
     }
 }
 
@@ -131,20 +144,19 @@ fn wanted(builder: &GraphBuilder) -> Result<Vec<Wanted<'_>>, String> {
     columns.iter().map(|column| parse(column.trim())).collect()
 }
 
-/// A row with the names that are looked for, or a first row of words above a column of numbers.
+/// A row with the names that are looked for, or a first row that has no name for the row names, or has words above a
+/// column of numbers.
 fn find_header(rows: &[Row], is_header: impl Fn(&Row) -> bool) -> Option<usize> {
     let is_arc = |row: &Row| row.cells().take(2).filter(|cell| whole_number(cell).is_some()).count() == 2;
     let by_name = rows.iter().take_while(|row| !is_arc(row)).position(is_header);
     // Lower down, such a row is an arc between words, unless those above it have another shape.
     let is_title = |row: &Row, header: &Row| row.len() != header.len() || row.cells().any(str::is_empty);
     let by_name = by_name.filter(|&index| rows[..index].iter().all(|row| is_title(row, &rows[index])));
-    let (first, below) = rows.split_first()?;
+    let (first, below) = rows.split_first().filter(|(_, below)| !below.is_empty() || by_name.is_some())?;
     let heads_numbers = |column| below.iter().all(|row| row.get(column).is_some_and(is_number));
-    let unnamed_index = first.len() > 2
-        && first.get(0) == Some("")
-        && below.first().is_some_and(|row| row.get(0) == Some("0"));
-    let words_above_numbers = !below.is_empty()
-        && !first.cells().any(is_number)
+    let row_names =
+        first.len() > 2 && first.get(0) == Some("") && below.iter().all(|row| row.get(0) != Some(""));
+    let words_above_numbers = !first.cells().any(is_number)
         && (2..first.len()).any(|column| first.get(column) != Some("") && heads_numbers(column));
-    by_name.or((unnamed_index || words_above_numbers).then_some(0))
+    by_name.or((row_names || words_above_numbers).then_some(0))
 }

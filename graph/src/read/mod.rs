@@ -1,6 +1,7 @@
 //! Graph files, and lists of a graph's nodes.
 
 mod dimacs;
+mod doubts;
 mod edge_list;
 mod header;
 mod node_list;

@@ -51,10 +51,11 @@ fn every_format_gives_the_same_graph() {
         "1 2 0,5\n2 3 0,25\n3 1 1\n",
         "3 3\n1 2 0.5\n2 3 0.25\n3 1 1\n",
         "from,to,p\n1,2,0.5\n2, 3, 0.25,\n,,\n\"3\",\"1\",\"1\"\n",
-        "who,whom,chance\n1,2,0.5\n2,3,0.25\n3,1,1\n",
+        "start,end,from,to,distance,probability\n7,8,1,2,1,0.5\n7,8,2,3,1,0.25\n7,8,3,1,1,1\n",
+        "1 2 {'weight': 0.5, 'kind': 'a'}\n2 3 {'kind': 'b', 'weight': np.float64(0.25)}\n3 1 {'weight': 1}\n",
         "sep=;\nSource;Target;Weight\n1;2;0,5\n2;3;0,25\n3;1;1\n",
         "Ties,,,\nweight,Type,target_id,source_id\n0.5,\"a,\nb\",2,1\n0.25,,3,2\n1,x,1,3\n",
-        ",0,1,2\n0,1,2,0.5\n1,2,3,0.25\n2,3,1,1\n",
+        ",source,target,w\n4,1,2,0.5\n7,2,3,0.25\n9,3,1,1\n",
         "src\tdst\tremark\tweight\n1\t2\t\t0.5\nsrc\tdst\tremark\tweight\n2\t3\tto do\t0.25\n3\t1\t\t1\n",
         "1 2 0.25\n1 2 0.25\n2 2 1\n2 3 0.25\n3 1 0.75\n3 1 0.75\n",
         "%%MatrixMarket matrix coordinate real general\n% remark\n3 3 3\n1 2 .5\n2 3 2.5D-1\n3 1 1\n",
@@ -109,7 +110,7 @@ fn the_first_row_is_judged_by_the_others() {
     assert_reads(&plain, "5 2\n0 1\n1 2\n", "5: 0>1 1>2", Some("line 1: read as 5 nodes and 2 arcs"));
     assert_reads(&plain.clone().header(false), "5 2\n0 1\n1 2\n", "4: 0>1 1>2 5>2", None);
     assert_reads(&plain.clone().header(true), "5 9\n0 1\n1 2\n", "5: 0>1 1>2", None);
-    assert_reads(&plain, "5 3\n0 1\n1 2\n", "5: 0>1 1>2 5>3", None);
+    assert_reads(&plain, "5 0\n0 1\n1 2\n", "4: 0>1 1>2 5>0", None);
     assert_reads(&plain, "3 2\n10 20 1\n20 30 1\n", "3: 10>20 20>30", None);
     assert_reads(&plain, "u v\n0 1\n", "2: 0>1", None);
     assert_reads(&plain, "u v\nv w\n", "3: u>v v>w", None);
@@ -127,6 +128,39 @@ fn the_first_row_is_judged_by_the_others() {
         Some("1 of 4 are read as names, such as \"NA\""),
     );
     assert_reads(&plain, "a,b\n#c,b\n", "2: a>b", Some("line 2: skipped as a comment"));
+}
+
+#[test]
+fn what_may_be_no_plain_edge_list_gets_a_note_or_is_refused() {
+    let plain = GraphBuilder::new();
+    for (text, expected, note) in [
+        ("time,who,whom\n9,1,2\n", "2: 9>1", Some("arcs run from \"time\" to \"who\"")),
+        ("a pp b\nb pp a\n", "3: a>pp b>pp", Some("from column 1 to column 2")),
+        ("\"\",\"V1\",\"V2\"\n\"1\",\"ann\",\"bob\"\n", "2: ann>bob", None),
+        ("ann bob {'w': 1, 'k': 2}\nbob ann {}\n", "2: ann>bob bob>ann", None),
+        ("0,1\nann,bob\n", "2: ann>bob", None),
+        ("0,1\n1,2\n", "3: 0>1 1>2", Some("if it is a header")),
+        ("3 30\n0 1\n1 2\n", "5: 0>1 1>2 3>30", Some("if it is a header")),
+        ("3 4\n0 1\n1 2\n", "3: 0>1 1>2", Some("read as 3 nodes and 4 arcs")),
+        ("% sym unweighted\n1 2\n", "2: 1>2", Some("see --undirected")),
+        ("Source,Target,Type\n1,2,Undirected\n", "2: 1>2", Some("see --undirected")),
+        ("#rust,b\na,b\n", "2: a>b", Some("line 1: skipped as a comment")),
+    ] {
+        assert_reads(&plain, text, expected, note);
+    }
+    let from_r = "\"from\" \"to\"\n\"1\" 5 7\n";
+    assert_reads(&plain.clone().columns(["2", "3"]), from_r, "2: 5>7", None);
+    for (text, message) in [
+        (from_r, "pass --columns 2,3"),
+        ("V1 V2\n1 5 7\n", "pass --columns 2,3"),
+        ("from,to\na,b\nSmith, J.,a\n", "line 3: this row has 3 cells, and the header 2"),
+        ("1 2 3 4\n2 3\n", "line 1: this row has 4 cells, and another 2"),
+        (&"0,1,0,0,1\n".repeat(5), "as an adjacency matrix is"),
+        ("*Vertices 2\n1 a\n", "Pajek"),
+        ("100000 1\n1e+05 2\n", "node 100000 is also written as 1e+05"),
+    ] {
+        assert_refused(read(&plain, text), message);
+    }
 }
 
 #[test]
@@ -191,6 +225,7 @@ fn lists_of_nodes_are_read_in_order() {
         "30, 7\r\n",
         "# best\nseed\n30\n\n7",
         "[30, 7]",
+        ",0\n0,30\n1,7\n",
         "[\n \"30\",\n \"7\"\n]",
         "k,node,spread\n1,30,2.5\n2,7,3\n",
     ] {
@@ -199,6 +234,7 @@ fn lists_of_nodes_are_read_in_order() {
     assert_eq!(nodes("Los Angeles\ny\n").unwrap(), [3, 4]);
     assert_eq!(nodes("k,node\n1,\"'=x\"\n").unwrap(), [2]);
     assert_refused(nodes("7\n8\n"), "line 2: the graph has no node \"8\"");
+    assert_refused(nodes("30 7\n7 30\n"), "a table without a header");
     assert_refused(nodes("\n"), "lists no nodes");
 }
 

@@ -39,6 +39,29 @@ fn sets_of_every_size_are_whole() {
     });
 }
 
+/// Few and shallow sets of 1, 100 and 1,000 nodes, which is what compute-sanitizer has time for.
+#[test]
+fn all_methods_of_search_serve_one_graph() {
+    let star = |hub: u32, leaves| (1..=leaves).flat_map(move |leaf| [(hub, hub + leaf), (hub + leaf, hub)]);
+    let graph = GraphBuilder::new().edges(1500, star(0, 999).chain(star(1000, 99))).unwrap();
+    let network = Network::new(&graph, Model::IndependentCascade, Probability::Constant(1.0)).unwrap();
+    on_every_device(|device| {
+        let sets = network.sample(device, Seed::new(1), 40).unwrap();
+        let size = |root| {
+            if root < 1000 {
+                1000
+            } else if root < 1100 {
+                100
+            } else {
+                1
+            }
+        };
+        assert!(sets.iter().all(|set| set.len() == size(set[0])) && sets.iter().any(|set| set.len() == 100));
+        let curve = network.spread_by_k(device, Seed::new(1), &[0, 1000], 40).unwrap();
+        astragal_testing::assert_agrees("both stars", curve[1], 1100.0, 0.0);
+    });
+}
+
 #[test]
 fn a_set_may_be_the_whole_graph() {
     let network = ring(300_001);
