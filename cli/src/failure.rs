@@ -1,6 +1,7 @@
 //! Why a command ends early, and the exit status for each cause.
 
 use crate::console::note;
+use std::fmt;
 use std::process::ExitCode;
 
 pub(crate) const INTERRUPTED: u8 = 130;
@@ -15,13 +16,22 @@ pub(crate) enum Failure {
 
 impl Failure {
     pub(crate) fn report(self) -> ExitCode {
-        let (message, status) = match self {
-            Self::Input(message) => (format!("error: {message}"), 2),
-            Self::Other(message) => (format!("error: {message}"), 1),
-            Self::Interrupted => ("interrupted; the results cover the work done so far".into(), INTERRUPTED),
+        let (start, status) = match self {
+            Self::Input(_) => ("error: ", 2),
+            Self::Other(_) => ("error: ", 1),
+            Self::Interrupted => ("", INTERRUPTED),
         };
-        note(message);
+        note(format!("{start}{self}"));
         status.into()
+    }
+}
+
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Input(message) | Self::Other(message) => f.write_str(message),
+            Self::Interrupted => f.write_str("interrupted; the results cover the work done so far"),
+        }
     }
 }
 
@@ -55,6 +65,16 @@ impl From<astragal_graph::Error> for Failure {
         match error {
             astragal_graph::Error::File(error) => error.into(),
             astragal_graph::Error::Invalid(problem) => Self::Input(problem),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+impl From<astragal_blas::Error> for Failure {
+    fn from(error: astragal_blas::Error) -> Self {
+        use astragal_blas::Error::{Invalid, NotFinite, Overflow, Singular};
+        match error {
+            Invalid(_) | NotFinite { .. } | Singular { .. } | Overflow(_) => Self::Input(error.to_string()),
             _ => Self::Other(error.to_string()),
         }
     }

@@ -2,6 +2,7 @@
 
 use crate::console::note;
 use crate::failure::Failure;
+use crate::options::Answer;
 use astragal_files::excerpt;
 use astragal_graph::{Graph, GraphBuilder, Label, Repeats, Weights};
 use clap::ValueEnum;
@@ -29,12 +30,6 @@ pub(crate) struct GraphInput {
     /// How the weights of repeated arcs are merged [default: probabilities add up, to 1 at the most]
     #[arg(long)]
     repeats: Option<RepeatsFlag>,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Answer {
-    Yes,
-    No,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

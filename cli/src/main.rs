@@ -1,10 +1,13 @@
 //! The `astragal` program: arguments, reports and plots. The numerics are in the library crates.
 
+mod algebra;
 mod console;
 mod devices;
 mod failure;
 mod graph_input;
 mod influence;
+mod matrix_input;
+mod neighbors;
 mod options;
 mod photon;
 mod plot;
@@ -29,6 +32,16 @@ enum Command {
     Photon(photon::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
     Influence(influence::Arguments),
+    /// Factor a square matrix, and give its determinant and condition
+    Lu(algebra::lu::Arguments),
+    /// Solve a linear system, or a least-squares problem if it is not square
+    Solve(algebra::solve::Arguments),
+    /// Find a matrix's singular values, rank and pseudo-inverse
+    Pinv(algebra::pinv::Arguments),
+    /// Fit a sparse linear model
+    Lasso(algebra::lasso::Arguments),
+    /// Find exact nearest neighbours, and classify by their vote
+    Neighbors(neighbors::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -36,6 +49,11 @@ fn main() -> ExitCode {
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Photon(arguments) => photon::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
+        Command::Lu(arguments) => algebra::lu::run(&arguments),
+        Command::Solve(arguments) => algebra::solve::run(&arguments),
+        Command::Pinv(arguments) => algebra::pinv::run(&arguments),
+        Command::Lasso(arguments) => algebra::lasso::run(&arguments),
+        Command::Neighbors(arguments) => neighbors::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

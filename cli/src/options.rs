@@ -53,25 +53,41 @@ pub(crate) fn positive_count(text: &str) -> Result<u64, String> {
 }
 
 impl Common {
-    /// Opens the device. A GPU that was named and cannot be used is an error.
-    pub(crate) fn open_device(&self) -> Result<Device, Failure> {
-        let device = match self.device {
-            DeviceChoice::Cpu => Device::cpu(),
-            DeviceChoice::Cuda(ordinal) => Device::cuda(ordinal)?,
-            DeviceChoice::Auto => {
-                let (device, reason) = Device::auto();
-                note(match reason {
-                    Some(reason) => format!("using the CPU: {reason}"),
-                    None => format!("using {device}, {}: the first GPU that works", device.info().name),
-                });
-                device
-            }
+    /// Opens the device, and lets `prepare` load what the command needs there. A GPU that was named and cannot be used
+    /// is an error.
+    pub(crate) fn open_device(
+        &self,
+        prepare: impl Fn(&Device) -> Result<(), Failure>,
+    ) -> Result<Device, Failure> {
+        let ready = |device: Device| -> Result<Device, Failure> {
+            let device = match self.threads {
+                Some(threads) => device.with_threads(threads.into())?,
+                None => device,
+            };
+            prepare(&device).map(|()| device)
         };
-        Ok(match self.threads {
-            Some(threads) => device.with_threads(threads.into())?,
-            None => device,
-        })
+        match self.device {
+            DeviceChoice::Cpu => ready(Device::cpu()),
+            DeviceChoice::Cuda(ordinal) => ready(Device::cuda(ordinal)?),
+            DeviceChoice::Auto => {
+                let gpu = match Device::auto() {
+                    (_, Some(reason)) => Err(reason.into()),
+                    (gpu, None) => ready(gpu),
+                };
+                match &gpu {
+                    Ok(gpu) => note(format!("using {gpu}, {}: the first GPU that works", gpu.info().name)),
+                    Err(reason) => note(format!("using the CPU: {reason}")),
+                }
+                gpu.or_else(|_| ready(Device::cpu()))
+            }
+        }
     }
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum Answer {
+    Yes,
+    No,
 }
 
 /// For the solvers that offer both precisions.

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 pub(crate) struct Solving<'a> {
     options: &'a Common,
@@ -23,7 +24,15 @@ pub(crate) struct Solving<'a> {
 impl<'a> Solving<'a> {
     /// Does all that can fail before the work, so that no result is computed and then lost.
     pub(crate) fn start(options: &'a Common) -> Result<Self, Failure> {
-        let device = options.open_device()?;
+        Self::start_with(options, |_| Ok(()))
+    }
+
+    /// The same for a command that needs more of a device than the runtime. `prepare` loads that.
+    pub(crate) fn start_with(
+        options: &'a Common,
+        prepare: impl Fn(&Device) -> Result<(), Failure>,
+    ) -> Result<Self, Failure> {
+        let device = options.open_device(prepare)?;
         if let Some(folder) = &options.out {
             astragal_files::prepare_folder(folder)?;
         }
@@ -69,6 +78,16 @@ impl<'a> Solving<'a> {
         let seconds = run.seconds();
         self.seconds += seconds;
         Ok((run.into_output()?, seconds))
+    }
+
+    /// Does work that cannot be stopped on the way, and counts its time.
+    pub(crate) fn timed<R>(&mut self, work: impl FnOnce() -> Result<R, Failure>) -> Result<R, Failure> {
+        self.device.stream().synchronize()?;
+        let started = Instant::now();
+        let result = work()?;
+        self.device.stream().synchronize()?;
+        self.seconds += started.elapsed().as_secs_f64();
+        Ok(result)
     }
 
     /// Prints the readable summary of a part of the work, unless JSON was asked for.

@@ -10,6 +10,7 @@
 //! assert_eq!(fields(line).map(parse_count).collect::<Result<Vec<_>, _>>(), Ok(vec![100_000_000, 3]));
 //! ```
 
+mod data;
 mod error;
 mod lines;
 mod matrix_market;
@@ -17,6 +18,7 @@ mod table;
 mod text;
 mod write;
 
+pub use data::{Data, DataReader};
 pub use error::{Error, Result};
 pub use lines::Lines;
 pub use matrix_market::MatrixMarket;

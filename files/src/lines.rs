@@ -1,6 +1,6 @@
 //! A text file of any size, line by line.
 
-use crate::text::open_text;
+use crate::text::{Source, decode, open};
 use crate::{Error, Result};
 use std::fmt;
 use std::io::Read;
@@ -27,7 +27,11 @@ pub struct Lines {
 impl Lines {
     /// Opens a file, before its first line.
     pub fn open(path: &Path) -> Result<Self> {
-        let source = open_text(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+        Self::new(path, open(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?)
+    }
+
+    pub(crate) fn new(path: &Path, bytes: Source) -> Result<Self> {
+        let source = Box::new(decode(bytes));
         let (path, block, rest) = (path.to_owned(), String::new(), Vec::new());
         let mut lines = Self { path, source, block, rest, line: 0..0, next: 0, number: 0 };
         lines.refill()?;

@@ -12,22 +12,27 @@ use std::path::Path;
 /// It is UTF-8, unless a byte-order mark says UTF-16. Other bytes, as in a Latin-1 comment, become U+FFFD.
 pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
     let mut bytes = Vec::new();
-    let read =
-        open_text(path).and_then(|text| text.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes));
+    let read = open(path)
+        .map(decode)
+        .and_then(|text| text.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes));
     if read.map_err(|cause| Error::Read { path: path.to_owned(), cause })? as u64 > most_bytes {
         return Err(Error::content(path, None, format!("it is larger than the limit of {most_bytes} bytes")));
     }
     Ok(String::from_utf8(bytes).expect("the source decodes"))
 }
 
-/// A file's text, unpacked and as valid UTF-8.
-pub(crate) fn open_text(path: &Path) -> io::Result<Box<dyn Read + Send>> {
+pub(crate) type Source = Box<dyn BufRead + Send>;
+
+/// A file's bytes, unpacked.
+pub(crate) fn open(path: &Path) -> io::Result<Source> {
     let mut file = BufReader::new(File::open(path)?);
     let gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    let bytes: Box<dyn Read + Send> =
-        if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
-    let mut decoder = DecodeReaderBytesBuilder::new();
-    Ok(Box::new(decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)))
+    Ok(if gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+}
+
+/// Those bytes as valid UTF-8.
+pub(crate) fn decode(bytes: Source) -> impl Read + Send {
+    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)
 }
 
 /// The lines of a text, numbered from 1. They may end in LF, CRLF or CR.

@@ -3,6 +3,7 @@
 use crate::cuda::{Context, Driver, Image, Queue};
 use crate::{Compiler, Digest, Error, Result, Stream};
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -22,7 +23,9 @@ pub(crate) struct Gpu {
     pub queue: Arc<Queue>,
     pub compiler: Compiler,
     /// Loaded modules, by the digest of their source.
-    pub images: Mutex<HashMap<Digest, Arc<Image>>>,
+    pub images: Arc<Mutex<HashMap<Digest, Arc<Image>>>>,
+    /// What [`Device::attached`] has made.
+    pub attached: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
 }
 
 /// What a device is.
@@ -55,7 +58,8 @@ impl Device {
         let info = driver.describe(ordinal)?;
         let compiler = Compiler::for_gpu(driver.version, info.compute_capability.unwrap_or_default())?;
         let queue = Queue::new(Arc::new(Context::open(driver, ordinal)?))?;
-        Ok(Self { pool: None, gpu: Some(Arc::new(Gpu { info, queue, compiler, images: Mutex::default() })) })
+        let gpu = Gpu { info, queue, compiler, images: Arc::default(), attached: Mutex::default() };
+        Ok(Self { pool: None, gpu: Some(Arc::new(gpu)) })
     }
 
     /// The first GPU that works. If there is none: the CPU, with the reason.

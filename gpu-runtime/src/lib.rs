@@ -21,7 +21,8 @@
 //! # Ok::<(), astragal_gpu_runtime::Error>(())
 //! ```
 //!
-//! To launch CUDA source of your own, start at [`Module`].
+//! To launch CUDA source of your own, start at [`Module`]. To share a stream and memory with other GPU code, start at
+//! [`Device::with_raw_stream`].
 
 mod compiler;
 mod cuda;
@@ -29,6 +30,7 @@ mod device;
 mod digest;
 mod error;
 mod estimate;
+mod interop;
 mod launch;
 mod memory;
 mod module;
@@ -42,6 +44,7 @@ pub use device::{Device, DeviceInfo};
 pub use digest::{Digest, Hasher};
 pub use error::{Error, NoGpu, Result};
 pub use estimate::Estimate;
+pub use interop::find_libraries;
 pub use launch::{Arg, LaunchConfig};
 pub use memory::{Buffer, Element, PinnedBuffer, zeroed_vec};
 pub use module::{Function, Module};

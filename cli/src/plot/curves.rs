@@ -12,7 +12,7 @@ const COLOURS: [RGBColor; 3] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGB
 /// Lines with more points get no marks.
 const MOST_MARKS: usize = 60;
 
-/// Named curves of positive values against a count, on axes from zero.
+/// Named curves against a count, on axes that include zero.
 pub(crate) struct Curves<'a> {
     pub title: &'a str,
     pub across: &'a str,
@@ -28,17 +28,20 @@ impl Curves<'_> {
     fn draw(&self, canvas: &Canvas<'_>) -> Result<(), Box<dyn Error>> {
         let points = self.curves.iter().flat_map(|curve| &curve.1);
         let (width, height) =
-            points.fold((1f64, 1f64), |most, point| (most.0.max(point.0), most.1.max(point.1)));
+            points.fold((1f64, 0f64), |most, point| (most.0.max(point.0), most.1.max(point.1)));
+        let bottom =
+            self.curves.iter().flat_map(|curve| &curve.1).fold(0f64, |least, point| least.min(point.1));
+        let height = if height > bottom { height } else { 1.0 };
         let mut builder = ChartBuilder::on(canvas);
         builder.caption(self.title, (FONT.0, 22)).margin(20).x_label_area_size(55).y_label_area_size(95);
-        let mut chart = builder.build_cartesian_2d(0.0..1.02 * width, 0.0..1.05 * height)?;
+        let mut chart = builder.build_cartesian_2d(0.0..1.02 * width, 1.05 * bottom..1.05 * height)?;
         let count = |value: &f64| if value.fract() == 0.0 { short(*value, width) } else { String::new() };
-        let amount = |value: &f64| short(*value, height);
+        let amount = |value: &f64| short(*value, height - bottom);
         let mut mesh = chart.configure_mesh();
         mesh.max_light_lines(0).label_style(FONT).x_label_formatter(&count).y_label_formatter(&amount);
         mesh.x_desc(self.across).y_desc(self.up).draw()?;
         for ((name, points), colour) in self.curves.iter().zip(COLOURS.into_iter().cycle()) {
-            let stride = points.len().div_ceil(1000).max(1);
+            let stride = points.len().div_ceil(100_000).max(1);
             let line: Vec<_> =
                 points.iter().rev().step_by(stride).filter(|point| point.1.is_finite()).copied().collect();
             let marks = line.iter().filter(|_| points.len() <= MOST_MARKS);

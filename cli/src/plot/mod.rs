@@ -20,9 +20,9 @@ type Canvas<'a> = DrawingArea<BitMapBackend<'a>, Shift>;
 
 /// A tick's value, without the noise of its binary digits, on an axis of this length.
 fn short(value: f64, length: f64) -> String {
-    let value = if value < 1e-9 * length { 0.0 } else { value };
+    let value = if value.abs() < 1e-9 * length { 0.0 } else { value };
     let rounded: f64 = format!("{value:.5e}").parse().unwrap_or(value);
-    if rounded == 0.0 || (1e-3..1e5).contains(&rounded) {
+    if rounded == 0.0 || (1e-3..1e5).contains(&rounded.abs()) {
         rounded.to_string()
     } else {
         format!("{rounded:e}")

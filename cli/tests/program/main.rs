@@ -1,5 +1,6 @@
 //! The program, as a user runs it.
 
+mod algebra;
 mod devices;
 mod influence;
 mod photon;

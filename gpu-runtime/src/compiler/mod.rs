@@ -2,7 +2,7 @@
 
 mod cache;
 mod nvrtc;
-mod search;
+pub(crate) mod search;
 
 use crate::{Hasher, NoGpu, Result};
 use nvrtc::Nvrtc;
@@ -31,7 +31,7 @@ impl Compiler {
     /// or conda environment, `CUDA_HOME` and `CUDA_PATH`, the system's library path, the other Python
     /// installations, and the toolkit's usual folders.
     pub fn installed() -> impl Iterator<Item = Self> {
-        search::candidates(&|name| std::env::var_os(name))
+        crate::find_libraries(&search::NVRTC)
             .filter_map(|path| Nvrtc::open(&path))
             .filter(|nvrtc| nvrtc.version.0 >= 12)
             .map(|nvrtc| Self { nvrtc: Arc::new(nvrtc), cache: cache::default_folder() })

@@ -1,11 +1,11 @@
-//! Where NVRTC may be installed.
+//! Where NVRTC and NVIDIA's other libraries may be installed.
 
 use std::collections::HashSet;
 use std::env::split_paths;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-const NAMES: [&str; 2] = if cfg!(windows) {
+pub(super) const NVRTC: [&str; 2] = if cfg!(windows) {
     ["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
 } else {
     ["libnvrtc.so.13", "libnvrtc.so.12"]
@@ -19,7 +19,8 @@ const BELOW_PREFIX: &[&str] = if cfg!(windows) {
 };
 
 /// The libraries to try, best first. `variable` reads the environment.
-pub(super) fn candidates(
+pub(crate) fn candidates(
+    names: &[&str],
     variable: &dyn Fn(&str) -> Option<OsString>,
 ) -> impl Iterator<Item = PathBuf> + use<> {
     // Relative entries would make the working directory a source of code.
@@ -28,12 +29,14 @@ pub(super) fn candidates(
     };
     let mut found = Vec::new();
     if let Some(folders) = variable("ASTRAGAL_CUDA_LIBS").filter(|folders| !folders.is_empty()) {
-        found.extend(split_paths(&folders).flat_map(|folder| libraries_in(&folder)));
+        found.extend(split_paths(&folders).flat_map(|folder| libraries_in(names, &folder)));
     } else {
         let chosen = ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(list);
-        found.extend(chosen.flat_map(|prefix| libraries_below(&prefix, BELOW_PREFIX)));
-        found.extend(NAMES.map(PathBuf::from));
-        found.extend(list("PYTHONPATH").iter().flat_map(|folder| libraries_below(folder, &["nvidia/*/lib"])));
+        found.extend(chosen.flat_map(|prefix| libraries_below(names, &prefix, BELOW_PREFIX)));
+        found.extend(names.iter().map(PathBuf::from));
+        found.extend(
+            list("PYTHONPATH").iter().flat_map(|folder| libraries_below(names, folder, &["nvidia/*/lib"])),
+        );
 
         let mut prefixes: Vec<_> =
             list("PATH").iter().filter_map(|bin| Some(bin.parent()?.to_owned())).collect();
@@ -41,7 +44,7 @@ pub(super) fn candidates(
             prefixes.extend(expand(&home, ".local").chain(expand(&home, ".pyenv/versions/*")));
         }
         prefixes.extend(expand(Path::new("/usr/local"), "cuda*").chain(expand(Path::new("/opt"), "cuda*")));
-        found.extend(prefixes.iter().flat_map(|prefix| libraries_below(prefix, BELOW_PREFIX)));
+        found.extend(prefixes.iter().flat_map(|prefix| libraries_below(names, prefix, BELOW_PREFIX)));
     }
     let mut seen = HashSet::new();
     found.into_iter().filter(move |path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
@@ -53,15 +56,15 @@ pub(super) fn expand(folder: &Path, pattern: &str) -> impl Iterator<Item = PathB
     glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten()
 }
 
-fn libraries_in(folder: &Path) -> Vec<PathBuf> {
-    NAMES.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
+fn libraries_in(names: &[&str], folder: &Path) -> Vec<PathBuf> {
+    names.iter().map(|name| folder.join(name)).filter(|path| path.is_file()).collect()
 }
 
-fn libraries_below(prefix: &Path, patterns: &[&str]) -> Vec<PathBuf> {
+fn libraries_below(names: &[&str], prefix: &Path, patterns: &[&str]) -> Vec<PathBuf> {
     patterns
         .iter()
         .flat_map(|pattern| expand(prefix, pattern))
-        .flat_map(|folder| libraries_in(&folder))
+        .flat_map(|folder| libraries_in(names, &folder))
         .collect()
 }
 
@@ -89,7 +92,7 @@ mod tests {
         let search = |settings: &[(&str, &str)]| -> Vec<PathBuf> {
             let variable =
                 |name: &str| Some(root.path().join(settings.iter().find(|s| s.0 == name)?.1).into());
-            candidates(&variable).filter(|path| path.starts_with(&root)).collect()
+            candidates(&NVRTC, &variable).filter(|path| path.starts_with(&root)).collect()
         };
         let mut settings = vec![
             ("VIRTUAL_ENV", "venv"),

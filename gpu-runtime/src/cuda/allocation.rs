@@ -15,6 +15,8 @@ pub(crate) struct Allocation {
     bytes: usize,
     /// The queue of the last write, then the others that have read since.
     users: Mutex<Vec<Arc<Queue>>>,
+    /// Otherwise it belongs to other code.
+    owned: bool,
 }
 
 impl Allocation {
@@ -43,7 +45,23 @@ impl Allocation {
             return Err(out_of_memory());
         }
         check("cuMemAlloc", status)?;
-        Ok(Self { address, bytes, users: Mutex::new(vec![queue.clone()]) })
+        Ok(Self { address, bytes, users: Mutex::new(vec![queue.clone()]), owned: true })
+    }
+
+    /// # Safety
+    /// The memory must be valid for as long as this allocation and the work on it last.
+    pub(crate) unsafe fn borrow(queue: &Arc<Queue>, address: sys::CUdeviceptr, bytes: usize) -> Result<Self> {
+        queue.bound()?;
+        let (attribute, mut ordinal) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, -1i32);
+        // SAFETY: the context is bound, and the attribute is an int. A failure leaves it at -1.
+        unsafe { sys::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address) };
+        if bytes > 0 && usize::try_from(ordinal) != Ok(queue.context.ordinal) {
+            return Err(Error::Invalid(format!(
+                "{address:#x} is no address on cuda:{}",
+                queue.context.ordinal
+            )));
+        }
+        Ok(Self { address, bytes, users: Mutex::new(vec![queue.clone()]), owned: false })
     }
 
     /// Orders `queue` after earlier conflicting uses, and gives the address to use on it.
@@ -117,6 +135,9 @@ impl Allocation {
 
 impl Drop for Allocation {
     fn drop(&mut self) {
+        if !self.owned {
+            return;
+        }
         let queue = self.users.get_mut().unwrap_or_else(PoisonError::into_inner)[0].clone();
         if let (Ok(address), Ok(stream)) = (self.acquire(&queue, true), queue.bound()) {
             // SAFETY: the stream now waits for every use. Without a pool, cuMemFree waits by itself.

@@ -1,7 +1,7 @@
 //! CUDA streams and events.
 
 use super::{Context, call, check};
-use crate::Result;
+use crate::{Error, Result};
 use cudarc::driver::sys;
 use std::ptr::null_mut;
 use std::sync::Arc;
@@ -10,6 +10,8 @@ use std::sync::Arc;
 pub(crate) struct Queue {
     pub context: Arc<Context>,
     handle: sys::CUstream,
+    /// Otherwise it belongs to other code.
+    owned: bool,
 }
 
 // SAFETY: streams may be used from any thread once their context is bound.
@@ -23,11 +25,30 @@ impl Queue {
         let mut handle = null_mut();
         // SAFETY: the context is bound, and `Drop` destroys the stream.
         unsafe { call!(cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
-        Ok(Arc::new(Self { context, handle }))
+        Ok(Arc::new(Self { context, handle, owned: true }))
+    }
+
+    /// # Safety
+    /// `handle` must be a stream that outlives the queue.
+    pub(crate) unsafe fn adopt(context: Arc<Context>, handle: sys::CUstream) -> Result<Arc<Self>> {
+        context.bind()?;
+        let (mut ours, mut its) = (null_mut(), null_mut());
+        // SAFETY: the context is bound, and the caller answers for the stream.
+        unsafe {
+            call!(cuCtxGetCurrent(&mut ours))?;
+            call!(cuStreamGetCtx(handle, &mut its))?;
+        }
+        if its != ours {
+            return Err(Error::Invalid(format!(
+                "the stream is not in the primary context of cuda:{}",
+                context.ordinal
+            )));
+        }
+        Ok(Arc::new(Self { context, handle, owned: false }))
     }
 
     /// Binds the context and gives the handle to enqueue on.
-    pub(super) fn bound(&self) -> Result<sys::CUstream> {
+    pub(crate) fn bound(&self) -> Result<sys::CUstream> {
         self.context.bind().map(|()| self.handle)
     }
 
@@ -60,7 +81,7 @@ impl Queue {
 
 impl Drop for Queue {
     fn drop(&mut self) {
-        if let Ok(stream) = self.bound() {
+        if let (true, Ok(stream)) = (self.owned, self.bound()) {
             // SAFETY: the stream is ours. The driver keeps it until pending work is done.
             unsafe { sys::cuStreamDestroy_v2(stream) };
         }

@@ -36,14 +36,16 @@ impl<T: Element> Buffer<T> {
 
     /// A buffer that the caller fills.
     fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
-        let length = shape.iter().try_fold(1usize, |length, &extent| length.checked_mul(extent));
-        let length = length
-            .ok_or_else(|| Error::Invalid(format!("shape {shape:?} has too many elements to count")))?;
+        let length = count(shape)?;
         let storage = match &device.gpu {
             Some(gpu) => Storage::Gpu(Allocation::new(&gpu.queue, length as u128 * size_of::<T>() as u128)?),
             None => Storage::Host(zeroed_vec(length)?),
         };
-        Ok(Self { device: device.clone(), shape: shape.to_vec(), storage })
+        Ok(Self::with_storage(device, shape, storage))
+    }
+
+    pub(crate) fn with_storage(device: &Device, shape: &[usize], storage: Storage<T>) -> Self {
+        Self { device: device.clone(), shape: shape.to_vec(), storage }
     }
 
     /// A one-dimensional copy of a slice.
@@ -226,6 +228,11 @@ impl<T: Element> Buffer<T> {
             None => Err(Error::Invalid(format!("range {range:?} ends before it starts"))),
         }
     }
+}
+
+pub(crate) fn count(shape: &[usize]) -> Result<usize> {
+    let length = shape.iter().try_fold(1usize, |length, &extent| length.checked_mul(extent));
+    length.ok_or_else(|| Error::Invalid(format!("shape {shape:?} has too many elements to count")))
 }
 
 fn queue(device: &Device) -> &Arc<Queue> {

@@ -5,7 +5,7 @@ mod element;
 mod pinned;
 
 pub use buffer::Buffer;
-pub(crate) use buffer::Storage;
+pub(crate) use buffer::{Storage, count};
 pub use element::Element;
 pub use pinned::PinnedBuffer;
 

@@ -1,4 +1,4 @@
-//! Reading and writing, on files made here.
+//! Text, tables and output files.
 
 use astragal_files::{Lines, MatrixMarket, Row, Table, csv_cell};
 use astragal_files::{numbered_lines, parse_count, read_text, write_npy, write_whole};

@@ -1,0 +1,86 @@
+//! What can go wrong in the algebra.
+
+use astragal_gpu_runtime::Device;
+
+/// The result of a call in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error from this crate. Rows, columns and pivots count from 0.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// Shapes or devices do not match, or an argument is past a stated limit.
+    #[error("{0}")]
+    Invalid(String),
+    /// An input holds NaN or an infinity.
+    #[error("{what} has {value} in row {row}, column {column} (counted from 0)")]
+    #[non_exhaustive]
+    NotFinite {
+        /// The argument.
+        what: &'static str,
+        /// The entry's row.
+        row: usize,
+        /// Its column.
+        column: usize,
+        /// Its value.
+        value: f64,
+    },
+    /// Elimination found no pivot.
+    #[error("the matrix is singular: pivot {pivot} (counted from 0) is zero")]
+    #[non_exhaustive]
+    Singular {
+        /// The first column that depends on those before it.
+        pivot: usize,
+    },
+    /// Finite input led beyond the range of the type.
+    #[error("{0} overflows; scale the input, or use f64")]
+    Overflow(&'static str),
+    /// The iteration of the singular value decomposition did not end.
+    #[error("the singular value decomposition did not converge")]
+    NoConvergence,
+    /// cuBLAS or cuSOLVER is not installed, or does not start.
+    #[error(
+        "{library} cannot be used: {problem}; install it with `pip install {package}`, conda or the CUDA toolkit, \
+         or name its folder in ASTRAGAL_CUDA_LIBS"
+    )]
+    #[non_exhaustive]
+    NoLibrary {
+        /// Its name.
+        library: &'static str,
+        /// What was tried.
+        problem: String,
+        /// The PyPI package that suits the GPU.
+        package: &'static str,
+    },
+    /// cuBLAS or cuSOLVER reported a failure.
+    #[error("{call} failed with status {status}")]
+    #[non_exhaustive]
+    Library {
+        /// The function.
+        call: String,
+        /// What it returned.
+        status: i32,
+    },
+    /// The device or the runner failed.
+    #[error(transparent)]
+    Runtime(#[from] astragal_gpu_runtime::Error),
+}
+
+/// Returns [`Error::Invalid`] with a formatted message unless a condition holds.
+macro_rules! require {
+    ($condition:expr, $($message:tt)*) => {
+        let holds: bool = $condition;
+        if !holds {
+            return Err($crate::Error::Invalid(format!($($message)*)));
+        }
+    };
+}
+pub(crate) use require;
+
+/// Checks that operands can be used together.
+pub(crate) fn same_device(first: &Device, others: &[&Device]) -> Result<()> {
+    for other in others {
+        require!(first.shares_memory_with(other), "one operand is on {first}, and another on {other}");
+    }
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! One of NVIDIA's libraries, loaded by path, with a handle on a device's stream.
+//!
+//! cudarc's bindings panic where a library is missing, search no folders, and lack the 64-bit calls in their safe form.
+
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Device, Stream, find_libraries};
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::ptr::null_mut;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// What tells one library from another.
+pub(super) struct Description {
+    pub name: &'static str,
+    /// The start of its functions' names, and the end of those that make a handle.
+    pub prefix: &'static str,
+    pub suffix: &'static str,
+    /// For CUDA 13 and for CUDA 12.
+    pub files: [&'static str; 2],
+    pub packages: [&'static str; 2],
+}
+
+pub(super) struct Library {
+    description: &'static Description,
+    /// Never unloaded: CUDA's libraries register code that outlives them.
+    code: ManuallyDrop<libloading::Library>,
+    /// An address. Calls through one handle must take turns.
+    handle: Mutex<usize>,
+    pub stream: Stream,
+}
+
+/// Calls a function of a [`Library`] by name. The caller supplies `unsafe`, and arguments of just the right types.
+macro_rules! call {
+    ($library:expr, $name:expr, $($argument:expr),*) => {{
+        let name: &str = &$name;
+        let function = $library.function::<unsafe extern "C" fn($(call!(@any $argument)),*) -> i32>(name);
+        function.and_then(|function| $library.check(name, function($($argument),*)))
+    }};
+    (@any $argument:expr) => { _ };
+}
+pub(super) use call;
+
+impl Library {
+    /// The first that is installed and starts on this GPU. The CUDA version of its compiler is sure to suit the driver.
+    pub(super) fn open(device: &Device, description: &'static Description) -> Result<Self> {
+        let version = usize::from(device.compiler().is_some_and(|compiler| compiler.version().0 < 13));
+        let mut problem = format!("{} was not found", description.files[version]);
+        for path in [version, 1 - version]
+            .into_iter()
+            .flat_map(|version| find_libraries(&[description.files[version]]))
+        {
+            // SAFETY: this is NVIDIA's library.
+            match unsafe { libloading::Library::new(&path) } {
+                Ok(code) => match Self::start(device, description, code) {
+                    Ok(library) => return Ok(library),
+                    Err(error) => problem = format!("in {}, {error}", path.display()),
+                },
+                Err(error) if path.is_absolute() => {
+                    problem =
+                        std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+                }
+                Err(_) => {}
+            }
+        }
+        Err(Error::NoLibrary { library: description.name, problem, package: description.packages[version] })
+    }
+
+    fn start(device: &Device, description: &'static Description, code: libloading::Library) -> Result<Self> {
+        let mut library = Self {
+            description,
+            code: ManuallyDrop::new(code),
+            handle: Mutex::new(0),
+            stream: device.stream(),
+        };
+        let (stream, suffix, mut handle) = (library.stream.raw()?, description.suffix, null_mut::<c_void>());
+        // SAFETY: the context is bound, the signatures are those of the headers, and `Drop` destroys the handle.
+        unsafe {
+            call!(library, format!("Create{suffix}"), &raw mut handle)?;
+            library.handle = Mutex::new(handle as usize);
+            call!(library, format!("SetStream{suffix}"), handle, stream)?;
+        }
+        Ok(library)
+    }
+
+    /// The handle, for this thread alone, with its context bound.
+    pub(super) fn lock(&self) -> Result<MutexGuard<'_, usize>> {
+        self.stream.raw()?;
+        Ok(self.handle.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// # Safety
+    /// `F` must be the function's type.
+    pub(super) unsafe fn function<F: Copy>(&self, name: &str) -> Result<F> {
+        let Description { name: library, prefix, packages, .. } = *self.description;
+        // SAFETY: the caller answers for the type, and the library stays loaded.
+        let symbol = unsafe { self.code.get::<F>(format!("{prefix}{name}").as_str()) };
+        let missing = |_| Error::NoLibrary {
+            library,
+            problem: format!("it has no {prefix}{name}"),
+            package: packages[0],
+        };
+        Ok(*symbol.map_err(missing)?)
+    }
+
+    pub(super) fn check(&self, name: &str, status: i32) -> Result<()> {
+        match status {
+            0 => Ok(()),
+            _ => Err(Error::Library { call: format!("{}{name}", self.description.prefix), status }),
+        }
+    }
+}
+
+impl Drop for Library {
+    fn drop(&mut self) {
+        if let Ok(handle @ 1..) = self.lock().map(|handle| *handle) {
+            // SAFETY: the handle is ours. After a device fault this fails, and nothing can be done.
+            let _ = unsafe { call!(self, format!("Destroy{}", self.description.suffix), handle) };
+        }
+    }
+}

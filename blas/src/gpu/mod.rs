@@ -1,0 +1,81 @@
+//! The ways to a GPU: NVIDIA's libraries, and our own kernels.
+
+mod cublas;
+mod cusolver;
+mod library;
+
+pub(crate) use cublas::Cublas;
+pub(crate) use cusolver::Cusolver;
+
+use crate::{Real, Result};
+use astragal_gpu_runtime::{Arg, Device, Function, LaunchConfig, Module, Stream};
+
+/// The threads of a block, unless a kernel says otherwise.
+pub(crate) const THREADS: usize = 256;
+
+/// A file's text for one type, with named constants.
+pub(crate) fn source<T: Real>(constants: &[(&str, usize)], file: &str) -> String {
+    let constants: String =
+        constants.iter().map(|(name, value)| format!("constexpr u32 {name} = {value};\n")).collect();
+    [T::CUDA, include_str!("common.cuh"), &constants, file].concat()
+}
+
+/// One of our kernels, on a device's stream.
+pub(crate) struct Kernel {
+    function: Function,
+    stream: Stream,
+}
+
+impl Kernel {
+    pub(crate) fn new(device: &Device, source: &str, name: &str) -> Result<Self> {
+        Ok(Self { function: Module::compile(device, source)?.function(name)?, stream: device.stream() })
+    }
+
+    /// # Safety
+    /// As for [`Function::launch`].
+    pub(crate) unsafe fn launch(&self, blocks: usize, threads: usize, arguments: &[Arg<'_>]) -> Result<()> {
+        crate::error::require!(blocks <= i32::MAX as usize, "the work is too large for one launch");
+        let config =
+            LaunchConfig { grid: [blocks as u32, 1, 1], block: [threads as u32, 1, 1], shared_bytes: 0 };
+        // SAFETY: the caller answers for the arguments.
+        Ok(unsafe { self.function.launch(&self.stream, config, arguments) }?)
+    }
+
+    /// Launches at least so many threads.
+    ///
+    /// # Safety
+    /// As for [`Function::launch`].
+    pub(crate) unsafe fn launch_over(&self, threads: usize, arguments: &[Arg<'_>]) -> Result<()> {
+        // SAFETY: the caller answers for the arguments.
+        unsafe { self.launch(threads.div_ceil(THREADS), THREADS, arguments) }
+    }
+}
+
+/// A size, as a kernel's `u64`.
+pub(crate) fn size(value: usize) -> Arg<'static> {
+    (value as u64).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{batch, distance, lasso, level1, lu, neighbors, rearrange, survey};
+
+    fn compile_all<T: Real>(batch_sizes: [usize; 2]) {
+        let plain = [level1::CUDA, rearrange::CUDA, survey::CUDA, lu::CUDA, distance::CUDA].concat();
+        let others = [source::<T>(&[], &plain), neighbors::source::<T>(), lasso::source::<T>()];
+        for source in others.into_iter().chain(batch_sizes.map(batch::source::<T>)) {
+            astragal_testing::assert_compiles(&source);
+        }
+    }
+
+    #[test]
+    fn the_kernels_compile_in_f32() {
+        compile_all::<f32>([1, 17]);
+    }
+
+    #[test]
+    fn the_kernels_compile_in_f64() {
+        compile_all::<f64>([3, 32]);
+    }
+}

@@ -1,0 +1,206 @@
+//! All that is asked of faer.
+
+use faer::diag::DiagMut;
+use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
+use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
+use faer::linalg::svd::{ComputeSvdVectors::Thin, svd, svd_scratch};
+use faer::linalg::{matmul, triangular_solve};
+use faer::traits::RealField;
+use faer::{Accum, MatMut, MatRef, Par};
+
+/// Where a matrix lies in a run of elements.
+#[derive(Debug, Clone, Copy)]
+#[allow(unreachable_pub, reason = "named by the sealed trait")]
+pub struct Shape {
+    pub offset: usize,
+    pub rows: usize,
+    pub columns: usize,
+    /// From one row to the next, and from one column to the next.
+    pub steps: [usize; 2],
+}
+
+impl Shape {
+    pub(crate) fn column_major(rows: usize, columns: usize) -> Self {
+        Self { offset: 0, rows, columns, steps: [1, rows] }
+    }
+
+    pub(crate) fn transposed(self) -> Self {
+        Self { rows: self.columns, columns: self.rows, steps: [self.steps[1], self.steps[0]], ..self }
+    }
+
+    pub(crate) fn is_empty(self) -> bool {
+        self.rows == 0 || self.columns == 0
+    }
+
+    pub(crate) fn index(self, row: usize, column: usize) -> usize {
+        self.offset + row * self.steps[0] + column * self.steps[1]
+    }
+
+    /// The block of this size that starts at an entry.
+    pub(crate) fn block(self, (row, column): (usize, usize), (rows, columns): (usize, usize)) -> Self {
+        assert!(row + rows <= self.rows && column + columns <= self.columns);
+        Self { offset: self.index(row, column), rows, columns, ..self }
+    }
+
+    /// The offset, after a check that all entries lie among so many elements.
+    fn checked_offset(self, length: usize) -> usize {
+        assert!(self.is_empty() || self.index(self.rows - 1, self.columns - 1) < length);
+        self.offset.min(length)
+    }
+}
+
+type Dense<'a, T> = (&'a [T], Shape);
+type DenseMut<'a, T> = (&'a mut [T], Shape);
+
+fn read<T>((values, shape): Dense<'_, T>) -> MatRef<'_, T> {
+    let start = values[shape.checked_offset(values.len())..].as_ptr();
+    // SAFETY: all entries lie in the slice.
+    unsafe {
+        MatRef::from_raw_parts(
+            start,
+            shape.rows,
+            shape.columns,
+            shape.steps[0] as isize,
+            shape.steps[1] as isize,
+        )
+    }
+}
+
+fn write<T>((values, shape): DenseMut<'_, T>) -> MatMut<'_, T> {
+    let offset = shape.checked_offset(values.len());
+    let (start, [down, across]) = (values[offset..].as_mut_ptr(), shape.steps.map(|step| step as isize));
+    // SAFETY: all entries lie in the slice, and a shape of this crate has no two in one place.
+    unsafe { MatMut::from_raw_parts_mut(start, shape.rows, shape.columns, down, across) }
+}
+
+/// The current rayon pool, for work of so many operations that it pays.
+fn threads(operations: usize) -> Par {
+    if operations < 1 << 18 || rayon::current_num_threads() == 1 { Par::Seq } else { Par::rayon(0) }
+}
+
+/// Which triangle of a square matrix a solve uses.
+#[derive(Debug, Clone, Copy)]
+#[allow(unreachable_pub, reason = "named by the sealed trait")]
+pub struct Triangle {
+    pub lower: bool,
+    /// Whether its diagonal is taken to be ones.
+    pub unit: bool,
+}
+
+/// Why faer gave no result.
+#[allow(unreachable_pub, reason = "named by the sealed trait")]
+pub enum Failure {
+    /// These bytes could not be allocated.
+    Memory(usize),
+    NoConvergence,
+}
+
+fn scratch(needed: StackReq) -> Result<MemBuffer, Failure> {
+    MemBuffer::try_new(needed).map_err(|_| Failure::Memory(needed.size_bytes()))
+}
+
+/// faer's routines for one type.
+#[allow(unreachable_pub, reason = "named by the sealed trait")]
+#[allow(clippy::type_complexity, reason = "the functions below name the parameters")]
+pub struct Host<T> {
+    pub multiply: fn(DenseMut<'_, T>, bool, T, Dense<'_, T>, Dense<'_, T>, bool),
+    pub norm: fn(Dense<'_, T>) -> T,
+    pub solve_triangular: fn(Dense<'_, T>, Triangle, DenseMut<'_, T>),
+    pub factor: fn(DenseMut<'_, T>, &mut [u32]) -> Result<(), Failure>,
+    pub decompose: fn(Dense<'_, T>, DenseMut<'_, T>, &mut [T], DenseMut<'_, T>) -> Result<(), Failure>,
+}
+
+impl<T: RealField> Host<T> {
+    pub(crate) const fn new() -> Self {
+        Self { multiply, norm, solve_triangular, factor, decompose }
+    }
+}
+
+/// Sets `target` to `alpha a b`, or adds that to it.
+fn multiply<T: RealField>(
+    target: DenseMut<'_, T>,
+    add: bool,
+    alpha: T,
+    a: Dense<'_, T>,
+    b: Dense<'_, T>,
+    parallel: bool,
+) {
+    let threads = threads(if parallel { (a.1.rows * a.1.columns).saturating_mul(b.1.columns) } else { 0 });
+    matmul::matmul(
+        write(target),
+        if add { Accum::Add } else { Accum::Replace },
+        read(a),
+        read(b),
+        alpha,
+        threads,
+    );
+}
+
+fn norm<T: RealField>(values: Dense<'_, T>) -> T {
+    read(values).norm_l2()
+}
+
+fn solve_triangular<T: RealField>(matrix: Dense<'_, T>, triangle: Triangle, sides: DenseMut<'_, T>) {
+    let threads = threads((matrix.1.rows * matrix.1.rows).saturating_mul(sides.1.columns));
+    let solve = match (triangle.lower, triangle.unit) {
+        (true, true) => triangular_solve::solve_unit_lower_triangular_in_place,
+        (true, false) => triangular_solve::solve_lower_triangular_in_place,
+        (false, true) => triangular_solve::solve_unit_upper_triangular_in_place,
+        (false, false) => triangular_solve::solve_upper_triangular_in_place,
+    };
+    solve(read(matrix), write(sides), threads);
+}
+
+/// LU in place. `rows` gets the original index of each row.
+fn factor<T: RealField>(matrix: DenseMut<'_, T>, rows: &mut [u32]) -> Result<(), Failure> {
+    let size = rows.len();
+    let threads = threads(size.saturating_pow(3) / 8);
+    let mut memory = scratch(lu_in_place_scratch::<u32, T>(size, size, threads, Default::default()))?;
+    lu_in_place(
+        write(matrix),
+        rows,
+        &mut vec![0; size],
+        threads,
+        MemStack::new(&mut memory),
+        Default::default(),
+    );
+    Ok(())
+}
+
+/// The thin singular value decomposition.
+fn decompose<T: RealField>(
+    matrix: Dense<'_, T>,
+    u: DenseMut<'_, T>,
+    values: &mut [T],
+    v: DenseMut<'_, T>,
+) -> Result<(), Failure> {
+    let Shape { rows, columns, .. } = matrix.1;
+    let threads = threads((rows * columns).saturating_mul(values.len()) / 8);
+    let mut memory = scratch(svd_scratch::<T>(rows, columns, Thin, Thin, threads, Default::default()))?;
+    let (values, stack) = (DiagMut::from_slice_mut(values), MemStack::new(&mut memory));
+    svd(read(matrix), values, Some(write(u)), Some(write(v)), threads, stack, Default::default())
+        .map_err(|_| Failure::NoConvergence)
+}
+
+impl From<Failure> for crate::Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::NoConvergence => Self::NoConvergence,
+            Failure::Memory(bytes) => {
+                let available = astragal_gpu_runtime::Device::cpu().free_memory().unwrap_or(0);
+                astragal_gpu_runtime::Error::OutOfMemory {
+                    device: "cpu".into(),
+                    requested: bytes as u128,
+                    available,
+                }
+                .into()
+            }
+        }
+    }
+}
+
+/// Runs `work` with the CPU's fused multiply-add switched on, for the code that is inlined into it.
+#[inline(always)]
+pub(crate) fn with_fma<R>(work: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(work)
+}

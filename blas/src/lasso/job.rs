@@ -1,0 +1,171 @@
+//! The lasso as a job. A round is some sweeps, a leap to where they are heading, and a look at the duality gap.
+
+use super::descent::Descent;
+use super::{Lasso, LassoFit};
+use crate::{Error, Real, Result};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Worker};
+use bytemuck::cast_slice;
+use nalgebra::{DMatrix, DVector};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+const REVISION: u64 = 1;
+
+/// The sweeps from which a leap is made.
+const SWEEPS: usize = 5;
+
+/// After so many rounds in which neither the gap nor the objective has fallen, only rounding is left.
+const PATIENCE: u64 = 20;
+
+pub(super) struct LassoJob<'l, T: Real> {
+    pub lasso: &'l Lasso<T>,
+    pub penalty: f64,
+    pub start: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct State {
+    point: Point,
+    sweeps: u64,
+    /// The lowest objective and gap so far, and the rounds since either fell.
+    lowest: (f64, f64),
+    idle_rounds: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Point {
+    coefficients: Vec<f64>,
+    objective: f64,
+    gap: f64,
+}
+
+impl<T: Real> LassoJob<'_, T> {
+    fn has_converged(&self, point: &Point) -> bool {
+        point.gap <= self.lasso.tolerance * self.lasso.scale
+    }
+}
+
+impl<T: Real> Job for LassoJob<'_, T> {
+    type State = State;
+    type Partial = Option<Point>;
+    type Output = LassoFit<T>;
+    type Error = Error;
+
+    fn name(&self) -> &str {
+        "lasso"
+    }
+
+    fn revision(&self) -> u64 {
+        REVISION
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        let mut hasher = Hasher::new();
+        hasher
+            .bytes(cast_slice(&self.lasso.matrix.buffer().to_vec()?))
+            .bytes(cast_slice(&self.lasso.side.to_vec()?));
+        Ok(hasher.float(self.penalty).integer(size_of::<T>() as u64).finish())
+    }
+
+    fn start(&self) -> State {
+        let point = Point { coefficients: self.start.clone(), objective: f64::NAN, gap: f64::INFINITY };
+        State { point, sweeps: 0, lowest: (f64::INFINITY, f64::INFINITY), idle_rounds: 0 }
+    }
+
+    fn round(&self, state: &State) -> Option<Range<u64>> {
+        let gives_up = state.sweeps >= self.lasso.most_sweeps.max(1) || state.idle_rounds >= PATIENCE;
+        (!gives_up && !self.has_converged(&state.point)).then_some(0..1)
+    }
+
+    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
+        let copy = (!device.shares_memory_with(self.lasso.device()))
+            .then(|| self.lasso.to_device(device))
+            .transpose()?;
+        let descent = Descent::new(copy.as_ref().unwrap_or(self.lasso))?;
+        Ok(Box::new(LassoWorker { job: self, copy, descent, reached: None }))
+    }
+
+    fn merge(&self, earlier: &mut Option<Point>, later: Option<Point>) {
+        *earlier = later.or(earlier.take());
+    }
+
+    fn step(&self, state: &mut State, reached: Option<Point>) {
+        let Some(point) = reached else { return };
+        let lowest = (point.objective.min(state.lowest.0), point.gap.min(state.lowest.1));
+        let idle_rounds = if lowest == state.lowest { state.idle_rounds + 1 } else { 0 };
+        *state = State { point, sweeps: state.sweeps + SWEEPS as u64 + 1, lowest, idle_rounds };
+    }
+
+    fn output(&self, State { point, sweeps, .. }: State, _: Option<Point>) -> Result<LassoFit<T>> {
+        let (converged, coefficients) =
+            (self.has_converged(&point), point.coefficients.into_iter().map(T::from_wide).collect());
+        Ok(LassoFit { coefficients, objective: point.objective, gap: point.gap, converged, sweeps })
+    }
+}
+
+struct LassoWorker<'j, T: Real> {
+    job: &'j LassoJob<'j, T>,
+    /// The problem, if the job has it on another device.
+    copy: Option<Lasso<T>>,
+    descent: Descent<T>,
+    reached: Option<Point>,
+}
+
+impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
+    fn run(&mut self, state: &State, _: Range<u64>) -> Result<()> {
+        let lasso = self.copy.as_ref().unwrap_or(self.job.lasso);
+        let point = lasso
+            .device()
+            .install(|| round(lasso, &mut self.descent, self.job.penalty, &state.point.coefficients))?;
+        self.reached = Some(point);
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Option<Point>> {
+        Ok(self.reached.take())
+    }
+}
+
+fn round<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, start: &[f64]) -> Result<Point> {
+    let cost = |x: &[f64]| penalty * x.iter().map(|x| x.abs()).sum::<f64>();
+    descent.go_to(lasso, start)?;
+    let mut trail = vec![start.to_vec()];
+    for _ in 0..SWEEPS {
+        trail.push(descent.sweep(lasso, T::from_wide(penalty))?);
+    }
+    if let Some(leap) = extrapolate(&trail) {
+        let (last, mut objective) =
+            (&trail[SWEEPS], |x| descent.go_to(lasso, x).map(|squares| squares / 2.0 + cost(x)));
+        if objective(last)?.partial_cmp(&objective(&leap)?) != Some(std::cmp::Ordering::Greater) {
+            descent.go_to(lasso, last)?;
+        }
+    }
+    // A leap blurs the zeros, and a sweep brings them back.
+    let coefficients = descent.sweep(lasso, T::from_wide(penalty))?;
+
+    // The residual, shrunk until no column's correlation with it exceeds the penalty, is a point of the dual. The gap
+    // to it is written as terms that are each 0 or more, so that nothing large cancels.
+    let (squares, correlations) = (descent.go_to(lasso, &coefficients)?, descent.correlations(lasso)?);
+    let shrink = penalty / correlations.iter().fold(penalty, |largest, c| c.abs().max(largest));
+    let slack: f64 =
+        coefficients.iter().zip(&correlations).map(|(x, c)| penalty * x.abs() - shrink * x * c).sum();
+    let (objective, gap) =
+        (squares / 2.0 + cost(&coefficients), squares / 2.0 * (1.0 - shrink) * (1.0 - shrink) + slack);
+    match gap.is_finite() {
+        true => Ok(Point { coefficients, objective, gap: gap.max(0.0) }),
+        false => Err(Error::Overflow("the lasso's objective")),
+    }
+}
+
+/// Anderson's extrapolation (Bertrand and Massias 2021): the affine combination of the iterates whose steps cancel best.
+fn extrapolate(trail: &[Vec<f64>]) -> Option<Vec<f64>> {
+    let steps =
+        DMatrix::from_fn(trail[0].len(), SWEEPS, |row, sweep| trail[sweep + 1][row] - trail[sweep][row]);
+    let gram = steps.tr_mul(&steps);
+    let ridge = DMatrix::from_diagonal_element(SWEEPS, SWEEPS, 1e-13 * gram.trace());
+    let weights = (gram + ridge).cholesky()?.solve(&DVector::repeat(SWEEPS, 1.0));
+    let combine = |row: usize| {
+        weights.iter().zip(&trail[1..]).map(|(weight, x)| weight * x[row]).sum::<f64>() / weights.sum()
+    };
+    Some((0..trail[0].len()).map(combine).collect())
+}

@@ -1,0 +1,163 @@
+//! Sparse regression.
+
+mod descent;
+mod job;
+
+use crate::error::{require, same_device};
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, gemv, matmul, norm};
+use astragal_gpu_runtime::{Device, Job};
+use descent::{BLOCK, MOST_PASSES, SETTLED};
+use job::LassoJob;
+use ndarray::Array1;
+
+pub(crate) fn source<T: Real>() -> String {
+    crate::gpu::source::<T>(
+        &[("BLOCK", BLOCK), ("MOST_PASSES", MOST_PASSES), ("SETTLED", SETTLED)],
+        include_str!("descent.cu"),
+    )
+}
+
+/// The `x` that makes `1/2 |A x - b|^2 + penalty |x|_1` least, for any number of penalties.
+///
+/// There is no intercept, and columns are taken as they are. scikit-learn's `alpha` is the penalty divided by the
+/// number of rows.
+///
+/// ```
+/// use astragal_blas::{Lasso, Matrix, Vector};
+/// use astragal_gpu_runtime::Device;
+/// use ndarray::array;
+///
+/// let device = Device::auto().0;
+/// let a = Matrix::<f64>::from_array(&device, &array![[1.0, 0.0], [0.0, 1.0]])?;
+/// let lasso = Lasso::new(&a, &Vector::from_slice(&device, &[3.0, 0.5])?)?;
+/// assert_eq!(lasso.solve(1.0)?.coefficients, array![2.0, 0.0]);
+/// # Ok::<(), astragal_blas::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Lasso<T: Real> {
+    /// Column-major.
+    matrix: Matrix<T>,
+    side: Vector<T>,
+    /// Of each block of columns.
+    grams: Vec<Matrix<T>>,
+    /// The objective at x = 0.
+    scale: f64,
+    tolerance: f64,
+    most_sweeps: u64,
+}
+
+/// The answer to a [`Lasso`] at one penalty.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct LassoFit<T> {
+    /// The `x`.
+    pub coefficients: Array1<T>,
+    /// The objective there.
+    pub objective: f64,
+    /// The duality gap: no `x` has an objective that is lower by more than this.
+    pub gap: f64,
+    /// Whether the gap is within the tolerance. If not, the sweeps ran out, rounding stopped the progress, or the run
+    /// was cancelled.
+    pub converged: bool,
+    /// Passes over all columns.
+    pub sweeps: u64,
+}
+
+/// The block of columns that starts at `first`.
+fn block<T: Real>(matrix: &Matrix<T>, first: usize) -> MatrixView<'_, T> {
+    let shape = matrix.shape().block((0, first), (matrix.rows(), BLOCK.min(matrix.columns() - first)));
+    MatrixView { buffer: matrix.buffer(), shape }
+}
+
+impl<T: Real> Lasso<T> {
+    /// Keeps a copy of `A` and `b` on their device.
+    pub fn new<'a>(matrix: impl Into<MatrixView<'a, T>>, side: impl Into<VectorView<'a, T>>) -> Result<Self> {
+        let (matrix, side) = (matrix.into(), side.into());
+        require!(
+            side.len() == matrix.rows(),
+            "the matrix has {} rows, and the right-hand side {}",
+            matrix.rows(),
+            side.len()
+        );
+        same_device(matrix.device(), &[side.device()])?;
+        let (matrix, side) =
+            (matrix.to_matrix(Layout::ColumnMajor)?, side.as_column().to_matrix(Layout::ColumnMajor)?);
+        let largest =
+            matrix.largest_magnitude("the matrix")?.max(side.largest_magnitude("the right-hand side")?);
+        if largest * largest * matrix.rows() as f64 > T::max_value().wide() {
+            return Err(Error::Overflow("a sum of squares"));
+        }
+        let gram = |first| matmul(block(&matrix, first).t(), block(&matrix, first));
+        let grams = (0..matrix.columns()).step_by(BLOCK).map(gram).collect::<Result<_>>()?;
+        let side = Vector::from_buffer(side.into_buffer());
+        let (length, tolerance) = (norm(&side)?.wide(), if size_of::<T>() == 4 { 1e-5 } else { 1e-12 });
+        Ok(Self { matrix, side, grams, scale: length * length / 2.0, tolerance, most_sweeps: 100_000 })
+    }
+
+    /// Stops once the duality gap is at most this times `1/2 |b|^2`. The default is 1e-12, or 1e-5 in `f32`.
+    pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
+        require!(
+            tolerance > 0.0 && tolerance < 1.0,
+            "the tolerance must lie between 0 and 1, not {tolerance}"
+        );
+        Ok(Self { tolerance, ..self })
+    }
+
+    /// Gives up after about so many sweeps. The default is 100,000.
+    #[must_use]
+    pub fn with_most_sweeps(self, most_sweeps: u64) -> Self {
+        Self { most_sweeps, ..self }
+    }
+
+    /// The tolerance.
+    pub fn tolerance(&self) -> f64 {
+        self.tolerance
+    }
+
+    /// The device that holds the problem.
+    pub fn device(&self) -> &Device {
+        self.matrix.device()
+    }
+
+    /// The least penalty at which all coefficients are zero.
+    pub fn largest_penalty(&self) -> Result<f64> {
+        let mut correlations = Vector::zeros(self.device(), self.matrix.columns())?;
+        gemv(T::one(), self.matrix.t(), &self.side, T::zero(), &mut correlations)?;
+        Ok(correlations.to_vec()?.into_iter().fold(0.0, |largest, value| value.wide().abs().max(largest)))
+    }
+
+    /// Solves for a penalty above 0.
+    pub fn solve(&self, penalty: f64) -> Result<LassoFit<T>> {
+        self.job(penalty, None)?.solve(self.device())
+    }
+
+    /// The same from another penalty's answer, which is quicker along a path of penalties.
+    pub fn solve_from(&self, penalty: f64, start: &LassoFit<T>) -> Result<LassoFit<T>> {
+        self.job(penalty, Some(start))?.solve(self.device())
+    }
+
+    /// Either of those as a job, for a [`Run`](astragal_gpu_runtime::Run) with cancelling and saved state.
+    pub fn job<'l>(
+        &'l self,
+        penalty: f64,
+        start: Option<&LassoFit<T>>,
+    ) -> Result<impl Job<Output = LassoFit<T>, Error = Error> + use<'l, T>> {
+        require!(
+            penalty > 0.0 && penalty.is_finite(),
+            "the penalty must be finite and above 0, not {penalty}; without one, this is least squares"
+        );
+        let columns = self.matrix.columns();
+        let start: Vec<_> =
+            start.map_or(vec![0.0; columns], |fit| fit.coefficients.iter().map(|x| x.wide()).collect());
+        require!(
+            start.len() == columns && start.iter().all(|x| x.is_finite()),
+            "the start must have {columns} finite coefficients"
+        );
+        Ok(LassoJob { lasso: self, penalty, start })
+    }
+
+    fn to_device(&self, device: &Device) -> Result<Self> {
+        let copy = Self::new(&self.matrix.to_device(device)?, &self.side.to_device(device)?)?;
+        Ok(Self { tolerance: self.tolerance, most_sweeps: self.most_sweeps, ..copy })
+    }
+}

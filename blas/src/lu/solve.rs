@@ -1,0 +1,55 @@
+//! Solving with the factors.
+
+use super::Lu;
+use crate::error::{require, same_device};
+use crate::host::{Shape, Triangle};
+use crate::product::solve_triangular;
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, VectorViewMut, copy};
+
+impl<T: Real> Lu<T> {
+    /// The `X` of `A X = B`, column-major. Each column of `B` is a right-hand side.
+    pub fn solve<'a>(&self, sides: impl Into<MatrixView<'a, T>>) -> Result<Matrix<T>> {
+        let (sides, size) = (sides.into(), self.pivots.len());
+        require!(
+            sides.rows() == size,
+            "the matrix has {size} rows, and the right-hand side {}",
+            sides.rows()
+        );
+        same_device(self.factors.device(), &[sides.device()])?;
+        let solution = self.substitute(sides.gather(Some(&self.permutation), None)?)?;
+        if solution.largest_magnitude("the solution").is_err() {
+            sides.to_matrix(Layout::ColumnMajor)?.largest_magnitude("the right-hand side")?;
+            return Err(Error::Overflow("the solution"));
+        }
+        Ok(solution)
+    }
+
+    /// The `x` of `A x = b`.
+    pub fn solve_vector<'a>(&self, side: impl Into<VectorView<'a, T>>) -> Result<Vector<T>> {
+        self.solve(side.into().as_column()).map(Matrix::into_buffer).map(Vector::from_buffer)
+    }
+
+    /// The inverse of `A`. To apply it, [`Lu::solve`] is faster and more accurate.
+    pub fn inverse(&self) -> Result<Matrix<T>> {
+        let (device, size) = (self.factors.device(), self.pivots.len());
+        let mut identity = Matrix::zeros(device, size, size, Layout::ColumnMajor)?;
+        let diagonal = Shape { steps: [size + 1, 0], ..Shape::column_major(size, 1) };
+        let ones = Vector::from_slice(device, &vec![T::one(); size])?;
+        copy(&ones, VectorViewMut { buffer: identity.buffer_mut(), shape: diagonal })?;
+        self.solve(&identity)
+    }
+
+    /// Applies the inverse of `L U`.
+    pub(super) fn substitute(&self, mut sides: Matrix<T>) -> Result<Matrix<T>> {
+        solve_triangular(self.factors.view(), Triangle { lower: true, unit: true }, &mut sides)?;
+        solve_triangular(self.factors.view(), Triangle { lower: false, unit: false }, &mut sides)?;
+        Ok(sides)
+    }
+
+    /// Applies the inverse of its transpose.
+    pub(super) fn substitute_transposed(&self, mut sides: Matrix<T>) -> Result<Matrix<T>> {
+        solve_triangular(self.factors.t(), Triangle { lower: true, unit: false }, &mut sides)?;
+        solve_triangular(self.factors.t(), Triangle { lower: false, unit: true }, &mut sides)?;
+        Ok(sides)
+    }
+}

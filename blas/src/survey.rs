@@ -1,0 +1,71 @@
+//! The size of a matrix's entries, and whether all are finite.
+
+use crate::gpu::{Kernel, size, source};
+use crate::real::Sealed;
+use crate::{Error, Layout, Matrix, Real, Result};
+use astragal_gpu_runtime::Buffer;
+use rayon::prelude::*;
+
+pub(crate) const CUDA: &str = include_str!("survey.cu");
+
+impl<T: Real> Matrix<T> {
+    /// The largest magnitude, or an error that names an entry of `what` that is not finite.
+    pub(crate) fn largest_magnitude(&self, what: &'static str) -> Result<f64> {
+        let length = self.buffer().len();
+        let bits = match self.buffer().as_slice() {
+            Some(values) => {
+                let largest = |values: &[T]| values.iter().map(|value| value.wide().magnitude_bits()).max();
+                self.device().install(|| values.par_chunks(1 << 16).filter_map(largest).max().unwrap_or(0))
+            }
+            None => self.survey("largest_magnitude", length.min(1 << 18), length)?,
+        };
+        self.finite(bits, what)
+    }
+
+    /// The 1-norm of a square, column-major matrix, or the same error.
+    pub(crate) fn one_norm(&self, what: &'static str) -> Result<f64> {
+        let size = self.rows();
+        assert!(self.columns() == size && self.layout() == Layout::ColumnMajor);
+        let bits = match self.buffer().as_slice() {
+            Some(values) => {
+                let sum = |column: &[T]| {
+                    // Eight sums side by side vectorise.
+                    let (mut sums, (eights, rest)) = ([0.0; 8], column.as_chunks::<8>());
+                    eights
+                        .iter()
+                        .for_each(|eight| (0..8).for_each(|lane| sums[lane] += eight[lane].wide().abs()));
+                    rest.iter().map(|value| value.wide().abs()).chain(sums).sum::<f64>().magnitude_bits()
+                };
+                self.device()
+                    .install(|| values.par_chunks(size.max(1)).with_min_len(64).map(sum).max().unwrap_or(0))
+            }
+            None => self.survey("largest_column_sum", 32 * size, size)?,
+        };
+        self.finite(bits, what)
+    }
+
+    fn survey(&self, name: &str, threads: usize, extent: usize) -> Result<u64> {
+        let mut largest = Buffer::<u64>::zeros(self.device(), &[1])?;
+        let kernel = Kernel::new(self.device(), &source::<T>(&[], CUDA), name)?;
+        // SAFETY: both kernels take these arguments, and the extent describes the buffer.
+        unsafe { kernel.launch_over(threads, &[self.buffer().into(), size(extent), (&mut largest).into()]) }?;
+        Ok(largest.get(0)?)
+    }
+
+    fn finite(&self, bits: u64, what: &'static str) -> Result<f64> {
+        if f64::from_bits(bits).is_finite() {
+            return Ok(f64::from_bits(bits));
+        }
+        let culprit = self
+            .to_array()?
+            .indexed_iter()
+            .map(|(at, value)| (at, value.wide()))
+            .find(|entry| !entry.1.is_finite());
+        Err(culprit.map_or(Error::Overflow(what), |((row, column), value)| Error::NotFinite {
+            what,
+            row,
+            column,
+            value,
+        }))
+    }
+}

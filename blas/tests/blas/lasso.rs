@@ -1,0 +1,113 @@
+//! The lasso, against scikit-learn 1.9.1 (`Lasso(alpha=penalty / rows, fit_intercept=False, tol=1e-15)`) and the
+//! conditions for a minimum.
+
+use crate::{Number, assert_refused, data, in_both_types, largest, random, reader, upload};
+use astragal_blas::{Lasso, Layout, Vector};
+use astragal_gpu_runtime::Device;
+use astragal_testing::on_every_device;
+use ndarray::{Array1, Array2, array};
+use proptest::prelude::*;
+
+fn pose<T: Number>(device: &Device, a: &Array2<f64>, b: &Array1<f64>) -> astragal_blas::Result<Lasso<T>> {
+    Lasso::new(&upload::<T>(device, a, Layout::RowMajor), &Vector::from_array(device, b)?)
+}
+
+/// Noise that any language can make.
+fn entry(i: usize, j: usize) -> f64 {
+    ((i * 7919 + j * 104_729 + i * j % 251 * 1_299_709) % 2001) as f64 / 1000.0 - 1.0
+}
+
+fn against_scikit_learn<T: Number>(device: &Device) {
+    for (shape, penalty, nonzeros, objective, expected) in [
+        ((60, 300), 1.0, 41, 7.558964100047765, [7.01177384329452, 2.879411104736535, -1.2581062862243968]),
+        ((400, 150), 5.0, 36, 85.45174128774809, [6.515489062183288, 3.076442567298395, -1.3078782176870123]),
+    ] {
+        let a = Array2::from_shape_fn(shape, |(i, j)| entry(i, j) + 0.5 * entry(i, j / 10 * 10));
+        let b = Array1::from_shape_fn(shape.0, |i| 3.0 * entry(i, 1) - 2.0 * entry(i, 140) + entry(i, 1000));
+        let (lasso, slack) =
+            (pose::<T>(device, &a, &b).unwrap(), if size_of::<T>() == 4 { 2e-3 } else { 1e-8 });
+        let fit = lasso.solve(penalty).unwrap();
+        let x = fit.coefficients.mapv(T::into);
+        assert!(
+            fit.converged && (fit.objective / objective - 1.0).abs() < slack / 10.0,
+            "{} after {}",
+            fit.objective,
+            fit.sweeps
+        );
+        assert!(
+            largest(&(array![x.abs().sum(), x[1], x[140]] - Array1::from(expected.to_vec()))) < slack,
+            "{x}"
+        );
+        assert!(size_of::<T>() == 4 || x.iter().filter(|&&x| x != 0.0).count() == nonzeros);
+
+        assert!(lasso.solve_from(penalty, &fit).unwrap().sweeps <= 6);
+        let top = lasso.largest_penalty().unwrap();
+        assert!(
+            [1.001, 0.999].map(|share| lasso.solve(share * top).unwrap().coefficients.iter().all(T::is_zero))
+                == [true, false]
+        );
+        let early = lasso.with_most_sweeps(1).solve(penalty / 10.0).unwrap();
+        assert!(!early.converged && early.sweeps == 6);
+    }
+}
+
+#[test]
+fn it_agrees_with_scikit_learn() {
+    in_both_types!(against_scikit_learn);
+}
+
+#[test]
+fn so_it_does_on_a_surveying_problem() {
+    let (Some(a), Some(b)) =
+        (data(reader(), "blas/well1033.mtx.gz"), data(reader(), "blas/well1033_rhs1.mtx.gz"))
+    else {
+        return;
+    };
+    on_every_device(|device| {
+        let lasso = pose::<f64>(device, &a.values, &b.values.column(0).to_owned()).unwrap();
+        for (penalty, objective, length) in
+            [(10.0, 755412.8197024012, 61383.63253453409), (0.1, 12100.699634206925, 115802.32193573166)]
+        {
+            let fit = lasso.solve(penalty).unwrap();
+            println!("{} sweeps", fit.sweeps);
+            assert!(fit.converged && (fit.objective - objective).abs() <= fit.gap + 1e-6, "{fit:?}");
+            assert!((fit.coefficients.abs().sum() / length - 1.0).abs() < 1e-7);
+        }
+    });
+}
+
+proptest! {
+    #![proptest_config(astragal_testing::seeded(16))]
+
+    /// No column pulls harder than the penalty, and those in use pull just that hard. One is empty, and two are equal.
+    #[test]
+    fn the_answer_is_a_minimum(rows in 1..80usize, columns in 3..280usize, share in 0.02..1.0, seed: u64) {
+        let (mut a, b) = (random(rows, columns, seed), random(rows, 1, !seed).column(0).to_owned());
+        a.column_mut(0).fill(0.0);
+        let twin = a.column(1).to_owned();
+        a.column_mut(columns - 1).assign(&twin);
+        on_every_device(|device| {
+            let lasso = pose::<f64>(device, &a, &b).unwrap();
+            let penalty = share * lasso.largest_penalty().unwrap();
+            let fit = lasso.solve(penalty).unwrap();
+            for (pull, x) in (a.t().dot(&(&b - a.dot(&fit.coefficients))) / penalty).iter().zip(&fit.coefficients) {
+                assert!(fit.converged && pull.abs() < 1.0 + 1e-5 && (*x == 0.0 || (pull - x.signum()).abs() < 1e-5));
+            }
+        });
+    }
+}
+
+#[test]
+fn what_has_no_answer_is_named() {
+    on_every_device(|device| {
+        let (a, b) = (array![[1.0], [2.0]], array![1.0, 1.0]);
+        assert_refused(pose::<f32>(device, &a, &array![1.0]), "2 rows, and the right-hand side 1");
+        assert_refused(pose::<f32>(device, &a, &array![1.0, f64::NAN]), "right-hand side has NaN in row 1");
+        assert_refused(pose::<f32>(device, &(&a * 1e30), &b), "overflows");
+        for penalty in [0.0, -1.0, f64::NAN] {
+            assert_refused(pose::<f32>(device, &a, &b).unwrap().solve(penalty), "must be finite and above 0");
+        }
+        assert_refused(pose::<f32>(device, &a, &b).unwrap().with_tolerance(0.0), "between 0 and 1");
+        assert!(pose::<f32>(device, &a, &array![0.0, 0.0]).unwrap().solve(1.0).unwrap().converged);
+    });
+}

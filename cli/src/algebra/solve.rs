@@ -1,0 +1,115 @@
+//! `astragal solve`.
+
+use super::{MethodFlag, TruncationFlags, condition, trial_matrix};
+use crate::failure::Failure;
+use crate::matrix_input::{
+    MatrixInput, Number, Report, first_few, hash, in_precision, rounded, rows_json, upload,
+};
+use crate::solving::{Solving, extend};
+use astragal_blas::{Lu, Matrix, Svd, Vector, gemm, norm};
+use astragal_files::{write_npy, write_whole};
+use serde_json::json;
+use std::path::PathBuf;
+
+const FILES: [&str; 2] = ["solution.npy", "solution.csv"];
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A Matrix Market file, a .npy file or a table
+    matrix: PathBuf,
+    /// The same, with a right-hand side in each column
+    rhs: PathBuf,
+    /// The order of elimination, for a square matrix
+    #[arg(long, default_value = "blocked")]
+    method: MethodFlag,
+    /// Go by singular values even if the matrix is square, as --smallest and --keep do
+    #[arg(long)]
+    least_squares: bool,
+    #[command(flatten)]
+    truncation: TruncationFlags,
+    #[command(flatten)]
+    input: MatrixInput,
+}
+
+/// How a system was solved.
+enum Way<T: Number> {
+    Elimination(Lu<T>),
+    /// With the rank.
+    LeastSquares(usize),
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    in_precision!(run_in(arguments))
+}
+
+fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { matrix: path, rhs, method, truncation, input, .. } = arguments;
+    let data = input.read(path, &FILES)?;
+    let (rows, columns) = data.values.dim();
+    let sides = input.read_sides(rhs, &FILES, rows)?;
+    let least_squares = rows != columns || arguments.least_squares || truncation.are_given();
+    let solve = |matrix: &Matrix<T>, sides: &Matrix<T>| -> Result<_, Failure> {
+        if least_squares {
+            let (svd, truncation) = (Svd::new(matrix)?, truncation.truncation());
+            return Ok((svd.least_squares(sides, truncation)?, Way::LeastSquares(svd.rank(truncation)?)));
+        }
+        let lu = method.factor(path, matrix)?;
+        Ok((lu.solve(sides)?, Way::Elimination(lu)))
+    };
+    let mut solving = Solving::start_with(&input.common, |device| {
+        solve(&trial_matrix(device)?, &trial_matrix(device)?).map(drop)
+    })?;
+    let (matrix, mut sides) =
+        (upload(solving.device(), path, &data)?, upload(solving.device(), rhs, &sides)?);
+    drop(data);
+    let (solution, way) = solving.timed(|| solve(&matrix, &sides))?;
+
+    gemm(T::one(), &matrix, &solution, -T::one(), &mut sides)?;
+    let length = |matrix: Matrix<T>| norm(&Vector::from_buffer(matrix.into_buffer())).map(T::into);
+    let (x, residual_norm, solution_norm): (_, f64, f64) =
+        (solution.to_array()?, length(sides)?, length(solution)?);
+    let (how, line) = match way {
+        Way::LeastSquares(rank) => (
+            json!({ "rank": rank, "condition": null, "nearly_singular": null }),
+            format!("least squares, of rank {rank}"),
+        ),
+        Way::Elimination(lu) => {
+            let (condition, nearly_singular) = condition(&lu)?;
+            let how = json!({ "rank": null, "condition": condition, "nearly_singular": nearly_singular });
+            (how, format!("LU; the condition is about {condition:.1e}"))
+        }
+    };
+    // One solution is a plain list.
+    let wide = x.mapv(T::into);
+    let listed = if x.ncols() == 1 { rows_json::<f64>(wide.t())[0].take() } else { rows_json(wide.view()) };
+    let results = json!({ "rows": rows, "columns": columns, "residual_norm": residual_norm, "solution_norm": solution_norm });
+    let report = Report {
+        settings: json!({
+            "file": path.to_string_lossy(),
+            "rhs": rhs.to_string_lossy(),
+            "method": method.name(),
+            "least_squares": least_squares,
+            "smallest": truncation.smallest,
+            "keep": truncation.keep,
+        }),
+        results: extend(extend(results, how), json!({ "solution": listed })),
+        digest: hash(&x).finish(),
+        lines: vec![
+            ("matrix", format!("{rows} x {columns}; right-hand sides: {}", x.ncols())),
+            ("solved by", line),
+            ("x", first_few(x.column(0).iter().copied().map(rounded))),
+            ("|x|", rounded(solution_norm)),
+            ("|Ax - b|", rounded(residual_norm)),
+        ],
+    };
+    input.finish(solving, report, |folder| {
+        let [array, table] = FILES.map(|name| folder.join(name));
+        if x.ncols() == 1 { write_npy(&array, x.column(0)) } else { write_npy(&array, &x) }?;
+        Ok(write_whole(&table, |file| {
+            let cells = |row: ndarray::ArrayView1<'_, T>| {
+                row.iter().map(|value| format!("{value:?}")).collect::<Vec<_>>()
+            };
+            x.rows().into_iter().try_for_each(|row| writeln!(file, "{}", cells(row).join(",")))
+        })?)
+    })
+}

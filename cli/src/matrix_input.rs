@@ -1,0 +1,147 @@
+//! What the commands that read matrices share: their flags, and their way of ending.
+
+use crate::console::note;
+use crate::failure::Failure;
+use crate::options::{Answer, Common, PrecisionFlag};
+use crate::solving::{Solving, extend, spare_input};
+use astragal_blas::{Matrix, Real};
+use astragal_files::{Data, DataReader, NpyElement};
+use astragal_gpu_runtime::{Device, Digest, Hasher};
+use ndarray::{ArrayView2, AsArray, Ix2};
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// A command holds up to so many copies of a matrix.
+const COPIES: u64 = 5;
+
+/// Larger arrays are only in the files.
+const MOST_IN_JSON: usize = 1_000_000;
+
+/// `f32` or `f64`.
+pub(crate) trait Number: Real + NpyElement + Into<f64> {}
+impl Number for f32 {}
+impl Number for f64 {}
+
+/// Calls a function that is generic over [`Number`] with the precision that the arguments ask for.
+macro_rules! in_precision {
+    ($function:ident($arguments:expr)) => {
+        match $arguments.input.precision {
+            $crate::options::PrecisionFlag::F32 => $function::<f32>($arguments),
+            $crate::options::PrecisionFlag::F64 => $function::<f64>($arguments),
+        }
+    };
+}
+pub(crate) use in_precision;
+
+#[derive(clap::Args)]
+pub(crate) struct MatrixInput {
+    /// The float type to compute in
+    #[arg(long, default_value = "f64")]
+    pub precision: PrecisionFlag,
+    /// Whether tables start with a header [default: if the first row has no numbers]
+    #[arg(long)]
+    header: Option<Answer>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+/// What a command has found.
+pub(crate) struct Report {
+    /// Beside those that every such command has.
+    pub settings: Value,
+    pub results: Value,
+    pub digest: Digest,
+    /// The readable summary, as names and texts.
+    pub lines: Vec<(&'static str, String)>,
+}
+
+impl MatrixInput {
+    /// Reads a file with a reader that `adjust` may change. No file of these `outputs` may replace it.
+    pub(crate) fn read_with(
+        &self,
+        path: &Path,
+        outputs: &[&str],
+        adjust: impl FnOnce(DataReader) -> DataReader,
+    ) -> Result<Data, Failure> {
+        self.common.out.iter().try_for_each(|folder| spare_input(path, folder, outputs))?;
+        let reader = DataReader::new(Device::cpu().free_memory()? / COPIES);
+        let reader =
+            if let Some(answer) = self.header { reader.header(answer == Answer::Yes) } else { reader };
+        let data = adjust(reader).read(path)?;
+        data.notes.iter().for_each(note);
+        Ok(data)
+    }
+
+    pub(crate) fn read(&self, path: &Path, outputs: &[&str]) -> Result<Data, Failure> {
+        self.read_with(path, outputs, |reader| reader)
+    }
+
+    /// Reads right-hand sides for so many rows. One may be written as a row.
+    pub(crate) fn read_sides(&self, path: &Path, outputs: &[&str], rows: usize) -> Result<Data, Failure> {
+        let mut data = self.read(path, outputs)?;
+        if data.values.dim() == (1, rows) {
+            data.values.swap_axes(0, 1);
+        }
+        match data.values.nrows() {
+            found if found == rows => Ok(data),
+            found => {
+                Err(Failure::Input(format!("the matrix has {rows} rows, and {} has {found}", path.display())))
+            }
+        }
+    }
+
+    /// Writes the files if they are wanted, and reports even if that fails.
+    pub(crate) fn finish(
+        &self,
+        solving: Solving<'_>,
+        report: Report,
+        write: impl Fn(&Path) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let Report { settings, results, digest, mut lines } = report;
+        let written = self.common.out.iter().try_for_each(|folder| write(folder));
+        lines.push(("time", format!("{:.3} s on {}", solving.seconds(), solving.device())));
+        let text: Vec<_> = lines.iter().map(|(name, text)| format!("{name:<13}{text}")).collect();
+        let summary = solving.summarise(&text.join("\n"));
+        let ours = json!({ "precision": self.precision.name(), "header": self.header.map(|answer| answer == Answer::Yes) });
+        written.and(summary).and(solving.finish(extend(settings, ours), digest, results))
+    }
+}
+
+/// Puts a file's numbers on the device.
+pub(crate) fn upload<T: Number>(device: &Device, path: &Path, data: &Data) -> Result<Matrix<T>, Failure> {
+    Matrix::from_array(device, &data.values).map_err(|error| match error {
+        astragal_blas::Error::Runtime(astragal_gpu_runtime::Error::Conversion { value, .. }) => {
+            Failure::Input(format!("{}: {value} is too large for f32", path.display()))
+        }
+        error => error.into(),
+    })
+}
+
+/// A hasher that has seen all entries, row by row.
+pub(crate) fn hash<'a, T: Number>(array: impl AsArray<'a, T, Ix2>) -> Hasher {
+    let mut hasher = Hasher::new();
+    for &value in array.into() {
+        hasher.float(value.into());
+    }
+    hasher
+}
+
+/// An array as a list of rows, or null if it is too large.
+pub(crate) fn rows_json<T: Copy + Into<Value>>(array: ArrayView2<'_, T>) -> Value {
+    match array.len() <= MOST_IN_JSON {
+        true => array.rows().into_iter().map(|row| row.iter().copied().collect::<Value>()).collect(),
+        false => Value::Null,
+    }
+}
+
+/// The first of some values, for the summary.
+pub(crate) fn first_few(values: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 8;
+    let more = if values.len() > SHOWN { " ..." } else { "" };
+    values.take(SHOWN).collect::<Vec<_>>().join("  ") + more
+}
+
+/// A number to seven digits.
+pub(crate) fn rounded(value: impl Into<f64>) -> String {
+    astragal_gpu_runtime::Estimate::exact(value.into()).to_string()
+}

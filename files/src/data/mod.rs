@@ -1,0 +1,135 @@
+//! Dense matrices of numbers, from Matrix Market files, .npy files and tables.
+
+mod npy;
+mod table;
+
+use crate::text::open;
+use crate::{Error, Lines, MatrixMarket, Result, Table, excerpt};
+use ndarray::{Array2, Axis};
+use std::path::Path;
+
+/// The numbers of a file, all finite, and at least one.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Data {
+    /// A list of numbers is one column.
+    pub values: Array2<f64>,
+    /// What a table's header calls those columns.
+    pub names: Option<Vec<String>>,
+    /// The label of each row, if a column of them was asked for and is there.
+    pub labels: Option<Vec<String>>,
+    /// Where the file could be read in two ways: which was taken. They are meant for the user.
+    pub notes: Vec<String>,
+}
+
+/// Reads [`Data`]. The contents tell the format, and files may be gzipped.
+#[derive(Debug, Clone)]
+pub struct DataReader {
+    most_bytes: u64,
+    header: Option<bool>,
+    label: Option<String>,
+    features: Option<usize>,
+}
+
+impl DataReader {
+    /// Refuses a matrix that takes more than this at 8 bytes an entry, and does so from its header where it has one.
+    pub fn new(most_bytes: u64) -> Self {
+        Self { most_bytes, header: None, label: None, features: None }
+    }
+
+    /// Whether a table's first row is a header. Without this, it is one if it has no numbers.
+    #[must_use]
+    pub fn header(self, header: bool) -> Self {
+        Self { header: Some(header), ..self }
+    }
+
+    /// The column of labels, which may be text: a name from the header, a number from 1, or `last`.
+    #[must_use]
+    pub fn label(self, column: impl Into<String>) -> Self {
+        Self { label: Some(column.into()), ..self }
+    }
+
+    /// A file with just so many columns is taken to have no labels.
+    #[must_use]
+    pub fn features(self, columns: usize) -> Self {
+        Self { features: Some(columns), ..self }
+    }
+
+    /// Reads a file.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
+        let path = path.as_ref();
+        let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
+        let refuse = |problem| Error::content(path, None, problem);
+        let mut bytes = open(path).map_err(unreadable)?;
+        let values = if bytes.fill_buf().map_err(unreadable)?.starts_with(b"\x93NUMPY") {
+            npy::read(self, bytes).map_err(refuse)?
+        } else {
+            let lines = Lines::new(path, bytes)?;
+            if !MatrixMarket::recognises(&lines) {
+                return table::read(self, Table::new(lines));
+            }
+            self.read_matrix_market(MatrixMarket::new(lines)?, path)?
+        };
+        self.split_labels(values).map_err(refuse)
+    }
+
+    /// Repeated entries add up.
+    fn read_matrix_market(&self, matrix: MatrixMarket, path: &Path) -> Result<Array2<f64>> {
+        let (rows, columns) = matrix.shape();
+        let length = self.check_size(rows, columns).map_err(|problem| Error::content(path, None, problem))?;
+        let mut values = Array2::from_shape_vec((rows as usize, columns as usize), vec![0.0; length])
+            .expect("the length fits");
+        matrix.for_each(|row, column, value| {
+            let entry: &mut f64 = &mut values[[row as usize, column as usize]];
+            *entry += value;
+            if entry.is_finite() { Ok(()) } else { Err(format!("the entry is {entry}, and must be finite")) }
+        })?;
+        Ok(values)
+    }
+
+    /// The number of entries.
+    fn check_size(&self, rows: u64, columns: u64) -> Result<usize, String> {
+        let (bytes, most) =
+            (8.0 * rows as f64 * columns as f64, self.most_bytes.min(isize::MAX as u64) as f64);
+        match (bytes > most, bytes == 0.0) {
+            (true, _) => Err(format!(
+                "a dense {rows} x {columns} matrix takes {:.2} GB, and there is room for {:.2} GB",
+                bytes / 1e9,
+                most / 1e9
+            )),
+            (_, true) => Err(format!("the matrix is empty ({rows} x {columns})")),
+            _ => Ok((rows * columns) as usize),
+        }
+    }
+
+    /// The column of labels among so many, if any. `find` looks in the header.
+    fn label_column(
+        &self,
+        columns: usize,
+        find: impl Fn(&str) -> Option<usize>,
+    ) -> Result<Option<usize>, String> {
+        let Some(label) = self.label.as_deref().filter(|_| self.features != Some(columns)) else {
+            return Ok(None);
+        };
+        let column = match label.parse::<usize>() {
+            Ok(number) => number.checked_sub(1),
+            Err(_) => find(label).or(columns.checked_sub(1).filter(|_| label == "last")),
+        };
+        match column.filter(|&column| column < columns) {
+            Some(_) if columns == 1 => Err("there is no column beside the labels".into()),
+            Some(column) => Ok(Some(column)),
+            None => {
+                Err(format!("there is no column {} among its {columns}, which count from 1", excerpt(label)))
+            }
+        }
+    }
+
+    fn split_labels(&self, mut values: Array2<f64>) -> Result<Data, String> {
+        let column = self.label_column(values.ncols(), |_| None)?;
+        let labels = column.map(|column| values.column(column).iter().map(f64::to_string).collect());
+        if let Some(column) = column {
+            values.remove_index(Axis(1), column);
+        }
+        Ok(Data { values, names: None, labels, notes: Vec::new() })
+    }
+}

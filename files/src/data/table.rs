@@ -1,0 +1,98 @@
+//! Tables of numbers, perhaps with a header, row names and a column of labels.
+
+use super::{Data, DataReader};
+use crate::{Error, Result, Row, Table, excerpt};
+use ndarray::Array2;
+
+/// The rows among which a header is looked for.
+const HEAD_ROWS: usize = 20;
+
+/// What stands for a missing value. It makes no header.
+const MISSING: [&str; 7] = ["", "?", "na", "n/a", "nan", "null", "none"];
+
+fn is_missing(cell: &str) -> bool {
+    MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell))
+}
+
+pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
+    let (mut head, mut row) = (Vec::new(), Row::default());
+    while head.len() < HEAD_ROWS && table.read(&mut row)? {
+        head.push(row.clone());
+    }
+    let start = first_of_data(reader, &table, &head);
+    let Some(first) = head.get(start) else {
+        return Err(Error::content(table.path(), None, "it has no rows of numbers"));
+    };
+    // Of several rows of words, the fullest names the columns.
+    let header = head[..start].iter().max_by_key(|row| row.cells().filter(|cell| !cell.is_empty()).count());
+    let width = header.map_or(first.len(), Row::len);
+
+    let mut notes = Vec::new();
+    let counts = first.len() > 2 && (0..).zip(first.cells()).all(|(index, cell)| cell == index.to_string());
+    if counts && reader.header.is_none() && header.is_none() {
+        notes.push(table.error(first, "read as numbers; if it is a header, pass --header yes").to_string());
+    }
+    // pandas and R write their row names under an empty name.
+    let skipped = usize::from(header.is_some_and(|header| header.get(0) == Some("")));
+    let label = reader.label_column(width - skipped, |name| header?.find(name)?.checked_sub(skipped));
+    let label =
+        label.map_err(|problem| Error::content(table.path(), None, problem))?.map(|column| column + skipped);
+    let columns: Vec<_> = (skipped..width).filter(|&column| Some(column) != label).collect();
+
+    let (mut values, mut labels, mut rows) = (Vec::new(), Vec::new(), 0);
+    let mut take = |table: &Table, row: &Row| {
+        if row.len() > width {
+            let other = if header.is_some() { "header" } else { "first" };
+            return Err(
+                table.error(row, format!("this row has {} cells, and the {other} {width}", row.len()))
+            );
+        }
+        rows += 1;
+        reader.check_size(rows, columns.len() as u64).map_err(|problem| table.error(row, problem))?;
+        values.try_reserve(columns.len()).map_err(|_| table.error(row, "there is no room for more rows"))?;
+        for &column in &columns {
+            values.push(finite(table, row, column)?);
+        }
+        match label.map(|column| row.get(column).unwrap_or_default()) {
+            Some("") => return Err(table.error(row, "the label is empty")),
+            label => labels.extend(label.map(str::to_owned)),
+        }
+        Ok(())
+    };
+    head[start..].iter().try_for_each(|row| take(&table, row))?;
+    while table.read(&mut row)? {
+        take(&table, &row)?;
+    }
+    let names = header
+        .map(|header| columns.iter().map(|&column| header.get(column).unwrap_or_default().into()).collect());
+    let values = Array2::from_shape_vec((rows as usize, columns.len()), values).expect("all rows are whole");
+    Ok(Data { values, names, labels: label.map(|_| labels), notes })
+}
+
+/// The number of rows above the data: titles, a header, units.
+fn first_of_data(reader: &DataReader, table: &Table, head: &[Row]) -> usize {
+    let is_words = |row: &&Row| {
+        let has_number = (0..row.len()).any(|column| table.number(row, column).is_ok_and(f64::is_finite));
+        !has_number && row.cells().any(|cell| !is_missing(cell) && cell.parse::<f64>().is_err())
+    };
+    let words = head.iter().take_while(is_words).count();
+    let names_rows = head.first().is_some_and(|row| row.get(0) == Some("") && row.get(1) == Some("0"))
+        && head.get(1).is_some_and(|row| row.get(0) == Some("0"));
+    match reader.header {
+        Some(false) => 0,
+        Some(true) => words.max(1),
+        None => words.max(names_rows.into()),
+    }
+}
+
+fn finite(table: &Table, row: &Row, column: usize) -> Result<f64> {
+    let (cell, number) = (row.get(column).unwrap_or_default(), column + 1);
+    match table.number(row, column) {
+        Ok(value) if value.is_finite() => Ok(value),
+        _ if is_missing(cell) => {
+            Err(table.error(row, format!("the value in column {number} is missing ({})", excerpt(cell))))
+        }
+        Ok(_) => Err(table.error(row, format!("{} in column {number} is not finite", excerpt(cell)))),
+        Err(error) => Err(error),
+    }
+}

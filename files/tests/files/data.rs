@@ -1,0 +1,106 @@
+//! Matrices of numbers, as people save them.
+
+use astragal_files::{Data, DataReader};
+use ndarray::{Array3, array};
+use ndarray_npy::WriteNpyExt;
+use proptest::prelude::*;
+
+fn reader() -> DataReader {
+    DataReader::new(1000)
+}
+
+fn read(reader: &DataReader, bytes: impl AsRef<[u8]>) -> Result<Data, String> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    reader.read(&file).map_err(|error| error.to_string())
+}
+
+fn npy(array: &impl WriteNpyExt) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    array.write_npy(&mut bytes).unwrap();
+    bytes
+}
+
+#[test]
+fn every_format_gives_the_same_matrix() {
+    let expected = array![[1.5, 0.0, -3.0], [4.0, 5.0, 6.0]];
+    let texts = [
+        "1.5,0,-3\n4,5,6",
+        "# savetxt\r\n1.5e+00 0 -3\r\n\r\n  4\t5   +6\r\n",
+        "Title;;\na;b;c\n-;cm;\n1,5;0;-3\n4;5;6;\n",
+        "\"\",\"V1\",\"V2\",\"V3\"\n\"one\",1.5,0,-3\n\"two\",4,5,6\n",
+        ",0,1,2\n0,1.5,0,-3\n1,4,5,6\n",
+        "%%MatrixMarket matrix array real general\n2 3\n1.5\n4\n0\n5\n-3\n6\n",
+        "%%MatrixMarket matrix coordinate real general\n2 3 6\n1 1 1\n1 1 .5\n2 1 4\n2 2 5\n1 3 -3\n2 3 6\n",
+    ];
+    let fortran = expected.t().as_standard_layout().mapv(|value| value as f32).reversed_axes();
+    for bytes in texts.map(Vec::from).into_iter().chain([npy(&expected), npy(&fortran)]) {
+        assert_eq!(
+            read(&reader(), &bytes).map(|data| data.values),
+            Ok(expected.clone()),
+            "{}",
+            String::from_utf8_lossy(&bytes)
+        );
+    }
+    assert_eq!(read(&reader(), npy(&array![3u8, 200])).unwrap().values, array![[3.0], [200.0]]);
+    assert!(read(&reader(), "0,1,2\n4,5,6").unwrap().notes[0].contains("pass --header yes"));
+    assert_eq!(read(&reader().header(true), "0,1,2\n4,5,6").unwrap().values, array![[4.0, 5.0, 6.0]]);
+}
+
+#[test]
+fn labels_are_set_apart() {
+    for column in ["Kind", "2"] {
+        let data = read(&reader().label(column), "x,kind,y\n1,red,2\n3,blue,4\n").unwrap();
+        assert_eq!(
+            (data.values, data.labels.unwrap()),
+            (array![[1.0, 2.0], [3.0, 4.0]], vec!["red".into(), "blue".into()])
+        );
+        assert_eq!(data.names.unwrap(), ["x", "y"]);
+    }
+    assert_eq!(read(&reader().label("last"), "1,2,red\n").unwrap().labels.unwrap(), ["red"]);
+    assert_eq!(read(&reader().label("last"), npy(&array![[1i64, 7]])).unwrap().labels.unwrap(), ["7"]);
+    assert_eq!(read(&reader().label("last").features(2), "1,2\n").unwrap().labels, None);
+}
+
+#[test]
+fn bad_matrices_name_the_place() {
+    let banner = "%%MatrixMarket matrix coordinate";
+    let cut = npy(&array![[1.0, 2.0]]);
+    for (bytes, message) in [
+        ("".into(), "no rows of numbers"),
+        ("a,b\n".into(), "no rows of numbers"),
+        ("1,2\n3\n".into(), "line 2: the value in column 2 is missing"),
+        ("?,NA\n1,2\n".into(), "line 1: the value in column 1 is missing (\"?\")"),
+        ("1,2\n3,4,5\n".into(), "line 2: this row has 3 cells, and the first 2"),
+        ("1,2\n3,1e999\n".into(), "line 2: \"1e999\" in column 2 is not finite"),
+        ("1,x\n3,4\n".into(), "line 1: \"x\" in column 2 is not a number"),
+        ("1\n".repeat(200).into(), "line 126: a dense 126 x 1 matrix"),
+        (
+            format!("{banner} real general\n4000000000 4000000000 0\n").into(),
+            "a dense 4000000000 x 4000000000 matrix",
+        ),
+        (format!("{banner} real general\n0 0 0\n").into(), "is empty"),
+        (format!("{banner} real general\n1 1 1\n1 1 nan\n").into(), "line 3: the entry is NaN"),
+        (format!("{banner} complex general\n1 1 0\n").into(), "\"complex\" is not real"),
+        (npy(&array![[1.0, f64::NAN]]), "entry [0, 1] is NaN"),
+        (npy(&Array3::<f64>::zeros((1, 2, 3))), "not the shape [1, 2, 3]"),
+        (cut[..cut.len() - 1].into(), "its data is damaged"),
+        (cut[..20].into(), "header is damaged"),
+    ] {
+        let error = read(&reader(), bytes).unwrap_err();
+        assert!(error.contains(message), "expected {message:?} in {error:?}");
+    }
+}
+
+proptest! {
+    #![proptest_config(astragal_testing::seeded(300))]
+
+    #[test]
+    fn no_text_makes_the_reader_panic(text in "([0-2]|[ \t,;\"#.aé-]|\n|,|\n){0,30}", header: bool) {
+        for reader in [reader(), reader().header(header), reader().label("last"), reader().label("a")] {
+            if let Ok(data) = read(&reader, &text) {
+                prop_assert!(!data.values.is_empty() && data.labels.is_none_or(|labels| labels.len() == data.values.nrows()));
+            }
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Reading and writing, on files made here.
+
+mod data;
+mod text;
