@@ -53,7 +53,7 @@ fn case<D>(
 
 /// In bytes and in operations.
 fn products(group: &mut Group<'_>, device: &Device) {
-    let (length, size) = if device.is_gpu() { (1 << 28, 8192) } else { (1 << 24, 1024) };
+    let (length, size): (usize, usize) = if device.is_gpu() { (1 << 28, 8192) } else { (1 << 24, 1024) };
     let vectors = || {
         let x = Vector::<f64>::from_buffer(random(device, &[length], 0));
         (x.to_device(device).unwrap(), x.to_device(device).unwrap(), x)

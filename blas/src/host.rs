@@ -104,7 +104,6 @@ fn scratch(needed: StackReq) -> Result<MemBuffer, Failure> {
 #[allow(clippy::type_complexity, reason = "the functions below name the parameters")]
 pub struct Host<T> {
     pub multiply: fn(DenseMut<'_, T>, bool, T, Dense<'_, T>, Dense<'_, T>, bool),
-    pub norm: fn(Dense<'_, T>) -> T,
     pub solve_triangular: fn(Dense<'_, T>, Triangle, DenseMut<'_, T>),
     pub factor: fn(DenseMut<'_, T>, &mut [u32]) -> Result<(), Failure>,
     pub decompose: fn(Dense<'_, T>, DenseMut<'_, T>, &mut [T], DenseMut<'_, T>) -> Result<(), Failure>,
@@ -112,7 +111,7 @@ pub struct Host<T> {
 
 impl<T: RealField> Host<T> {
     pub(crate) const fn new() -> Self {
-        Self { multiply, norm, solve_triangular, factor, decompose }
+        Self { multiply, solve_triangular, factor, decompose }
     }
 }
 
@@ -134,10 +133,6 @@ fn multiply<T: RealField>(
         alpha,
         threads,
     );
-}
-
-fn norm<T: RealField>(values: Dense<'_, T>) -> T {
-    read(values).norm_l2()
 }
 
 fn solve_triangular<T: RealField>(matrix: Dense<'_, T>, triangle: Triangle, sides: DenseMut<'_, T>) {

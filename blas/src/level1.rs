@@ -104,9 +104,9 @@ pub fn dot<'a, T: Real>(x: impl Into<VectorView<'a, T>>, y: impl Into<VectorView
                 (ys, column),
                 false,
             );
-            sum[0]
+            sum[0].wide()
         });
-        return Ok(T::from_wide(sums.into_iter().fold(0.0, |total, sum| total + sum.wide())));
+        return Ok(T::from_wide(sums.into_iter().fold(0.0, |total, sum| total + sum)));
     }
     let blas = Cublas::of(x.device())?;
     // SAFETY: views lie in their buffers, and have one length.
@@ -117,17 +117,40 @@ pub fn dot<'a, T: Real>(x: impl Into<VectorView<'a, T>>, y: impl Into<VectorView
 pub fn norm<'a, T: Real>(x: impl Into<VectorView<'a, T>>) -> Result<T> {
     let x = x.into();
     if let Some(values) = x.buffer.as_slice() {
-        let norms =
-            by_chunks(x, |start, length| (T::host().norm)((values, x.shape.block((start, 0), (length, 1)))));
-        return Ok(T::from_wide(norms.into_iter().fold(0.0, |total, norm| libm::hypot(total, norm.wide()))));
+        let norms = by_chunks(x, |start, length| {
+            chunk_norm(&values[x.shape.index(start, 0)..], length, x.shape.steps[0])
+        });
+        // `hypot` would let an infinity hide a NaN.
+        let add =
+            |total: f64, norm: f64| if (total + norm).is_nan() { f64::NAN } else { libm::hypot(total, norm) };
+        return Ok(T::from_wide(norms.into_iter().fold(0.0, add)));
     }
     let blas = Cublas::of(x.device())?;
     // SAFETY: a view lies in its buffer.
     unsafe { blas.norm(blas.read(x.buffer)?.run(x.shape)) }
 }
 
+/// The norm of so many elements at even steps. Only where their squares leave the range is a second pass needed.
+fn chunk_norm<T: Real>(values: &[T], length: usize, step: usize) -> f64 {
+    let scaled = |scale: f64| {
+        // Four sums side by side hide the latency of one.
+        let (mut sums, value) = ([0.0; 4], |index: usize| values[index * step].wide() * scale);
+        for start in (0..length).step_by(4) {
+            (0..4)
+                .filter(|lane| start + lane < length)
+                .for_each(|lane| sums[lane] += value(start + lane) * value(start + lane));
+        }
+        sums.into_iter().sum::<f64>().sqrt() / scale
+    };
+    match scaled(1.0) {
+        ..1e-140 => scaled(libm::ldexp(1.0, 600)),
+        f64::INFINITY => scaled(libm::ldexp(1.0, -600)),
+        norm => norm,
+    }
+}
+
 /// The results for each chunk's start and length.
-fn by_chunks<T: Real>(x: VectorView<'_, T>, work: impl Fn(usize, usize) -> T + Sync) -> Vec<T> {
+fn by_chunks<T: Real>(x: VectorView<'_, T>, work: impl Fn(usize, usize) -> f64 + Sync) -> Vec<f64> {
     let starts = (0..x.len()).into_par_iter().step_by(CHUNK);
     x.device().install(|| starts.map(|start| work(start, CHUNK.min(x.len() - start))).collect())
 }

@@ -36,7 +36,7 @@ impl Table {
         let content = lines.ahead().filter(|line| !is_comment(line));
         let sample: Vec<_> = content.filter_map(|line| line.split(" {'").next()).take(SAMPLE_LINES).collect();
         let most =
-            |test: &dyn Fn(&str) -> bool| 2 * sample.iter().filter(|line| test(line)).count() > sample.len();
+            |test: &dyn Fn(&str) -> bool| 2 * sample.iter().filter(|line| test(line)).count() >= sample.len();
         let used = |&separator: &u8| {
             most(&|line| line.split('"').step_by(2).any(|unquoted| unquoted.contains(char::from(separator))))
         };
@@ -131,7 +131,9 @@ impl Table {
     /// A cell as a number, which may have a decimal comma where commas do not divide the cells.
     pub fn number(&self, row: &Row, column: usize) -> Result<f64> {
         let cell = row.get(column).unwrap_or_default();
-        cell.parse().or_else(|_| cell.replacen(',', ".", 1).parse()).map_err(|_| match cell {
+        // In a row of one cell, a comma is more likely a separator that the other rows lack.
+        let with_point = || cell.replacen(',', ".", usize::from(row.len() > 1)).parse();
+        cell.parse().or_else(|_| with_point()).map_err(|_| match cell {
             "" => self.error(row, format!("column {} is empty, and should hold a number", column + 1)),
             _ => self.error(row, format!("{} in column {} is not a number", excerpt(cell), column + 1)),
         })

@@ -59,7 +59,7 @@ fn factors_are_right_and_the_same_on_every_device() {
         }
     }
     let all = Digest::of(digests.iter().map(Digest::to_string).collect::<String>().as_bytes());
-    assert_eq!(all.to_string(), "PIN");
+    assert_eq!(all.to_string(), "6493c8fda4e29f1a0caacec22f84b0cc");
 }
 
 #[test]

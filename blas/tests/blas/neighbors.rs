@@ -175,7 +175,7 @@ fn a_large_search_is_pinned_and_can_be_stopped() {
         4,
     );
     assert_eq!(found.indices.select(Axis(0), &[0, 77, 2999]), some.indices);
-    assert_eq!(found.digest().to_string(), "PIN");
+    assert_eq!(found.digest().to_string(), "cff73a763f9366d6b88a87c523f00ddc");
 }
 
 #[test]
