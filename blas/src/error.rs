@@ -29,11 +29,11 @@ pub enum Error {
     #[error("the matrix is singular: pivot {pivot} (counted from 0) is zero")]
     #[non_exhaustive]
     Singular {
-        /// The first column that depends on those before it.
+        /// The first step of elimination that found only zeros.
         pivot: usize,
     },
     /// Finite input led beyond the range of the type.
-    #[error("{0} overflows; scale the input, or use f64")]
+    #[error("{0} overflows; scale the input")]
     Overflow(&'static str),
     /// The iteration of the singular value decomposition did not end.
     #[error("the singular value decomposition did not converge")]

@@ -1,8 +1,7 @@
 //! Dense algebra in `f32` and `f64` on the CPU or a GPU, behind one API.
 //!
 //! ```
-//! use astragal_blas::{Lu, LuMethod, Matrix, Vector};
-//! use astragal_gpu_runtime::Device;
+//! use astragal_blas::{Device, Lu, LuMethod, Matrix, Vector};
 //! use ndarray::array;
 //!
 //! let device = Device::auto().0;
@@ -49,6 +48,7 @@ mod survey;
 mod svd;
 mod vector;
 
+pub use astragal_gpu_runtime::Device;
 pub use batch::{Batch, BatchLu, LuStatus};
 pub use distance::{Metric, distances, distances_from};
 pub use error::{Error, Result};

@@ -3,7 +3,7 @@
 use crate::error::require;
 use crate::host::Shape;
 use crate::{Real, Result, VectorView, VectorViewMut};
-use astragal_gpu_runtime::{Buffer, Device, Element};
+use astragal_gpu_runtime::{Buffer, Device, Element, Stream};
 use nalgebra::{DMatrix, Dim, RawStorage};
 use ndarray::{Array2, AsArray, Ix2, ShapeBuilder};
 
@@ -38,6 +38,23 @@ impl<T: Real> Matrix<T> {
         Ok(Self { buffer: Buffer::zeros(device, &stored)?, layout })
     }
 
+    /// A copy of entries in the order of this layout.
+    pub fn from_slice(
+        device: &Device,
+        rows: usize,
+        columns: usize,
+        layout: Layout,
+        values: &[T],
+    ) -> Result<Self> {
+        require!(
+            rows.checked_mul(columns) == Some(values.len()),
+            "{} values make no {rows} x {columns} matrix",
+            values.len()
+        );
+        let mut matrix = Self::zeros(device, rows, columns, layout)?;
+        matrix.write(0, values).map(|()| matrix)
+    }
+
     /// A copy of any two-dimensional array or view, converted as [`Element`] describes. It is column-major if the array
     /// is, and else row-major.
     pub fn from_array<'a, S: Element>(device: &Device, array: impl AsArray<'a, S, Ix2>) -> Result<Self> {
@@ -53,9 +70,8 @@ impl<T: Real> Matrix<T> {
         device: &Device,
         matrix: &nalgebra::Matrix<T, R, C, S>,
     ) -> Result<Self> {
-        let mut copy = Self::zeros(device, matrix.nrows(), matrix.ncols(), Layout::ColumnMajor)?;
-        copy.buffer.write(0, &matrix.iter().copied().collect::<Vec<_>>())?;
-        Ok(copy)
+        let values: Vec<_> = matrix.iter().copied().collect();
+        Self::from_slice(device, matrix.nrows(), matrix.ncols(), Layout::ColumnMajor, &values)
     }
 
     /// The row-major matrix that a two-dimensional buffer holds, without a copy. For column-major memory, follow it with
@@ -72,6 +88,16 @@ impl<T: Real> Matrix<T> {
     /// The memory, as for [lending](Buffer::raw). That of a column-major matrix holds its transpose.
     pub fn buffer(&self) -> &Buffer<T> {
         &self.buffer
+    }
+
+    /// Lends the GPU address for writing, as [`Buffer::raw_mut`] does.
+    pub fn raw_mut(&mut self, stream: &Stream) -> Result<u64> {
+        Ok(self.buffer.raw_mut(stream)?)
+    }
+
+    /// Overwrites the elements from `start` on, in the order of memory.
+    pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
+        Ok(self.buffer.write(start, values)?)
     }
 
     /// The memory, without a copy.

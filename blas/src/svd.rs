@@ -4,7 +4,8 @@ use crate::error::{require, same_device};
 use crate::gpu::Cusolver;
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, matmul};
 
-/// Which singular values count. By default: those above max(rows, columns) x epsilon x the largest, as in NumPy.
+/// Which singular values count. By default: those above max(rows, columns) x epsilon x the largest, as in NumPy,
+/// or above 1e-5 x the largest if that is less, as it is for all but small matrices in `f32`.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Truncation {
     smallest: Option<f64>,
@@ -69,7 +70,7 @@ impl<T: Real> Svd<T> {
     fn of_tall(mut matrix: Matrix<T>, largest: f64) -> Result<Self> {
         let (device, rows, columns) = (matrix.device().clone(), matrix.rows(), matrix.columns());
         // Neither library guards its sums of squares.
-        let scale = T::from_wide(crate::distance::scale_for::<T>(largest));
+        let scale = T::from_wide(crate::distance::scale_for::<T>(largest, 0));
         if scale != T::one() {
             matrix = matrix.view().gather(None, Some(&vec![scale; rows]))?;
         }
@@ -108,7 +109,7 @@ impl<T: Real> Svd<T> {
     /// The number of singular values that are kept.
     pub fn rank(&self, truncation: Truncation) -> Result<usize> {
         let largest = self.values.first().map_or(0.0, |value| value.wide());
-        let noise = self.u.rows().max(self.v.rows()) as f64 * T::epsilon().wide() * largest;
+        let noise = (self.u.rows().max(self.v.rows()) as f64 * T::epsilon().wide()).min(1e-5) * largest;
         let smallest = truncation.smallest.unwrap_or(noise.next_up());
         require!(smallest >= 0.0, "the smallest singular value to keep must be 0 or more, not {smallest}");
         let kept = self.values.iter().take_while(|value| value.wide() >= smallest && !value.is_zero());

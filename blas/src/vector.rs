@@ -3,7 +3,7 @@
 use crate::error::require;
 use crate::host::Shape;
 use crate::{Matrix, MatrixView, Real, Result};
-use astragal_gpu_runtime::{Buffer, Device, Element};
+use astragal_gpu_runtime::{Buffer, Device, Element, Stream};
 use nalgebra::{DVector, Dim, RawStorage};
 use ndarray::{Array1, AsArray, Ix1};
 
@@ -58,6 +58,16 @@ impl<T: Real> Vector<T> {
     /// The memory, as for [lending](Buffer::raw).
     pub fn buffer(&self) -> &Buffer<T> {
         &self.0
+    }
+
+    /// Lends the GPU address for writing, as [`Buffer::raw_mut`] does.
+    pub fn raw_mut(&mut self, stream: &Stream) -> Result<u64> {
+        Ok(self.0.raw_mut(stream)?)
+    }
+
+    /// Overwrites the elements from `start` on, in the order of memory.
+    pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
+        Ok(self.0.write(start, values)?)
     }
 
     /// The memory, without a copy.

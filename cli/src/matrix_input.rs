@@ -82,6 +82,14 @@ impl MatrixInput {
         if data.values.dim() == (1, rows) {
             data.values.swap_axes(0, 1);
         }
+        let counts = (0..).zip(data.values.row(0)).all(|(index, &value)| value == f64::from(index));
+        if data.values.nrows() == rows + 1 && counts && data.names.is_none() && self.header.is_none() {
+            note(format!(
+                "{}: its first row is taken for the column numbers that pandas writes",
+                path.display()
+            ));
+            data.values.remove_index(ndarray::Axis(0), 0);
+        }
         match data.values.nrows() {
             found if found == rows => Ok(data),
             found => {
@@ -109,6 +117,13 @@ impl MatrixInput {
 
 /// Puts a file's numbers on the device.
 pub(crate) fn upload<T: Number>(device: &Device, path: &Path, data: &Data) -> Result<Matrix<T>, Failure> {
+    let vanishes = |value: &f64| value.abs() < T::min_positive_value().into();
+    if data.values.iter().all(vanishes) && data.values.iter().any(|&value| value != 0.0) {
+        return Err(Failure::Input(format!(
+            "{}: all its numbers are too small for this precision",
+            path.display()
+        )));
+    }
     Matrix::from_array(device, &data.values).map_err(|error| match error {
         astragal_blas::Error::Runtime(astragal_gpu_runtime::Error::Conversion { value, .. }) => {
             Failure::Input(format!("{}: {value} is too large for f32", path.display()))

@@ -20,6 +20,8 @@ pub struct Table {
     /// `None` stands for white space.
     separator: Option<u8>,
     doubtful_comment: Option<usize>,
+    /// The first row that has separators and nothing else.
+    pub(crate) empty_row: Option<usize>,
 }
 
 /// The cells of one row of a [`Table`], up to the last that has content.
@@ -55,7 +57,7 @@ impl Table {
             _ if most(&two_numbers) => None,
             _ => [b';', b','].into_iter().find(used),
         };
-        Self { lines, separator, doubtful_comment: None }
+        Self { lines, separator, doubtful_comment: None, empty_row: None }
     }
 
     /// Reads the next row into `row`, and says whether there is one.
@@ -72,11 +74,14 @@ impl Table {
             if !row.split_numbers(line, self.separator) {
                 self.split(row)?;
             }
+            let cells = row.len();
             while row.ends.last().is_some() && row.get(row.len() - 1) == Some("") {
                 row.ends.pop();
             }
             if !row.is_empty() {
                 return Ok(true);
+            } else if cells > 1 {
+                self.empty_row.get_or_insert(row.line);
             }
         }
         Ok(false)
@@ -155,8 +160,10 @@ impl Table {
     }
 }
 
+/// A spreadsheet's error in the first cell makes no comment.
 fn is_comment(line: &str) -> bool {
-    line.starts_with(['#', '%'])
+    const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"];
+    line.starts_with(['#', '%']) && !ERRORS.iter().any(|error| line.starts_with(error))
 }
 
 impl Row {

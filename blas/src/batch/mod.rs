@@ -10,7 +10,7 @@ pub use lu::{BatchLu, LuStatus};
 use crate::error::require;
 use crate::host::Shape;
 use crate::{Layout, Matrix, MatrixView, Real, Result, Vector, VectorViewMut, gemv};
-use astragal_gpu_runtime::{Buffer, Device, Element};
+use astragal_gpu_runtime::{Buffer, Device, Element, Stream};
 use ndarray::{Array3, AsArray, Ix3};
 
 /// Row-major matrices of one size, one after the other, on the CPU or a GPU.
@@ -36,6 +36,16 @@ impl<T: Real> Batch<T> {
     /// The memory, as for [lending](Buffer::raw).
     pub fn buffer(&self) -> &Buffer<T> {
         &self.0
+    }
+
+    /// Lends the GPU address for writing, as [`Buffer::raw_mut`] does.
+    pub fn raw_mut(&mut self, stream: &Stream) -> Result<u64> {
+        Ok(self.0.raw_mut(stream)?)
+    }
+
+    /// Overwrites the elements from `start` on, in the order of memory.
+    pub fn write(&mut self, start: usize, values: &[T]) -> Result<()> {
+        Ok(self.0.write(start, values)?)
     }
 
     /// The memory, without a copy.

@@ -42,6 +42,7 @@ pub fn distances<'a, T: Real>(
     let (mut a, mut b) = (a.to_matrix(Layout::RowMajor)?, b.to_matrix(Layout::RowMajor)?);
     let (first, second) = ("the first matrix", "the second matrix");
     let space = Space::new::<T>(metric, a.largest_magnitude(first)?.max(b.largest_magnitude(second)?));
+    space.check_range(&a, first).and(space.check_range(&b, second))?;
     space.place(&mut a, first)?;
     space.place(&mut b, second)?;
     pairs::all(&a, &b, space)

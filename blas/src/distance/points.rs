@@ -9,10 +9,14 @@ use astragal_gpu_runtime::Buffer;
 use rayon::prelude::*;
 
 /// A power of two that brings this magnitude to where squares neither overflow nor vanish, even in `f32`. It is 1 for
-/// all ordinary data.
-pub(crate) fn scale_for<T: Real>(largest: f64) -> f64 {
+/// all ordinary data. Larger data is brought down to about 2^`top`.
+pub(crate) fn scale_for<T: Real>(largest: f64, top: i32) -> f64 {
     let (exponent, most) = (libm::frexp(largest).1, libm::frexp(T::max_value().wide()).1 - 2);
-    if (-20..=40).contains(&exponent) { 1.0 } else { libm::ldexp(1.0, (-exponent).clamp(-most, most)) }
+    match exponent {
+        ..-20 => libm::ldexp(1.0, (-exponent).min(most)),
+        -20..=40 => 1.0,
+        _ => libm::ldexp(1.0, (top - exponent).max(-most)),
+    }
 }
 
 /// A metric, with the scale at which points are compared.
@@ -25,7 +29,28 @@ pub(crate) struct Space {
 impl Space {
     /// For points whose entries go up to this magnitude.
     pub(crate) fn new<T: Real>(metric: Metric, largest: f64) -> Self {
-        Self { metric, scale: if metric == Metric::Euclidean { scale_for::<T>(largest) } else { 1.0 } }
+        Self { metric, scale: if metric == Metric::Euclidean { scale_for::<T>(largest, 40) } else { 1.0 } }
+    }
+
+    /// Refuses row-major points that scaling would make too small to tell apart, as beside a fill value of 1e37.
+    pub(crate) fn check_range<T: Real>(self, points: &Matrix<T>, what: &str) -> Result<()> {
+        if self.scale >= 1.0 {
+            return Ok(());
+        }
+        let least = T::min_positive_value().wide().sqrt() / T::epsilon().wide().sqrt() / self.scale;
+        let values = points.buffer().to_vec()?;
+        let sizes = values
+            .chunks(points.columns().max(1))
+            .map(|point| point.iter().fold(0.0, |size, x| x.wide().abs().max(size)));
+        let small = (0..).zip(sizes).find(|&(_, size)| size > 0.0 && size < least);
+        let (row, size): (usize, _) = small.unwrap_or_default();
+        require!(
+            small.is_none(),
+            "row {row} of {what} (counted from 0) stays within {size:.1e}, and would vanish beside entries of about {:.0e}; \
+             remove such outliers",
+            libm::ldexp(1.0, 40) / self.scale
+        );
+        Ok(())
     }
 
     /// Scales the finite points of a row-major matrix, or gives them unit length.

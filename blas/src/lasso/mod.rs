@@ -82,10 +82,16 @@ impl<T: Real> Lasso<T> {
         same_device(matrix.device(), &[side.device()])?;
         let (matrix, side) =
             (matrix.to_matrix(Layout::ColumnMajor)?, side.as_column().to_matrix(Layout::ColumnMajor)?);
-        let largest =
-            matrix.largest_magnitude("the matrix")?.max(side.largest_magnitude("the right-hand side")?);
-        if largest * largest * matrix.rows() as f64 > T::max_value().wide() {
-            return Err(Error::Overflow("a sum of squares"));
+        for (values, what) in [(&matrix, "the matrix"), (&side, "the right-hand side")] {
+            let largest = values.largest_magnitude(what)?;
+            if largest * largest * matrix.rows() as f64 > T::max_value().wide() {
+                return Err(Error::Overflow("a sum of squares"));
+            }
+            let least = T::min_positive_value().wide().sqrt() / T::epsilon().wide();
+            require!(
+                largest == 0.0 || largest >= least,
+                "{what} stays within {largest:.1e}, where squares vanish; scale it"
+            );
         }
         let gram = |first| matmul(block(&matrix, first).t(), block(&matrix, first));
         let grams = (0..matrix.columns()).step_by(BLOCK).map(gram).collect::<Result<_>>()?;

@@ -47,8 +47,8 @@ impl<T: Real> Lu<T> {
         Ok(estimate.max(one_norm(&apply(&wave, false)?) / one_norm(&wave)))
     }
 
-    /// Whether the [condition](Lu::condition) is so bad that a solution may have no correct digit.
+    /// Whether the [condition](Lu::condition) is so bad that a solution may have fewer than two correct digits.
     pub fn is_nearly_singular(&self) -> Result<bool> {
-        Ok(self.condition()? * T::epsilon().wide() >= 1.0)
+        Ok(self.condition()? * T::epsilon().wide() >= 0.01)
     }
 }

@@ -92,6 +92,7 @@ impl<T: Real> NeighborSearch<T> {
         }
         let mut points = points.to_matrix(Layout::RowMajor)?;
         let space = Space::new::<T>(metric, points.largest_magnitude("the data")?);
+        space.check_range(&points, "the data")?;
         space.place(&mut points, "the data")?;
         Self::pack(space, points, &rows)
     }

@@ -104,6 +104,7 @@ fn what_has_no_answer_is_named() {
         assert_refused(pose::<f32>(device, &a, &array![1.0]), "2 rows, and the right-hand side 1");
         assert_refused(pose::<f32>(device, &a, &array![1.0, f64::NAN]), "right-hand side has NaN in row 1");
         assert_refused(pose::<f32>(device, &(&a * 1e30), &b), "overflows");
+        assert_refused(pose::<f32>(device, &(&a * 1e-24), &b), "where squares vanish");
         for penalty in [0.0, -1.0, f64::NAN] {
             assert_refused(pose::<f32>(device, &a, &b).unwrap().solve(penalty), "must be finite and above 0");
         }

@@ -145,6 +145,7 @@ fn harwell_boeing_matrices_have_scipys_determinants() {
                     "{name}: {}",
                     lu.log_abs_det()
                 );
+                assert_eq!(lu.is_nearly_singular().unwrap(), name == "nnc1374");
                 // SciPy's is in the 2-norm.
                 assert!(
                     lapack_ratio(&a, &lu) < 1.0
@@ -156,10 +157,11 @@ fn harwell_boeing_matrices_have_scipys_determinants() {
     let Some(singular) = data(reader(), "blas/gent113.mtx") else { return };
     on_every_device(|device| {
         for method in METHODS {
-            assert_refused(
-                Lu::new(&upload::<f64>(device, &singular.values, Layout::RowMajor), method),
-                "singular: pivot",
-            );
+            // Whether a pivot comes out as exactly zero is up to the order of the roundings.
+            match Lu::new(&upload::<f64>(device, &singular.values, Layout::RowMajor), method) {
+                Ok(lu) => assert!(method != LuMethod::Blocked && lu.condition().unwrap() > 1e17),
+                refused => assert_refused(refused, "singular: pivot"),
+            }
         }
     });
 }

@@ -198,6 +198,10 @@ fn what_has_no_neighbors_is_named() {
             "no rows to search among",
         );
         assert_refused(distances(&points, points.t(), Metric::Euclidean), "2 dimensions, and others 3");
+        let beside =
+            |outlier| NeighborSearch::new(&matrix(array![[0.25], [0.5], [outlier]]), Metric::Euclidean);
+        assert_eq!(beside(1e20).unwrap().leave_one_out(1).unwrap().distances[[0, 0]], 0.25);
+        assert_refused(beside(1e37), "would vanish beside entries of about 1e37");
         let search = NeighborSearch::new(&points, Metric::Euclidean).unwrap();
         assert_refused(search.nearest(&points, 0), "k must be 1 to 2048, not 0");
         assert_refused(search.leave_one_out(3), "other rows to search among is only 2");

@@ -46,6 +46,18 @@ fn the_pseudo_inverse_meets_penroses_conditions() {
 }
 
 #[test]
+fn many_rows_in_f32_do_not_hide_a_real_direction() {
+    let mut a = random(100_000, 2, 1) * 15.0 + 115.0;
+    a.column_mut(0).fill(1.0);
+    on_every_device(|device| {
+        let [a, b] =
+            [&a, &a.dot(&array![[5.0], [2.0]])].map(|array| upload::<f32>(device, array, Layout::RowMajor));
+        let x = download(&Svd::new(&a).unwrap().least_squares(&b, Truncation::new()).unwrap());
+        assert!(crate::largest(&(&x - array![[5.0], [2.0]])) < 0.05, "{x}");
+    });
+}
+
+#[test]
 fn truncation_keeps_what_it_is_told_at_any_scale() {
     on_every_device(|device| {
         for scale in [1.0, 1e-200, 1e200] {

@@ -81,12 +81,12 @@ fn trial_matrix<T: Number>(device: &Device) -> Result<Matrix<T>, Failure> {
     Ok(Matrix::from_array(device, &Array2::<f32>::eye(2))?)
 }
 
-/// The condition, with a warning if it leaves no digit.
+/// The condition, with a warning if it leaves hardly a digit.
 fn condition<T: Number>(lu: &Lu<T>) -> Result<(f64, bool), Failure> {
     let (condition, nearly_singular) = (lu.condition()?, lu.is_nearly_singular()?);
     if nearly_singular {
         note(format!(
-            "the matrix is nearly singular (condition {condition:.1e}), so results may have no correct digit"
+            "the matrix is nearly singular (condition {condition:.1e}), so results may have few correct digits or none"
         ));
     }
     Ok((condition, nearly_singular))

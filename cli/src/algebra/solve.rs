@@ -1,6 +1,7 @@
 //! `astragal solve`.
 
 use super::{MethodFlag, TruncationFlags, condition, trial_matrix};
+use crate::console::note;
 use crate::failure::Failure;
 use crate::matrix_input::{
     MatrixInput, Number, Report, first_few, hash, in_precision, rounded, rows_json, upload,
@@ -68,6 +69,11 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     let length = |matrix: Matrix<T>| norm(&Vector::from_buffer(matrix.into_buffer())).map(T::into);
     let (x, residual_norm, solution_norm): (_, f64, f64) =
         (solution.to_array()?, length(sides)?, length(solution)?);
+    if matches!(way, Way::LeastSquares(rank) if rank < rows.min(columns) && !truncation.are_given()) {
+        note(
+            "the matrix lacks full rank at this precision, so the solution is the shortest of many; see --smallest",
+        );
+    }
     let (how, line) = match way {
         Way::LeastSquares(rank) => (
             json!({ "rank": rank, "condition": null, "nearly_singular": null }),

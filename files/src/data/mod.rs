@@ -6,6 +6,7 @@ mod table;
 use crate::text::open;
 use crate::{Error, Lines, MatrixMarket, Result, Table, excerpt};
 use ndarray::{Array2, Axis};
+use std::ops::Range;
 use std::path::Path;
 
 /// The numbers of a file, all finite, and at least one.
@@ -102,30 +103,34 @@ impl DataReader {
         }
     }
 
-    /// The column of labels among so many, if any. `find` looks in the header.
+    /// The column of labels among those of a file, if any. `find` looks in the header.
     fn label_column(
         &self,
-        columns: usize,
+        columns: Range<usize>,
         find: impl Fn(&str) -> Option<usize>,
     ) -> Result<Option<usize>, String> {
-        let Some(label) = self.label.as_deref().filter(|_| self.features != Some(columns)) else {
+        let Some(label) = self.label.as_deref().filter(|_| self.features != Some(columns.len())) else {
             return Ok(None);
         };
         let column = match label.parse::<usize>() {
             Ok(number) => number.checked_sub(1),
-            Err(_) => find(label).or(columns.checked_sub(1).filter(|_| label == "last")),
+            Err(_) => find(label).or(columns.clone().last().filter(|_| label == "last")),
         };
-        match column.filter(|&column| column < columns) {
-            Some(_) if columns == 1 => Err("there is no column beside the labels".into()),
-            Some(column) => Ok(Some(column)),
-            None => {
-                Err(format!("there is no column {} among its {columns}, which count from 1", excerpt(label)))
+        match column.filter(|&column| column < columns.end) {
+            Some(column) if columns.clone().all(|other| other == column) => {
+                Err("there is no column beside the labels".into())
             }
+            Some(column) => Ok(Some(column)),
+            None => Err(format!(
+                "there is no column {} among its {}, which count from 1",
+                excerpt(label),
+                columns.end
+            )),
         }
     }
 
     fn split_labels(&self, mut values: Array2<f64>) -> Result<Data, String> {
-        let column = self.label_column(values.ncols(), |_| None)?;
+        let column = self.label_column(0..values.ncols(), |_| None)?;
         let labels = column.map(|column| values.column(column).iter().map(f64::to_string).collect());
         if let Some(column) = column {
             values.remove_index(Axis(1), column);

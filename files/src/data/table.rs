@@ -21,33 +21,33 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     }
     let start = first_of_data(reader, &table, &head);
     let Some(first) = head.get(start) else {
-        return Err(Error::content(table.path(), None, "it has no rows of numbers"));
+        let example =
+            head.last().and_then(|row| finite(&table, row, row.len() - 1).err().filter(|_| head.len() > 1));
+        return Err(
+            example.unwrap_or_else(|| Error::content(table.path(), None, "it has no rows of numbers"))
+        );
     };
     // Of several rows of words, the fullest names the columns.
     let header = head[..start].iter().max_by_key(|row| row.cells().filter(|cell| !cell.is_empty()).count());
     let width = header.map_or(first.len(), Row::len);
-
-    let mut notes = Vec::new();
-    let counts = first.len() > 2 && (0..).zip(first.cells()).all(|(index, cell)| cell == index.to_string());
-    if counts && reader.header.is_none() && header.is_none() {
-        notes.push(table.error(first, "read as numbers; if it is a header, pass --header yes").to_string());
-    }
-    // pandas and R write their row names under an empty name.
-    let skipped = usize::from(header.is_some_and(|header| header.get(0) == Some("")));
-    let label = reader.label_column(width - skipped, |name| header?.find(name)?.checked_sub(skipped));
-    let label =
-        label.map_err(|problem| Error::content(table.path(), None, problem))?.map(|column| column + skipped);
+    // pandas and R write their row names under no name.
+    let skipped = usize::from(header.is_some_and(|header| matches!(header.get(0), Some("" | "Unnamed: 0"))));
+    let label = reader.label_column(skipped..width, |name| header?.find(name));
+    let label = label.map_err(|problem| Error::content(table.path(), None, problem))?;
     let columns: Vec<_> = (skipped..width).filter(|&column| Some(column) != label).collect();
 
-    let (mut values, mut labels, mut rows) = (Vec::new(), Vec::new(), 0);
+    let (mut values, mut labels, mut rows, mut last_line) = (Vec::new(), Vec::new(), 0, 0);
     let mut take = |table: &Table, row: &Row| {
         if row.len() > width {
-            let other = if header.is_some() { "header" } else { "first" };
+            let (other, hint) = match header {
+                Some(_) => ("header", "; a title needs a # in front, and row names an empty cell above them"),
+                None => ("first", ""),
+            };
             return Err(
-                table.error(row, format!("this row has {} cells, and the {other} {width}", row.len()))
+                table.error(row, format!("this row has {} cells, and the {other} {width}{hint}", row.len()))
             );
         }
-        rows += 1;
+        (rows, last_line) = (rows + 1, row.line());
         reader.check_size(rows, columns.len() as u64).map_err(|problem| table.error(row, problem))?;
         values.try_reserve(columns.len()).map_err(|_| table.error(row, "there is no room for more rows"))?;
         for &column in &columns {
@@ -63,6 +63,32 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     while table.read(&mut row)? {
         take(&table, &row)?;
     }
+
+    let mut notes = Vec::new();
+    let mut note = |line, text| notes.push(Error::content(table.path(), Some(line), text).to_string());
+    let counts = columns.len() > 1
+        && (0..).zip(&values[..columns.len()]).all(|(index, &value)| value == f64::from(index));
+    let lone_label =
+        labels.len() > 2 && !labels[1..].contains(&labels[0]) && labels[0].parse::<f64>().is_err();
+    let looks_like_number = |cell: &str| {
+        cell.trim_start_matches(['-', '\u{2212}', '.']).starts_with(|c: char| c.is_ascii_digit())
+    };
+    match header {
+        _ if reader.header.is_some() => {}
+        None if counts || lone_label => {
+            note(first.line(), "read as data; if it is a header, pass --header yes")
+        }
+        Some(header) if skipped == 0 && header.cells().all(looks_like_number) => {
+            note(header.line(), "read as a header, since its cells are no plain numbers");
+        }
+        _ => {}
+    }
+    if let Some(line) = table.empty_row.filter(|line| (first.line()..last_line).contains(line)) {
+        note(line, "a row without values is skipped, and is not counted");
+    }
+    if let Some(line) = table.doubtful_comment().filter(|&line| line > first.line()) {
+        note(line, "skipped as a comment; put labels that start with # or % in quotes");
+    }
     let names = header
         .map(|header| columns.iter().map(|&column| header.get(column).unwrap_or_default().into()).collect());
     let values = Array2::from_shape_vec((rows as usize, columns.len()), values).expect("all rows are whole");
@@ -72,16 +98,20 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
 /// The number of rows above the data: titles, a header, units.
 fn first_of_data(reader: &DataReader, table: &Table, head: &[Row]) -> usize {
     let is_words = |row: &&Row| {
-        let has_number = (0..row.len()).any(|column| table.number(row, column).is_ok_and(f64::is_finite));
+        let has_number = (0..row.len()).any(|column| finite(table, row, column).is_ok());
         !has_number && row.cells().any(|cell| !is_missing(cell) && cell.parse::<f64>().is_err())
     };
     let words = head.iter().take_while(is_words).count();
     let names_rows = head.first().is_some_and(|row| row.get(0) == Some("") && row.get(1) == Some("0"))
         && head.get(1).is_some_and(|row| row.get(0) == Some("0"));
+    let names_label = |row: &Row| {
+        let name = reader.label.as_deref().filter(|name| *name != "last" && name.parse::<usize>().is_err());
+        name.is_some_and(|name| row.find(name).is_some())
+    };
     match reader.header {
         Some(false) => 0,
         Some(true) => words.max(1),
-        None => words.max(names_rows.into()),
+        None => words.max((names_rows || head.first().is_some_and(names_label)).into()),
     }
 }
 
@@ -89,6 +119,8 @@ fn finite(table: &Table, row: &Row, column: usize) -> Result<f64> {
     let (cell, number) = (row.get(column).unwrap_or_default(), column + 1);
     match table.number(row, column) {
         Ok(value) if value.is_finite() => Ok(value),
+        _ if cell.eq_ignore_ascii_case("true") => Ok(1.0),
+        _ if cell.eq_ignore_ascii_case("false") => Ok(0.0),
         _ if is_missing(cell) => {
             Err(table.error(row, format!("the value in column {number} is missing ({})", excerpt(cell))))
         }

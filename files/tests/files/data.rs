@@ -43,7 +43,14 @@ fn every_format_gives_the_same_matrix() {
         );
     }
     assert_eq!(read(&reader(), npy(&array![3u8, 200])).unwrap().values, array![[3.0], [200.0]]);
-    assert!(read(&reader(), "0,1,2\n4,5,6").unwrap().notes[0].contains("pass --header yes"));
+    for (text, note) in [
+        ("0,1\n4,5", "pass --header yes"),
+        ("5%,7%\n4,5", "read as a header"),
+        ("1,2\n,\n4,5", "line 2: a row without"),
+    ] {
+        assert!(read(&reader(), text).unwrap().notes[0].contains(note));
+    }
+    assert_eq!(read(&reader(), "TRUE\nFalse\n").unwrap().values, array![[1.0], [0.0]]);
     assert_eq!(read(&reader().header(true), "0,1,2\n4,5,6").unwrap().values, array![[4.0, 5.0, 6.0]]);
 }
 
@@ -57,6 +64,10 @@ fn labels_are_set_apart() {
         );
         assert_eq!(data.names.unwrap(), ["x", "y"]);
     }
+    assert_eq!(
+        read(&reader().label("class"), "400,410,class\n1,2,red\n").unwrap().values,
+        array![[1.0, 2.0]]
+    );
     assert_eq!(read(&reader().label("last"), "1,2,red\n").unwrap().labels.unwrap(), ["red"]);
     assert_eq!(read(&reader().label("last"), npy(&array![[1i64, 7]])).unwrap().labels.unwrap(), ["7"]);
     assert_eq!(read(&reader().label("last").features(2), "1,2\n").unwrap().labels, None);
@@ -73,6 +84,8 @@ fn bad_matrices_name_the_place() {
         ("?,NA\n1,2\n".into(), "line 1: the value in column 1 is missing (\"?\")"),
         ("1,2\n3,4,5\n".into(), "line 2: this row has 3 cells, and the first 2"),
         ("1,2\n3,1e999\n".into(), "line 2: \"1e999\" in column 2 is not finite"),
+        ("1,2\n#N/A,4\n".into(), "line 2: \"#N/A\" in column 1 is not a number"),
+        ("5%\n7%\n".into(), "line 2: \"7%\" in column 1 is not a number"),
         ("1,x\n3,4\n".into(), "line 1: \"x\" in column 2 is not a number"),
         ("1\n".repeat(200).into(), "line 126: a dense 126 x 1 matrix"),
         (
