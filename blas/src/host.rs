@@ -3,10 +3,10 @@
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
-use faer::linalg::svd::{ComputeSvdVectors::Thin, svd, svd_scratch};
+use faer::linalg::svd::{ComputeSvdVectors::Thin, SvdParams, svd, svd_scratch};
 use faer::linalg::{matmul, triangular_solve};
 use faer::traits::RealField;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef, Par, Spec};
 
 /// Where a matrix lies in a run of elements.
 #[derive(Debug, Clone, Copy)]
@@ -171,9 +171,13 @@ fn decompose<T: RealField>(
 ) -> Result<(), Failure> {
     let Shape { rows, columns, .. } = matrix.1;
     let threads = threads((rows * columns).saturating_mul(values.len()) / 8);
-    let mut memory = scratch(svd_scratch::<T>(rows, columns, Thin, Thin, threads, Default::default()))?;
+    // faer would take a tall matrix through its QR first, which drops columns that are within 16 x rows x epsilon of the
+    // others. In `f32` that is a fifth at 100,000 rows.
+    let mut settings = Spec::<SvdParams, T>::default();
+    settings.qr_ratio_threshold = f64::INFINITY;
+    let mut memory = scratch(svd_scratch::<T>(rows, columns, Thin, Thin, threads, settings))?;
     let (values, stack) = (DiagMut::from_slice_mut(values), MemStack::new(&mut memory));
-    svd(read(matrix), values, Some(write(u)), Some(write(v)), threads, stack, Default::default())
+    svd(read(matrix), values, Some(write(u)), Some(write(v)), threads, stack, settings)
         .map_err(|_| Failure::NoConvergence)
 }
 
