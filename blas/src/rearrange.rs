@@ -9,7 +9,7 @@ use rayon::prelude::*;
 pub(crate) const CUDA: &str = include_str!("rearrange.cu");
 
 /// Columns that a CPU thread copies side by side, so that it uses whole lines of a row-major source.
-const BAND: usize = 16;
+const BAND: usize = 32;
 
 impl<T: Real> MatrixView<'_, T> {
     /// A copy on the same device, in this layout.
@@ -39,6 +39,9 @@ impl<T: Real> MatrixView<'_, T> {
                 let (first, columns) = (shape.index(0, band * BAND), target.len() / rows);
                 if plain && contiguous {
                     return target.copy_from_slice(&values[first..first + target.len()]);
+                }
+                if plain && shape.steps[1] == 1 && columns == BAND {
+                    return transpose_band(&values[first..], shape.steps[0], target);
                 }
                 for row in 0..rows {
                     let start = first + order.map_or(row, |order| order[row] as usize) * shape.steps[0];
@@ -80,5 +83,22 @@ impl<T: Real> MatrixView<'_, T> {
             }
         }
         Ok(target)
+    }
+}
+
+/// Copies a whole band through a small tile, so that both sides run along memory.
+fn transpose_band<T: Real>(source: &[T], step: usize, target: &mut [T]) {
+    let (rows, mut tile) = (target.len() / BAND, [[T::zero(); BAND]; BAND]);
+    for top in (0..rows).step_by(BAND) {
+        let tile = &mut tile[..BAND.min(rows - top)];
+        for (row, line) in (top..).zip(tile.iter_mut()) {
+            line.copy_from_slice(&source[row * step..][..BAND]);
+        }
+        for column in 0..BAND {
+            target[column * rows + top..]
+                .iter_mut()
+                .zip(tile.iter())
+                .for_each(|(entry, line)| *entry = line[column]);
+        }
     }
 }

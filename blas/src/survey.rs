@@ -29,11 +29,11 @@ impl<T: Real> Matrix<T> {
         let bits = match self.buffer().as_slice() {
             Some(values) => {
                 let sum = |column: &[T]| {
-                    // Eight sums side by side vectorise.
-                    let (mut sums, (eights, rest)) = ([0.0; 8], column.as_chunks::<8>());
-                    eights
+                    // Sums side by side vectorise.
+                    let (mut sums, (groups, rest)) = ([0.0; 16], column.as_chunks::<16>());
+                    groups
                         .iter()
-                        .for_each(|eight| (0..8).for_each(|lane| sums[lane] += eight[lane].wide().abs()));
+                        .for_each(|group| (0..16).for_each(|lane| sums[lane] += group[lane].wide().abs()));
                     rest.iter().map(|value| value.wide().abs()).chain(sums).sum::<f64>().magnitude_bits()
                 };
                 self.device()

@@ -5,8 +5,11 @@ use crate::Result;
 use cudarc::driver::sys;
 use std::ptr::null_mut;
 
-/// Freed memory that the pool keeps, so that repeated solves do not go back to the driver.
-const RETAINED_BYTES: u64 = 1 << 30;
+/// The pool keeps freed memory for as long as it is no larger than this in all, so that repeated solves do not go back
+/// to the driver.
+fn retained_bytes(memory: u64) -> u64 {
+    (memory / 16).max(1 << 30)
+}
 
 pub(crate) struct Context {
     pub(super) driver: Driver,
@@ -39,7 +42,7 @@ impl Context {
             const _: () = assert!(size_of::<Properties>() == size_of::<sys::CUmemPoolProps>());
             let mut properties = Properties([0; 22]);
             properties.0[..4].copy_from_slice(&[1, 0, 1, ordinal as u32]);
-            let mut retained = RETAINED_BYTES;
+            let mut retained = retained_bytes(driver.describe(ordinal)?.memory);
             let threshold = sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD;
             // SAFETY: `properties` has the layout of CUmemPoolProps, and the threshold is a u64.
             unsafe {
