@@ -51,9 +51,20 @@ impl Curves<'_> {
                 .label(name)
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2)));
         }
+        // The legend takes the left corner that the first curve does not start near.
+        let starts_high = self
+            .curves
+            .iter()
+            .flat_map(|curve| &curve.1)
+            .next()
+            .is_some_and(|point| 2.0 * point.1 > bottom + height);
         let mut legend = chart.configure_series_labels();
         legend
-            .position(SeriesLabelPosition::UpperLeft)
+            .position(if starts_high {
+                SeriesLabelPosition::LowerLeft
+            } else {
+                SeriesLabelPosition::UpperLeft
+            })
             .label_font(FONT)
             .background_style(WHITE)
             .border_style(BLACK);
