@@ -17,13 +17,18 @@ impl Seed {
         self.0
     }
 
+    /// The first output of the SplitMix64 generator whose state is this seed.
+    pub const fn mixed(self) -> u64 {
+        split_mix(self.0, 0)
+    }
+
     /// A seed for replicate or time step `index`. The children of one seed are all distinct.
     ///
     /// It is output `index` of the SplitMix64 generator whose state is the first SplitMix64 output
     /// of this seed. The mapping never changes between releases.
     #[must_use]
     pub const fn child(self, index: u64) -> Self {
-        Self(split_mix(split_mix(self.0, 0), index))
+        Self(split_mix(self.mixed(), index))
     }
 }
 

@@ -18,7 +18,6 @@
 mod error;
 mod graph;
 pub mod influence;
-mod memory;
 mod read;
 
 pub use error::{Error, Result};

@@ -22,15 +22,28 @@ pub enum Error {
     #[error("{0}")]
     Argument(String),
     /// An item failed while it ran. Of several, this is the lowest, on every device.
-    #[error("item {item}: {problem} (at {location})")]
+    #[error("item {item}{}: {problem} (at {location})", .step.map_or(String::new(), |step| format!(", step {step}")))]
     #[non_exhaustive]
     Item {
         /// The item.
         item: u64,
+        /// The step of its history, counted from 1; `None` outside the history.
+        step: Option<u32>,
         /// The Rust line of the check that failed.
         location: &'static Location<'static>,
         /// What is wrong.
         problem: String,
+    },
+    /// The text of a [`Formula`](crate::Formula) is wrong, or past a limit.
+    #[error("column {column} of the formula: {problem}\n{pointer}")]
+    #[non_exhaustive]
+    Formula {
+        /// The character at fault, counted from 1.
+        column: usize,
+        /// What is wrong.
+        problem: String,
+        /// Two lines: the text around the column, and a mark below it.
+        pointer: String,
     },
     /// The device or the runner failed.
     #[error(transparent)]

@@ -2,7 +2,7 @@
 
 use crate::cpu::{Simd, Tape};
 use crate::cuda::Printed;
-use crate::ir::{Program, optimize};
+use crate::ir::{Line, Program, optimize, trap_nan};
 use crate::language::recorder;
 use crate::{Error, KernelJob, Result, Tracer, tally};
 use astragal_gpu_runtime::Seed;
@@ -17,6 +17,9 @@ pub struct Kernel(pub(crate) Arc<Compiled>);
 
 pub(crate) struct Compiled {
     pub program: Program,
+    /// The program as it was recorded, with its watches.
+    pub recorded: Program,
+    location: Line,
     pub cuda: Printed,
     /// One for each [`Simd`], made on first use.
     tapes: [OnceLock<Tape>; 3],
@@ -35,16 +38,29 @@ impl Kernel {
     #[track_caller]
     pub fn trace(name: &str, body: impl FnOnce(&Tracer)) -> Result<Self> {
         let location = Location::caller();
-        let mut program = recorder::record(name, location, || {
+        let recorded = recorder::record(name, location, || {
             let k = Tracer::current();
             tally::begin_item(&k);
             body(&k);
             tally::end_item();
         })?;
+        Self::compile(recorded, location)
+    }
+
+    /// This kernel, but an item fails as soon as arithmetic, a math function or a read gives it NaN, even one that a
+    /// [`select`](crate::Val::select) would discard. Results are the same otherwise, but come more slowly.
+    pub fn with_nan_trap(&self) -> Result<Self> {
+        let mut recorded = self.0.recorded.clone();
+        trap_nan(&mut recorded);
+        Self::compile(recorded, self.0.location)
+    }
+
+    fn compile(recorded: Program, location: Line) -> Result<Self> {
+        let mut program = recorded.clone();
         optimize(&mut program, &[]);
         // A kernel that no GPU could launch is refused everywhere, so that what runs here runs there.
         let cuda = Printed::kernel(&program).map_err(|problem| Error::Trace { location, problem })?;
-        Ok(Self(Arc::new(Compiled { program, cuda, tapes: Default::default() })))
+        Ok(Self(Arc::new(Compiled { program, recorded, location, cuda, tapes: Default::default() })))
     }
 
     /// The CUDA C++ that a GPU runs. It is for reading: its form may change in any release.

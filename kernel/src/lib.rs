@@ -32,6 +32,8 @@
 //! | arithmetic, math functions and their exact meaning | [`Val`], [`Vec3`] |
 //! | variables, branches, loops, inputs, outputs and tallies | [`Tracer`] |
 //! | results | [`Tallies`] |
+//! | a user's text as kernel code | [`Formula`] |
+//! | debugging | [`KernelJob::replay`], [`Kernel::with_nan_trap`] |
 //! | one function for a hand-written `.cu` file and its CPU twin | [`Function`], [`Native`] |
 //!
 //! The traits here are sealed. Members that these pages do not show are not part of the API, even where a
@@ -42,6 +44,7 @@
 mod cpu;
 mod cuda;
 mod error;
+mod formula;
 mod function;
 mod ir;
 mod job;
@@ -52,8 +55,9 @@ mod tally;
 
 pub use cpu::Simd;
 pub use error::{Error, Result};
+pub use formula::{Formula, Variables};
 pub use function::Function;
-pub use job::{AsBuffer, KernelJob};
+pub use job::{Arguments, AsBuffer, Event, KernelJob};
 pub use kernel::Kernel;
 pub use language::{
     Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Traced,

@@ -51,6 +51,8 @@ def main() -> None:
     unary: list[tuple[str, Callable[[mp.mpf], mp.mpf], list[Sampler]]] = [
         ("exp", mp.exp, [between(-2, 2), between(-745, 709)]),
         ("ln", mp.log, [between(0.5, 2), binades(-1074, 1023)]),
+        ("exp_m1", mp.expm1, [between(-1, 1), binades(-60, 8)]),
+        ("ln_1p", mp.log1p, [between(-1, 1), binades(-60, 60)]),
         ("sin", mp.sin, angles),
         ("cos", mp.cos, angles),
         ("tan", mp.tan, angles),

@@ -9,6 +9,14 @@ impl<T: Real> Lu<T> {
     /// An estimate of the condition number in the 1-norm, from about ten solves. It is never too high, and seldom more
     /// than three times too low. A solution's relative error may be this times the type's epsilon.
     pub fn condition(&self) -> Result<f64> {
+        self.condition
+            .get()
+            .copied()
+            .map_or_else(|| self.estimate_condition(), Ok)
+            .map(|it| *self.condition.get_or_init(|| it))
+    }
+
+    fn estimate_condition(&self) -> Result<f64> {
         let size = self.pivots.len();
         if size <= 1 {
             return Ok(1.0);
@@ -17,8 +25,8 @@ impl<T: Real> Lu<T> {
         // sides keeps the solutions in range however large or small A is.
         let scale = self.norm.sqrt();
         let apply = |x: &[f64], transposed: bool| -> Result<Vec<f64>> {
-            let mut side = Matrix::zeros(self.factors.device(), size, 1, Layout::ColumnMajor)?;
-            side.buffer_mut().write(0, &x.iter().map(|x| T::from_wide(x * scale)).collect::<Vec<_>>())?;
+            let scaled: Vec<_> = x.iter().map(|x| T::from_wide(x * scale)).collect();
+            let side = Matrix::from_slice(self.factors.device(), size, 1, Layout::ColumnMajor, &scaled)?;
             let solved = if transposed { self.substitute_transposed(side) } else { self.substitute(side) }?;
             Ok(solved.buffer().to_vec()?.into_iter().map(|y| y.wide() * scale).collect())
         };

@@ -9,6 +9,7 @@ use crate::error::{require, same_device};
 use crate::gpu::{Kernel, size, source};
 use crate::host::Shape;
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, VectorView, gemm};
+use std::sync::OnceLock;
 
 pub(crate) const CUDA: &str = include_str!("lu.cu");
 
@@ -36,6 +37,8 @@ pub struct Lu<T: Real> {
     pivots: Vec<T>,
     /// The 1-norm of A.
     norm: f64,
+    /// Estimated on first use.
+    condition: OnceLock<f64>,
 }
 
 impl<T: Real> Lu<T> {
@@ -60,7 +63,7 @@ impl<T: Real> Lu<T> {
         match pivots.iter().position(|pivot| pivot.is_zero() || !pivot.is_finite()) {
             Some(pivot) if pivots[pivot].is_zero() => Err(Error::Singular { pivot }),
             Some(_) => Err(Error::Overflow("elimination")),
-            None => Ok(Self { factors, permutation, pivots, norm }),
+            None => Ok(Self { factors, permutation, pivots, norm, condition: OnceLock::new() }),
         }
     }
 

@@ -77,7 +77,7 @@ impl TruncationFlags {
 }
 
 /// A small problem, whose solving loads the libraries and compiles the kernels before the clock starts.
-fn trial_matrix<T: Number>(device: &Device) -> Result<Matrix<T>, Failure> {
+pub(crate) fn trial_matrix<T: Number>(device: &Device) -> Result<Matrix<T>, Failure> {
     Ok(Matrix::from_array(device, &Array2::<f32>::eye(2))?)
 }
 

@@ -24,6 +24,19 @@ pub fn zeroed_vec<T: Zeroable>(length: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(length).map_err(|()| out_of_host_memory(requested))
 }
 
+/// Makes room for `more` values in a host vector, or gives the error of [`zeroed_vec`].
+#[inline]
+pub fn reserve<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+    #[cold]
+    fn grow<T>(values: &mut Vec<T>, more: usize) -> Result<()> {
+        let more = more.max(values.len() / 2).max(64);
+        let requested = more as u128 * size_of::<T>() as u128;
+        check_host_memory(requested)?;
+        values.try_reserve_exact(more).map_err(|_| out_of_host_memory(requested))
+    }
+    if values.capacity() - values.len() >= more { Ok(()) } else { grow(values, more) }
+}
+
 fn check_host_memory(requested: u128) -> Result<()> {
     match requested >= CHECKED_FROM_BYTES && requested > free_host_memory().into() {
         true => Err(out_of_host_memory(requested)),

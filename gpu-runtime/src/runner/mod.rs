@@ -8,7 +8,7 @@ mod control;
 mod job;
 mod pacing;
 mod run;
-mod snapshot;
+pub(crate) mod snapshot;
 
 pub use control::{Control, Progress};
 pub use job::{Job, Worker};

@@ -16,14 +16,14 @@ struct Header<'a> {
     fingerprint: Digest,
 }
 
-pub(super) fn encode(solver: &str, fingerprint: Digest, position: &impl Serialize) -> Result<Vec<u8>> {
+pub(crate) fn encode(solver: &str, fingerprint: Digest, position: &impl Serialize) -> Result<Vec<u8>> {
     let start = [MAGIC, &VERSION.to_le_bytes()].concat();
     postcard::to_extend(&(Header { solver, fingerprint }, position), start)
         .map(Digest::seal)
         .map_err(|error| Error::Invalid(format!("the state of {solver} cannot be saved: {error}")))
 }
 
-pub(super) fn decode<P: DeserializeOwned>(solver: &str, fingerprint: Digest, bytes: &[u8]) -> Result<P> {
+pub(crate) fn decode<P: DeserializeOwned>(solver: &str, fingerprint: Digest, bytes: &[u8]) -> Result<P> {
     let refuse = |problem: String| Err(Error::Snapshot(problem));
     let damaged = || Error::Snapshot("the saved state is damaged or cut short".into());
     if !bytes.starts_with(MAGIC) {

@@ -1,9 +1,8 @@
 //! From arcs in any order to a graph.
 
 use super::{Graph, GraphBuilder, Labels, MOST_NODES, Origin, Parts, Repeats, Weights};
-use crate::memory::reserve;
 use crate::{Error, Result};
-use astragal_gpu_runtime::zeroed_vec;
+use astragal_gpu_runtime::{reserve, zeroed_vec};
 use bytemuck::Zeroable;
 use std::sync::Arc;
 

@@ -1,8 +1,7 @@
 //! What the input calls the nodes.
 
 use crate::Result;
-use crate::memory::reserve;
-use astragal_gpu_runtime::zeroed_vec;
+use astragal_gpu_runtime::{reserve, zeroed_vec};
 use std::collections::HashMap;
 use std::fmt;
 

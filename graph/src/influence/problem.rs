@@ -5,7 +5,7 @@ use super::draws::{Purpose, root};
 use super::solver::InfluenceJob;
 use super::{InfluenceResult, Network};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Job, Seed, zeroed_vec};
+use astragal_gpu_runtime::{Device, Job, Seed, reserve, zeroed_vec};
 use std::sync::Arc;
 
 /// How many RR sets choose the seeds.
@@ -74,7 +74,7 @@ impl InfluenceProblem {
 
     pub(super) fn standings(&self) -> Result<Vec<Standing>> {
         let mut standings = Vec::new();
-        crate::memory::reserve(&mut standings, self.network.graph().nodes())?;
+        reserve(&mut standings, self.network.graph().nodes())?;
         let usual = if self.candidates.is_some() { Standing::Excluded } else { Standing::Candidate };
         standings.resize(self.network.graph().nodes(), usual);
         self.candidates

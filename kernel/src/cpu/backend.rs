@@ -98,7 +98,7 @@ impl Shared<'_> {
 pub(super) struct Elements<'a> {
     start: *mut u8,
     length: u64,
-    size: usize,
+    pub size: usize,
     borrow: PhantomData<&'a mut [u8]>,
 }
 
@@ -114,33 +114,21 @@ impl<'a> Elements<'a> {
         Self { start: bytes.cast(), length: (bytes.len() / size) as u64, size, borrow: PhantomData }
     }
 
-    #[inline(always)]
-    fn element(&self, index: u64) -> *mut u8 {
-        assert!(index < self.length, "the program checks its indices");
-        self.start.wrapping_add(index as usize * self.size)
-    }
-
     /// # Safety
-    /// No other thread may be writing the element.
+    /// `W` must have the elements' size, and no other thread may be writing the element.
     #[inline(always)]
-    pub(super) unsafe fn read(&self, index: u64) -> u64 {
-        let element = self.element(index);
+    pub(super) unsafe fn read<W: Into<u64>>(&self, index: u64) -> u64 {
+        assert!(index < self.length, "the program checks its indices");
         // SAFETY: the element is in range, and aligned as its type is.
-        unsafe {
-            match self.size {
-                1 => element.read().into(),
-                2 => element.cast::<u16>().read().into(),
-                4 => element.cast::<u32>().read().into(),
-                _ => element.cast::<u64>().read(),
-            }
-        }
+        unsafe { self.start.cast::<W>().add(index as usize).read().into() }
     }
 
     /// # Safety
     /// The buffer must be one of rows, and no other thread may be using the element.
     #[inline(always)]
     pub(super) unsafe fn write(&self, index: u64, bits: u64) {
-        let element = self.element(index);
+        assert!(index < self.length, "the program checks its indices");
+        let element = self.start.wrapping_add(index as usize * self.size);
         // SAFETY: the element is in range and aligned, and rows have elements of 4 or 8 bytes.
         unsafe {
             match self.size {

@@ -4,7 +4,7 @@ use super::backend::Shared;
 use super::registers::Registers;
 use super::routines::{Instruction, blocks_of};
 use super::tape::{Node, Tape};
-use super::{BLOCK, LANES, Mask, for_lanes};
+use super::{BLOCK, LANES, Mask, accelerated, for_lanes};
 use crate::Result;
 use crate::ir::Memory;
 use crate::job::{Binding, Failure};
@@ -66,7 +66,7 @@ impl<'t> Machine<'t> {
     pub(super) fn work(&mut self, shared: &Shared<'_>, drain: bool) {
         let tape = self.tape;
         let Some((step, site)) = &tape.step else {
-            while let fresh @ 1.. = self.fill_idle_lanes(shared) {
+            while let fresh @ 1.. = self.fill_all_lanes(shared) {
                 self.execute(shared, &tape.start, fresh);
             }
             return;
@@ -92,6 +92,28 @@ impl<'t> Machine<'t> {
                 self.enforce_step_limit(shared, *site);
             }
         }
+    }
+
+    /// [`Self::fill_idle_lanes`] for a kernel without a history, whose lanes are all idle together.
+    fn fill_all_lanes(&mut self, shared: &Shared<'_>) -> Mask {
+        let (items, mut filled) = (self.registers.wide_mut(self.tape.item), 0);
+        while filled < LANES {
+            if self.claimed.is_empty() {
+                self.claimed = shared.claim();
+            }
+            let count = (self.claimed.end - self.claimed.start).min((LANES - filled) as u64);
+            if count == 0 {
+                return (1 << filled) - 1;
+            }
+            let first = self.claimed.start;
+            items[filled..][..count as usize]
+                .iter_mut()
+                .zip(0..)
+                .for_each(|(item, offset)| *item = first + offset);
+            self.claimed.start += count;
+            filled += count as usize;
+        }
+        Mask::MAX
     }
 
     /// Gives the idle lanes new items, as far as there are any, and says which lanes got one.
@@ -125,7 +147,8 @@ impl<'t> Machine<'t> {
 
     #[cold]
     fn fail(&mut self, shared: &Shared<'_>, lane: usize, site: usize, index: u32) {
-        let failure = Failure { item: self.registers.get(self.tape.item, lane), site, index };
+        let step = (self.clock - self.started[lane] + 1) as u32;
+        let failure = Failure { item: self.registers.get(self.tape.item, lane), site, index, step };
         self.failure = Some(self.failure.map_or(failure, |earlier| earlier.min(failure)));
         shared.stop();
     }
@@ -193,7 +216,7 @@ impl<'t> Machine<'t> {
     fn access_memory(&mut self, shared: &Shared<'_>, node: &Node, mask: Mask) {
         let Self { registers, locals, tape, .. } = self;
         match *node {
-            Node::Deposit { tally, slot, amount } => {
+            Node::Deposit { tally, slot, amount, crowded } => {
                 let span = shared.spans[tally];
                 let (slots, slot, amount) =
                     (&mut self.slots[span.start..], registers.narrow(slot), registers.narrow(amount));
@@ -204,8 +227,10 @@ impl<'t> Machine<'t> {
                         shared.carries[span.start + index].fetch_add(1, Ordering::Relaxed);
                     }
                 };
-                let group = |lane| registers.get(tape.item, lane) as usize & (span.groups - 1);
+                let items = registers.wide(tape.item);
+                let group = |lane: usize| items[lane] as usize & (span.groups - 1);
                 match span.groups {
+                    1 if crowded && mask.count_ones() > 32 => add_by_slot(mask, slot, amount, add),
                     1 => for_lanes(mask, |lane| add(slot[lane] as usize, amount[lane])),
                     groups => {
                         for_lanes(mask, |lane| add(slot[lane] as usize * groups + group(lane), amount[lane]))
@@ -217,24 +242,28 @@ impl<'t> Machine<'t> {
                     registers.set(result, lane, table.get(ty, registers.get(index, lane)))
                 });
             }
-            Node::Read { result, memory: Memory::Buffer(buffer), index } => for_lanes(mask, |lane| {
+            Node::Read { result, memory: Memory::Buffer(buffer), index } => {
+                let elements = &shared.buffers[buffer];
                 // SAFETY: an array is never written, and the index of rows is in the lane's own.
-                let bits = unsafe { shared.buffers[buffer].read(registers.get(index, lane)) };
-                registers.set(result, lane, bits);
-            }),
+                unsafe {
+                    match elements.size {
+                        1 => registers.gather(mask, result, index, |_, at| elements.read::<u8>(at)),
+                        2 => registers.gather(mask, result, index, |_, at| elements.read::<u16>(at)),
+                        4 => registers.gather(mask, result, index, |_, at| elements.read::<u32>(at)),
+                        _ => registers.gather(mask, result, index, |_, at| elements.read::<u64>(at)),
+                    }
+                }
+            }
             Node::Write { memory: Memory::Buffer(buffer), index, value } => for_lanes(mask, |lane| {
                 // SAFETY: only rows are written, the index is in the lane's own, and no other lane has its item.
                 unsafe {
                     shared.buffers[buffer].write(registers.get(index, lane), registers.get(value, lane))
                 };
             }),
-            Node::Read { result, memory: Memory::Local(local), index } => for_lanes(mask, |lane| {
-                registers.set(
-                    result,
-                    lane,
-                    locals[local][registers.get(index, lane) as usize * LANES + lane],
-                );
-            }),
+            Node::Read { result, memory: Memory::Local(local), index } => {
+                let local = locals[local].as_slice();
+                registers.gather(mask, result, index, |lane, at| local[at as usize * LANES + lane]);
+            }
             Node::Write { memory: Memory::Local(local), index, value } => for_lanes(mask, |lane| {
                 locals[local][registers.get(index, lane) as usize * LANES + lane] =
                     registers.get(value, lane);
@@ -249,4 +278,25 @@ impl<'t> Machine<'t> {
             _ => unreachable!("`execute` runs the other nodes"),
         }
     }
+}
+
+/// Sums the lanes of each slot in vectors, and calls `add` once for it. All lanes together add at most 2^31.
+fn add_by_slot(mask: Mask, slots: &[u32; LANES], amounts: &[u32; LANES], mut add: impl FnMut(usize, u32)) {
+    // Idle lanes get a slot that no tally has.
+    let mut slots = *slots;
+    for_lanes(!mask, |lane| slots[lane] = u32::MAX);
+    accelerated(
+        #[inline(always)]
+        || {
+            let mut next = slots.iter().fold(u32::MAX, |least, &slot| least.min(slot));
+            while next != u32::MAX {
+                let (slot, mut sum) = (mem::replace(&mut next, u32::MAX), 0u32);
+                for (&other, &amount) in slots.iter().zip(amounts) {
+                    sum = sum.wrapping_add(if other == slot { amount } else { 0 });
+                    next = next.min(if other > slot { other } else { u32::MAX });
+                }
+                add(slot as usize, sum);
+            }
+        },
+    );
 }

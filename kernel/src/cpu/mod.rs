@@ -30,6 +30,12 @@ const BLOCK: usize = 32;
 /// Calls `visit` with each lane of the mask, in order.
 #[inline(always)]
 fn for_lanes(mask: Mask, mut visit: impl FnMut(usize)) {
+    if mask == Mask::MAX {
+        for first in (0..LANES).step_by(4) {
+            (first..first + 4).for_each(&mut visit);
+        }
+        return;
+    }
     for (base, mut half) in [(0, mask as u64), (64, (mask >> 64) as u64)] {
         while half != 0 {
             visit(base + half.trailing_zeros() as usize);

@@ -1,7 +1,7 @@
 //! The wide registers of a machine.
 
 use super::routines::Instruction;
-use super::{BLOCK, LANES, Mask};
+use super::{BLOCK, LANES, Mask, for_lanes};
 use crate::ir::Type;
 use bytemuck::{cast_slice, cast_slice_mut};
 
@@ -75,6 +75,44 @@ impl Registers {
         cast_slice(&self.0)[register.offset as usize / 4..]
             .first_chunk()
             .expect("the register is in the plan")
+    }
+
+    /// The lanes of a 64-bit register.
+    #[inline(always)]
+    pub(super) fn wide(&self, register: Register) -> &[u64; LANES] {
+        cast_slice(&self.0)[register.offset as usize / 8..]
+            .first_chunk()
+            .expect("the register is in the plan")
+    }
+
+    #[inline(always)]
+    pub(super) fn wide_mut(&mut self, register: Register) -> &mut [u64; LANES] {
+        cast_slice_mut(&mut self.0)[register.offset as usize / 8..]
+            .first_chunk_mut()
+            .expect("the register is in the plan")
+    }
+
+    /// Sets the lanes of `mask` to what `read` makes of each lane and its 64-bit index.
+    #[inline(always)]
+    pub(super) fn gather(
+        &mut self,
+        mask: Mask,
+        result: Register,
+        index: Register,
+        read: impl Fn(usize, u64) -> u64,
+    ) {
+        let (_, _) = (self.wide(index), self.get(result, LANES - 1));
+        let memory = self.0.as_mut_ptr().cast::<u8>();
+        // SAFETY: both registers lie in the memory, as the line above has checked. They may be the same one.
+        unsafe {
+            let (indices, words) =
+                (memory.add(index.offset as usize).cast::<u64>(), memory.add(result.offset as usize));
+            let bits = |lane: usize| read(lane, indices.add(lane).read());
+            match result.wide {
+                true => for_lanes(mask, |lane| words.cast::<u64>().add(lane).write(bits(lane))),
+                false => for_lanes(mask, |lane| words.cast::<u32>().add(lane).write(bits(lane) as u32)),
+            }
+        }
     }
 
     /// A word for each block, at the start of a 32-bit register.

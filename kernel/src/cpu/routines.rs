@@ -235,7 +235,7 @@ pub(super) fn primitive(simd: Simd, op: Op, (from, to): (Type, Type), uniform: u
         Neg on signless in signless: (T, T, T) [];
         Add | Mul on signless in signless: (T, T, T) [2];
         Sub on signless in signless: (T, T, T) [2 1];
-        Not | CountOnes | LeadingZeros | Reinterpret on word in words: (T, T, T) [];
+        Not | CountOnes | LeadingZeros | ReverseBits | Reinterpret on word in words: (T, T, T) [];
         And | Or | Xor | Shl | RotateLeft on word in words: (T, T, T) [2];
         Abs | Div on from in numbers: (T, T, T) [];
         Min | Max on from in numbers: (T, T, T) [2];

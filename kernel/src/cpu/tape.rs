@@ -6,6 +6,7 @@ use super::registers::{Plan, Register};
 use super::routines::{Below, Instruction, RoutineFn, assignment, primitive};
 use super::{LANES, Simd};
 use crate::ir::{Block, ITEM, Memory, Op, Operand, Program, Source, Statement, Table, Type};
+use crate::tally::Kind;
 use std::collections::HashMap;
 
 /// A statement of the program with registers for operands, or a run of instructions.
@@ -40,6 +41,8 @@ pub(super) enum Node {
         tally: usize,
         slot: Register,
         amount: Register,
+        /// Whether most lanes add to the same few slots.
+        crowded: bool,
     },
     Record {
         stream: usize,
@@ -257,7 +260,8 @@ impl Lowering<'_> {
                 Node::Check { index: self.vector(index), test: self.below(index, limit), site }
             }
             Statement::Deposit { tally, slot, amount } => {
-                Node::Deposit { tally, slot: self.vector(slot), amount: self.vector(amount) }
+                let crowded = matches!(self.program.tallies[tally].kind, Kind::Total { .. });
+                Node::Deposit { tally, slot: self.vector(slot), amount: self.vector(amount), crowded }
             }
             Statement::Record { stream, ref fields } => {
                 Node::Record { stream, fields: fields.iter().map(|&field| self.vector(field)).collect() }
@@ -273,6 +277,7 @@ impl Lowering<'_> {
             }
             Statement::Break => Node::Break,
             Statement::Finish => Node::Finish,
+            Statement::Watch { .. } | Statement::Suspect { .. } => return None,
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Launching a kernel's harness, and reading back what it leaves.
 
 use super::Printed;
+use super::front::Front;
 use crate::Result;
 use crate::job::{Backend, Binding, Failure, Harvest, View};
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
@@ -12,9 +13,10 @@ use std::time::{Duration, Instant};
 const CLAIMED: usize = 0;
 const FAILED_SITE: usize = 1;
 const FAILED_INDEX: usize = 2;
-const UNFINISHED: usize = 3;
-const STEPS: usize = 4;
-const RECORD_COUNTS: usize = 5;
+const FAILED_FUEL: usize = 3;
+const UNFINISHED: usize = 4;
+const STEPS: usize = 5;
+const RECORD_COUNTS: usize = 6;
 
 /// Items between two drains, so that their offsets fit 32 bits with room to spare.
 const MOST_OFFSETS: u64 = 1 << 31;
@@ -30,8 +32,7 @@ pub(crate) struct CudaBackend<'k> {
     printed: &'k Printed,
     function: Function,
     config: LaunchConfig,
-    /// The slots of each tally that shared memory holds.
-    fronts: Vec<usize>,
+    fronts: Vec<Front>,
     control: Buffer<u64>,
     table: Buffer<u64>,
     parked: Buffer<u64>,
@@ -57,11 +58,10 @@ impl<'k> CudaBackend<'k> {
         let function = Module::compile(device, &printed.source)?.function("run_items")?;
         let info = device.info();
         // Half of the shared memory, less the driver's share, lets two blocks onto a multiprocessor.
-        let lengths: Vec<_> = binding.spans.iter().map(|span| span.length).collect();
-        let fronts = share_fairly(&lengths, (info.shared_memory / 2 - 1024) / 4);
+        let fronts = Front::plan(binding, (info.shared_memory / 2 - 1024) / 4);
         // A small job spreads over the multiprocessors in small blocks.
         let most_threads = items.div_ceil(info.processors as u64).clamp(32, 1024).next_multiple_of(32);
-        let mut config = function.resident(most_threads as u32, 4 * fronts.iter().sum::<usize>())?;
+        let mut config = function.resident(most_threads as u32, 4 * Front::total(&fronts))?;
         config.grid[0] = items.div_ceil(config.block[0].into()).clamp(1, config.grid[0].into()) as u32;
 
         let lists = &binding.program.records;
@@ -98,17 +98,18 @@ impl<'k> CudaBackend<'k> {
         let chunk = ((count - next) / self.config.threads() as u64).clamp(32, 256);
         let mut words = vec![next as u32, count as u32, chunk as u32, self.budget, binding.step_limit];
         words.extend([self.first_item.is_some(), drain].map(u32::from));
-        words.extend([binding.slots, self.fronts.iter().sum(), self.record_room].map(|size| size as u32));
+        words.extend([binding.slots, Front::total(&self.fronts), self.record_room].map(|size| size as u32));
         let mut front_start = 0;
-        for (span, &front) in binding.spans.iter().zip(&self.fronts) {
+        for (span, &Front { length, fold }) in binding.spans.iter().zip(&self.fronts) {
+            let groups = span.groups << fold;
             words.extend(
-                [span.start, span.groups, span.groups - 1, front_start, front, 4 * front_start]
+                [span.start, groups, groups - 1, front_start, length, 4 * front_start, fold, 0]
                     .map(|size| size as u32),
             );
-            front_start += front;
+            front_start += length;
         }
         // Both arrays have a spare entry, since C++ has no empty ones.
-        words.extend([0; 6]);
+        words.extend([0; 8]);
         let uniforms = self.printed.uniforms.iter().map(|&uniform| binding.uniforms[uniform]).chain([0]);
         [
             &first_item.to_ne_bytes(),
@@ -154,6 +155,7 @@ impl<'k> CudaBackend<'k> {
                     item: first_item + (site >> 32),
                     site: site as u32 as usize,
                     index: index as u32,
+                    step: binding.step_limit.wrapping_sub(!control[FAILED_FUEL] as u32).wrapping_add(1),
                 };
                 self.failure = Some(self.failure.map_or(failure, |earlier| earlier.min(failure)));
             }
@@ -211,16 +213,4 @@ impl Backend for CudaBackend<'_> {
             steps: mem::take(&mut self.steps),
         })
     }
-}
-
-/// Divides `room` among the wishes: small ones are met whole, and the others share the rest equally.
-fn share_fairly(wishes: &[usize], mut room: usize) -> Vec<usize> {
-    let mut order: Vec<_> = (0..wishes.len()).collect();
-    order.sort_by_key(|&index| wishes[index]);
-    let mut shares = vec![0; wishes.len()];
-    for (served, index) in order.into_iter().enumerate() {
-        shares[index] = wishes[index].min(room / (wishes.len() - served));
-        room -= shares[index];
-    }
-    shares
 }

@@ -26,7 +26,7 @@ ASTRAGAL_INLINE void close_tallies(const Context& c) {
         const Tally& tally = c.launch.tallies[t];
         for (u32 slot = threadIdx.x; slot < tally.front_length; slot += blockDim.x) {
             const u64 sum = front[tally.front_start + slot];
-            if (sum != 0) atomicAdd(&c.table[tally.start + slot], sum);
+            if (sum != 0) atomicAdd(&c.table[tally.start + (slot >> tally.fold)], sum);
         }
     }
 }
@@ -35,7 +35,7 @@ ASTRAGAL_INLINE void close_tallies(const Context& c) {
 
 // A lane's progress. `next..stop` are the offsets that its warp has claimed and not yet started.
 struct Lane {
-    u32 state, fuel, next, stop;
+    u32 state, next, stop;
 };
 
 // Moves a lane to or from its column of the parking buffer.
@@ -49,7 +49,7 @@ ASTRAGAL_INLINE void park(u64* column, Lane& lane, Item& s, Locals& locals) {
 #define LOCAL(TYPE, NAME, LENGTH) for (int i = 0; i < LENGTH; i++) { WORD(TYPE, locals.NAME[i]) }
     WORD(u32, lane.state) WORD(u32, lane.next) WORD(u32, lane.stop)
     if (lane.state == IDLE) return;
-    WORD(u32, lane.fuel) VARIABLES(VARIABLE) LOCALS(LOCAL)
+    WORD(u32, s.fuel) VARIABLES(VARIABLE) LOCALS(LOCAL)
 }
 
 // All lanes of a warp stay in this loop and meet at each step. Those whose items have ended wait until their
@@ -58,7 +58,7 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
     const Launch& launch = c.launch;
     Item s = {};
     Locals locals;
-    Lane lane = {IDLE, 0, 0, 0};
+    Lane lane = {IDLE, 0, 0};
     if (launch.resume) park<false>(parked, lane, s, locals);
 
     // Steps are counted as all that the lanes could have taken, less those that they sat out.
@@ -86,7 +86,7 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
             lane.next = lesser(lane.next + __popc(idle), lane.stop);
             if (lane.state == IDLE && offset < lane.stop) {
                 s.v0 = launch.first_item + offset;
-                lane.fuel = launch.step_limit;
+                s.fuel = launch.step_limit;
                 lane.state = start(c, s, locals);
             }
             sat_out += __popc(__ballot_sync(ALL_LANES, lane.state != RUNNING));
@@ -94,7 +94,7 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
         budget--;
         if (lane.state == RUNNING) {
             lane.state = step(c, s, locals);
-            if (--lane.fuel == 0 && lane.state == RUNNING) lane.state = fail(c, s, HISTORY_SITE, 0);
+            if (--s.fuel == 0 && lane.state == RUNNING) lane.state = fail(c, s, HISTORY_SITE, 0);
         }
         if (RECORDS && __any_sync(ALL_LANES, c.records_full)) break;
     }
@@ -112,7 +112,7 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
 // Without a history or records, items cost alike and each thread takes a fixed share.
 ASTRAGAL_INLINE void work(Context& c, u64*) {
     for (u32 offset = c.launch.next + thread_index(); offset < c.launch.count; offset += thread_count()) {
-        Item s;
+        Item s = {};
         Locals locals;
         s.v0 = c.launch.first_item + offset;
         if (start(c, s, locals) == IDLE) break;

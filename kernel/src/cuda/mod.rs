@@ -4,6 +4,7 @@
 //! and failures), the generated code of the three sections, and `harness.cu` (the threads' loop over items).
 
 mod backend;
+mod front;
 mod source;
 mod statements;
 

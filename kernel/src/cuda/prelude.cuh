@@ -32,6 +32,7 @@ ASTRAGAL_INTEGER(u32, u32, __popc, __clz, __umulhi)
 ASTRAGAL_INTEGER(i64, u64, __popcll, __clzll, __mul64hi)
 ASTRAGAL_INTEGER(u64, u64, __popcll, __clzll, __umul64hi)
 
+template <class T> ASTRAGAL_INLINE T reverse_bits(T a) { return sizeof(T) == 4 ? T(__brev(a)) : T(__brevll(a)); }
 ASTRAGAL_INLINE u32 rotate_left(u32 a, u32 n) { return __funnelshift_l(a, a, n); }
 ASTRAGAL_INLINE u64 rotate_left(u64 a, u64 n) { return shl(a, n) | shr(a, neg(n)); }
 

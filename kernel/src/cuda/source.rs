@@ -54,10 +54,10 @@ impl Printed {
         let (uniforms, code) = (printer.uniforms.clone(), printer.finish());
 
         let words =
-            uniforms.len() + 3 * program.tallies.len() + program.buffers.len() + program.records.len();
-        if 8 * (words + 13) > MOST_PARAMETER_BYTES {
+            uniforms.len() + 4 * program.tallies.len() + program.buffers.len() + program.records.len();
+        if 8 * (words + 14) > MOST_PARAMETER_BYTES {
             return Err(format!(
-                "the parameters, arrays and tallies take {words} words, and 499 fit; put values in an array"
+                "the parameters, arrays and tallies take {words} words, and 498 fit; put values in an array"
             ));
         }
         let persistent = step.is_some() || !program.records.is_empty();

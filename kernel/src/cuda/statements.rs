@@ -177,6 +177,7 @@ impl<'p> Printer<'p> {
             }
             Statement::Break => "break;".into(),
             Statement::Finish => "return FINISHED;".into(),
+            Statement::Watch { .. } | Statement::Suspect { .. } => return,
         };
         self.line(line);
     }

@@ -5,6 +5,8 @@ struct Tally {
     u32 groups, group_mask;         // a power of two, and one less
     u32 front_start, front_length;  // its first slots, which a block sums in shared memory
     u32 front_offset;               // front_start in bytes
+    u32 fold;                       // 2^fold groups exist only in shared memory, and share a slot of the table
+    u32 padding;
 };
 
 struct Launch {
@@ -24,7 +26,7 @@ struct Launch {
 };
 
 // Words of the control buffer, which is zero at each launch. The counts of records follow them.
-enum { CLAIMED, FAILED_SITE, FAILED_INDEX, UNFINISHED, STEPS, RECORD_COUNTS };
+enum { CLAIMED, FAILED_SITE, FAILED_INDEX, FAILED_FUEL, UNFINISHED, STEPS, RECORD_COUNTS };
 
 // How a section ended. A lane is in one of the first two states, or idle.
 enum Outcome { RUNNING, FINISHED, IDLE };
@@ -42,6 +44,7 @@ struct Context {
 
 // The variables that outlive a section. `v0` is the item's number.
 struct Item {
+    u32 fuel;  // steps left to its history
 #define FIELD(TYPE, NAME) TYPE NAME;
     VARIABLES(FIELD)
 #undef FIELD
@@ -62,13 +65,13 @@ ASTRAGAL_INLINE void deposit(const Context& c, const Item& s, u32 slot, u32 amou
     const Tally& tally = c.launch.tallies[TALLY];
     slot = slot * tally.groups + (u32(s.v0) & tally.group_mask);
     if (slot >= tally.front_length) {
-        atomicAdd(&c.table[tally.start + slot], u64(amount));
+        atomicAdd(&c.table[tally.start + slot], u64(amount));  // a folded tally lies whole in the front
         return;
     }
     u32 before;
     const u32 address = c.front_address + tally.front_offset + 4 * slot;
     asm volatile("atom.shared.add.u32 %0, [%1], %2;" : "=r"(before) : "r"(address), "r"(amount) : "memory");
-    if (before + amount < before) atomicAdd(&c.table[c.launch.slots + tally.start + slot], 1ull);
+    if (before + amount < before) atomicAdd(&c.table[c.launch.slots + tally.start + (slot >> tally.fold)], 1ull);
 }
 
 // Claims a record and gives its fields. The list has room for all that the lanes can push before they park.
@@ -82,13 +85,14 @@ ASTRAGAL_INLINE u64* record(Context& c, const Item& s, int list, u64* words, int
 
 // Keeps the failure of the lowest item, as the greatest complement, and stops the handing out of items.
 // Inlined, its preparations would be moved into the paths that do not fail.
-__device__ __noinline__ void report_failure(u64* control, u32 offset, u32 site, u32 index) {
+__device__ __noinline__ void report_failure(u64* control, u32 offset, u32 site, u32 index, u32 fuel) {
     atomicMax(&control[FAILED_SITE], ~(u64(offset) << 32 | site));
     atomicMax(&control[FAILED_INDEX], ~(u64(offset) << 32 | index));
+    atomicMax(&control[FAILED_FUEL], ~(u64(offset) << 32 | fuel));
     atomicMax(&control[CLAIMED], 1ull << 40);
 }
 
 ASTRAGAL_INLINE Outcome fail(const Context& c, const Item& s, u32 site, u32 index) {
-    report_failure(c.control, u32(s.v0) - u32(c.launch.first_item), site, index);
+    report_failure(c.control, u32(s.v0) - u32(c.launch.first_item), site, index, s.fuel);
     return IDLE;
 }

@@ -3,7 +3,7 @@
 mod passes;
 pub(crate) mod primitive;
 
-pub(crate) use passes::optimize;
+pub(crate) use passes::{optimize, trap_nan};
 pub(crate) use primitive::{Op, Table, Type};
 
 use std::panic::Location;
@@ -140,6 +140,17 @@ pub(crate) enum Statement {
     Break,
     /// Ends the history.
     Finish,
+    /// Values for a replay to show. [`optimize`] removes it.
+    Watch {
+        name: String,
+        line: Line,
+        values: Vec<Operand>,
+    },
+    /// A float that may be a new NaN. [`trap_nan`] makes it a check, and [`optimize`] removes it.
+    Suspect {
+        value: Operand,
+        line: Line,
+    },
 }
 
 impl Statement {
@@ -156,11 +167,12 @@ impl Statement {
     pub(crate) fn operands(&self) -> Vec<Operand> {
         match self {
             Self::Compute { expression, .. } => expression.operands().to_vec(),
-            Self::Store { value: a, .. } | Self::If { condition: a, .. } => vec![*a],
+            Self::Store { value: a, .. } | Self::Suspect { value: a, .. } => vec![*a],
+            Self::If { condition, .. } => vec![*condition],
             Self::Lookup { index, .. } | Self::Read { index, .. } => vec![*index],
             Self::Write { index: a, value: b, .. } | Self::Check { index: a, limit: b, .. } => vec![*a, *b],
             Self::Deposit { slot, amount, .. } => vec![*slot, *amount],
-            Self::Record { fields, .. } => fields.clone(),
+            Self::Record { fields: values, .. } | Self::Watch { values, .. } => values.clone(),
             Self::Load { .. } | Self::Clear { .. } | Self::Loop { .. } | Self::Break | Self::Finish => {
                 Vec::new()
             }
@@ -189,6 +201,8 @@ pub(crate) fn walk<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) 
 pub(crate) struct Site {
     pub line: Line,
     pub fault: Fault,
+    /// Whether it lies in a step of the history.
+    pub in_step: bool,
 }
 
 #[derive(Debug, Clone)]

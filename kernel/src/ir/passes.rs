@@ -1,7 +1,7 @@
 //! Clean-up between tracing and the back ends. The tracer has already folded constants, shared common
 //! expressions and forwarded stores to loads.
 
-use super::{Block, Operand, Program, Statement, walk};
+use super::{Block, Expression, Fault, Op, Operand, Program, Site, Source, Statement, Type, walk};
 use std::collections::{BTreeMap, HashSet};
 
 /// Removes what has no effect, and makes the sections independent. `outputs` are variables that are read
@@ -9,6 +9,44 @@ use std::collections::{BTreeMap, HashSet};
 pub(crate) fn optimize(program: &mut Program, outputs: &[usize]) {
     while remove_dead_code(program, outputs) {}
     carry_between_sections(program);
+}
+
+/// Makes an item fail at the first suspect value that is NaN.
+pub(crate) fn trap_nan(program: &mut Program) {
+    fn rewrite(block: &mut Block, trap: &mut impl FnMut(Operand, super::Line) -> [Statement; 3]) {
+        for mut statement in std::mem::take(block) {
+            match &mut statement {
+                Statement::Suspect { value, line } => {
+                    block.extend(trap(*value, line));
+                    continue;
+                }
+                Statement::If { then, otherwise, .. } => {
+                    [then, otherwise].into_iter().for_each(|inner| rewrite(inner, trap))
+                }
+                Statement::Loop { body, .. } => rewrite(body, trap),
+                _ => {}
+            }
+            block.push(statement);
+        }
+    }
+    let Program { start, step, end, sites, value_count, .. } = program;
+    let step = step.as_mut().map(|step| (&mut step.0, true));
+    for (section, in_step) in [(start, false), (end, false)].into_iter().chain(step) {
+        rewrite(section, &mut |value, line| {
+            let mut compute = |op, ty, operand: Operand| {
+                let result = Operand { ty, source: Source::Value(*value_count) };
+                *value_count += 1;
+                let unread = Operand::constant(operand.ty, 0);
+                let operands = [operand, if op == Op::Ne { operand } else { unread }, unread];
+                (Statement::Compute { result, expression: Expression { op, ty, operands } }, result)
+            };
+            let (compare, is_nan) = compute(Op::Ne, Type::Bool, value);
+            let (convert, index) = compute(Op::Convert, Type::U32, is_nan);
+            sites.push(Site { line, fault: Fault::Other("this gives NaN".into()), in_step });
+            let limit = Operand::constant(Type::U32, 1);
+            [compare, convert, Statement::Check { index, limit, site: sites.len() - 1 }]
+        });
+    }
 }
 
 /// One backward sweep. Says whether it removed anything.
@@ -58,6 +96,7 @@ impl Sweep {
                     self.block(body);
                     true
                 }
+                Statement::Watch { .. } | Statement::Suspect { .. } => false,
                 _ => statement.result().and_then(Operand::value).is_none_or(|value| self.used[value]),
             };
             if needed {

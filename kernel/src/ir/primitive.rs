@@ -62,6 +62,7 @@ operations! {
     Round = "round_even" / 1,
     CountOnes = "count_ones" / 1,
     LeadingZeros = "leading_zeros" / 1,
+    ReverseBits = "reverse_bits" / 1,
     /// Rust's `as`.
     Convert = "convert" / 1,
     /// The same bits as another type of the same width. A NaN's payload shows, so callers mask it.
@@ -137,6 +138,7 @@ macro_rules! integers {
                 Op::Not => !a,
                 Op::CountOnes => a.count_ones() as $type,
                 Op::LeadingZeros => a.leading_zeros() as $type,
+                Op::ReverseBits => a.reverse_bits(),
                 Op::Add => a.wrapping_add(b),
                 Op::Sub => a.wrapping_sub(b),
                 Op::Mul => a.wrapping_mul(b),

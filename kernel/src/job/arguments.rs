@@ -1,102 +1,66 @@
-//! Buffers of any element type, behind one interface.
+//! Parameters and arrays that outlive a job.
 
-use crate::Stored;
-use astragal_gpu_runtime::{Arg, Buffer, Device, Hasher, Result};
-use std::borrow::Borrow;
-use std::marker::PhantomData;
-use std::sync::{Arc, Mutex};
+use super::KernelJob;
+use super::buffers::{Argument, Data, Holder};
+use crate::ir::Type;
+use crate::{Result, Scalar, Stored};
+use astragal_gpu_runtime::{Buffer, Digest, Hasher};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
 
-/// A [`Buffer`] that a job can keep: the buffer itself, a reference to it, or an [`Arc`] of it.
-pub trait AsBuffer<T: Stored>: Steady + Borrow<Buffer<T>> + Send + Sync {}
-
-/// A buffer's shape is checked once and its memory used many times, so each borrow must give the same buffer.
-#[allow(unreachable_pub, reason = "seals `AsBuffer`")]
-pub trait Steady {}
-
-macro_rules! holders {
-    ($($holder:ty),*) => {$(
-        impl<T: Stored> Steady for $holder {}
-        impl<T: Stored> AsBuffer<T> for $holder {}
-    )*};
-}
-holders!(Buffer<T>, &Buffer<T>, Arc<Buffer<T>>);
-
-pub(super) enum Argument<'a> {
-    Array(Box<dyn Data + 'a>),
-    /// A job is shared, so whoever runs it takes turns at the rows.
-    Rows(Box<Mutex<dyn RowData + 'a>>),
+/// Values for the [parameters](crate::Tracer::param) and [arrays](crate::Tracer::array) of a user's code that runs inside
+/// a solver, such as an integrand or a payoff. New values need no new compile.
+#[derive(Clone, Default)]
+pub struct Arguments {
+    params: BTreeMap<String, (Type, u64)>,
+    arrays: BTreeMap<String, Arc<dyn Data>>,
 }
 
-/// A buffer as a back end sees it during one call.
-pub(crate) enum View<'a> {
-    Array(&'a dyn Data),
-    Rows(&'a mut dyn RowData),
-}
+impl Arguments {
+    /// None yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
 
-#[derive(Debug, Clone)]
-pub(crate) struct Description {
-    pub element: &'static str,
-    pub shape: Vec<usize>,
-    pub device: Device,
-}
+    /// As [`KernelJob::param`].
+    #[must_use]
+    pub fn param<T: Scalar>(mut self, name: &str, value: T) -> Self {
+        self.params.insert(name.to_owned(), (T::TYPE, value.encode()));
+        self
+    }
 
-pub(crate) trait Data: Send + Sync {
-    fn describe(&self) -> Description;
-    /// The contents of a CPU buffer; nothing for a GPU's.
-    fn bytes(&self) -> &[u8];
-    fn arg(&self) -> Arg<'_>;
-    fn copy_to(&self, device: &Device) -> Result<Box<dyn Data>>;
-    fn hash(&self, hasher: &mut Hasher) -> Result<()>;
-}
+    /// As [`KernelJob::array`]. A large one is best on the device that solves.
+    #[must_use]
+    pub fn array<T: Stored>(mut self, name: &str, buffer: impl Into<Arc<Buffer<T>>>) -> Self {
+        self.arrays.insert(name.to_owned(), Arc::new(Holder::<T, _>::new(buffer.into())));
+        self
+    }
 
-pub(crate) trait RowData: Data {
-    fn bytes_mut(&mut self) -> &mut [u8];
-    fn arg_mut(&mut self) -> Arg<'_>;
-}
-
-pub(super) struct Holder<T, B>(B, PhantomData<T>);
-
-impl<T: Stored, B: Borrow<Buffer<T>>> Holder<T, B> {
-    pub(super) fn new(buffer: B) -> Self {
-        Self(buffer, PhantomData)
+    /// A hash of the names and values, for a solver's fingerprint.
+    pub fn digest(&self) -> Result<Digest> {
+        let mut hasher = Hasher::new();
+        self.params
+            .iter()
+            .for_each(|(name, (ty, bits))| _ = hasher.bytes(name).bytes(ty.name()).integer(*bits));
+        self.arrays.iter().try_for_each(|(name, data)| data.hash(hasher.bytes(name)))?;
+        Ok(hasher.finish())
     }
 }
 
-impl<T: Stored, B: Borrow<Buffer<T>> + Send + Sync> Data for Holder<T, B> {
-    fn describe(&self) -> Description {
-        let buffer = self.0.borrow();
-        Description { element: T::ELEMENT, shape: buffer.shape().to_vec(), device: buffer.device().clone() }
-    }
-
-    fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(self.0.borrow().as_slice().unwrap_or_default())
-    }
-
-    fn arg(&self) -> Arg<'_> {
-        self.0.borrow().into()
-    }
-
-    fn copy_to(&self, device: &Device) -> Result<Box<dyn Data>> {
-        Ok(Box::new(Holder::<T, _>::new(self.0.borrow().to_device(device)?)))
-    }
-
-    fn hash(&self, hasher: &mut Hasher) -> Result<()> {
-        let buffer = self.0.borrow();
-        buffer.shape().iter().for_each(|&extent| _ = hasher.integer(extent as u64));
-        match buffer.device().is_gpu() {
-            true => hasher.bytes(bytemuck::cast_slice(&buffer.to_vec()?)),
-            false => hasher.bytes(self.bytes()),
-        };
-        Ok(())
+impl KernelJob<'_> {
+    /// Sets several parameters and arrays.
+    pub fn arguments(mut self, arguments: &Arguments) -> Self {
+        self.params.extend(arguments.params.clone());
+        self.buffers.extend(
+            arguments.arrays.iter().map(|(name, data)| (name.clone(), Argument::Array(data.clone()))),
+        );
+        self
     }
 }
 
-impl<T: Stored> RowData for Holder<T, &mut Buffer<T>> {
-    fn bytes_mut(&mut self) -> &mut [u8] {
-        bytemuck::cast_slice_mut(self.0.as_mut_slice().unwrap_or_default())
-    }
-
-    fn arg_mut(&mut self) -> Arg<'_> {
-        (&mut *self.0).into()
+impl fmt::Debug for Arguments {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.params.keys().chain(self.arrays.keys())).finish()
     }
 }

@@ -1,6 +1,6 @@
 //! A job's arguments, checked against what its kernel declared.
 
-use super::arguments::{Argument, Data, Description, RowData, View};
+use super::buffers::{Argument, Data, Description, RowData, View};
 use super::{Harvest, KernelJob};
 use crate::ir::primitive::evaluate;
 use crate::ir::{BufferDeclaration, Operand, Program, Source, Uniform};

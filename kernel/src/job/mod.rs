@@ -2,23 +2,27 @@
 
 mod arguments;
 mod binding;
+mod buffers;
+mod replay;
 mod solver;
 mod worker;
 
-pub use arguments::AsBuffer;
-pub(crate) use arguments::View;
+pub use arguments::Arguments;
 pub(crate) use binding::{Binding, Span};
+pub use buffers::AsBuffer;
+pub(crate) use buffers::View;
+pub use replay::Event;
 pub(crate) use worker::{Backend, Failure, Harvest};
 
 use crate::ir::Type;
 use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
-use arguments::{Argument, Holder};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Worker};
+use buffers::{Argument, Holder};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 /// A [`Kernel`] with arguments and a range of items. It is a [`Job`] that gives [`Tallies`].
 ///
@@ -62,7 +66,7 @@ impl<'a> KernelJob<'a> {
     /// Supplies an [array](crate::Tracer::array), owned or borrowed. If it is on another device than the one that
     /// runs the job, it is copied there for the run. No axis may be longer than `u32::MAX`.
     pub fn array<T: Stored>(mut self, name: &str, buffer: impl AsBuffer<T> + 'a) -> Self {
-        self.buffers.insert(name.to_owned(), Argument::Array(Box::new(Holder::new(buffer))));
+        self.buffers.insert(name.to_owned(), Argument::Array(Arc::new(Holder::new(buffer))));
         self
     }
 

@@ -16,6 +16,25 @@ pub(crate) struct Failure {
     pub site: usize,
     /// The value that was checked.
     pub index: u32,
+    /// The step of the history, if the site lies in it.
+    pub step: u32,
+}
+
+impl Failure {
+    pub(super) fn explain(self, binding: &Binding<'_>) -> Error {
+        let Self { item, site, index, step } = self;
+        let Site { line, fault, in_step } = &binding.program.sites[site];
+        let problem = match fault {
+            Fault::Index { what, limit } => {
+                format!("index {index} is out of range for {what}, of length {}", binding.bits(*limit))
+            }
+            Fault::Endless(what) => {
+                format!("the {what} has not ended after {} steps, the step limit", binding.step_limit)
+            }
+            Fault::Other(problem) => problem.clone(),
+        };
+        Error::Item { item, step: in_step.then_some(step), location: line, problem }
+    }
 }
 
 /// What finished items have left, in the order of the program's declarations.
@@ -80,20 +99,8 @@ impl<'j> KernelWorker<'j> {
     }
 
     fn drain(&mut self) -> Result<()> {
-        let Some(Failure { item, site, index }) = self.backend.run(&self.binding, 0..0, true)? else {
-            return Ok(());
-        };
-        let Site { line, fault } = &self.binding.program.sites[site];
-        let problem = match fault {
-            Fault::Index { what, limit } => {
-                format!("index {index} is out of range for {what}, of length {}", self.binding.bits(*limit))
-            }
-            Fault::Endless(what) => {
-                format!("the {what} has not ended after {} steps, the step limit", self.binding.step_limit)
-            }
-            Fault::Other(problem) => problem.clone(),
-        };
-        Err(Error::Item { item, location: line, problem })
+        let failure = self.backend.run(&self.binding, 0..0, true)?;
+        failure.map_or(Ok(()), |failure| Err(failure.explain(&self.binding)))
     }
 }
 

@@ -109,7 +109,10 @@ impl Place {
     fn read<T: Scalar>(self, index: Val<u64>) -> Val<T> {
         Val::wrap(recorder::with(Location::caller(), |recorder| {
             let index = recorder.operand(Type::U64, index.repr);
-            recorder.define(T::TYPE, |result| Statement::Read { result, memory: self.memory, index })
+            let value =
+                recorder.define(T::TYPE, |result| Statement::Read { result, memory: self.memory, index });
+            recorder.suspect(T::TYPE, value);
+            value
         }))
     }
 

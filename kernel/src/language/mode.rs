@@ -8,7 +8,20 @@ use std::fmt::Debug;
 use std::panic::Location;
 
 /// [`Traced`] or [`Native`]. A function that is generic over the mode serves kernels and plain Rust alike.
-pub trait Mode: Evaluation {}
+pub trait Mode: Evaluation {
+    /// Applies `step` to a state until it says that it is done, and at most `most` times.
+    ///
+    /// In a kernel it is an inner loop. It cannot fail, so a [`Function`](crate::Function) may use it.
+    #[track_caller]
+    fn iterate<B: Bundle<Self>>(most: u32, start: B, step: impl FnMut(B) -> (B, Val<bool, Self>)) -> B;
+
+    /// For building blocks such as distributions: runs `work` as one operation of the caller's line.
+    ///
+    /// A [replay](crate::KernelJob::replay) shows the result under `name`, and nothing that happens inside. The
+    /// [NaN trap](crate::Kernel::with_nan_trap) too looks only at the result.
+    #[track_caller]
+    fn operation<B: Bundle<Self>>(name: &str, work: impl FnOnce() -> B) -> B;
+}
 
 /// Operations are recorded into the kernel being traced. This is the default mode of a [`Val`].
 #[derive(Debug, Clone, Copy)]
@@ -40,8 +53,49 @@ impl Native {
     }
 }
 
-impl Mode for Traced {}
-impl Mode for Native {}
+impl Mode for Traced {
+    fn iterate<B: Bundle>(most: u32, start: B, mut step: impl FnMut(B) -> (B, Val<bool>)) -> B {
+        let k = Tracer::current();
+        let state = k.var(start);
+        k.for_range(0, most, |_: Val<u32>| {
+            let (next, done) = step(state.get());
+            state.set(next);
+            k.when(done, || k.break_loop());
+        });
+        state.get()
+    }
+
+    fn operation<B: Bundle>(name: &str, work: impl FnOnce() -> B) -> B {
+        let result = Self::opaque(work);
+        if recorder::is_recording() {
+            Tracer::current().watch(name, result);
+        }
+        result
+    }
+}
+
+impl Mode for Native {
+    #[inline(always)]
+    fn iterate<B: Bundle<Self>>(
+        most: u32,
+        mut state: B,
+        mut step: impl FnMut(B) -> (B, Val<bool, Self>),
+    ) -> B {
+        for _ in 0..most {
+            let done;
+            (state, done) = step(state);
+            if done.get() {
+                break;
+            }
+        }
+        state
+    }
+
+    #[inline(always)]
+    fn operation<B: Bundle<Self>>(_: &str, work: impl FnOnce() -> B) -> B {
+        work()
+    }
+}
 
 pub trait Evaluation: Copy + Debug + 'static {
     type Repr: Copy + Debug;
@@ -57,6 +111,11 @@ pub trait Evaluation: Copy + Debug + 'static {
         Self: Mode;
     #[track_caller]
     fn choose<B: Bundle<Self>>(condition: Self::Repr, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B
+    where
+        Self: Mode;
+    /// [`Mode::operation`], for one that a replay does not show.
+    #[track_caller]
+    fn opaque<B: Bundle<Self>>(work: impl FnOnce() -> B) -> B
     where
         Self: Mode;
 }
@@ -88,6 +147,11 @@ impl Evaluation for Native {
     #[inline(always)]
     fn choose<B: Bundle<Self>>(condition: u64, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B {
         if condition != 0 { yes() } else { no() }
+    }
+
+    #[inline(always)]
+    fn opaque<B: Bundle<Self>>(work: impl FnOnce() -> B) -> B {
+        work()
     }
 }
 
@@ -122,7 +186,11 @@ impl Evaluation for Traced {
             _ => recorder::with(Location::caller(), |recorder| {
                 let operands = operands.map(|(ty, handle)| recorder.operand(ty, handle));
                 let result = recorder.compute(Expression { op, ty: to, operands });
-                recorder.handle(result)
+                let result = recorder.handle(result);
+                if matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Sqrt | Op::Fma) {
+                    recorder.suspect(to, result);
+                }
+                result
             }),
         }
     }
@@ -153,5 +221,19 @@ impl Evaluation for Traced {
         let result = k.uninitialised::<B>();
         k.if_else(Val::<bool>::wrap(condition), || result.set(yes()), || result.set(no()));
         result.get()
+    }
+
+    fn opaque<B: Bundle<Self>>(work: impl FnOnce() -> B) -> B {
+        if !recorder::is_recording() {
+            return work();
+        }
+        let line = Location::caller();
+        recorder::with(line, |recorder| recorder.depth += 1);
+        let result = work();
+        recorder::with(line, |recorder| {
+            recorder.depth -= 1;
+            result.visit(&mut |ty, part| recorder.suspect(ty, part));
+        });
+        result
     }
 }

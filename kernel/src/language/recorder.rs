@@ -58,6 +58,8 @@ pub(crate) struct Recorder {
     pub tallying: crate::tally::Tallying,
     /// The Rust line of the call being recorded.
     pub line: Line,
+    /// How many operations of several primitives are open. Inside one, the line stays that of its caller.
+    pub depth: usize,
     /// What has been claimed, and where.
     pub claims: HashMap<String, Line>,
     id: u32,
@@ -78,9 +80,16 @@ pub(crate) fn with<R>(line: Line, work: impl FnOnce(&mut Recorder) -> R) -> R {
         let Some(recorder) = recorders.last_mut() else {
             panic!("{line}: a traced value is used after its trace has ended, or on another thread");
         };
-        recorder.line = line;
+        if recorder.depth == 0 {
+            recorder.line = line;
+        }
         work(recorder)
     })
+}
+
+/// Constants can be computed with outside any trace.
+pub(crate) fn is_recording() -> bool {
+    RECORDERS.with_borrow(|recorders| !recorders.is_empty())
 }
 
 /// Runs `body` with a new recorder, and gives what it recorded.
@@ -108,6 +117,7 @@ impl Recorder {
             preamble: Block::new(),
             tallying: Default::default(),
             line,
+            depth: 0,
             claims: HashMap::new(),
             id: TRACES.fetch_add(1, Ordering::Relaxed),
             error: None,
@@ -259,6 +269,22 @@ impl Recorder {
         Operand { ty, source }
     }
 
+    /// Marks a result for the NaN trap, unless it is a detail of a larger operation.
+    pub(crate) fn suspect(&mut self, ty: Type, value: Handle) {
+        if ty.is_float() && self.depth == 0 {
+            let (value, line) = (self.operand(ty, value), self.line);
+            self.push(Statement::Suspect { value, line });
+        }
+    }
+
+    /// Marks values for a replay, unless they are details of a larger operation.
+    pub(crate) fn watch(&mut self, name: &str, parts: &[(Type, Handle)]) {
+        if self.depth == 0 {
+            let values = parts.iter().map(|&(ty, part)| self.operand(ty, part)).collect();
+            self.push(Statement::Watch { name: name.to_owned(), line: self.line, values });
+        }
+    }
+
     pub(crate) fn variable(&mut self, ty: Type) -> usize {
         self.program.variables.push(ty);
         self.contents.push(Contents::default());
@@ -285,7 +311,7 @@ impl Recorder {
     }
 
     pub(crate) fn site(&mut self, fault: Fault) -> usize {
-        self.program.sites.push(Site { line: self.line, fault });
+        self.program.sites.push(Site { line: self.line, fault, in_step: self.is_inside(Nest::History) });
         self.program.sites.len() - 1
     }
 

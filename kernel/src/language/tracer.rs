@@ -12,7 +12,7 @@ use std::panic::Location;
 /// Rust's own `if` and `for` run once, while tracing: they choose and unroll code. What depends on the
 /// item needs [`when`](Self::when), [`for_range`](Self::for_range) and their like, and what those change
 /// has to be a [`Var`].
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 pub struct Tracer(PhantomData<*const ()>);
 
 impl Tracer {
@@ -165,6 +165,12 @@ impl Tracer {
         recorder::with(Location::caller(), |recorder| {
             recorder.check(failed.repr, Operand::constant(Type::U32, 1), Fault::Other(message.to_owned()));
         });
+    }
+
+    /// Names a value for a [replay](crate::KernelJob::replay) to show. It costs nothing in a run.
+    #[track_caller]
+    pub fn watch(&self, name: &str, value: impl Bundle) {
+        recorder::with(Location::caller(), |recorder| recorder.watch(name, &value.parts()));
     }
 
     /// For building blocks such as random streams: makes it a tracing error to claim `what` a second time.

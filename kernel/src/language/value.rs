@@ -193,6 +193,8 @@ impl<T: Integer, M: Mode> Val<T, M> {
         fn mul_high(self, other: impl Into<Self>) -> Self = self.binary(Op::MulHigh, other.into());
         /// The bits rotated toward the most significant.
         fn rotate_left(self, count: impl Into<Val<u32, M>>) -> Self = self.binary(Op::RotateLeft, count.into().cast::<T>());
+        /// The bits in the opposite order.
+        fn reverse_bits(self) -> Self = self.unary(Op::ReverseBits);
         /// The number of set bits.
         fn count_ones(self) -> Val<u32, M> = self.unary::<T>(Op::CountOnes).cast();
         /// The number of zero bits above the highest set one.

@@ -1,4 +1,4 @@
-//! exp, ln, pow and tanh.
+//! Exponentials, logarithms, pow and tanh.
 
 use super::Pair;
 use crate::{Float, Mode, Val};
@@ -9,21 +9,40 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn exp(self) -> Self {
-        self.is_nan().select(self, self.exp_of_sum(Self::ZERO))
+        as_one!({ self.is_nan().select(self, self.exp_of_sum(Self::ZERO)) })
     }
 
     /// exp(self + tail), for a tail of a few ulp. NaN gives 0.
     #[inline(always)]
     pub(super) fn exp_of_sum(self, tail: Self) -> Self {
-        let (ln_2, reach) = (F::COEFFICIENTS.ln_2, Self::by_precision(110.0, 750.0));
-        let x = self.clamp(-reach, reach);
-        let doublings = (x * LOG2_E).round_ties_even();
-        let (high, low) = (doublings.mul_add(-ln_2[0], x), doublings.mul_add(-ln_2[1], tail));
-        let r = high + low;
-        let near_one = 1.0 + (high + r.square().mul_add(r.polynomial(F::COEFFICIENTS.exp), low));
+        let reach = Self::by_precision(110.0, 750.0);
+        let (doublings, excess) = self.clamp(-reach, reach).exp_parts(tail);
         // Two factors reach the subnormals and infinity, which one power of two cannot.
         let half = (doublings * 0.5).floor();
-        near_one * half.power_of_two() * (doublings - half).power_of_two()
+        (1.0 + excess) * half.power_of_two() * (doublings - half).power_of_two()
+    }
+
+    /// e to this power, less 1, within 2.5 ulp even near zero.
+    #[inline(always)]
+    #[track_caller]
+    pub fn exp_m1(self) -> Self {
+        as_one!({
+            let x = self.clamp(-40.0, Self::by_precision(89.0, 710.0));
+            let (doublings, excess) = x.exp_parts(Self::ZERO);
+            // Half of the power of two stays finite.
+            let half = (doublings - 1.0).power_of_two();
+            let far = 2.0 * half.mul_add(excess, half - 0.5);
+            (self.is_nan() | self.eq(0.0)).select(self, doublings.eq(0.0).select(excess, far))
+        })
+    }
+
+    /// `(n, f)` such that exp(self + tail) is 2^n (1 + f).
+    #[inline(always)]
+    fn exp_parts(self, tail: Self) -> (Self, Self) {
+        let (ln_2, doublings) = (F::COEFFICIENTS.ln_2, (self * LOG2_E).round_ties_even());
+        let (high, low) = (doublings.mul_add(-ln_2[0], self), doublings.mul_add(-ln_2[1], tail));
+        let r = high + low;
+        (doublings, high + r.square().mul_add(r.polynomial(F::COEFFICIENTS.exp), low))
     }
 
     /// 2 to this power, an integer in the range of normal exponents.
@@ -36,9 +55,11 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn ln(self) -> Self {
-        let ordinary = self.gt(0.0) & self.lt(f64::INFINITY);
-        let (exponent, excess) = self.split_any();
-        ordinary.select(Self::ln_of_parts(exponent, excess), self.ln_at_edges())
+        as_one!({
+            let ordinary = self.gt(0.0) & self.lt(f64::INFINITY);
+            let (exponent, excess) = self.split_any();
+            ordinary.select(Self::ln_of_parts(exponent, excess), self.ln_at_edges())
+        })
     }
 
     /// [`ln`](Self::ln) at about half the cost, for a number known to be positive, finite and not
@@ -46,9 +67,24 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn ln_of_normal(self) -> Self {
-        // `max` removes a NaN, whose bits would differ between devices.
-        let (exponent, excess) = self.max(0.0).split_normal();
-        Self::ln_of_parts(exponent, excess)
+        as_one!({
+            // `max` removes a NaN, whose bits would differ between devices.
+            let (exponent, excess) = self.max(0.0).split_normal();
+            Self::ln_of_parts(exponent, excess)
+        })
+    }
+
+    /// The natural logarithm of 1 plus this, within 2 ulp even near zero.
+    #[inline(always)]
+    #[track_caller]
+    pub fn ln_1p(self) -> Self {
+        as_one!({
+            let (sum, lost) = self.exact_sum(Self::from(1.0));
+            let (exponent, excess) = sum.split_normal();
+            let log = Self::ln_of_parts(exponent, excess) + lost / sum;
+            let ordinary = sum.gt(0.0) & sum.lt(f64::INFINITY);
+            self.eq(0.0).select(self, ordinary.select(log, sum.ln_at_edges()))
+        })
     }
 
     #[inline(always)]
@@ -116,27 +152,31 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn pow(self, exponent: impl Into<Self>) -> Self {
-        let (base, y) = (self.abs(), exponent.into());
-        let ordinary = base.gt(0.0) & base.lt(f64::INFINITY);
-        let (log, log_low) = base.ln_as_pair();
-        let (power, power_low) = y.exact_product(ordinary.select(log, base.ln_at_edges()));
-        let size = power.exp_of_sum(power.abs().lt(1000.0).select(y.mul_add(log_low, power_low), 0.0));
-        let size = (base.eq(1.0) | y.eq(0.0)).select(Self::from(1.0), size);
+        as_one!({
+            let (base, y) = (self.abs(), exponent.into());
+            let ordinary = base.gt(0.0) & base.lt(f64::INFINITY);
+            let (log, log_low) = base.ln_as_pair();
+            let (power, power_low) = y.exact_product(ordinary.select(log, base.ln_at_edges()));
+            let size = power.exp_of_sum(power.abs().lt(1000.0).select(y.mul_add(log_low, power_low), 0.0));
+            let size = (base.eq(1.0) | y.eq(0.0)).select(Self::from(1.0), size);
 
-        let whole = y.floor().eq(y);
-        let odd = whole & (y * 0.5).floor().ne(y * 0.5);
-        let undefined = self.is_nan() | y.is_nan() | (self.lt(0.0) & ordinary & !whole);
-        let undefined = undefined & self.ne(1.0) & y.ne(0.0);
-        undefined.select(Self::from(f64::NAN), odd.select(size.times_sign_of(self), size))
+            let whole = y.floor().eq(y);
+            let odd = whole & (y * 0.5).floor().ne(y * 0.5);
+            let undefined = self.is_nan() | y.is_nan() | (self.lt(0.0) & ordinary & !whole);
+            let undefined = undefined & self.ne(1.0) & y.ne(0.0);
+            undefined.select(Self::from(f64::NAN), odd.select(size.times_sign_of(self), size))
+        })
     }
 
     /// The hyperbolic tangent, within 1.5 ulp.
     #[inline(always)]
     #[track_caller]
     pub fn tanh(self) -> Self {
-        let (x, z) = (self.abs(), self.square());
-        let far = 1.0 - 2.0 / ((x + x).exp_of_sum(Self::ZERO) + 1.0);
-        let near = (x * z).mul_add(z.polynomial(F::COEFFICIENTS.tanh), x);
-        x.gt(0.75).select(far, near).times_sign_of(self)
+        as_one!({
+            let (x, z) = (self.abs(), self.square());
+            let far = 1.0 - 2.0 / ((x + x).exp_of_sum(Self::ZERO) + 1.0);
+            let near = (x * z).mul_add(z.polynomial(F::COEFFICIENTS.tanh), x);
+            x.gt(0.75).select(far, near).times_sign_of(self)
+        })
     }
 }

@@ -26,21 +26,25 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn asin(self) -> Self {
-        let (far, s, excess) = self.abs().arcsine_parts();
-        far.select(Self::from_quarter_turns(1.0, s + s, excess + excess), s + excess).times_sign_of(self)
+        as_one!({
+            let (far, s, excess) = self.abs().arcsine_parts();
+            far.select(Self::from_quarter_turns(1.0, s + s, excess + excess), s + excess).times_sign_of(self)
+        })
     }
 
     /// The arccosine in radians, within 1.5 ulp.
     #[inline(always)]
     #[track_caller]
     pub fn acos(self) -> Self {
-        let positive = self.gt(0.0);
-        let (far, s, excess) = self.arcsine_parts();
-        // pi / 2 - asin x near zero; toward 1 it is 2 asin s, and toward -1 pi - 2 asin s.
-        let quarters = far.select(positive.select(Self::ZERO, 2.0), 1.0);
-        let factor =
-            far.select(positive.select(Self::from(-2.0), 2.0), positive.select(Self::from(1.0), -1.0));
-        Self::from_quarter_turns(quarters, factor * s, factor * excess)
+        as_one!({
+            let positive = self.gt(0.0);
+            let (far, s, excess) = self.arcsine_parts();
+            // pi / 2 - asin x near zero; toward 1 it is 2 asin s, and toward -1 pi - 2 asin s.
+            let quarters = far.select(positive.select(Self::ZERO, 2.0), 1.0);
+            let factor =
+                far.select(positive.select(Self::from(-2.0), 2.0), positive.select(Self::from(1.0), -1.0));
+            Self::from_quarter_turns(quarters, factor * s, factor * excess)
+        })
     }
 
     /// The arctangent in radians, within 2 ulp.
@@ -54,18 +58,20 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn atan2(self, x: impl Into<Self>) -> Self {
-        let x = x.into();
-        let (rise, run) = (self.abs(), x.abs());
-        let steep = rise.gt(run);
-        let (small, large) = steep.select((run, rise), (rise, run));
-        // Equal sides stand in for 0 / 0 and inf / inf.
-        let ratio = small.eq(large).select(large.gt(0.0).cast::<F>(), small / large);
-        let z = ratio.square();
-        let excess = ratio * z * z.polynomial(F::COEFFICIENTS.atan);
+        as_one!({
+            let x = x.into();
+            let (rise, run) = (self.abs(), x.abs());
+            let steep = rise.gt(run);
+            let (small, large) = steep.select((run, rise), (rise, run));
+            // Equal sides stand in for 0 / 0 and inf / inf.
+            let ratio = small.eq(large).select(large.gt(0.0).cast::<F>(), small / large);
+            let z = ratio.square();
+            let excess = ratio * z * z.polynomial(F::COEFFICIENTS.atan);
 
-        let backward = Self::from(1.0).times_sign_of(x).lt(0.0);
-        let quarters = steep.select(Self::from(1.0), backward.select(Self::from(2.0), 0.0));
-        let (ratio, excess) = (steep ^ backward).select((ratio, excess), (-ratio, -excess));
-        Self::from_quarter_turns(quarters, ratio, excess).abs().times_sign_of(self)
+            let backward = Self::from(1.0).times_sign_of(x).lt(0.0);
+            let quarters = steep.select(Self::from(1.0), backward.select(Self::from(2.0), 0.0));
+            let (ratio, excess) = (steep ^ backward).select((ratio, excess), (-ratio, -excess));
+            Self::from_quarter_turns(quarters, ratio, excess).abs().times_sign_of(self)
+        })
     }
 }

@@ -3,6 +3,16 @@
 //! Each reduces its argument, evaluates a polynomial, and adds the result to a leading term that is exact or
 //! carried in two floats. One body serves both precisions; only the coefficients differ.
 
+/// The body of a public function. The NaNs that it makes and discards are not the caller's.
+macro_rules! as_one {
+    ($body:block) => {
+        M::opaque(
+            #[inline(always)]
+            || $body,
+        )
+    };
+}
+
 mod coefficients;
 mod exponential;
 mod inverse_trigonometric;

@@ -8,11 +8,13 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn erf(self) -> Self {
-        let x = self.abs();
-        let near = x.mul_add(x.square().polynomial(F::COEFFICIENTS.erf_centre), x);
-        // At the end of the fitted range, erf has rounded to 1.
-        let ln_erfc = (x - 1.0).min(Self::by_precision(3.0, 5.0)).polynomial(F::COEFFICIENTS.erf_tail);
-        x.gt(1.0).select(1.0 - ln_erfc.exp_of_sum(Self::ZERO), near).times_sign_of(self)
+        as_one!({
+            let x = self.abs();
+            let near = x.mul_add(x.square().polynomial(F::COEFFICIENTS.erf_centre), x);
+            // At the end of the fitted range, erf has rounded to 1.
+            let ln_erfc = (x - 1.0).min(Self::by_precision(3.0, 5.0)).polynomial(F::COEFFICIENTS.erf_tail);
+            x.gt(1.0).select(1.0 - ln_erfc.exp_of_sum(Self::ZERO), near).times_sign_of(self)
+        })
     }
 
     /// The x below which the standard normal distribution has this probability, within 1.5 ulp.
@@ -20,19 +22,21 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn inverse_normal(self) -> Self {
-        let (offset, tail) = (self - 0.5, self.min(1.0 - self));
-        tail.lt(0.25).choose(
-            #[inline(always)]
-            || {
-                let edge = tail.eq(0.0).select(Self::from(f64::INFINITY), f64::NAN);
-                tail.gt(0.0).select(tail.normal_tail(), edge).times_sign_of(offset)
-            },
-            #[inline(always)]
-            || {
-                let curve = offset * offset.square().polynomial(F::COEFFICIENTS.normal_centre);
-                offset.mul_add(F::COEFFICIENTS.root_two_pi[0], curve)
-            },
-        )
+        as_one!({
+            let (offset, tail) = (self - 0.5, self.min(1.0 - self));
+            tail.lt(0.25).choose(
+                #[inline(always)]
+                || {
+                    let edge = tail.eq(0.0).select(Self::from(f64::INFINITY), f64::NAN);
+                    tail.gt(0.0).select(tail.normal_tail(), edge).times_sign_of(offset)
+                },
+                #[inline(always)]
+                || {
+                    let curve = offset * offset.square().polynomial(F::COEFFICIENTS.normal_centre);
+                    offset.mul_add(F::COEFFICIENTS.root_two_pi[0], curve)
+                },
+            )
+        })
     }
 
     /// The x beyond which this probability lies, up to 1/4. It is nearly linear in t = sqrt(-2 ln p), and each

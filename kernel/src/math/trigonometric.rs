@@ -7,12 +7,14 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn sin_cos(self) -> (Self, Self) {
-        let (turns, (r, r_low)) = self.abs().quarter_turns();
-        let z = r.square();
-        let sin = r + (r * z).mul_add(z.polynomial(F::COEFFICIENTS.sin), r_low);
-        let cos = 1.0 + z.mul_add(z.polynomial(F::COEFFICIENTS.cos), -(r * r_low));
-        let (sin, cos) = Self::turn(turns, sin, cos);
-        (sin.times_sign_of(self), cos)
+        as_one!({
+            let (turns, (r, r_low)) = self.abs().quarter_turns();
+            let z = r.square();
+            let sin = r + (r * z).mul_add(z.polynomial(F::COEFFICIENTS.sin), r_low);
+            let cos = 1.0 + z.mul_add(z.polynomial(F::COEFFICIENTS.cos), -(r * r_low));
+            let (sin, cos) = Self::turn(turns, sin, cos);
+            (sin.times_sign_of(self), cos)
+        })
     }
 
     /// The sine, as in [`sin_cos`](Self::sin_cos).
@@ -34,10 +36,12 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn sin_cos_turns(self) -> (Self, Self) {
-        let fraction = self - self.round_ties_even();
-        let shifted = fraction.mul_add(4.0, Self::SHIFTER);
-        let (sin, cos) = fraction.mul_add(4.0, Self::SHIFTER - shifted).sin_cos_quarter_turns();
-        Self::turn(shifted.raw_bits().cast(), sin, cos)
+        as_one!({
+            let fraction = self - self.round_ties_even();
+            let shifted = fraction.mul_add(4.0, Self::SHIFTER);
+            let (sin, cos) = fraction.mul_add(4.0, Self::SHIFTER - shifted).sin_cos_quarter_turns();
+            Self::turn(shifted.raw_bits().cast(), sin, cos)
+        })
     }
 
     /// A point (x, y) on the unit circle that is uniform there if the bits are.
@@ -47,11 +51,14 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn on_unit_circle(bits: Val<F::Bits, M>) -> (Self, Self) {
-        let (width, rest) = (8 * size_of::<F>() as u32, bits << 2);
-        let signed: Self = if width == 32 { rest.cast::<i32>().cast() } else { rest.cast::<i64>().cast() };
-        let (across, along) = (signed * (1.0 / (1u128 << width) as f64)).sin_cos_quarter_turns();
-        let along = along.times_sign_of(Self::from_bits(bits));
-        (bits & Val::with_bits(1 << (width - 2))).eq(Val::ZERO).select((along, across), (across, along))
+        as_one!({
+            let (width, rest) = (8 * size_of::<F>() as u32, bits << 2);
+            let signed: Self =
+                if width == 32 { rest.cast::<i32>().cast() } else { rest.cast::<i64>().cast() };
+            let (across, along) = (signed * (1.0 / (1u128 << width) as f64)).sin_cos_quarter_turns();
+            let along = along.times_sign_of(Self::from_bits(bits));
+            (bits & Val::with_bits(1 << (width - 2))).eq(Val::ZERO).select((along, across), (across, along))
+        })
     }
 
     /// Of up to half a quarter turn either way.
@@ -75,14 +82,17 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn tan(self) -> Self {
-        let (turns, (r, r_low)) = self.abs().quarter_turns();
-        let z = r.square();
-        // The slope 1 + tan^2 carries the remainder's low part.
-        let slope = z.mul_add(z + 1.0, 1.0);
-        let (tan, tan_low) = r.ordered_sum((r * z).mul_add(z.polynomial(F::COEFFICIENTS.tan), r_low * slope));
-        // -1 / (tan + tan_low), by one Newton step from the rounded quotient.
-        let quotient = -1.0 / tan;
-        let minus_cot = quotient.mul_add(quotient.mul_add(tan_low, quotient.mul_add(tan, 1.0)), quotient);
-        (turns & 1).ne(0).select(minus_cot, tan).times_sign_of(self)
+        as_one!({
+            let (turns, (r, r_low)) = self.abs().quarter_turns();
+            let z = r.square();
+            // The slope 1 + tan^2 carries the remainder's low part.
+            let slope = z.mul_add(z + 1.0, 1.0);
+            let (tan, tan_low) =
+                r.ordered_sum((r * z).mul_add(z.polynomial(F::COEFFICIENTS.tan), r_low * slope));
+            // -1 / (tan + tan_low), by one Newton step from the rounded quotient.
+            let quotient = -1.0 / tan;
+            let minus_cot = quotient.mul_add(quotient.mul_add(tan_low, quotient.mul_add(tan, 1.0)), quotient);
+            (turns & 1).ne(0).select(minus_cot, tan).times_sign_of(self)
+        })
     }
 }

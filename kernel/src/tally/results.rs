@@ -65,8 +65,8 @@ impl Tallies {
         hasher.finish()
     }
 
-    /// Adds the results of later items of the same job.
-    pub(crate) fn merge(&mut self, later: Self) {
+    /// Adds the results of later items of the same kernel, with the same tallies. The default value is that of no items.
+    pub fn merge(&mut self, later: Self) {
         if later.items == 0 {
             return;
         }

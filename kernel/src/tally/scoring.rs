@@ -3,7 +3,7 @@
 use super::{Kind, wide};
 use crate::ir::{Fault, Op, Operand, Statement, TallyDeclaration, Type};
 use crate::language::recorder::{self, Origin};
-use crate::{Float, Tracer, Val, Var};
+use crate::{Bundle, Float, Tracer, Val, Var};
 use std::marker::PhantomData;
 use std::panic::Location;
 
@@ -69,7 +69,7 @@ impl Tracer {
         let slots = Slots::declare(name, Kind::Total { double: F::PRECISION > 24 }, Val::new(1));
         let flush = move || slots.add_exactly(line, Val::ZERO, score.get(), true);
         recorder::with(line, |recorder| recorder.tallying.flushes.push(Box::new(flush)));
-        Total(score)
+        Total(score, slots)
     }
 }
 
@@ -92,6 +92,17 @@ impl Slots {
             recorder.program.tallies.push(TallyDeclaration { name: name.to_owned(), kind, bins });
             Self { tally: recorder.program.tallies.len() - 1, kind, origin: recorder.everywhere() }
         })
+    }
+
+    /// Shows what is scored in a replay.
+    #[track_caller]
+    fn watch(self, scored: impl Bundle) {
+        recorder::with(Location::caller(), |recorder| {
+            if recorder.admits(self.origin, "a tally") {
+                let name = format!("tally {}", recorder.program.tallies[self.tally].name);
+                recorder.watch(&name, &scored.parts());
+            }
+        });
     }
 
     /// Makes the item fail unless `value < limit`, where no limit stands for the number of bins.
@@ -138,6 +149,7 @@ impl Histogram {
     #[track_caller]
     pub fn count(self, bin: impl Into<Val<u32>>) {
         let bin = bin.into();
+        self.0.watch(bin);
         self.0.check(Location::caller(), bin, None);
         self.0.deposit(bin, Val::new(1));
     }
@@ -152,6 +164,7 @@ impl Weights {
     #[track_caller]
     pub fn add<F: Float>(self, bin: impl Into<Val<u32>>, weight: Val<F>) {
         let (line, bin) = (Location::caller(), bin.into());
+        self.0.watch((bin, weight));
         self.0.check(line, bin, None);
         // The encodings of 0 to 1 are the lowest of all, once the addition has turned -0 into +0.
         let (bits, problem) = ((weight + 0.0).raw_bits(), "is not between 0 and 1");
@@ -176,18 +189,22 @@ impl<F: Float> Sums<F> {
     /// Adds a value to a bin. A bin out of range, or a value that is not finite, is an error that names the item.
     #[track_caller]
     pub fn add(self, bin: impl Into<Val<u32>>, value: impl Into<Val<F>>) {
-        self.0.add_exactly(Location::caller(), bin.into(), value.into(), false);
+        let (bin, value) = (bin.into(), value.into());
+        self.0.watch((bin, value));
+        self.0.add_exactly(Location::caller(), bin, value, false);
     }
 }
 
 /// An item's score, from [`Tracer::total`].
 #[derive(Debug, Clone, Copy)]
-pub struct Total<F>(Var<Val<F>>);
+pub struct Total<F>(Var<Val<F>>, Slots);
 
 impl<F: Float> Total<F> {
     /// Adds to the item's score. A score that ends infinite or NaN is an error that names the item.
     #[track_caller]
     pub fn add(self, value: impl Into<Val<F>>) {
+        let value = value.into();
+        self.1.watch(value);
         self.0.set(self.0.get() + value);
     }
 }

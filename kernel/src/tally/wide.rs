@@ -54,7 +54,8 @@ impl Layout {
 }
 
 fn assemble(limbs: std::ops::Range<usize>, limb: impl Fn(usize) -> u128) -> BigInt {
-    limbs.rev().fold(BigInt::ZERO, |sum, index| (sum << LIMB_BITS) + limb(index))
+    let filled = (0..).zip(limbs.map(limb)).filter(|(_, limb)| *limb != 0);
+    filled.map(|(place, limb): (u32, _)| BigInt::from(limb) << (place * LIMB_BITS)).sum()
 }
 
 /// `(head, e)` such that `value` rounds to head * 2^e, with e even.

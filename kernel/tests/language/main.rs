@@ -1,6 +1,8 @@
 //! The language, through its public API, on every back end present.
 
+mod debugging;
 mod failures;
+mod formulas;
 mod functions;
 mod histories;
 mod math;

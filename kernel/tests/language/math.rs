@@ -26,6 +26,8 @@ macro_rules! functions {
 functions! { |x, y|
     "exp" within 1.1: x.exp(), libm::exp(x);
     "ln" within 1.3: x.ln(), libm::log(x);
+    "exp_m1" within 2.5: x.exp_m1(), libm::expm1(x);
+    "ln_1p" within 2.0: x.ln_1p(), libm::log1p(x);
     "sin" within 1.5: x.sin(), libm::sin(x);
     "cos" within 1.5: x.cos(), libm::cos(x);
     "tan" within 2.0: x.tan(), libm::tan(x);

@@ -7,8 +7,7 @@
 use super::super::draws::{dead_arcs, hazard, root};
 use super::super::live_arcs::{Law, LiveArcs};
 use crate::Result;
-use crate::memory::reserve;
-use astragal_gpu_runtime::zeroed_vec;
+use astragal_gpu_runtime::{reserve, zeroed_vec};
 use astragal_kernel::Native;
 use astragal_rng::Key;
 use std::ops::Range;

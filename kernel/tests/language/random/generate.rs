@@ -96,6 +96,7 @@ fn signatures(ty: Type) -> Vec<(&'static str, Vec<Type>, Type)> {
     }
     if !matches!(ty, Type::Bool | Type::F32 | Type::F64) {
         add("rem mul_high", &[ty, ty], ty);
+        add("reverse_bits", &[ty], ty);
         add("shl shr rotate_left", &[ty, Type::U32], ty);
         add("count_ones leading_zeros trailing_zeros", &[ty], Type::U32);
     }

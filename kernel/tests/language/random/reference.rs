@@ -168,6 +168,7 @@ fn integer(op: &str, from: Type, to: Type, bits: [u64; 3]) -> u64 {
         "count_ones" => return unsigned.count_ones().into(),
         "leading_zeros" => return (unsigned.leading_zeros() - (128 - width)).into(),
         "trailing_zeros" => return unsigned.trailing_zeros().min(width).into(),
+        "reverse_bits" => (0..width).map(|bit| (unsigned >> bit & 1) << (width - 1 - bit)).sum(),
         "neg" => -a,
         "abs" => a.abs(),
         "not" => !a,

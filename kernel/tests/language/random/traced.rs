@@ -192,6 +192,7 @@ fn integer<T: Integer>(op: &str, a: Val<T>, b: &Dynamic) -> Dynamic {
         "not" => !a, "and" => a & val::<T>(b), "or" => a | val::<T>(b), "xor" => a ^ val::<T>(b),
         "rem" => a % val::<T>(b), "mul_high" => a.mul_high(val::<T>(b)),
         "shl" => a << val::<u32>(b), "shr" => a >> val::<u32>(b), "rotate_left" => a.rotate_left(val::<u32>(b)),
+        "reverse_bits" => a.reverse_bits(),
         "count_ones" => a.count_ones(), "leading_zeros" => a.leading_zeros(), "trailing_zeros" => a.trailing_zeros(),
     } else number(op, a, val(b)))
 }

@@ -1,0 +1,90 @@
+//! The ranges of sums and products, and checks of subscripts and of size.
+
+use super::Mistake;
+use super::functions::cost;
+use super::tree::{Element, Node};
+use std::ops::RangeInclusive;
+
+const MOST_OPERATIONS: usize = 50_000;
+
+/// The first run of values from 0 up that keep in range all subscripts made of the index at `level` and no other.
+/// `None` if there is no such subscript.
+pub(super) fn natural_range(term: &Node, level: usize) -> Option<RangeInclusive<i64>> {
+    let mut elements: Vec<&Element> = Vec::new();
+    term.walk(&mut |node| {
+        if let Node::Element(element) = node {
+            let mut levels = Vec::new();
+            element.subscript.walk(&mut |part| {
+                levels.extend(if let Node::Index(used) = part { Some(*used) } else { None })
+            });
+            if !levels.is_empty() && levels.iter().all(|&used| used == level) {
+                elements.push(element);
+            }
+        }
+    });
+    let mut indices = vec![0; level + 1];
+    let mut fits = |value: &i64| {
+        indices[level] = *value;
+        elements.iter().all(|element| position(element, &indices).is_some())
+    };
+    if elements.is_empty() {
+        return None;
+    }
+    // A longer run would be past the limit anyway.
+    let mut values = 0..=MOST_OPERATIONS as i64;
+    let Some(first) = values.find(&mut fits) else { return Some(RangeInclusive::new(0, -1)) };
+    Some(first..=values.take_while(fits).last().unwrap_or(first))
+}
+
+/// An element's position among the inputs, if its subscript is in range.
+pub(super) fn position(element: &Element, indices: &[i64]) -> Option<usize> {
+    let subscript = usize::try_from(element.subscript.whole(indices)?).ok()?;
+    (subscript < element.length).then(|| element.first + subscript)
+}
+
+/// Writes the sums out without tracing them, to see that they are in range and not too large.
+pub(super) fn check(root: &Node) -> Result<(), Mistake> {
+    Check { indices: Vec::new(), operations: 0 }.node(root, 0)
+}
+
+struct Check {
+    indices: Vec<i64>,
+    operations: usize,
+}
+
+impl Check {
+    /// `around` is the place of the innermost sum.
+    fn node(&mut self, node: &Node, around: usize) -> Result<(), Mistake> {
+        self.operations += if let Node::Call(name, arguments) = node { cost(name, arguments) } else { 1 };
+        if self.operations > MOST_OPERATIONS {
+            let problem = format!(
+                "written out, it has more than {MOST_OPERATIONS} operations, where a function counts as 50"
+            );
+            return Mistake::at(around, problem);
+        }
+        match node {
+            Node::Element(element) if position(element, &self.indices).is_none() => {
+                let Element { name, length, subscript, place, .. } = &**element;
+                let subscript = subscript.whole(&self.indices).unwrap_or_default();
+                Mistake::at(
+                    *place,
+                    format!(
+                        "{name}[{subscript}] does not exist: {name} has {length} elements, counted from 0"
+                    ),
+                )
+            }
+            Node::Reduction(it) => {
+                [&it.first, &it.last].into_iter().try_for_each(|end| self.node(end, around))?;
+                let [first, last] =
+                    [&it.first, &it.last].map(|end| end.whole(&self.indices).unwrap_or_default());
+                (first..=last).try_for_each(|value| {
+                    self.indices.push(value);
+                    let checked = self.node(&it.term, it.place);
+                    self.indices.pop();
+                    checked
+                })
+            }
+            _ => node.children().into_iter().try_for_each(|child| self.node(child, around)),
+        }
+    }
+}
