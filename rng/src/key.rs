@@ -1,7 +1,8 @@
 //! From seed, purpose, round, item and sub-item to Philox's key and counter.
 
 use crate::philox4x32;
-use astragal_kernel::{Mode, Traced, Tracer, Val};
+use astragal_gpu_runtime::Seed;
+use astragal_kernel::{Mode, Native, Traced, Tracer, Val};
 
 /// The randomness of one purpose in one round of one seed.
 #[derive(Debug, Clone, Copy)]
@@ -15,6 +16,13 @@ impl Key {
     pub fn open(k: &Tracer, purpose: &str) -> Self {
         k.claim(&format!("the random stream {purpose:?}"));
         Self::new(k.seed(), purpose, k.round())
+    }
+}
+
+impl Key<Native> {
+    /// The key of round 0.
+    pub(crate) fn of(seed: Seed, purpose: &str) -> Self {
+        Self::new(Val::native(seed.value()), purpose, Val::ZERO)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Random streams whose draws depend on the item, never on the thread that runs it.
+//! Random numbers that depend on the item or the element, never on the thread or the device that makes them.
 //!
 //! ```
 //! use astragal_gpu_runtime::{Device, Job, Seed};
@@ -24,6 +24,12 @@
 //! # Ok::<(), astragal_kernel::Error>(())
 //! ```
 //!
+//! | to get | see |
+//! | --- | --- |
+//! | draws in a kernel, or one by one on the host | [`Random`], [`Stream`], [`HostStream`], [`Choice`] |
+//! | arrays | [`Distribution`], [`Sobol`], [`Arrangement`], [`burst`] |
+//! | states for CUDA of one's own, and Numba's draws | [`Generator`] |
+//!
 //! # The address of a draw
 //!
 //! With `philox(counter, key)` for Philox4x32-10, and 64-bit numbers split low word first:
@@ -36,12 +42,27 @@
 //!
 //! This never changes between releases.
 
+mod arrangements;
+pub mod burst;
+mod choice;
+mod error;
+mod fill;
 mod key;
 mod philox;
+mod rand_traits;
 mod random;
+mod samplers;
+mod sobol;
+mod states;
 mod stream;
 
+pub use arrangements::Arrangement;
+pub use choice::Choice;
+pub use error::{Error, Result};
+pub use fill::Distribution;
 pub use key::Key;
 pub use philox::philox4x32;
 pub use random::Random;
+pub use sobol::{Sobol, SobolPoint};
+pub use states::{Generator, HostNumbaStream, NumbaStream};
 pub use stream::{HostStream, Stream};

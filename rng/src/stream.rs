@@ -1,7 +1,9 @@
 //! Long runs of draws: xoshiro128++ (Blackman and Vigna 2021), seeded by Philox.
 
+use crate::random::draw;
 use crate::{Key, Random};
-use astragal_kernel::{Mode, Native, Traced, Tracer, Val, Var};
+use astragal_gpu_runtime::Seed;
+use astragal_kernel::{Mode, Native, Rows, Traced, Tracer, Val, Var};
 use std::cell::Cell;
 
 type State<M> = [Val<u32, M>; 4];
@@ -19,7 +21,11 @@ fn advance<M: Mode>([a, b, c, d]: State<M>) -> (Val<u32, M>, State<M>) {
 
 /// An item's sequence of draws in a kernel. It draws through [`Random`].
 #[derive(Debug, Clone, Copy)]
-pub struct Stream(Var<State<Traced>>);
+pub struct Stream {
+    state: Var<State<Traced>>,
+    /// `None` in a function, which cannot fail.
+    checks: Option<Tracer>,
+}
 
 impl Stream {
     /// The item's stream for `purpose`.
@@ -36,20 +42,68 @@ impl Stream {
     /// The stream of one part of the item, such as a gene or a node, whatever the order in which parts are visited.
     #[track_caller]
     pub fn for_sub_item(k: &Tracer, key: Key, sub_item: impl Into<Val<u32>>) -> Self {
-        Self(k.var(key.block(k.item(), sub_item, STATE_BLOCK)))
+        Self::of_any_item(k, key, k.item(), sub_item.into())
+    }
+
+    #[track_caller]
+    pub(crate) fn of_any_item(k: &Tracer, key: Key, item: Val<u64>, sub_item: Val<u32>) -> Self {
+        Self { state: k.var(key.block(item, sub_item, STATE_BLOCK)), checks: Some(*k) }
+    }
+
+    /// Continues from the item's row of [states](crate::Generator::Xoshiro).
+    #[track_caller]
+    pub fn load(k: &Tracer, states: Rows<u64>) -> Self {
+        Self { checks: Some(*k), ..Self::unchecked(k, [states.get(0), states.get(1)]) }
+    }
+
+    /// Leaves its state in the item's row, for the next job to [load](Self::load).
+    #[track_caller]
+    pub fn store(self, states: Rows<u64>) {
+        let [low, high] = self.words();
+        states.set(0, low);
+        states.set(1, high);
+    }
+
+    pub(crate) fn unchecked(k: &Tracer, [low, high]: [Val<u64>; 2]) -> Self {
+        Self { state: k.var([low, low >> 32, high, high >> 32].map(Val::cast)), checks: None }
+    }
+
+    pub(crate) fn words(self) -> [Val<u64>; 2] {
+        let [a, b, c, d] = self.state.get().map(Val::cast::<u64>);
+        [a | (b << 32), c | (d << 32)]
     }
 }
 
 impl Random<Traced> for Stream {
     #[track_caller]
     fn next_u32(&self) -> Val<u32> {
-        let (output, state) = advance(self.0.get());
-        self.0.set(state);
-        output
+        type M = Traced;
+        draw!("next_u32", {
+            let (output, state) = advance(self.state.get());
+            self.state.set(state);
+            output
+        })
+    }
+
+    #[track_caller]
+    fn require(&self, valid: Val<bool>, problem: &str) {
+        if let Some(k) = self.checks {
+            k.assert(valid, problem);
+        }
     }
 }
 
 /// A [`Stream`] outside any kernel, with the same draws.
+///
+/// It is also a generator for the `rand` crate. rand's own distributions may differ between platforms and versions.
+///
+/// ```
+/// use astragal_rng::HostStream;
+/// use rand::{RngExt, SeedableRng};
+///
+/// let mut rng = HostStream::seed_from_u64(1);
+/// assert!((1..=6).contains(&rng.random_range(1..=6)));
+/// ```
 #[derive(Debug, Clone)]
 pub struct HostStream(Cell<State<Native>>);
 
@@ -59,6 +113,11 @@ impl HostStream {
     pub fn new(key: Key<Native>, item: u64, sub_item: u32) -> Self {
         Self(Cell::new(key.block(item.into(), sub_item, STATE_BLOCK)))
     }
+
+    /// What [`Stream::for_item`] gives this item in round 0.
+    pub fn for_item(seed: Seed, purpose: &str, item: u64) -> Self {
+        Self::new(Key::of(seed, purpose), item, 0)
+    }
 }
 
 impl Random<Native> for HostStream {
@@ -67,5 +126,11 @@ impl Random<Native> for HostStream {
         let (output, state) = advance(self.0.get());
         self.0.set(state);
         output
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn require(&self, valid: Val<bool, Native>, problem: &str) {
+        assert!(valid.get(), "{problem}");
     }
 }
