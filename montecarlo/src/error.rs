@@ -10,6 +10,16 @@ pub enum Error {
     /// The problem is not physical, or is past a stated limit.
     #[error("{0}")]
     Invalid(String),
+    /// An integrand is NaN or infinite, or becomes infinite under the weight of its sample. Of several such samples,
+    /// this is the first, on every device.
+    #[error("the integrand is {value:?} at {point:?}{}", if .value.is_finite() { ", which overflows when weighted" } else { "" })]
+    #[non_exhaustive]
+    NotFinite {
+        /// The variables.
+        point: Vec<f64>,
+        /// The integrand there.
+        value: f64,
+    },
     /// A file cannot be read or written, or its contents are wrong.
     #[error(transparent)]
     File(#[from] astragal_files::Error),
@@ -26,6 +36,16 @@ impl From<astragal_kernel::Error> for Error {
         match error {
             astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
             error => Self::Kernel(error),
+        }
+    }
+}
+
+impl From<astragal_rng::Error> for Error {
+    fn from(error: astragal_rng::Error) -> Self {
+        match error {
+            astragal_rng::Error::Kernel(error) => Self::Kernel(error),
+            astragal_rng::Error::Runtime(error) => Self::Runtime(error),
+            error => Self::Invalid(error.to_string()),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! Monte Carlo physics that gives the same bits on every CPU and GPU.
+//! Monte Carlo solvers that give the same bits on every CPU and GPU: for [photons](photon), [integrals](integral),
+//! [option prices](option) and the [Buddhabrot](buddhabrot).
 //!
 //! ```
 //! use astragal_gpu_runtime::{Device, Seed};
@@ -16,8 +17,11 @@
 //! # Ok::<(), astragal_montecarlo::Error>(())
 //! ```
 
+pub mod buddhabrot;
 mod error;
 mod field;
+pub mod integral;
+pub mod option;
 pub mod photon;
 
 pub use error::{Error, Result};

@@ -1,0 +1,257 @@
+//! A validated option, and its job.
+
+use super::closed_forms::control_mean;
+use super::contract::validate_steps;
+use super::paths::{self, Plan, Scenarios};
+use super::result::Reading;
+use super::{Contract, Market, OptionResult, Payoff, Style, standard};
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
+use astragal_kernel::{Arguments, Float, Kernel, KernelJob};
+use ndarray::Array2;
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+/// Rises with each change to the bits of a result.
+const REVISION: u64 = 1;
+
+/// The Greeks move the volatility by this fraction, and the spot by this fraction of its spread at maturity.
+const BUMP: f64 = 0.01;
+
+#[derive(Clone)]
+enum Terms {
+    Standard(Contract),
+    Own(String, Arc<dyn Fn(Plan) -> Result<Kernel> + Send + Sync>),
+}
+
+/// An option in a market, and how to sample it.
+#[derive(Clone)]
+pub struct OptionProblem {
+    market: Market,
+    terms: Terms,
+    maturity: f64,
+    steps: u32,
+    plan: Plan,
+    precision: Precision,
+    arguments: Arguments,
+    /// Traced on first use, and kept while only numbers change.
+    kernel: Arc<OnceLock<Kernel>>,
+}
+
+impl OptionProblem {
+    /// A standard option, in `f64`.
+    ///
+    /// Amounts lie within 1e15 of 1, and the volatility times the root of the maturity is at most 4. An Asian option has
+    /// a step for each fixing, at most 100,000. The others take one step, which is exact.
+    pub fn new(market: Market, contract: Contract) -> Result<Self> {
+        contract.validate()?;
+        let steps = match contract.style {
+            Style::Asian { fixings, from_spot, .. } => fixings - u32::from(from_spot),
+            _ => 1,
+        };
+        Self::of(market, Terms::Standard(contract), contract.maturity, steps, Precision::F64)
+    }
+
+    /// An option with a payoff of one's own, in that payoff's precision, on paths of equal steps. It may use
+    /// [parameters and arrays](Self::with_arguments). Saved runs know it by its name.
+    pub fn with_payoff<F: Float>(
+        name: &str,
+        market: Market,
+        maturity: f64,
+        steps: u32,
+        payoff: impl Payoff<F> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        validate_steps("steps", steps, 1)?;
+        let trace =
+            move |plan| Ok(Kernel::trace("option", |k| paths::score(k, plan, &payoff, |_, last| last))?);
+        let precision = if F::PRECISION == 24 { Precision::F32 } else { Precision::F64 };
+        Self::of(market, Terms::Own(name.to_owned(), Arc::new(trace)), maturity, steps, precision)
+    }
+
+    fn of(market: Market, terms: Terms, maturity: f64, steps: u32, precision: Precision) -> Result<Self> {
+        market.validate(maturity)?;
+        let (plan, arguments, kernel) = Default::default();
+        Ok(Self { market, terms, maturity, steps, plan, precision, arguments, kernel })
+    }
+
+    /// This option in another market. It needs no new trace or compile.
+    pub fn with_market(self, market: Market) -> Result<Self> {
+        market.validate(self.maturity).map(|()| Self { market, ..self })
+    }
+
+    /// This problem with 1 to 100,000 steps to a path. Those of an Asian option are its fixings, and cannot be changed.
+    pub fn with_steps(self, steps: u32) -> Result<Self> {
+        match self.contract() {
+            Some(Contract { style: Style::Asian { .. }, .. }) => {
+                Err(Error::Invalid("the steps of an Asian option are its fixings".into()))
+            }
+            _ => validate_steps("steps", steps, 1).map(|()| Self { steps, ..self }),
+        }
+    }
+
+    /// A standard option in another precision. A payoff of one's own keeps its own.
+    #[must_use]
+    pub fn with_precision(self, precision: Precision) -> Self {
+        if self.contract().is_some() { Self { precision, kernel: Arc::default(), ..self } } else { self }
+    }
+
+    /// Whether paths come in pairs with opposite normals. An odd number of paths is then rounded up.
+    #[must_use]
+    pub fn with_antithetic(self, antithetic: bool) -> Self {
+        Self { plan: Plan { antithetic, ..self.plan }, kernel: Arc::default(), ..self }
+    }
+
+    /// Whether to correct the price by something whose mean is known: an arithmetic Asian option by the geometric one, a
+    /// barrier option by the European one, and any other by the last price. The factor is fitted to the same paths.
+    #[must_use]
+    pub fn with_control_variate(self, control_variate: bool) -> Self {
+        Self { plan: Plan { control_variate, ..self.plan }, kernel: Arc::default(), ..self }
+    }
+
+    /// Whether to find delta and vega, as central differences along the same paths. The price stays the same.
+    #[must_use]
+    pub fn with_greeks(self, greeks: bool) -> Self {
+        Self { plan: Plan { greeks, ..self.plan }, kernel: Arc::default(), ..self }
+    }
+
+    /// This problem with these values for the parameters and arrays of its payoff.
+    #[must_use]
+    pub fn with_arguments(self, arguments: Arguments) -> Self {
+        Self { arguments, ..self }
+    }
+
+    /// Prices the option along this many paths.
+    pub fn solve(&self, device: &Device, seed: Seed, paths: u64) -> Result<OptionResult> {
+        self.job(seed, paths)?.solve(device)
+    }
+
+    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    pub fn job(
+        &self,
+        seed: Seed,
+        paths: u64,
+    ) -> Result<impl Job<Output = OptionResult, Error = Error> + use<>> {
+        if !(1..=1 << 62).contains(&paths) {
+            return Err(Error::Invalid(format!("there must be 1 to 2^62 paths, not {paths}")));
+        }
+        let job = self.supply(
+            self.kernel()?
+                .job(seed, 0..paths.div_ceil(self.plan.signs().len() as u64))
+                .arguments(&self.arguments),
+        );
+        let (job, revision) = match (self.contract(), self.precision) {
+            (Some(contract), Precision::F32) => (standard::supply::<f32>(job, contract), REVISION),
+            (Some(contract), Precision::F64) => (standard::supply::<f64>(job, contract), REVISION),
+            (None, _) => {
+                let revision = job.revision().wrapping_add(REVISION);
+                (job, revision)
+            }
+        };
+        let reading = Reading {
+            plan: self.plan,
+            scenarios: self.scenarios(),
+            discount: libm::exp(-self.market.rate * self.maturity),
+            control_mean: control_mean(&self.market, self.maturity, self.contract()),
+            steps: self.steps,
+        };
+        Ok(job.into_solver(revision, self.fingerprint()?, move |tallies| reading.result(&tallies)))
+    }
+
+    /// The prices along the first paths of a solve with this seed, in shape `[path, step]`. Column 0 is the spot.
+    pub fn paths(&self, device: &Device, seed: Seed, count: usize) -> Result<Array2<f64>> {
+        let record =
+            if self.precision == Precision::F32 { paths::record::<f32> } else { paths::record::<f64> };
+        let kernel = Kernel::trace("paths", |k| record(k, self.plan))?;
+        let (together, columns) = (self.plan.signs().len(), self.steps as usize + 1);
+        let mut prices = Buffer::<f64>::zeros(device, &[count.div_ceil(together), together * columns])?;
+        self.supply(kernel.job(seed, 0..count.div_ceil(together) as u64))
+            .rows("prices", &mut prices)
+            .solve(device)?;
+        Ok(Array2::from_shape_vec((count, columns), prices.read(0..count * columns)?)
+            .expect("the length fits"))
+    }
+
+    /// The kernel that follows the paths, for reading its [CUDA](Kernel::cuda).
+    pub fn kernel(&self) -> Result<Kernel> {
+        let kernel = match (self.kernel.get(), &self.terms, self.precision) {
+            (Some(kernel), ..) => return Ok(kernel.clone()),
+            (_, Terms::Own(_, trace), _) => trace(self.plan),
+            (_, Terms::Standard(contract), Precision::F32) => {
+                standard::trace::<f32>(contract.style, self.plan)
+            }
+            (_, Terms::Standard(contract), Precision::F64) => {
+                standard::trace::<f64>(contract.style, self.plan)
+            }
+        }?;
+        Ok(self.kernel.get_or_init(|| kernel).clone())
+    }
+
+    fn contract(&self) -> Option<&Contract> {
+        if let Terms::Standard(contract) = &self.terms { Some(contract) } else { None }
+    }
+
+    fn supply<'a>(&self, job: KernelJob<'a>) -> KernelJob<'a> {
+        let supply =
+            if self.precision == Precision::F32 { paths::supply::<f32> } else { paths::supply::<f64> };
+        supply(job, &self.market, &self.scenarios(), self.maturity, self.steps)
+    }
+
+    fn scenarios(&self) -> Scenarios {
+        let Market { spot, volatility, .. } = self.market;
+        let (shift, change) = (
+            (BUMP * volatility * self.maturity.sqrt()).clamp(1e-4, BUMP) * spot,
+            (BUMP * volatility).max(1e-6),
+        );
+        let (mut below, mut above) = (spot - shift, spot + shift);
+        // The price has a kink at a barrier, so a difference stays on the spot's side of it.
+        if let Some(&Contract { style: Style::Barrier { knock, level, .. }, .. }) = self.contract() {
+            match spot > level || (spot == level && !knock.is_down()) {
+                true => below = below.max(level),
+                false => above = above.min(level),
+            }
+        }
+        let round = |spot: f64| if self.precision == Precision::F32 { f64::from(spot as f32) } else { spot };
+        Scenarios {
+            spots: [spot, below, above].map(round),
+            volatilities: [volatility, (volatility - change).max(0.0), volatility + change],
+        }
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        let (Market { spot, rate, dividend, volatility }, mut hasher) = (self.market, Hasher::new());
+        hasher
+            .float(spot)
+            .float(rate)
+            .float(dividend)
+            .float(volatility)
+            .float(self.maturity)
+            .integer(self.steps.into());
+        hasher.integer(self.plan.antithetic.into()).digest(self.arguments.digest()?);
+        match self.terms {
+            Terms::Own(ref name, _) => hasher.bytes("own").bytes(name),
+            Terms::Standard(Contract { right, strike, style, .. }) => {
+                match (style, hasher.float(right.sign()).float(strike)) {
+                    (Style::European, hasher) => hasher.bytes("european"),
+                    (Style::Asian { average, fixings, .. }, hasher) => {
+                        hasher.bytes("asian").integer(average as u64).integer(fixings.into())
+                    }
+                    (Style::Barrier { knock, level, rebate }, hasher) => {
+                        hasher.bytes("barrier").integer(knock as u64).float(level).float(rebate)
+                    }
+                }
+            }
+        };
+        Ok(hasher.finish())
+    }
+}
+
+impl fmt::Debug for OptionProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut problem = f.debug_struct("OptionProblem");
+        problem
+            .field("market", &self.market)
+            .field("contract", &self.contract())
+            .field("steps", &self.steps)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,87 @@
+//! A price and its Greeks, from the totals.
+
+use super::paths::{BY_SPOT, BY_VOLATILITY, CONTROL, EXCESS, PAYOFF, Plan, Scenarios};
+use crate::Result;
+use astragal_gpu_runtime::{Digest, Estimate, Hasher};
+use astragal_kernel::Tallies;
+
+/// What an option is worth now, in the unit of the spot.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct OptionResult {
+    /// The price.
+    pub price: Estimate,
+    /// Its derivative by the spot, if the problem asked for the Greeks.
+    pub delta: Option<Estimate>,
+    /// Its derivative by the volatility, so for a change by 100 percentage points.
+    pub vega: Option<Estimate>,
+    /// The paths that were followed, antithetic ones included.
+    pub paths: u64,
+    /// The steps of each.
+    pub steps: u32,
+}
+
+impl OptionResult {
+    /// A hash of every number here.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        for estimate in [Some(self.price), self.delta, self.vega].into_iter().flatten() {
+            hasher.float(estimate.value).float(estimate.error);
+        }
+        hasher.integer(self.paths).integer(self.steps.into()).finish()
+    }
+}
+
+/// What the totals are read with.
+#[derive(Clone, Copy)]
+pub(super) struct Reading {
+    pub plan: Plan,
+    pub scenarios: Scenarios,
+    pub discount: f64,
+    pub control_mean: f64,
+    pub steps: u32,
+}
+
+impl Reading {
+    pub(super) fn result(&self, tallies: &Tallies) -> Result<OptionResult> {
+        let mut payoff = tallies.total(PAYOFF)?;
+        // With very few paths, the fitted factor would explain their spread away.
+        if self.plan.control_variate && tallies.items() >= 32 {
+            payoff = self.controlled(payoff, tallies.total(CONTROL)?, tallies.total(EXCESS)?);
+        }
+        let slope = |name, [_, below, above]: [f64; 3]| {
+            self.plan
+                .greeks
+                .then(|| tallies.total(name).map(|change| change.scaled(self.discount / (above - below))))
+                .transpose()
+        };
+        Ok(OptionResult {
+            price: payoff.scaled(self.discount),
+            delta: slope(BY_SPOT, self.scenarios.spots)?,
+            vega: slope(BY_VOLATILITY, self.scenarios.volatilities)?,
+            paths: tallies.items() * self.plan.signs().len() as u64,
+            steps: self.steps,
+        })
+    }
+
+    /// Takes away the multiple of the control's deviation that leaves the least variance.
+    fn controlled(&self, payoff: Estimate, control: Estimate, excess: Estimate) -> Estimate {
+        if control.error == 0.0 {
+            return payoff;
+        }
+        // Variances are in units of the control's.
+        let [of_payoff, of_excess] =
+            [payoff, excess].map(|it| (it.error / control.error) * (it.error / control.error));
+        let factor = (of_payoff - of_excess + 1.0) / 2.0;
+        // Of two equal expressions, the one in which less cancels.
+        let left = if factor < 0.5 {
+            of_payoff - factor * factor
+        } else {
+            of_excess - (factor - 1.0) * (factor - 1.0)
+        };
+        Estimate {
+            value: payoff.value - factor * (control.value - self.control_mean),
+            error: control.error * left.max(0.0).sqrt(),
+        }
+    }
+}
