@@ -60,6 +60,15 @@ impl From<astragal_montecarlo::Error> for Failure {
     }
 }
 
+impl From<astragal_rng::Error> for Failure {
+    fn from(error: astragal_rng::Error) -> Self {
+        match error {
+            astragal_rng::Error::Invalid(problem) => Self::Input(problem),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
 impl From<astragal_graph::Error> for Failure {
     fn from(error: astragal_graph::Error) -> Self {
         match error {

@@ -1,16 +1,20 @@
 //! The `astragal` program: arguments, reports and plots. The numerics are in the library crates.
 
 mod algebra;
+mod buddhabrot;
 mod console;
 mod devices;
 mod failure;
 mod graph_input;
 mod influence;
+mod integrate;
 mod matrix_input;
 mod neighbors;
 mod options;
 mod photon;
 mod plot;
+mod price;
+mod random;
 mod solving;
 
 use clap::{Parser, Subcommand};
@@ -42,6 +46,14 @@ enum Command {
     Lasso(algebra::lasso::Arguments),
     /// Find exact nearest neighbours, and classify by their vote
     Neighbors(neighbors::Arguments),
+    /// Fill an array with random numbers, or stream raw bits
+    Random(random::Arguments),
+    /// Integrate a formula over a box
+    Integrate(integrate::Arguments),
+    /// Price a European, Asian or barrier option
+    Price(price::Arguments),
+    /// Draw the orbits of points that escape the Mandelbrot set
+    Buddhabrot(buddhabrot::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -54,6 +66,10 @@ fn main() -> ExitCode {
         Command::Pinv(arguments) => algebra::pinv::run(&arguments),
         Command::Lasso(arguments) => algebra::lasso::run(&arguments),
         Command::Neighbors(arguments) => neighbors::run(&arguments),
+        Command::Random(arguments) => random::run(&arguments),
+        Command::Integrate(arguments) => integrate::run(&arguments),
+        Command::Price(arguments) => price::run(&arguments),
+        Command::Buddhabrot(arguments) => buddhabrot::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

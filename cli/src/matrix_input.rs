@@ -3,10 +3,10 @@
 use crate::console::note;
 use crate::failure::Failure;
 use crate::options::{Answer, Common, PrecisionFlag};
-use crate::solving::{Solving, extend, spare_input};
+use crate::solving::{Report, Solving, extend, spare_input};
 use astragal_blas::{Matrix, Real};
 use astragal_files::{Data, DataReader, NpyElement};
-use astragal_gpu_runtime::{Device, Digest, Hasher};
+use astragal_gpu_runtime::{Device, Hasher};
 use ndarray::{ArrayView2, AsArray, Ix2};
 use serde_json::{Value, json};
 use std::path::Path;
@@ -43,16 +43,6 @@ pub(crate) struct MatrixInput {
     header: Option<Answer>,
     #[command(flatten)]
     pub common: Common,
-}
-
-/// What a command has found.
-pub(crate) struct Report {
-    /// Beside those that every such command has.
-    pub settings: Value,
-    pub results: Value,
-    pub digest: Digest,
-    /// The readable summary, as names and texts.
-    pub lines: Vec<(&'static str, String)>,
 }
 
 impl MatrixInput {
@@ -98,20 +88,15 @@ impl MatrixInput {
         }
     }
 
-    /// Writes the files if they are wanted, and reports even if that fails.
+    /// [`Solving::conclude`], with the settings of these flags.
     pub(crate) fn finish(
         &self,
         solving: Solving<'_>,
         report: Report,
         write: impl Fn(&Path) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let Report { settings, results, digest, mut lines } = report;
-        let written = self.common.out.iter().try_for_each(|folder| write(folder));
-        lines.push(("time", format!("{:.3} s on {}", solving.seconds(), solving.device())));
-        let text: Vec<_> = lines.iter().map(|(name, text)| format!("{name:<13}{text}")).collect();
-        let summary = solving.summarise(&text.join("\n"));
         let ours = json!({ "precision": self.precision.name(), "header": self.header.map(|answer| answer == Answer::Yes) });
-        written.and(summary).and(solving.finish(extend(settings, ours), digest, results))
+        solving.conclude(Report { settings: extend(report.settings, ours), ..report }, write)
     }
 }
 

@@ -1,13 +1,13 @@
 //! `astragal neighbors`.
 
+use crate::algebra::trial_matrix;
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, Report, first_few, in_precision, rounded, rows_json, upload};
+use crate::matrix_input::{MatrixInput, Number, first_few, in_precision, rounded, rows_json, upload};
 use crate::options::positive_count;
-use crate::solving::Solving;
+use crate::solving::{Report, Solving};
 use astragal_blas::{Matrix, Metric, NeighborSearch, Neighbors};
 use astragal_files::{Data, DataReader, csv_cell, excerpt, write_npy, write_whole};
 use clap::ValueEnum;
-use ndarray::Array2;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -114,8 +114,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     };
 
     let mut solving = Solving::start_with(&input.common, |device| {
-        let trial = Matrix::<T>::from_array(device, &Array2::<f32>::eye(2))?;
-        Ok(NeighborSearch::new(&trial, metric)?.leave_one_out(1).map(drop)?)
+        Ok(NeighborSearch::new(&trial_matrix::<T>(device)?, metric)?.leave_one_out(1).map(drop)?)
     })?;
     let points = upload::<T>(solving.device(), path, &data)?;
     let uploaded = arguments

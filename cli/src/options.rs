@@ -52,6 +52,16 @@ pub(crate) fn positive_count(text: &str) -> Result<u64, String> {
         .and_then(|count| if count > 0 { Ok(count) } else { Err("it must be at least 1".into()) })
 }
 
+/// A count that fits in 32 bits.
+pub(crate) fn small_count(text: &str) -> Result<u32, String> {
+    astragal_files::parse_count(text)?.try_into().map_err(|_| "it is too large".into())
+}
+
+/// A flag's value as it is typed.
+pub(crate) fn name_of(value: impl ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
 impl Common {
     /// Opens the device, and lets `prepare` load what the command needs there. A GPU that was named and cannot be used
     /// is an error.

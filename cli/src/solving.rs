@@ -4,13 +4,22 @@
 use crate::console::{note, print};
 use crate::failure::{Failure, INTERRUPTED};
 use crate::options::Common;
-use astragal_gpu_runtime::{Control, Device, Digest, Job, Progress, Run, Status};
+use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Job, Progress, Run, Status};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
+
+/// What a command has found.
+pub(crate) struct Report {
+    pub settings: Value,
+    pub results: Value,
+    pub digest: Digest,
+    /// The readable summary, as names and texts.
+    pub lines: Vec<(&'static str, String)>,
+}
 
 pub(crate) struct Solving<'a> {
     options: &'a Common,
@@ -60,15 +69,27 @@ impl<'a> Solving<'a> {
         self.interrupted
     }
 
+    /// Whether Ctrl-C has been pressed, for work that then stops short by itself.
+    pub(crate) fn look_for_interrupt(&mut self) -> bool {
+        self.interrupted |= self.cancel.load(Ordering::Relaxed);
+        self.interrupted
+    }
+
     /// Runs a job to its end or to Ctrl-C, and gives its output and the seconds it took.
     pub(crate) fn solve<J: Job>(&mut self, job: &J, label: &str) -> Result<(J::Output, f64), J::Error> {
-        // The bar hides itself where stderr is no terminal.
-        let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3} %, {eta} left");
-        let bar = ProgressBar::no_length()
-            .with_style(style.expect("the template is valid"))
-            .with_message(label.to_owned());
+        self.solve_up_to(job, label, None)
+    }
+
+    /// The same for a job whose rounds count on toward one last item.
+    pub(crate) fn solve_up_to<J: Job>(
+        &mut self,
+        job: &J,
+        label: &str,
+        end: Option<u64>,
+    ) -> Result<(J::Output, f64), J::Error> {
+        let bar = progress_bar(label);
         let show = |progress: Progress| {
-            bar.set_length(progress.end_item);
+            bar.set_length(end.unwrap_or(progress.end_item));
             bar.set_position(progress.next_item);
         };
         let mut run = Run::new(job);
@@ -95,6 +116,21 @@ impl<'a> Solving<'a> {
         if self.options.json { Ok(()) } else { print(text) }
     }
 
+    /// Writes the files if they are wanted, and reports even if that fails.
+    pub(crate) fn conclude(
+        self,
+        report: Report,
+        write: impl Fn(&Path) -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        let Report { settings, results, digest, mut lines } = report;
+        let written = self.options.out.iter().try_for_each(|folder| write(folder));
+        lines.push(("time", format!("{:.3} s on {}", self.seconds, self.device)));
+        let width = lines.iter().map(|line| line.0.len() + 2).max().unwrap_or(0);
+        let text: Vec<_> = lines.iter().map(|(name, text)| format!("{name:<width$}{text}")).collect();
+        let summary = self.summarise(&text.join("\n"));
+        written.and(summary).and(self.finish(settings, digest, results))
+    }
+
     /// Ends the command. `results` is an object with the command's own keys.
     pub(crate) fn finish(self, mut settings: Value, digest: Digest, results: Value) -> Result<(), Failure> {
         settings["threads"] = self.device.threads().into();
@@ -113,6 +149,18 @@ impl<'a> Solving<'a> {
         }
         if self.interrupted { Err(Failure::Interrupted) } else { Ok(()) }
     }
+}
+
+/// It hides itself where stderr is no terminal.
+pub(crate) fn progress_bar(label: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3} %, {eta} left");
+    ProgressBar::no_length().with_style(style.expect("the template is valid")).with_message(label.to_owned())
+}
+
+/// A value and its error in CSV. What is unknown is an empty cell.
+pub(crate) fn estimate_cells(estimate: Option<Estimate>) -> String {
+    let cell = |number: f64| if number.is_nan() { String::new() } else { format!("{number:?}") };
+    estimate.map_or(",".into(), |estimate| format!("{},{}", cell(estimate.value), cell(estimate.error)))
 }
 
 /// A JSON object with the keys of another added.

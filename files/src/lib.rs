@@ -24,4 +24,4 @@ pub use lines::Lines;
 pub use matrix_market::MatrixMarket;
 pub use table::{Row, Table, csv_cell};
 pub use text::{excerpt, fields, numbered_lines, parse_count, read_text};
-pub use write::{NpyElement, prepare_folder, write_npy, write_whole};
+pub use write::{NpyElement, prepare_folder, write_npy, write_npy_in_parts, write_whole};

@@ -2,6 +2,7 @@
 
 use crate::{Error, Result};
 use ndarray::{AsArray, Dimension};
+use ndarray_npy::npy::header::{Header, Layout};
 use ndarray_npy::{WritableElement, WriteNpyExt};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -37,9 +38,34 @@ pub fn write_npy<'a, T: NpyElement + 'a, D: Dimension>(
     write_whole(path, |writer| array.into().write_npy(writer).map_err(io::Error::other))
 }
 
-/// What [`write_npy`] takes: `u32`, `u64`, `f32` and `f64`.
+/// The same for an array that comes in parts, in row-major order. If they do not add up to the shape, nothing is written.
+pub fn write_npy_in_parts<T: NpyElement>(
+    path: &Path,
+    shape: &[u64],
+    parts: impl IntoIterator<Item = Vec<T>>,
+) -> Result<()> {
+    write_whole(path, |writer| {
+        let shape = shape
+            .iter()
+            .map(|&length| length.try_into())
+            .collect::<Result<Vec<usize>, _>>()
+            .map_err(io::Error::other)?;
+        let mut missing = shape.iter().try_fold(1usize, |count, &length| count.checked_mul(length));
+        let header = Header { type_descriptor: T::type_descriptor(), layout: Layout::Standard, shape };
+        header.write(&mut *writer).map_err(io::Error::other)?;
+        for part in parts {
+            missing = missing.and_then(|missing| missing.checked_sub(part.len()));
+            T::write_slice(&part, &mut *writer).map_err(io::Error::other)?;
+        }
+        if missing == Some(0) { Ok(()) } else { Err(io::Error::other("the values do not fill the shape")) }
+    })
+}
+
+/// What [`write_npy`] takes: `u8`, `u32`, `i64`, `u64`, `f32` and `f64`.
 pub trait NpyElement: WritableElement {}
+impl NpyElement for u8 {}
 impl NpyElement for u32 {}
+impl NpyElement for i64 {}
 impl NpyElement for u64 {}
 impl NpyElement for f32 {}
 impl NpyElement for f64 {}

@@ -117,3 +117,7 @@ pub fn power_law_arcs(nodes: u32, arcs: u64) -> impl Iterator<Item = (u32, u32)>
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/kernels.md")]
 struct Manual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/tutorial.md")]
+struct Tutorial;

@@ -3,10 +3,10 @@
 use super::trial_matrix;
 use crate::console::note;
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, Report, first_few, hash, in_precision, rounded, upload};
+use crate::matrix_input::{MatrixInput, Number, first_few, hash, in_precision, rounded, upload};
 use crate::options::positive_count;
-use crate::plot::Curves;
-use crate::solving::Solving;
+use crate::plot::{Axes, Curves};
+use crate::solving::{Report, Solving};
 use astragal_blas::{Lasso, Matrix};
 use astragal_files::{csv_cell, write_npy, write_whole};
 use ndarray::Axis;
@@ -135,6 +135,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
         })?;
         let curves =
             vec![(format!("penalty {penalty:?}"), (1..).map(f64::from).zip(x.iter().copied()).collect())];
-        Curves { title: "Lasso", across: "column", up: "coefficient", curves }.write(&plot)
+        Curves { title: "Lasso", across: "column", up: "coefficient", axes: Axes::Counted, curves }
+            .write(&plot)
     })
 }

@@ -2,8 +2,8 @@
 
 use super::{MethodFlag, condition, trial_matrix};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, Report, hash, in_precision, upload};
-use crate::solving::Solving;
+use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
+use crate::solving::{Report, Solving};
 use astragal_files::write_npy;
 use serde_json::json;
 use std::path::PathBuf;

@@ -2,9 +2,9 @@
 
 use super::{TruncationFlags, trial_matrix};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, Report, first_few, hash, in_precision, rounded, upload};
-use crate::plot::Curves;
-use crate::solving::Solving;
+use crate::matrix_input::{MatrixInput, Number, first_few, hash, in_precision, rounded, upload};
+use crate::plot::{Axes, Curves};
+use crate::solving::{Report, Solving};
 use astragal_blas::{Matrix, Svd};
 use astragal_files::write_npy;
 use serde_json::json;
@@ -82,6 +82,7 @@ fn run_in<T: Number>(Arguments { matrix: path, truncation, input }: &Arguments) 
             title: "Singular values",
             across: "index",
             up: "decimal logarithm",
+            axes: Axes::Counted,
             curves: curves.collect(),
         }
         .write(&plot)

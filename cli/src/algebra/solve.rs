@@ -3,10 +3,8 @@
 use super::{MethodFlag, TruncationFlags, condition, trial_matrix};
 use crate::console::note;
 use crate::failure::Failure;
-use crate::matrix_input::{
-    MatrixInput, Number, Report, first_few, hash, in_precision, rounded, rows_json, upload,
-};
-use crate::solving::{Solving, extend};
+use crate::matrix_input::{MatrixInput, Number, first_few, hash, in_precision, rounded, rows_json, upload};
+use crate::solving::{Report, Solving, extend};
 use astragal_blas::{Lu, Matrix, Svd, Vector, gemm, norm};
 use astragal_files::{write_npy, write_whole};
 use serde_json::json;

@@ -2,10 +2,10 @@
 
 use super::{Arguments, Findings, Scored};
 use crate::failure::Failure;
-use crate::plot::Curves;
+use crate::plot::{Axes, Curves};
+use crate::solving::estimate_cells;
 use crate::solving::spare_input;
 use astragal_files::{csv_cell, write_whole};
-use astragal_gpu_runtime::Estimate;
 use astragal_graph::Graph;
 use std::io::{self, Write};
 use std::path::Path;
@@ -41,7 +41,7 @@ pub(super) fn write(folder: &Path, graph: &Graph, findings: &Findings) -> Result
                 "{start}{},{},{}",
                 rank + 1,
                 id(node),
-                cells(scored.spread_by_k.get(rank).copied())
+                estimate_cells(scored.spread_by_k.get(rank).copied())
             )
         })
     };
@@ -55,7 +55,7 @@ pub(super) fn write(folder: &Path, graph: &Graph, findings: &Findings) -> Result
     if let Some(cascades) = &main.cascades {
         table(REACH, "node,chance,error", &|file| {
             (0..graph.nodes() as u32)
-                .try_for_each(|node| writeln!(file, "{},{}", id(node), cells(cascades.chance(node))))
+                .try_for_each(|node| writeln!(file, "{},{}", id(node), estimate_cells(cascades.chance(node))))
         })?;
     }
     if let Some(sets) = sets {
@@ -72,13 +72,12 @@ pub(super) fn write(folder: &Path, graph: &Graph, findings: &Findings) -> Result
         let points = (1..).map(f64::from).zip(scored.spread_by_k.iter().map(|spread| spread.value));
         (name.replace('_', " "), points.collect())
     });
-    let plot =
-        Curves { title: "Spread against k", across: "seeds", up: "nodes reached", curves: curves.collect() };
+    let plot = Curves {
+        title: "Spread against k",
+        across: "seeds",
+        up: "nodes reached",
+        axes: Axes::Counted,
+        curves: curves.collect(),
+    };
     plot.write(&folder.join(PLOT))
-}
-
-/// A value and its error. What is unknown is an empty cell.
-fn cells(estimate: Option<Estimate>) -> String {
-    let cell = |number: f64| if number.is_nan() { String::new() } else { format!("{number:?}") };
-    estimate.map_or(",".into(), |estimate| format!("{},{}", cell(estimate.value), cell(estimate.error)))
 }

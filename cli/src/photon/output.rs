@@ -3,6 +3,7 @@
 use super::report;
 use crate::failure::Failure;
 use crate::plot::Section;
+use crate::solving::estimate_cells;
 use astragal_files::{write_npy, write_whole};
 use astragal_montecarlo::Field;
 use astragal_montecarlo::photon::LayeredResult;
@@ -77,9 +78,10 @@ fn write_totals(path: &Path, light: &LayeredResult) -> Result<(), Failure> {
         report::outside_grid(light).into_iter().map(|(key, part)| (format!("outside_grid_{key}"), part));
     Ok(write_whole(path, |file| {
         writeln!(file, "quantity,value,error")?;
-        totals.into_iter().chain(layers).chain(outside).try_for_each(|(key, estimate)| {
-            let error = if estimate.error.is_nan() { String::new() } else { format!("{:?}", estimate.error) };
-            writeln!(file, "{key},{:?},{error}", estimate.value)
-        })
+        totals
+            .into_iter()
+            .chain(layers)
+            .chain(outside)
+            .try_for_each(|(key, estimate)| writeln!(file, "{key},{}", estimate_cells(Some(estimate))))
     })?)
 }

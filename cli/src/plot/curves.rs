@@ -4,6 +4,7 @@ use super::{Canvas, FONT, short, write_png};
 use crate::failure::Failure;
 use plotters::prelude::*;
 use std::error::Error;
+use std::ops::Range;
 use std::path::Path;
 
 /// Three of Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -12,11 +13,20 @@ const COLOURS: [RGBColor; 3] = [RGBColor(0, 114, 178), RGBColor(213, 94, 0), RGB
 /// Lines with more points get no marks.
 const MOST_MARKS: usize = 60;
 
-/// Named curves against a count, on axes that include zero.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Axes {
+    /// Against a count, and with zero on both axes.
+    Counted,
+    /// Just around the points.
+    Fitted,
+}
+
+/// Curves with a name are in the legend. If there are any, those without are a thin background.
 pub(crate) struct Curves<'a> {
     pub title: &'a str,
     pub across: &'a str,
     pub up: &'a str,
+    pub axes: Axes,
     pub curves: Vec<(String, Vec<(f64, f64)>)>,
 }
 
@@ -25,25 +35,49 @@ impl Curves<'_> {
         write_png(path, |canvas| self.draw(canvas))
     }
 
+    fn points(&self) -> impl Iterator<Item = (f64, f64)> {
+        self.curves.iter().flat_map(|curve| &curve.1).copied().filter(|point| point.1.is_finite())
+    }
+
+    /// An axis for these values, with a margin.
+    fn span(&self, values: impl Iterator<Item = f64>, margin: f64) -> Range<f64> {
+        let zero = (self.axes == Axes::Counted).then_some(0.0);
+        let ends = values.chain(zero).map(|value| (value, value)).reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)));
+        let (low, high) = ends.unwrap_or_default();
+        let size = low.abs().max(high.abs());
+        let margin =
+            if high - low > 1e-9 * size + 1e-300 { margin * (high - low) } else { (1e-3 * size).max(1.0) };
+        (if zero == Some(low) { low } else { low - margin })..high + margin
+    }
+
     fn draw(&self, canvas: &Canvas<'_>) -> Result<(), Box<dyn Error>> {
-        let points = self.curves.iter().flat_map(|curve| &curve.1);
-        let (width, height) =
-            points.fold((1f64, 0f64), |most, point| (most.0.max(point.0), most.1.max(point.1)));
-        let bottom =
-            self.curves.iter().flat_map(|curve| &curve.1).fold(0f64, |least, point| least.min(point.1));
-        let height = if height > bottom { height } else { 1.0 };
+        let (across, up) = (
+            self.span(self.points().map(|point| point.0), 0.02),
+            self.span(self.points().map(|point| point.1), 0.05),
+        );
         let mut builder = ChartBuilder::on(canvas);
         builder.caption(self.title, (FONT.0, 22)).margin(20).x_label_area_size(55).y_label_area_size(95);
-        let mut chart = builder.build_cartesian_2d(0.0..1.02 * width, 1.05 * bottom..1.05 * height)?;
-        let count = |value: &f64| if value.fract() == 0.0 { short(*value, width) } else { String::new() };
-        let amount = |value: &f64| short(*value, height - bottom);
+        let mut chart = builder.build_cartesian_2d(across.clone(), up.clone())?;
+        let labelled = |value: &f64| self.axes == Axes::Fitted || value.fract() == 0.0;
+        let position = |value: &f64| {
+            if labelled(value) { short(*value, across.end - across.start) } else { String::new() }
+        };
+        let amount = |value: &f64| short(*value, up.end - up.start);
         let mut mesh = chart.configure_mesh();
-        mesh.max_light_lines(0).label_style(FONT).x_label_formatter(&count).y_label_formatter(&amount);
+        mesh.max_light_lines(0).label_style(FONT).x_label_formatter(&position).y_label_formatter(&amount);
         mesh.x_desc(self.across).y_desc(self.up).draw()?;
-        for ((name, points), colour) in self.curves.iter().zip(COLOURS.into_iter().cycle()) {
+
+        let has_legend = self.curves.iter().any(|curve| !curve.0.is_empty());
+        let mut colours = COLOURS.into_iter().cycle();
+        for (name, points) in &self.curves {
             let stride = points.len().div_ceil(100_000).max(1);
             let line: Vec<_> =
                 points.iter().rev().step_by(stride).filter(|point| point.1.is_finite()).copied().collect();
+            if has_legend && name.is_empty() {
+                chart.draw_series([PathElement::new(line, BLACK.mix(0.4))])?;
+                continue;
+            }
+            let colour = colours.next().unwrap_or(BLACK);
             let marks = line.iter().filter(|_| points.len() <= MOST_MARKS);
             chart.draw_series(marks.map(|&point| Circle::new(point, 3, colour.filled())))?;
             chart
@@ -51,23 +85,19 @@ impl Curves<'_> {
                 .label(name)
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 20, y)], colour.stroke_width(2)));
         }
-        // The legend takes the left corner that the first curve does not start near.
-        let starts_high = self
-            .curves
-            .iter()
-            .flat_map(|curve| &curve.1)
-            .next()
-            .is_some_and(|point| 2.0 * point.1 > bottom + height);
-        let mut legend = chart.configure_series_labels();
-        legend
-            .position(if starts_high {
-                SeriesLabelPosition::LowerLeft
-            } else {
-                SeriesLabelPosition::UpperLeft
-            })
-            .label_font(FONT)
-            .background_style(WHITE)
-            .border_style(BLACK);
-        Ok(legend.draw()?)
+        if has_legend {
+            // The legend takes the left corner that the first curve does not start near.
+            let starts_high = self.points().next().is_some_and(|point| 2.0 * point.1 > up.start + up.end);
+            let corner =
+                if starts_high { SeriesLabelPosition::LowerLeft } else { SeriesLabelPosition::UpperLeft };
+            chart
+                .configure_series_labels()
+                .position(corner)
+                .label_font(FONT)
+                .background_style(WHITE)
+                .border_style(BLACK)
+                .draw()?;
+        }
+        Ok(())
     }
 }

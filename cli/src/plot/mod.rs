@@ -3,7 +3,7 @@
 mod curves;
 mod section;
 
-pub(crate) use curves::Curves;
+pub(crate) use curves::{Axes, Curves};
 pub(crate) use section::Section;
 
 use crate::failure::Failure;
@@ -38,11 +38,16 @@ fn write_png(
         .map_err(|_| "the font is damaged".into());
     let drawn = font.and_then(|()| draw(&BitMapBackend::with_buffer(&mut pixels, SIZE).into_drawing_area()));
     drawn.map_err(|error| Failure::Other(format!("cannot draw {}: {error}", path.display())))?;
+    write_pixels(path, SIZE, &pixels)
+}
+
+/// Writes red, green and blue, row by row.
+pub(crate) fn write_pixels(path: &Path, (width, height): (u32, u32), pixels: &[u8]) -> Result<(), Failure> {
     Ok(astragal_files::write_whole(path, |file| {
-        let mut encoder = png::Encoder::new(file, SIZE.0, SIZE.1);
+        let mut encoder = png::Encoder::new(file, width, height);
         encoder.set_color(png::ColorType::Rgb);
         let mut writer = encoder.write_header()?;
-        writer.write_image_data(&pixels)?;
+        writer.write_image_data(pixels)?;
         Ok(writer.finish()?)
     })?)
 }

@@ -4,6 +4,7 @@ mod algebra;
 mod devices;
 mod influence;
 mod photon;
+mod sampling;
 
 use std::path::PathBuf;
 use std::process::Command;

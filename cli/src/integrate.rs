@@ -1,0 +1,211 @@
+//! `astragal integrate`.
+
+use crate::console::note;
+use crate::failure::Failure;
+use crate::options::{Common, PrecisionFlag, positive_count};
+use crate::plot::{Axes, Curves};
+use crate::solving::{Report, Solving, estimate_cells};
+use astragal_files::{excerpt, parse_count, write_whole};
+use astragal_gpu_runtime::Seed;
+use astragal_kernel::{Formula, Variables};
+use astragal_montecarlo::Error;
+use astragal_montecarlo::integral::{Goal, IntegralProblem, IntegralResult, Method};
+use clap::ValueEnum;
+use serde_json::{Map, Value, json};
+use std::path::Path;
+
+const DEFAULT_SAMPLES: u64 = 1 << 20;
+const MOST_BY_DEFAULT: u64 = 1 << 32;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Such as 'exp(-x^2) * sin(3*y)' or 'prod(i, cos(x[i]))'
+    #[arg(allow_hyphen_values = true)]
+    formula: String,
+    /// A variable and its limits, such as x=0:1, t=0:2*pi or y=-inf:inf. x[5]=0:1 gives x[0] to x[4]
+    #[arg(long, value_name = "NAME=FROM:TO", required = true)]
+    over: Vec<String>,
+    /// A named constant, such as a=2
+    #[arg(long = "let", value_name = "NAME=VALUE")]
+    constants: Vec<String>,
+    /// Evaluations of the formula, or with a wanted error the most [default: 2^20, or 2^32]
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    samples: Option<u64>,
+    /// Stop once the standard error is this fraction of the integral
+    #[arg(long, value_name = "REL", allow_negative_numbers = true)]
+    error: Option<f64>,
+    /// Stop once the standard error is this small
+    #[arg(long, value_name = "ABS", allow_negative_numbers = true)]
+    absolute_error: Option<f64>,
+    /// How the points are chosen
+    #[arg(long, default_value = "vegas")]
+    method: MethodFlag,
+    /// The float type that the formula is evaluated in
+    #[arg(long, default_value = "f64")]
+    precision: PrecisionFlag,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MethodFlag {
+    /// Independent points
+    Plain,
+    /// Scrambled Sobol points, best for smooth integrands
+    Sobol,
+    /// Sobol points that gather where the integrand is large
+    Vegas,
+}
+
+/// The variables and constants of the flags.
+#[derive(Default)]
+struct Space {
+    variables: Variables,
+    /// What limits and later constants may use.
+    constants: Variables,
+    values: Map<String, Value>,
+    names: Vec<String>,
+    limits: Vec<(f64, f64)>,
+}
+
+impl Space {
+    fn value(&self, text: &str) -> Result<f64, String> {
+        Formula::parse(text, &self.constants)
+            .and_then(|formula| formula.evaluate(&[]))
+            .map_err(|error| error.to_string())
+    }
+
+    fn add_constant(&mut self, text: &str) -> Result<(), String> {
+        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+        let (name, value) = (name.trim(), self.value(value)?);
+        self.variables = self.variables.clone().constant(name, value);
+        self.constants = self.constants.clone().constant(name, value);
+        self.values.insert(name.to_owned(), value.into());
+        self.value("0").map(drop)
+    }
+
+    fn add_variable(&mut self, text: &str) -> Result<(), String> {
+        let parts =
+            text.split_once('=').and_then(|(name, limits)| Some((name.trim(), limits.split_once(':')?)));
+        let (name, (from, to)) = parts.ok_or("expected NAME=FROM:TO, such as x=0:1")?;
+        let limit =
+            |text| self.value(text).map_err(|problem| format!("a limit must be a constant; {problem}"));
+        let limits = (limit(from)?, limit(to)?);
+        let variables = self.variables.clone();
+        match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
+            Some((name, length)) => {
+                let length = parse_count(length.trim()).ok().filter(|length| (1..=100).contains(length));
+                let length =
+                    length.ok_or("the number in brackets is the vector's length, from 1 to 100")? as usize;
+                self.variables = variables.vector(name, length);
+                self.names.extend((0..length).map(|index| format!("{name}[{index}]")));
+            }
+            None => {
+                self.variables = variables.scalar(name);
+                self.names.push(name.to_owned());
+            }
+        }
+        self.limits.resize(self.names.len(), limits);
+        Ok(())
+    }
+
+    /// Names the variables of a point.
+    fn explain(&self, error: Error, precision: PrecisionFlag) -> Failure {
+        let Error::NotFinite { point, value, .. } = &error else { return error.into() };
+        let exact = |x: f64| {
+            if let PrecisionFlag::F32 = precision { format!("{:?}", x as f32) } else { format!("{x:?}") }
+        };
+        let point: Vec<_> =
+            self.names.iter().zip(point).map(|(name, &x)| format!("{name} = {}", exact(x))).collect();
+        let weighted = if value.is_finite() { ", which overflows when weighted" } else { "" };
+        Failure::Input(format!("the integrand is {} at {}{weighted}", exact(*value), point.join(", ")))
+    }
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { error, absolute_error, precision, common, .. } = arguments;
+    let mut space = Space::default();
+    let blame =
+        |flag: &str, text: &str, problem| Failure::Input(format!("--{flag} {}: {problem}", excerpt(text)));
+    arguments
+        .constants
+        .iter()
+        .try_for_each(|text| space.add_constant(text).map_err(|problem| blame("let", text, problem)))?;
+    arguments
+        .over
+        .iter()
+        .try_for_each(|text| space.add_variable(text).map_err(|problem| blame("over", text, problem)))?;
+    let formula = Formula::parse(&arguments.formula, &space.variables)
+        .map_err(|error| Failure::Input(error.to_string()))?;
+    let (method, method_name) = match arguments.method {
+        MethodFlag::Plain => (Method::Plain, "plain"),
+        MethodFlag::Sobol => (Method::Sobol, "sobol"),
+        MethodFlag::Vegas => (Method::Vegas, "vegas"),
+    };
+    let wants_error = error.or(*absolute_error).is_some();
+    let samples = arguments.samples.unwrap_or(if wants_error { MOST_BY_DEFAULT } else { DEFAULT_SAMPLES });
+    let goal = error.iter().fold(Goal::samples(samples), |goal, &fraction| goal.or_relative_error(fraction));
+    let goal = absolute_error.iter().fold(goal, |goal, &size| goal.or_absolute_error(size));
+    let problem = IntegralProblem::from_formula(&formula, &space.limits, method, precision.precision())?;
+    let job = problem.job(Seed::new(common.seed), goal)?;
+
+    let mut solving = Solving::start(common)?;
+    let (result, _) = solving
+        .solve_up_to(&job, "integral", Some(samples))
+        .map_err(|error| space.explain(error, *precision))?;
+    if !result.reached_goal && !solving.is_interrupted() {
+        note(format!("the wanted error is not reached after {samples} samples; --samples allows more"));
+    }
+    if let Some(chi_square) = result.disagreement.filter(|&chi_square| chi_square > 5.0) {
+        note(format!(
+            "the passes disagree (chi-square {chi_square:.1e} per degree of freedom), so the error is too small; take more samples"
+        ));
+    }
+    // JSON has no infinity.
+    let limit = |limit: f64| if limit.is_finite() { json!(limit) } else { json!(limit.to_string()) };
+    let over = space
+        .names
+        .iter()
+        .zip(&space.limits)
+        .map(|(name, &(from, to))| (name.clone(), json!([limit(from), limit(to)])));
+    let report = Report {
+        settings: json!({
+            "formula": arguments.formula,
+            "over": over.collect::<Map<_, _>>(),
+            "let": space.values,
+            "method": method_name,
+            "samples": samples,
+            "error": error,
+            "absolute_error": absolute_error,
+            "precision": precision.name(),
+        }),
+        results: json!({ "integral": result.integral, "samples": result.samples, "reached_goal": result.reached_goal, "disagreement": result.disagreement }),
+        digest: result.digest(),
+        lines: vec![
+            ("integral", result.integral.to_string()),
+            ("samples", format!("{}, by {method_name}", result.samples)),
+        ],
+    };
+    solving.conclude(report, |folder| write(folder, &result))
+}
+
+fn write(folder: &Path, result: &IntegralResult) -> Result<(), Failure> {
+    write_whole(&folder.join("integral.csv"), |file| {
+        writeln!(file, "samples,value,error")?;
+        result.history.iter().try_for_each(|&(samples, integral)| {
+            writeln!(file, "{samples},{}", estimate_cells(Some(integral)))
+        })
+    })?;
+    let errors = result
+        .history
+        .iter()
+        .map(|(samples, integral)| (libm::log10(*samples as f64), libm::log10(integral.error)));
+    let plot = Curves {
+        title: &format!("The integral is {}", result.integral),
+        across: "decimal logarithm of the samples",
+        up: "decimal logarithm of the standard error",
+        axes: Axes::Fitted,
+        curves: vec![(String::new(), errors.collect())],
+    };
+    plot.write(&folder.join("integral.png"))
+}
