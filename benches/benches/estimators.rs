@@ -38,7 +38,7 @@ fn estimators(criterion: &mut Criterion) {
                     _ = problem.solve(&device, seed, goal).unwrap()
                 });
             }
-            let plain = asian.clone().with_precision(precision);
+            let plain = asian.clone().with_precision(precision).unwrap();
             for (name, problem) in [("asian", plain.clone()), ("asian greeks", plain.with_greeks(true))] {
                 time(format!("{name} {precision:?}"), 365 * (size << 15), &|| {
                     _ = problem.solve(&device, seed, size << 15).unwrap()

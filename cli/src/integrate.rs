@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves};
 use crate::solving::{Report, Solving, estimate_cells};
-use astragal_files::{excerpt, parse_count, write_whole};
+use astragal_files::{excerpt, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_kernel::{Formula, Variables};
 use astragal_montecarlo::Error;
@@ -88,13 +88,21 @@ impl Space {
         let parts =
             text.split_once('=').and_then(|(name, limits)| Some((name.trim(), limits.split_once(':')?)));
         let (name, (from, to)) = parts.ok_or("expected NAME=FROM:TO, such as x=0:1")?;
-        let limit =
-            |text| self.value(text).map_err(|problem| format!("a limit must be a constant; {problem}"));
+        let limit = |text| match Formula::parse(text, &self.variables) {
+            Ok(_) => self.value(text).map_err(|_| {
+                "a limit must be a constant; for another region, multiply by a condition such as (y < x)"
+                    .into()
+            }),
+            Err(error) => Err(error.to_string()),
+        };
         let limits = (limit(from)?, limit(to)?);
         let variables = self.variables.clone();
         match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
             Some((name, length)) => {
-                let length = parse_count(length.trim()).ok().filter(|length| (1..=100).contains(length));
+                let length = self
+                    .value(length)
+                    .ok()
+                    .filter(|length| (1.0..=100.0).contains(length) && length.fract() == 0.0);
                 let length =
                     length.ok_or("the number in brackets is the vector's length, from 1 to 100")? as usize;
                 self.variables = variables.vector(name, length);
@@ -156,7 +164,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if !result.reached_goal && !solving.is_interrupted() {
         note(format!("the wanted error is not reached after {samples} samples; --samples allows more"));
     }
-    if let Some(chi_square) = result.disagreement.filter(|&chi_square| chi_square > 5.0) {
+    if result.unresolved > result.integral.error / 2.0 {
+        note(
+            "the integrand matters nearer to a limit, or to infinity, than the precision can tell; the integral may diverge, or need a change of variable",
+        );
+    } else if let Some(chi_square) = result.disagreement.filter(|&chi_square| chi_square > 5.0) {
         note(format!(
             "the passes disagree (chi-square {chi_square:.1e} per degree of freedom), so the error is too small; take more samples"
         ));
@@ -179,7 +191,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "absolute_error": absolute_error,
             "precision": precision.name(),
         }),
-        results: json!({ "integral": result.integral, "samples": result.samples, "reached_goal": result.reached_goal, "disagreement": result.disagreement }),
+        results: json!({ "integral": result.integral, "samples": result.samples, "reached_goal": result.reached_goal, "disagreement": result.disagreement, "unresolved": result.unresolved }),
         digest: result.digest(),
         lines: vec![
             ("integral", result.integral.to_string()),

@@ -46,9 +46,11 @@ fn parse_device(text: &str) -> Result<DeviceChoice, &'static str> {
     }
 }
 
-/// A count of at least 1, which may be written as `1e8`.
+/// A count of at least 1, which may be written as `1e8` or `2^20`.
 pub(crate) fn positive_count(text: &str) -> Result<u64, String> {
-    astragal_files::parse_count(text)
+    let power = text.strip_prefix("2^").and_then(|exponent| 1u64.checked_shl(exponent.parse().ok()?));
+    power
+        .map_or_else(|| astragal_files::parse_count(text), Ok)
         .and_then(|count| if count > 0 { Ok(count) } else { Err("it must be at least 1".into()) })
 }
 

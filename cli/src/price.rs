@@ -114,7 +114,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     let contract = Contract { right: arguments.right.into(), strike, maturity, style };
     let problem = OptionProblem::new(Market { spot, rate, dividend, volatility }, contract)?
-        .with_precision(arguments.precision.precision())
+        .with_precision(arguments.precision.precision())?
         .with_antithetic(arguments.antithetic)
         .with_control_variate(arguments.control_variate)
         .with_greeks(!arguments.no_greeks);

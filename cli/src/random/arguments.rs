@@ -51,9 +51,9 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N,N,...", value_delimiter = ',', value_parser = positive_count)]
     #[arg(required_unless_present = "raw", conflicts_with = "raw", action = clap::ArgAction::Set)]
     pub(super) shape: Vec<u64>,
-    /// The float type
-    #[arg(long, default_value = "f32")]
-    pub(super) precision: PrecisionFlag,
+    /// The float type [default: f32]
+    #[arg(long)]
+    pub(super) precision: Option<PrecisionFlag>,
     /// Write the generator's 32-bit words to stdout without end, for a test battery
     #[arg(long, conflicts_with_all = ["json", "out"])]
     pub(super) raw: bool,

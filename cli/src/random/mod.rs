@@ -89,7 +89,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 given.finish()?,
             )
         }
-        _ => match arguments.precision {
+        _ => match arguments.precision.unwrap_or(PrecisionFlag::F32) {
             PrecisionFlag::F32 => floats::<f32>(arguments),
             PrecisionFlag::F64 => floats::<f64>(arguments),
         },
@@ -111,8 +111,14 @@ fn floats<F: Float + Stored + NpyElement + Widen>(arguments: &Arguments) -> Resu
         }
         Kind::Exponential => Source::of(Distribution::exponential(real("rate", Some(1.0))?)?, 1),
         Kind::Gamma => Source::of(Distribution::gamma(real("alpha", None)?, real("scale", Some(1.0))?)?, 1),
-        Kind::Circle => Source::of(Distribution::circle(), last),
-        Kind::Sphere => Source::of(Distribution::sphere(), last),
+        Kind::Circle if last == 2 => Source::of(Distribution::circle(), last),
+        Kind::Sphere if last == 3 => Source::of(Distribution::sphere(), last),
+        Kind::Circle | Kind::Sphere => {
+            return Err(Failure::Input(format!(
+                "a circle needs a last axis of 2 and a sphere one of 3, and the shape is {:?}",
+                arguments.shape
+            )));
+        }
         _ => {
             // A single axis counts points.
             let dimensions = if arguments.shape.len() == 1 { 1 } else { last };
@@ -134,6 +140,10 @@ fn deliver<T: Element + NpyElement + Widen>(
     let Arguments { shape, common, .. } = arguments;
     if arguments.values() > MOST_VALUES {
         return Err(Failure::Input(format!("the shape {shape:?} has more than 2^40 elements")));
+    }
+    let (name, element) = (arguments.name(), std::any::type_name::<T>());
+    if arguments.precision.is_some_and(|precision| precision.name() != element) {
+        return Err(Failure::Input(format!("{name} gives whole numbers, and so takes no --precision")));
     }
     let (seed, rows) = (Seed::new(common.seed), arguments.values() / source.width as u64);
     let mut solving = Solving::start(common)?;
@@ -164,7 +174,10 @@ fn deliver<T: Element + NpyElement + Widen>(
     let parts = std::iter::from_fn(|| next_part().map_err(|error| failure = Err(error)).ok().flatten());
     let written = match &common.out {
         Some(folder) => write_npy_in_parts(&folder.join("random.npy"), shape, parts),
-        None => Ok(parts.for_each(drop)),
+        None => {
+            parts.for_each(drop);
+            Ok(())
+        }
     };
     bar.finish_and_clear();
     failure?;
@@ -174,7 +187,9 @@ fn deliver<T: Element + NpyElement + Widen>(
         false => common.out.iter().for_each(|_| note("the array is not whole, and so is not written")),
     }
 
-    let (name, element) = (arguments.name(), std::any::type_name::<T>());
+    if summary.has_overflowed() {
+        note(format!("some values are beyond the range of {element}, and so infinite"));
+    }
     let settings = extend(json!({ "distribution": name, "shape": shape, "type": element }), parameters);
     let lines = [vec![("array", format!("{name}, {element}, in shape {shape:?}"))], summary.lines()].concat();
     let report = Report { settings, results: summary.json(), digest: summary.digest(), lines };

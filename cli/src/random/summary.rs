@@ -83,6 +83,10 @@ impl Summary {
         ]
     }
 
+    pub(super) fn has_overflowed(&self) -> bool {
+        self.least.iter().chain(&self.most).any(|value| value.is_infinite())
+    }
+
     pub(super) fn digest(&self) -> Digest {
         self.hasher.finish()
     }
@@ -117,9 +121,12 @@ impl Summary {
         values.for_each(|value| shares[bin(value)] += 1.0 / self.plotted.len() as f64);
         let bar = |(bin, share): (usize, f64)| {
             let [left, right] = [bin, bin + 1].map(|edge| start + edge as f64 * width);
-            [(left, 0.0), (left, share), (right, share), (right, 0.0)]
+            [(left, share), (right, share)]
         };
-        let curves = vec![(String::new(), shares.into_iter().enumerate().flat_map(bar).collect())];
+        let feet = [0, shares.len()].map(|edge| (start + edge as f64 * width, 0.0));
+        let outline =
+            [feet[0]].into_iter().chain(shares.into_iter().enumerate().flat_map(bar)).chain([feet[1]]);
+        let curves = vec![(String::new(), outline.collect())];
         let title = format!("{name}: the first {} values", self.plotted.len());
         Curves { title: &title, across: "value", up: "share", axes: Axes::Fitted, curves }.write(path)
     }

@@ -88,6 +88,12 @@ fn random_has_every_distribution() {
     refuse("random normal --shape 5 --std x", "--std: \"x\" is not a number");
     refuse("random circle --shape 5,3", "a last axis of 2");
     refuse("random uniform --shape 1e9,1e9,1e9", "more than 2^40");
+    refuse("random poisson --shape 5 --precision f64", "takes no --precision");
+    assert!(
+        Outcome::of(&mut astragal("random log-normal --mu 100 --shape 2^3"))
+            .stderr
+            .contains("beyond the range of f32")
+    );
     refuse("random normal --raw", "takes no distribution");
 }
 
@@ -142,6 +148,7 @@ fn integrate_takes_variables_vectors_and_constants() {
     refuse("integrate ln(x-y) --over x=0:1 --over y=2:3", "the integrand is NaN at x = 0.");
     refuse("integrate x --over x=0:1 --over y=0:x", "a limit must be a constant");
     refuse("integrate x --over x=0:1 --over x=0:2", "\"x\" is given twice");
+    assert!(Outcome::of(&mut astragal("integrate 1/x --over x=1:inf")).stderr.contains("may diverge"));
     refuse("integrate x --over 0:1", "expected NAME=FROM:TO");
 }
 

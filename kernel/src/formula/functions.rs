@@ -2,7 +2,7 @@
 
 use super::tree::Node;
 use crate::{Float, Val};
-use std::f64::consts::{LOG2_E, LOG10_E};
+use std::f64::consts::{LN_2, LOG2_E, LOG10_E};
 use std::ops::RangeInclusive;
 
 /// Powers up to this are products, which are faster and as good.
@@ -62,6 +62,9 @@ functions! { x, y, all:
     "sinh" of 1..=1 => hyperbolic_sine(x);
     "cosh" of 1..=1 => 0.5 * x.abs().exp() + 0.5 / x.abs().exp();
     "tanh" of 1..=1 => x.tanh();
+    "asinh" | "arcsinh" of 1..=1 => inverse_hyperbolic(x.abs(), x.abs() + x.square() / (1.0 + x.mul_add(x, 1.0).sqrt())).copysign(x);
+    "acosh" | "arccosh" of 1..=1 => x.lt(1.0).select(Val::from(f64::NAN), inverse_hyperbolic(x, (x - 1.0) + ((x - 1.0) * (x + 1.0)).sqrt()));
+    "atanh" | "arctanh" of 1..=1 => (0.5 * (2.0 * x.abs() / (1.0 - x.abs())).ln_1p()).times_sign_of(x.canonical());
     "erf" of 1..=1 => x.erf();
 }
 
@@ -108,4 +111,9 @@ fn hypotenuse<F: Float>(x: Val<F>, y: Val<F>) -> Val<F> {
 fn hyperbolic_sine<F: Float>(x: Val<F>) -> Val<F> {
     let excess = x.abs().exp_m1();
     (0.5 * excess + 0.5 / (1.0 + 1.0 / excess)).copysign(x)
+}
+
+/// ln(1 + excess), where the excess is about 2 x for a large x, and may have overflowed.
+fn inverse_hyperbolic<F: Float>(x: Val<F>, excess: Val<F>) -> Val<F> {
+    x.gt(1e9).select(x.ln() + LN_2, excess.ln_1p())
 }

@@ -9,7 +9,7 @@ const MOST_OPERATIONS: usize = 50_000;
 
 /// The first run of values from 0 up that keep in range all subscripts made of the index at `level` and no other.
 /// `None` if there is no such subscript.
-pub(super) fn natural_range(term: &Node, level: usize) -> Option<RangeInclusive<i64>> {
+pub(super) fn natural_range(term: &Node, level: usize) -> Result<Option<RangeInclusive<i64>>, Mistake> {
     let mut elements: Vec<&Element> = Vec::new();
     term.walk(&mut |node| {
         if let Node::Element(element) = node {
@@ -22,18 +22,29 @@ pub(super) fn natural_range(term: &Node, level: usize) -> Option<RangeInclusive<
             }
         }
     });
+    // Stopping at the shorter of two vectors would hide a mistake.
+    let mut plain = elements.iter().filter(|element| element.subscript == Node::Index(level));
+    if let Some(one) = plain.next()
+        && let Some(other) = plain.find(|other| other.length != one.length)
+    {
+        let problem = format!(
+            "{} has {} elements, and {} has {}; write out the range",
+            one.name, one.length, other.name, other.length
+        );
+        return Mistake::at(other.place, problem);
+    }
     let mut indices = vec![0; level + 1];
     let mut fits = |value: &i64| {
         indices[level] = *value;
         elements.iter().all(|element| position(element, &indices).is_some())
     };
     if elements.is_empty() {
-        return None;
+        return Ok(None);
     }
     // A longer run would be past the limit anyway.
     let mut values = 0..=MOST_OPERATIONS as i64;
-    let Some(first) = values.find(&mut fits) else { return Some(RangeInclusive::new(0, -1)) };
-    Some(first..=values.take_while(fits).last().unwrap_or(first))
+    let Some(first) = values.find(&mut fits) else { return Ok(Some(RangeInclusive::new(0, -1))) };
+    Ok(Some(first..=values.take_while(fits).last().unwrap_or(first)))
 }
 
 /// An element's position among the inputs, if its subscript is in range.

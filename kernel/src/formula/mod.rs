@@ -39,15 +39,15 @@ const MOST_CHARACTERS: usize = 10_000;
 /// | --- | --- |
 /// | operators, loosest first | `or`; `and`; `not`; `< <= > >= == !=`; `+ -`; `* /`; a sign; `^` or `**` |
 /// | constants | `pi`, `tau`, `e`, `inf` |
-/// | functions | `sqrt cbrt abs sign floor ceil round exp expm1 ln log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh erf`; `atan2 pow hypot mod` of two; `min max` of two or more |
+/// | functions | `sqrt cbrt abs sign floor ceil round exp expm1 ln log log1p log2 log10 sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf`; `atan2 pow hypot mod` of two; `min max` of two or more |
 /// | choice | `if(condition, then, otherwise)` |
 /// | vectors | `x[0]`, `x[2*i + 1]`, `len(x)` |
 /// | sums, and likewise `prod` | `sum(i, term)`, `sum(i, first, last, term)` |
 ///
-/// Powers group from the right. A comparison gives 1 or 0, and `0 < x < 1` means both comparisons. Anything but 0 is
+/// Powers group from the right. A comparison gives 1 or 0, even of NaN, and `0 < x < 1` means both comparisons. Anything but 0 is
 /// true. `log` is the natural logarithm, `round` goes to the even one of two, and `mod` has the sign of its divisor.
 ///
-/// Subscripts start at 0, and are made of indices and whole numbers with `+ - *`. Without `first` and `last`, which are
+/// Subscripts start at 0, and are made of indices and whole numbers with `+ - *` and `mod`. Without `first` and `last`, which are
 /// both included, an index takes all values that keep its subscripts in range: `sum(i, x[i+1] - x[i])` has one term
 /// fewer than `x` has elements.
 ///

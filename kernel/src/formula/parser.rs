@@ -4,7 +4,7 @@ use super::Mistake;
 use super::functions;
 use super::indices::natural_range;
 use super::tokens::Token;
-use super::tree::{Element, Node, Reduction};
+use super::tree::{Element, Link, Node, Reduction};
 use super::variables::{Meaning, Variables};
 
 const MOST_DEPTH: usize = 64;
@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
         &mut self,
         operators: &[&str],
         operand: fn(&mut Self) -> Parsed,
-        build: fn(Box<Node>, Vec<(&'static str, Node)>) -> Node,
+        build: fn(Box<Node>, Vec<Link>) -> Node,
     ) -> Parsed {
         let (first, mut rest) = (operand(self)?, Vec::new());
         while let Some(operator) = self.take(operators) {
@@ -202,7 +202,7 @@ impl<'a> Parser<'a> {
     fn require_whole(&self, node: Node, place: usize) -> Parsed {
         match node.whole(&vec![0; self.indices.len()]) {
             Some(_) => Ok(node),
-            None => Mistake::at(place, "only whole numbers, indices, len and + - * can stand here"),
+            None => Mistake::at(place, "only whole numbers, indices, len, mod and + - * can stand here"),
         }
     }
 
@@ -215,7 +215,7 @@ impl<'a> Parser<'a> {
     }
 
     fn call(&mut self, name: &str, place: usize) -> Parsed {
-        let Some((name, count)) = functions::find(name) else {
+        let Some((function, count)) = functions::find(name) else {
             let hint = if self.variables.find(name).is_some() {
                 "; a product needs its *, and a subscript [ ]"
             } else {
@@ -232,7 +232,7 @@ impl<'a> Parser<'a> {
             let noun = if *count.end() == 1 { "argument" } else { "arguments" };
             return Mistake::at(place, format!("{name} takes {least}{more} {noun}, not {}", arguments.len()));
         }
-        Ok(Node::Call(name, arguments))
+        Ok(Node::Call(function, arguments))
     }
 
     fn reduction(&mut self, operator: &'static str, place: usize) -> Parsed {
@@ -257,7 +257,7 @@ impl<'a> Parser<'a> {
             self.indices.pop();
             (first, last, term)
         } else {
-            let Some(range) = natural_range(&node, level) else {
+            let Some(range) = natural_range(&node, level)? else {
                 let problem =
                     format!("no subscript tells the range of {index}; write sum({index}, first, last, term)");
                 return Mistake::at(index_place, problem);

@@ -1,5 +1,8 @@
 //! A parsed formula.
 
+/// An operator and its right operand.
+pub(super) type Link = (&'static str, Node);
+
 /// Places are those of characters, for errors.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Node {
@@ -9,9 +12,9 @@ pub(super) enum Node {
     /// The index of the sum or product that has this many others around it.
     Index(usize),
     /// Operators of one precedence, from the left. As a list, a long chain does not make the tree deep.
-    Chain(Box<Node>, Vec<(&'static str, Node)>),
+    Chain(Box<Node>, Vec<Link>),
     /// The same for comparisons, which all have to hold.
-    Comparison(Box<Node>, Vec<(&'static str, Node)>),
+    Comparison(Box<Node>, Vec<Link>),
     /// A function, or one of `-`, `not` and `if`.
     Call(&'static str, Vec<Node>),
     Reduction(Box<Reduction>),
@@ -57,12 +60,16 @@ impl Node {
         self.children().into_iter().for_each(|child| child.walk(visit));
     }
 
-    /// Its value, if it is made of whole numbers and indices with `+ - *`. Whatever overflows saturates.
+    /// Its value, if it is made of whole numbers and indices with `+ - *` and `mod` by a constant. Whatever overflows saturates.
     pub(super) fn whole(&self, indices: &[i64]) -> Option<i64> {
         match self {
             Self::Number(value) => (value.fract() == 0.0).then_some(*value as i64),
             Self::Index(level) => indices.get(*level).copied(),
             Self::Call("-", operand) => Some(operand[0].whole(indices)?.saturating_neg()),
+            Self::Call("mod", pair) => {
+                let (dividend, divisor) = (pair[0].whole(indices)?, pair.get(1)?.whole(&[])?);
+                (divisor > 0).then(|| dividend.rem_euclid(divisor))
+            }
             Self::Chain(first, rest) => {
                 rest.iter().try_fold(first.whole(indices)?, |left, (operator, right)| {
                     let right = right.whole(indices)?;

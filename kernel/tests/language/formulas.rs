@@ -17,7 +17,7 @@ fn value(text: &str) -> f64 {
 }
 
 #[rustfmt::skip]
-const EXACT: [(&str, f64); 36] = [
+const EXACT: [(&str, f64); 37] = [
     ("-2^2", -4.0), ("2^3^2", 512.0), ("2**-1", 0.5), ("-θ**2", -9.0), ("(-2)^3", -8.0), ("θ^-2 * 9", 1.0), ("0^0", 1.0),
     ("1 - 2 - 3", -4.0), ("8 / 4 / 2", 1.0), ("1/2*x", 0.25), ("1 + 2 * 3", 7.0), ("2 * -+-3", 6.0), ("3 − 2 × 4", -5.0),
     (".5e1 + 2.E-1 + 1E+2", 105.2), ("g", 9.81), ("2*e", 2.0 * E), ("tau - π", PI), ("1/inf", 0.0),
@@ -26,7 +26,7 @@ const EXACT: [(&str, f64); 36] = [
     ("sign(θ) + sign(0) + round(2.5) + floor(-x) + ceil(x) + abs(θ)", 4.0), ("cbrt(-27) + hypot(3, 4) + hypot(0, 0)", 2.0),
     ("v[0] + v[len(v) - 1]", 8.0), ("sum(i, v[i]^2)", 70.0), ("prod(i, v[i] + i)", 180.0), ("sum(i, v[i+1] - v[i])", 6.0),
     ("sum(k, v[2*k] * v[k-1])", 4.0), ("sum(i, 1, 100, i)", 5050.0), ("sum(i, 0, 3, sum(j, 0, i, v[i-j]))", 25.0),
-    ("sum(i, 1, 0, i) + prod(i, v[i+4])", 1.0),
+    ("sum(i, 1, 0, i) + prod(i, v[i+4])", 1.0), ("sum(i, v[i] * v[mod(i-1, len(v))])", 45.0),
 ];
 
 #[test]
@@ -41,8 +41,11 @@ fn operators_and_sums_have_their_usual_meaning() {
     );
 }
 
+type Truth = fn(f64) -> f64;
+
 #[rustfmt::skip]
-const FUNCTIONS: [(&str, fn(f64) -> f64); 20] = [
+const FUNCTIONS: [(&str, Truth); 23] = [
+    ("asinh(x)", libm::asinh), ("acosh(x)", |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }), ("atanh(x)", libm::atanh),
     ("sqrt(x)", libm::sqrt), ("cbrt(x)", libm::cbrt), ("exp(x)", libm::exp), ("expm1(x)", libm::expm1), ("log(x)", libm::log),
     ("log1p(x)", libm::log1p), ("log2(x)", libm::log2), ("log10(x)", libm::log10), ("sin(x)", libm::sin), ("cos(x)", libm::cos),
     ("tan(x)", libm::tan), ("asin(x)", libm::asin), ("arccos(x)", libm::acos), ("atan2(x, 1)", libm::atan), ("sinh(x)", libm::sinh),
@@ -123,6 +126,8 @@ fn errors_point_at_the_column() {
     ] {
         assert!(matches!(Formula::parse("1", &variables), Err(Error::Argument(_))));
     }
+    let unequal = Formula::parse("sum(i, a[i] * b[i])", &Variables::new().vector("a", 3).vector("b", 2));
+    assert!(unequal.unwrap_err().to_string().contains("a has 3 elements, and b has 2"));
     let miscounted = Kernel::trace("f", |_| _ = parse("x").unwrap().apply::<f32>(&[]));
     assert!(miscounted.unwrap_err().to_string().contains("has 6 inputs, and 0 are given"));
 }
@@ -168,7 +173,7 @@ fn no_name_reaches_the_cuda_source() {
 #[test]
 fn no_text_makes_the_parser_panic() {
     let pieces =
-        "x θ v[ v[i] i j ] ( ) , sum(i, prod(j, len( if( min( sin( + - * / ^ < == and not 0 2 1e18 1e . $"
+        "x θ v[ v[i] i j ] ( ) , sum(i, prod(j, len( if( mod( min( sin( + - * / ^ < == and not 0 2 1e18 1e . $"
             .split(' ');
     let texts = proptest::collection::vec(proptest::sample::select(pieces.collect::<Vec<_>>()), 0..12);
     proptest!(seeded(20_000), |(pieces in texts)| {

@@ -19,6 +19,11 @@ fn next_up<F: Float>(value: f64) -> f64 {
     if F::PRECISION == 24 { (value as f32).next_up().into() } else { value.next_up() }
 }
 
+/// How near a `u` may come to 0, and to 1. The maps to infinite limits square the inverse of those distances.
+pub(super) fn resolution<F: Float>() -> (f64, f64) {
+    if F::PRECISION == 24 { (1e-18, f64::from(f32::EPSILON) / 2.0) } else { (1e-150, f64::EPSILON / 2.0) }
+}
+
 fn name(what: &str, number: usize) -> String {
     format!("integral: {what} {number}")
 }
@@ -62,6 +67,14 @@ impl Axis {
         let x = t.mul_add(scale, origin);
         let x = x.gt(least).select(x, least);
         (x.lt(most).select(x, most), slope)
+    }
+
+    /// Whether a sample lies within a few roundings of a limit, beyond which nothing can be told apart.
+    pub(super) fn is_at_limit<F: Float>(k: &Tracer, number: usize, u: Val<F>, x: Val<F>) -> Val<bool> {
+        let [least, most] = ["least", "most"].map(|what| k.param::<F>(&name(what, number)));
+        let (nearest, gap) = resolution::<F>();
+        let near = |limit: Val<F>| (x - limit).abs().le(16.0 * gap * x.abs());
+        u.lt(16.0 * nearest) | u.gt(1.0 - 16.0 * gap) | near(least) | near(most)
     }
 
     pub(super) fn supply<'a, F: Float>(self, job: KernelJob<'a>, number: usize) -> KernelJob<'a> {

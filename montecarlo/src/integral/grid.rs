@@ -1,5 +1,6 @@
 //! The map of VEGAS (Lepage 1978): on each axis, bins of unequal width that get equal shares of the samples.
 
+use super::axis::resolution;
 use astragal_kernel::{Array, Float, Stored, Val};
 use serde::{Deserialize, Serialize};
 
@@ -21,9 +22,8 @@ pub(super) fn warp<F: Float + Stored<Value = F>>(
     let bin = position.floor().cast::<u32>();
     let [left, right] = [0, 1].map(|side| edges.get([bin + (axis * (BINS + 1) + side) as u32]));
     let warped = (position - position.floor()).mul_add(right - left, left);
-    // The maps to infinite limits square the inverse of the distance to 0 or to 1.
-    let (least, gap) = if F::PRECISION == 24 { (1e-18, f32::EPSILON.into()) } else { (1e-150, f64::EPSILON) };
-    (warped.clamp(least, 1.0 - gap / 2.0), (right - left) * BINS as f64, bin + (axis * BINS) as u32)
+    let (least, gap) = resolution::<F>();
+    (warped.clamp(least, 1.0 - gap), (right - left) * BINS as f64, bin + (axis * BINS) as u32)
 }
 
 impl Grid {
@@ -49,7 +49,11 @@ impl Grid {
                 0.5 / BINS as f64 + (0.5 - even) * best[bin] / total + even * (edges[bin + 1] - edges[bin])
             };
             let shares: Vec<_> = (0..BINS).map(share).collect();
-            rebin(edges, &shares);
+            let graded = graded(&rebinned(edges, &shares));
+            edges.copy_from_slice(&rebinned(
+                &graded,
+                &vec![1.0 / (graded.len() - 1) as f64; graded.len() - 1],
+            ));
         }
     }
 }
@@ -61,15 +65,38 @@ fn smoothed(values: &[f64], bin: usize, reach: usize) -> f64 {
     near.clone().map(|other| weight(other) * values[other]).sum::<f64>() / near.map(weight).sum::<f64>()
 }
 
-/// New edges that enclose equal parts of the old bins' shares, which add up to 1.
-fn rebin(edges: &mut [f64], shares: &[f64]) {
-    let (old, mut bin, mut before) = (edges.to_vec(), 0, 0.0);
-    for (number, edge) in edges.iter_mut().enumerate().take(BINS).skip(1) {
+/// Edges that enclose equal parts of the old bins' shares, which add up to 1.
+fn rebinned(old: &[f64], shares: &[f64]) -> Vec<f64> {
+    let (mut bin, mut before) = (0, 0.0);
+    let inner = (1..BINS).map(|number| {
         let wanted = number as f64 / BINS as f64;
         while before + shares[bin] < wanted {
             before += shares[bin];
             bin += 1;
         }
-        *edge = (old[bin] + (wanted - before) / shares[bin] * (old[bin + 1] - old[bin])).min(old[bin + 1]);
+        (old[bin] + (wanted - before) / shares[bin] * (old[bin + 1] - old[bin])).min(old[bin + 1])
+    });
+    [0.0].into_iter().chain(inner).chain([1.0]).collect()
+}
+
+/// Cuts bins that are far wider than a neighbour. Where the integrand steps to 0, a sliver of it would else lie in one
+/// wide bin, too thin to be hit and so missing from both the mean and the error.
+fn graded(edges: &[f64]) -> Vec<f64> {
+    const GROWTH: f64 = 3.0;
+    let mut edges = edges.to_vec();
+    for _ in ["upward", "downward"] {
+        let mut cut = edges[..2].to_vec();
+        for &edge in &edges[2..] {
+            while let [.., before, last] = cut[..]
+                && (edge - last).abs() > (GROWTH + 1.0) * (last - before).abs()
+                && last != before
+            {
+                cut.push(last + GROWTH * (last - before));
+            }
+            cut.push(edge);
+        }
+        cut.reverse();
+        edges = cut;
     }
+    edges
 }

@@ -41,14 +41,14 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
             let point = SobolPoint::open(k, POINTS, scrambling.cast::<u32>(), index.cast::<u32>());
             Box::new(move || point.next())
         };
-        let (mut point, mut slopes, mut bins) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut point, mut slopes, mut warps) = (Vec::new(), Vec::new(), Vec::new());
         for (number, axis) in axes.iter().enumerate() {
             let mut u = next();
             let mut slope = None;
             if method == Method::Vegas {
                 let warped = warp(k.array(EDGES), number, u);
                 (u, slope) = (warped.0, Some(warped.1));
-                bins.push(warped.2);
+                warps.push(warped);
             }
             let (x, stretch) = axis.place(k, number, u);
             k.watch(COORDINATE, x);
@@ -65,21 +65,27 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
             _ => k.sums::<F>(VALUE, 1).add(0, sample),
         }
         if method == Method::Vegas {
-            train(k, sample, &bins);
+            train(k, sample, &point, &warps);
         }
     })?)
 }
 
 /// A lesson is a power of the sample's magnitude, in units of the scale.
-fn train<F: Float>(k: &Tracer, sample: Val<F>, bins: &[Val<u32>]) {
-    let (magnitude, lessons) = (k.sums::<F>(MAGNITUDE, 1), k.sums::<f32>(LESSONS, 1));
-    let squares = k.sums::<f32>(SQUARES, (bins.len() * BINS) as u32);
+fn train<F: Float>(k: &Tracer, sample: Val<F>, point: &[Val<F>], warps: &[(Val<F>, Val<F>, Val<u32>)]) {
+    let (magnitude, lessons) = (k.sums::<F>(MAGNITUDE, 2), k.sums::<f32>(LESSONS, 1));
+    let squares = k.sums::<f32>(SQUARES, (warps.len() * BINS) as u32);
     k.when(k.item().lt(k.param::<u64>(TRAINED)), || {
         let log = (sample.abs().ln() - k.param::<F>(SCALE).ln()).cast::<f32>();
         let lesson = (log * k.param::<f32>(POWER)).min(40.0).exp();
         magnitude.add(0, sample.abs());
         lessons.add(0, lesson);
-        bins.iter().for_each(|&bin| squares.add(bin, lesson.square()));
+        let mut at_limit = Val::new(false);
+        for (number, (&x, &(u, slope, bin))) in point.iter().zip(warps).enumerate() {
+            squares.add(bin, lesson.square());
+            // Only where the map has gathered samples is there anything to lose.
+            at_limit |= slope.lt(0.01) & Axis::is_at_limit(k, number, u, x);
+        }
+        k.when(at_limit, || magnitude.add(1, sample.abs()));
     });
 }
 
@@ -125,6 +131,8 @@ pub(super) fn mean(tallies: &Tallies) -> Estimate {
 pub(super) struct Lessons {
     /// The mean magnitude of the samples.
     pub magnitude: f64,
+    /// The part of it that comes from the last few numbers before a limit.
+    pub at_limit: f64,
     /// Each bin's sum of squared lessons.
     pub squares: Vec<f64>,
     /// How many equal lessons they are worth; NaN if all are 0.
@@ -134,11 +142,10 @@ pub(super) struct Lessons {
 pub(super) fn lessons(tallies: &Tallies, trained: u64) -> Option<Lessons> {
     let (sum, squares) = (tallies.bins(LESSONS).ok()?.sum(0), tallies.bins(SQUARES).ok()?);
     let squares: Vec<_> = (0..squares.len()).map(|bin| squares.sum(bin)).collect();
-    Some(Lessons {
-        magnitude: tallies.bins(MAGNITUDE).ok()?.mean(0).value * (tallies.items() as f64 / trained as f64),
-        effective: sum * sum / squares[..BINS].iter().sum::<f64>(),
-        squares,
-    })
+    let magnitudes = tallies.bins(MAGNITUDE).ok()?;
+    let [magnitude, at_limit] =
+        [0, 1].map(|bin| magnitudes.mean(bin).value * (tallies.items() as f64 / trained as f64));
+    Some(Lessons { magnitude, at_limit, effective: sum * sum / squares[..BINS].iter().sum::<f64>(), squares })
 }
 
 /// Finds the point of a sample that is not finite.

@@ -25,9 +25,12 @@ pub struct IntegralResult {
     pub samples: u64,
     /// Whether the wanted error was reached or, if there was none, all samples were taken.
     pub reached_goal: bool,
-    /// For VEGAS, the chi-square of its passes about the integral, per degree of freedom. It should be near 1. Far above
+    /// For VEGAS, the chi-square of its passes, per degree of freedom. It should be near 1. Far above
     /// that, the grid has not settled, and the error is too small.
     pub disagreement: Option<f64>,
+    /// For VEGAS, the part of the error that allows for what lies nearer to a limit, or to infinity, than the precision
+    /// can tell. More samples do not reduce it. If it is large, the integral may diverge.
+    pub unresolved: f64,
     /// The samples and the integral after each pass of VEGAS or look at the error, and at the end.
     pub history: Vec<(u64, Estimate)>,
 }
@@ -57,6 +60,10 @@ pub(super) struct State {
     /// Below 1 while a few samples outweigh all others. The grid then learns a flatter integrand, which more samples
     /// have a say in.
     power: f64,
+    /// Whether the last pass has found so little that all samples of this one should train.
+    scarce: bool,
+    /// An allowance for the part of the mean that lies too near a limit to be sampled.
+    unresolved: f64,
     history: Vec<(u64, Estimate)>,
 }
 
@@ -72,16 +79,20 @@ impl State {
     /// The samples of this pass that train the grid. Beyond some number, more only cost time.
     fn trained(&self) -> u64 {
         let size = next_look(Method::Vegas, self.pass_start()) - self.pass_start();
-        size.min((size / 8).max(1 << 14))
+        if self.scarce { size } else { size.min((size / 8).max(1 << 14)) }
     }
 
     fn end_pass(&mut self) {
         let trained = self.trained();
         let tallies = mem::take(&mut self.current);
         self.passes.push((tallies.items(), sampling::mean(&tallies)));
-        let Some(Lessons { magnitude, squares, effective }) = sampling::lessons(&tallies, trained) else {
+        let Some(Lessons { magnitude, at_limit, squares, effective }) = sampling::lessons(&tallies, trained)
+        else {
             return;
         };
+        // Under a power law, a few times as much lies beyond the last numbers as on them.
+        self.unresolved = 3.0 * at_limit;
+        self.scarce = effective.is_nan() || effective < 100.0;
         if self.scale > 0.0 && effective.is_finite() {
             self.grid.refine(&squares, effective.max(1.0));
             let (dimensions, trained) = ((squares.len() / BINS) as f64, trained as f64);
@@ -109,11 +120,18 @@ impl State {
         parts.reduce(add).unwrap_or(Estimate { value: f64::NAN, error: f64::NAN })
     }
 
+    /// The chi-square is about the mean that fits the passes best, so that a noisy one cannot put the others in the wrong.
     fn disagreement(&self) -> Option<f64> {
-        let (mut used, mean) = (self.used_passes(), self.mean().value);
-        used.retain(|(samples, pass)| *samples >= FIRST_PASS as f64 && pass.error > 1e-14 * mean.abs());
-        let squares = used.iter().map(|(_, pass)| (pass.value - mean) / pass.error).map(|z| z * z);
-        (used.len() > 1).then(|| squares.sum::<f64>() / (used.len() - 1) as f64)
+        let mut passes = self.used_passes();
+        passes
+            .retain(|(samples, pass)| *samples >= FIRST_PASS as f64 && pass.error > 1e-14 * pass.value.abs());
+        let least =
+            passes.iter().map(|(_, pass)| pass.error).reduce(f64::min).filter(|_| passes.len() > 1)?;
+        let weight = |pass: &Estimate| (least / pass.error) * (least / pass.error);
+        let weights: f64 = passes.iter().map(|(_, pass)| weight(pass)).sum();
+        let centre: f64 = passes.iter().map(|(_, pass)| weight(pass) / weights * pass.value).sum();
+        let squares = passes.iter().map(|(_, pass)| (pass.value - centre) / pass.error).map(|z| z * z);
+        Some(squares.sum::<f64>() / (passes.len() - 1) as f64)
     }
 
     fn used_passes(&self) -> Vec<(f64, Estimate)> {
@@ -148,16 +166,22 @@ impl IntegralJob {
         self.problem.method == Method::Vegas
     }
 
-    /// The mean times the volume, which by itself may be out of range.
-    fn integral(&self, state: &State) -> Estimate {
+    /// Multiplies by the volume, which by itself may be out of range.
+    fn times_volume(&self, mean: f64) -> f64 {
         let (fraction, exponent) = self.problem.axes.iter().fold((1.0, 0), |(fraction, exponent), axis| {
             let (factor, more) = libm::frexp(axis.factor());
             (fraction * factor, exponent + more)
         });
         let (fraction, more) = libm::frexp(fraction);
-        let mean = state.mean().scaled(fraction);
-        let [value, error] = [mean.value, mean.error].map(|part| libm::scalbn(part, exponent + more) + 0.0);
-        Estimate { value, error }
+        libm::scalbn(mean * fraction, exponent + more) + 0.0
+    }
+
+    fn integral(&self, state: &State) -> Estimate {
+        let Estimate { value, error } = state.mean();
+        Estimate {
+            value: self.times_volume(value),
+            error: self.times_volume(libm::hypot(error, state.unresolved)).abs(),
+        }
     }
 
     fn kernel_job(&self, state: &State, samples: Range<u64>) -> Result<KernelJob<'static>> {
@@ -201,6 +225,8 @@ impl Job for IntegralJob {
             grid,
             scale: 0.0,
             power: 1.0,
+            scarce: false,
+            unresolved: 0.0,
             history: Vec::new(),
         }
     }
@@ -246,6 +272,7 @@ impl Job for IntegralJob {
         if integral.value.is_infinite() {
             return Err(Error::Invalid("the integral is too large for f64".into()));
         }
+        let unresolved = self.times_volume(state.unresolved).abs();
         let (disagreement, mut history) = (state.disagreement(), state.history);
         history.retain(|look| look.0 < samples);
         history.push((samples, integral));
@@ -254,7 +281,7 @@ impl Job for IntegralJob {
         } else {
             samples == self.goal.samples
         };
-        Ok(IntegralResult { integral, samples, reached_goal, disagreement, history })
+        Ok(IntegralResult { integral, samples, reached_goal, disagreement, unresolved, history })
     }
 }
 

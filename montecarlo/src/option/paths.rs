@@ -33,11 +33,20 @@ impl Plan {
     }
 }
 
-/// Three spots and three volatilities: the market's own, and those below and above that the Greeks compare.
+/// Three spots and three volatilities: the market's own, and a lower and a higher one for the Greeks.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Scenarios {
     pub spots: [f64; 3],
     pub volatilities: [f64; 3],
+}
+
+impl Scenarios {
+    /// The slope at the market's own spot is these multiples of the changes at the other two, over the distance between
+    /// those. That is exact for a parabola, even if both lie on one side.
+    fn spot_weights(&self) -> [f64; 2] {
+        let [one, other] = [1, 2].map(|scenario| self.spots[scenario] - self.spots[0]);
+        [other / one, -one / other]
+    }
 }
 
 /// Positions in [`Scenarios`].
@@ -57,6 +66,9 @@ pub(super) fn supply<'a, F: Float>(
     let duration = maturity / f64::from(steps);
     let job =
         job.param(STEPS, steps).param(DURATION, F::from_f64(duration)).param(RATE, F::from_f64(market.rate));
+    let job = (1..)
+        .zip(scenarios.spot_weights())
+        .fold(job, |job, (scenario, weight)| job.param(&name("weight", scenario), F::from_f64(weight)));
     (0..3).fold(job, |job, scenario| {
         let volatility = scenarios.volatilities[scenario];
         let drift = (market.rate - market.dividend - volatility * volatility / 2.0) * duration;
@@ -71,6 +83,10 @@ pub(super) fn supply<'a, F: Float>(
     })
 }
 
+fn spot_weights<F: Float>(k: &Tracer) -> [Val<F>; 2] {
+    [1, 2].map(|scenario| k.param(&name("weight", scenario)))
+}
+
 /// Follows an item's paths. Gives for each scenario, and in it for each sign, the payoff's state and the last price.
 pub(super) fn follow<F: Float, P: Payoff<F>>(
     k: &Tracer,
@@ -80,6 +96,7 @@ pub(super) fn follow<F: Float, P: Payoff<F>>(
     let three = |what| [0, 1, 2].map(|scenario| k.param::<F>(&name(what, scenario)));
     let (spots, drifts, deviations) = (three("spot"), three("drift"), three("deviation"));
     let (steps, duration, _) = (k.param::<u32>(STEPS), k.param::<F>(DURATION), k.param::<F>(RATE));
+    spot_weights::<F>(k);
     let (rng, bridges) = (Stream::for_item(k, "option: path"), Key::open(k, "option: bridge"));
 
     let (signs, scenarios) = (plan.signs(), &SPOTS_AND_VOLATILITIES[..if plan.greeks { 5 } else { 1 }]);
@@ -151,7 +168,8 @@ pub(super) fn score<F: Float, P: Payoff<F>>(
         k.total(EXCESS).add(own - control);
     }
     if plan.greeks {
-        k.total(BY_SPOT).add(paid(2) - paid(1));
+        let weights = spot_weights::<F>(k);
+        k.total(BY_SPOT).add(weights[0] * (paid(1) - own) + weights[1] * (paid(2) - own));
         k.total(BY_VOLATILITY).add(paid(4) - paid(3));
     }
 }

@@ -76,6 +76,11 @@ impl<F: Float> Step<F> {
         self.number.cast::<F>() * self.duration
     }
 
+    /// How long it takes.
+    pub fn duration(&self) -> Val<F> {
+        self.duration
+    }
+
     /// The price at its end.
     pub fn price(&self) -> Val<F> {
         self.spot * self.logs[1].exp()
@@ -92,11 +97,11 @@ impl<F: Float> Step<F> {
         self.logs.map(|log| (level / self.spot).ln() - log)
     }
 
-    /// An unbiased estimate of the mean of `value` at the time of the first touch, given that there is one.
+    /// An unbiased estimate of the mean of `value` at the time when the step first touches `level`, given that there is one.
     ///
     /// The times before and after that touch have an inverse Gaussian ratio. Michael, Schucany and Haas (1976) draw it as
     /// one of two roots; here both count, with their probabilities.
-    pub(super) fn at_touch(&self, level: Val<F>, value: impl Fn(Val<F>) -> Val<F>) -> Val<F> {
+    pub fn at_touch(&self, level: Val<F>, value: impl Fn(Val<F>) -> Val<F>) -> Val<F> {
         let [before, after] = self.distances(level).map(Val::abs);
         let noise = (self.noise * self.deviation).abs();
         let root = (0.5 * (noise + noise.mul_add(noise, 4.0 * before * after).sqrt())).square().max(TINY);

@@ -89,10 +89,14 @@ impl OptionProblem {
         }
     }
 
-    /// A standard option in another precision. A payoff of one's own keeps its own.
-    #[must_use]
-    pub fn with_precision(self, precision: Precision) -> Self {
-        if self.contract().is_some() { Self { precision, kernel: Arc::default(), ..self } } else { self }
+    /// A standard option in another precision. That of a payoff of one's own cannot be changed.
+    pub fn with_precision(self, precision: Precision) -> Result<Self> {
+        match self.contract().is_some() || precision == self.precision {
+            true => Ok(Self { precision, kernel: Arc::default(), ..self }),
+            false => {
+                Err(Error::Invalid("a payoff of one's own has the precision that it is written in".into()))
+            }
+        }
     }
 
     /// Whether paths come in pairs with opposite normals. An odd number of paths is then rounded up.
@@ -108,7 +112,7 @@ impl OptionProblem {
         Self { plan: Plan { control_variate, ..self.plan }, kernel: Arc::default(), ..self }
     }
 
-    /// Whether to find delta and vega, as central differences along the same paths. The price stays the same.
+    /// Whether to find delta and vega, as differences along the same paths. The price stays the same.
     #[must_use]
     pub fn with_greeks(self, greeks: bool) -> Self {
         Self { plan: Plan { greeks, ..self.plan }, kernel: Arc::default(), ..self }
@@ -206,8 +210,9 @@ impl OptionProblem {
         // The price has a kink at a barrier, so a difference stays on the spot's side of it.
         if let Some(&Contract { style: Style::Barrier { knock, level, .. }, .. }) = self.contract() {
             match spot > level || (spot == level && !knock.is_down()) {
-                true => below = below.max(level),
-                false => above = above.min(level),
+                true if below <= level => (below, above) = (above, above + shift),
+                false if above >= level => (below, above) = (below - shift, below),
+                _ => {}
             }
         }
         let round = |spot: f64| if self.precision == Precision::F32 { f64::from(spot as f32) } else { spot };

@@ -79,9 +79,13 @@ impl Reading {
         } else {
             of_excess - (factor - 1.0) * (factor - 1.0)
         };
+        // If the payoff has followed the control exactly, the paths where it does not have only not come up yet.
+        if left < 1e-10 * of_payoff {
+            return payoff;
+        }
         Estimate {
             value: payoff.value - factor * (control.value - self.control_mean),
-            error: control.error * left.max(0.0).sqrt(),
+            error: control.error * left.abs().sqrt(),
         }
     }
 }

@@ -155,6 +155,39 @@ fn vegas_finds_a_narrow_peak() {
 }
 
 #[test]
+fn vegas_owns_up_to_what_the_precision_cannot_reach() {
+    let cases = [
+        ("x[0]^-1.1", (1.0, INFINITY), Precision::F64, 10.0),
+        ("(x[0] - 1)^-0.9", (1.0, 2.0), Precision::F64, 10.0),
+        ("x[0]^-1.5", (1.0, INFINITY), Precision::F32, 2.0),
+    ];
+    for (text, limits, precision, truth) in cases {
+        let result =
+            solve(&in_precision(text, &[limits], Method::Vegas, precision).unwrap(), Goal::samples(1 << 19));
+        assert_agrees(text, result.integral, truth, 0.0);
+        assert!(
+            result.unresolved > result.integral.error / 2.0 && result.unresolved < truth / 10.0,
+            "{result:?}"
+        );
+    }
+    let smooth = solve(&problem(GENZ[3].0, &[(0.0, 1.0); 5], Method::Vegas), Goal::samples(100_000));
+    assert!(smooth.unresolved == 0.0 && (0.2..4.0).contains(&smooth.disagreement.unwrap()), "{smooth:?}");
+}
+
+#[test]
+fn vegas_keeps_the_edge_of_a_narrow_step() {
+    let step = problem("x[0] < 0.001", &[(0.0, 1.0)], Method::Vegas);
+    for seed in 0..30 {
+        assert_agrees(
+            "step",
+            step.solve(&Device::cpu(), Seed::new(seed), Goal::samples(1 << 17)).unwrap().integral,
+            0.001,
+            0.0,
+        );
+    }
+}
+
+#[test]
 fn a_wanted_error_stops_at_the_first_look_that_reaches_it() {
     for (method, wanted) in METHODS.into_iter().zip([2e-3, 2e-5, 2e-5]) {
         let problem = problem(GENZ[3].0, &[(0.0, 1.0); 5], method);

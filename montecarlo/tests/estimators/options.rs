@@ -78,6 +78,7 @@ fn published_prices_are_met_with_and_without_variance_reduction() {
                     let problem = problem
                         .clone()
                         .with_precision(precision)
+                        .unwrap()
                         .with_antithetic(antithetic)
                         .with_control_variate(control);
                     let price = problem.solve(&device, SEED, paths).unwrap().price;
@@ -134,6 +135,7 @@ fn greeks_match_their_closed_forms() {
         (1.0, [20.83, 21.5, 0.0, 0.1, 5.0 / 12.0, 0.021], 0.0),
         (1.0, [100.0, 100.0, 0.02, 0.05, 1.0, 0.2], 90.0),
         (1.0, [90.01, 100.0, 0.02, 0.05, 1.0, 0.2], 90.0),
+        (1.0, [90.01, 90.0, 0.0, 0.6, 1.0, 0.3], 90.0),
     ];
     for ((sign, numbers, level), precision) in
         cases.into_iter().flat_map(|case| [(case, Precision::F32), (case, Precision::F64)])
@@ -141,6 +143,7 @@ fn greeks_match_their_closed_forms() {
         let style = if level > 0.0 { barrier(Knock::DownAndOut, level, 0.0) } else { Style::European };
         let problem = option(if sign > 0.0 { Right::Call } else { Right::Put }, style, numbers)
             .with_precision(precision)
+            .unwrap()
             .with_antithetic(true);
         let result = solve(&problem.clone().with_greeks(true), 1 << 20);
         assert_eq!(result.price, solve(&problem, 1 << 20).price);
@@ -251,6 +254,13 @@ fn a_payoff_of_ones_own_has_parameters_and_greeks() {
 }
 
 #[test]
+fn a_control_that_has_not_yet_failed_claims_no_certainty() {
+    let numbers = [100.0, 40.0, 0.0, 0.05, 1.0, 0.2];
+    let price = solve(&option(Right::Call, Style::European, numbers).with_control_variate(true), 1000).price;
+    assert_agrees("deep in the money", price, black_scholes(1.0, numbers, 0.0), 0.0);
+}
+
+#[test]
 fn the_paths_on_request_are_those_that_are_priced() {
     for antithetic in [false, true] {
         let problem =
@@ -278,6 +288,7 @@ fn pinned_results_on_every_device_stopped_or_not() {
             .0
             .clone()
             .with_precision(precision)
+            .unwrap()
             .with_antithetic(true)
             .with_control_variate(true)
             .with_greeks(true);

@@ -11,24 +11,36 @@ struct alignas(ALIGNMENT) Group {
     Word words[GROUP];
 };
 
+ASTRAGAL_INLINE Group make(u64 group, u32 key_low, u32 key_high, const Constants& constants, const uint2* table) {
+    u64 values[GROUP];
+    MAKE_GROUP;
+    Group made;
+#pragma unroll
+    for (int i = 0; i < GROUP; i++) {
+        if (USES_TABLE) {
+            const uint2 column = __ldg(&table[values[i] >> 32]);
+            values[i] = u32(values[i]) < column.x ? values[i] >> 32 : column.y;
+        }
+        made.words[i] = Word(values[i]);
+    }
+    return made;
+}
+
 // Element i of `out` is value `skip + i` of the groups from `first` on.
 extern "C" __global__ void fill(Word* out, u64 length, u64 first, u32 skip, u32 key_low, u32 key_high,
                                 const Constants constants, const uint2* table) {
     const u64 groups = (skip + length + GROUP - 1) / GROUP, stride = u64(gridDim.x) * blockDim.x;
     const u64 whole_groups = skip == 0 && u64(out) % ALIGNMENT == 0 ? length / GROUP : 0;
-    for (u64 offset = u64(blockIdx.x) * blockDim.x + threadIdx.x; offset < groups; offset += stride) {
-        const u64 group = first + offset;
-        u64 values[GROUP];
-        MAKE_GROUP;
-        Group made;
-#pragma unroll
-        for (int i = 0; i < GROUP; i++) {
-            if (USES_TABLE) {
-                const uint2 column = __ldg(&table[values[i] >> 32]);
-                values[i] = u32(values[i]) < column.x ? values[i] >> 32 : column.y;
-            }
-            made.words[i] = Word(values[i]);
-        }
+    u64 offset = u64(blockIdx.x) * blockDim.x + threadIdx.x;
+    // Two groups share the work on Philox's keys.
+    for (; offset + stride < whole_groups; offset += 2 * stride) {
+        const Group one = make(first + offset, key_low, key_high, constants, table);
+        const Group other = make(first + offset + stride, key_low, key_high, constants, table);
+        reinterpret_cast<Group*>(out)[offset] = one;
+        reinterpret_cast<Group*>(out)[offset + stride] = other;
+    }
+    for (; offset < groups; offset += stride) {
+        const Group made = make(first + offset, key_low, key_high, constants, table);
         if (offset < whole_groups) {
             reinterpret_cast<Group*>(out)[offset] = made;
             continue;

@@ -95,6 +95,16 @@ fn any_split_gives_the_same_elements() {
     });
 }
 
+/// Only then does a GPU's thread make several groups.
+#[test]
+fn large_arrays_are_the_same_on_every_device() {
+    for gpu in gpus() {
+        for (name, any) in all().unwrap() {
+            assert!(any.bytes(&gpu, 0, 3_000_001) == any.bytes(&Device::cpu(), 0, 3_000_001), "{name}");
+        }
+    }
+}
+
 #[test]
 fn one_array_may_be_longer_than_32_bits_count() {
     let (coins, length) = (Distribution::bernoulli(0.5).unwrap(), (1usize << 32) + 1001);
