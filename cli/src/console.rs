@@ -1,4 +1,4 @@
-//! Printing that does not panic when nobody reads it.
+//! Printing that does not panic when nobody reads it, and the forms of what is printed.
 
 use crate::failure::Failure;
 use std::fmt::Display;
@@ -17,4 +17,16 @@ pub(crate) fn print(text: impl Display) -> Result<(), Failure> {
 /// Prints a remark on stderr.
 pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "astragal: {text}");
+}
+
+/// The first of some values, for the summary.
+pub(crate) fn first_few(values: impl ExactSizeIterator<Item = String>) -> String {
+    const SHOWN: usize = 8;
+    let more = if values.len() > SHOWN { " ..." } else { "" };
+    values.take(SHOWN).collect::<Vec<_>>().join("  ") + more
+}
+
+/// A number to seven digits.
+pub(crate) fn rounded(value: impl Into<f64>) -> String {
+    astragal_gpu_runtime::Estimate::exact(value.into()).to_string()
 }

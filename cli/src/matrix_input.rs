@@ -133,15 +133,3 @@ pub(crate) fn rows_json<T: Copy + Into<Value>>(array: ArrayView2<'_, T>) -> Valu
         false => Value::Null,
     }
 }
-
-/// The first of some values, for the summary.
-pub(crate) fn first_few(values: impl ExactSizeIterator<Item = String>) -> String {
-    const SHOWN: usize = 8;
-    let more = if values.len() > SHOWN { " ..." } else { "" };
-    values.take(SHOWN).collect::<Vec<_>>().join("  ") + more
-}
-
-/// A number to seven digits.
-pub(crate) fn rounded(value: impl Into<f64>) -> String {
-    astragal_gpu_runtime::Estimate::exact(value.into()).to_string()
-}

@@ -1,8 +1,9 @@
 //! `astragal neighbors`.
 
 use crate::algebra::trial_matrix;
+use crate::console::{first_few, rounded};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, first_few, in_precision, rounded, rows_json, upload};
+use crate::matrix_input::{MatrixInput, Number, in_precision, rows_json, upload};
 use crate::options::positive_count;
 use crate::solving::{Report, Solving};
 use astragal_blas::{Matrix, Metric, NeighborSearch, Neighbors};

@@ -60,11 +60,6 @@ impl<'a> Solving<'a> {
         &self.device
     }
 
-    /// The time that all jobs so far have taken.
-    pub(crate) fn seconds(&self) -> f64 {
-        self.seconds
-    }
-
     pub(crate) fn is_interrupted(&self) -> bool {
         self.interrupted
     }
@@ -116,18 +111,24 @@ impl<'a> Solving<'a> {
         if self.options.json { Ok(()) } else { print(text) }
     }
 
+    /// Names and texts in two columns, and last the time.
+    pub(crate) fn table(&self, mut lines: Vec<(&str, String)>) -> String {
+        lines.push(("time", format!("{:.3} s on {}", self.seconds, self.device)));
+        let width = lines.iter().map(|line| line.0.len() + 2).max().unwrap_or(0);
+        let text: Vec<_> =
+            lines.iter().map(|(name, text)| format!("{:<width$}{text}", name.replace('_', " "))).collect();
+        text.join("\n")
+    }
+
     /// Writes the files if they are wanted, and reports even if that fails.
     pub(crate) fn conclude(
         self,
         report: Report,
         write: impl Fn(&Path) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let Report { settings, results, digest, mut lines } = report;
+        let Report { settings, results, digest, lines } = report;
         let written = self.options.out.iter().try_for_each(|folder| write(folder));
-        lines.push(("time", format!("{:.3} s on {}", self.seconds, self.device)));
-        let width = lines.iter().map(|line| line.0.len() + 2).max().unwrap_or(0);
-        let text: Vec<_> = lines.iter().map(|(name, text)| format!("{name:<width$}{text}")).collect();
-        let summary = self.summarise(&text.join("\n"));
+        let summary = self.summarise(&self.table(lines));
         written.and(summary).and(self.finish(settings, digest, results))
     }
 

@@ -1,9 +1,9 @@
 //! `astragal lasso`.
 
 use super::trial_matrix;
-use crate::console::note;
+use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, first_few, hash, in_precision, rounded, upload};
+use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
 use crate::options::positive_count;
 use crate::plot::{Axes, Curves};
 use crate::solving::{Report, Solving};

@@ -1,8 +1,9 @@
 //! `astragal pinv`.
 
 use super::{TruncationFlags, trial_matrix};
+use crate::console::{first_few, rounded};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, first_few, hash, in_precision, rounded, upload};
+use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
 use crate::plot::{Axes, Curves};
 use crate::solving::{Report, Solving};
 use astragal_blas::{Matrix, Svd};

@@ -1,9 +1,9 @@
 //! `astragal solve`.
 
 use super::{MethodFlag, TruncationFlags, condition, trial_matrix};
-use crate::console::note;
+use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, first_few, hash, in_precision, rounded, rows_json, upload};
+use crate::matrix_input::{MatrixInput, Number, hash, in_precision, rows_json, upload};
 use crate::solving::{Report, Solving, extend};
 use astragal_blas::{Lu, Matrix, Svd, Vector, gemm, norm};
 use astragal_files::{write_npy, write_whole};

@@ -109,9 +109,5 @@ pub(super) fn summary(graph: &Graph, findings: &Findings, solving: &Solving<'_>)
             rows.push((name, format!("{}, from {} cascades", cascades.spread, cascades.simulations)));
         }
     }
-    rows.push(("time", format!("{:.3} s on {}", solving.seconds(), solving.device())));
-    rows.iter()
-        .map(|(name, text)| format!("{:<11}{text}", name.replace('_', " ")))
-        .collect::<Vec<_>>()
-        .join("\n")
+    solving.table(rows)
 }

@@ -1,7 +1,7 @@
 //! What is said about an array that passes by in parts.
 
+use crate::console::rounded;
 use crate::failure::Failure;
-use crate::matrix_input::rounded;
 use crate::plot::{Axes, Curves};
 use astragal_gpu_runtime::{Digest, Element, Hasher};
 use serde_json::{Value, json};

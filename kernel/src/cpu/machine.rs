@@ -1,10 +1,11 @@
 //! One thread's interpreter: 128 lanes that step through a tape together.
 
 use super::backend::Shared;
+use super::crowded::add_by_slot;
 use super::registers::Registers;
 use super::routines::{Instruction, blocks_of};
 use super::tape::{Node, Tape};
-use super::{BLOCK, LANES, Mask, accelerated, for_lanes};
+use super::{BLOCK, LANES, Mask, for_lanes};
 use crate::Result;
 use crate::ir::Memory;
 use crate::job::{Binding, Failure};
@@ -278,25 +279,4 @@ impl<'t> Machine<'t> {
             _ => unreachable!("`execute` runs the other nodes"),
         }
     }
-}
-
-/// Sums the lanes of each slot in vectors, and calls `add` once for it. All lanes together add at most 2^31.
-fn add_by_slot(mask: Mask, slots: &[u32; LANES], amounts: &[u32; LANES], mut add: impl FnMut(usize, u32)) {
-    // Idle lanes get a slot that no tally has.
-    let mut slots = *slots;
-    for_lanes(!mask, |lane| slots[lane] = u32::MAX);
-    accelerated(
-        #[inline(always)]
-        || {
-            let mut next = slots.iter().fold(u32::MAX, |least, &slot| least.min(slot));
-            while next != u32::MAX {
-                let (slot, mut sum) = (mem::replace(&mut next, u32::MAX), 0u32);
-                for (&other, &amount) in slots.iter().zip(amounts) {
-                    sum = sum.wrapping_add(if other == slot { amount } else { 0 });
-                    next = next.min(if other > slot { other } else { u32::MAX });
-                }
-                add(slot as usize, sum);
-            }
-        },
-    );
 }

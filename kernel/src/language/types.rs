@@ -25,6 +25,9 @@ pub trait Float: Number + Format {
 
     /// The nearest value of this type.
     fn from_f64(value: f64) -> Self;
+
+    /// The same value.
+    fn to_f64(self) -> f64;
 }
 
 /// An element type of input arrays. `u8` and `u16` are read as `u32`, and the others as themselves.
@@ -94,6 +97,10 @@ macro_rules! floats {
             #[inline(always)]
             fn from_f64(value: f64) -> Self {
                 value as Self
+            }
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self.into()
             }
         }
         impl Format for $type {

@@ -1,6 +1,6 @@
 //! From the unit interval to the limits of one variable.
 
-use astragal_kernel::{Float, KernelJob, Native, Tracer, Val};
+use astragal_kernel::{Float, KernelJob, Tracer, Val};
 
 /// The limits of one variable, in ascending order and rounded to the precision.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -12,7 +12,7 @@ pub(super) struct Axis {
 }
 
 fn rounded<F: Float>(value: f64) -> f64 {
-    Val::<F, Native>::from(value).cast::<f64>().get()
+    F::from_f64(value).to_f64()
 }
 
 fn next_up<F: Float>(value: f64) -> f64 {

@@ -11,17 +11,19 @@
 //! })?;
 //!
 //! let result = bell.solve(&Device::auto().0, Seed::new(1), Goal::relative_error(1e-4))?;
-//! assert!(result.reached_goal && (result.integral.value - std::f64::consts::PI).abs() < 4e-4 * 3.2);
+//! assert!(result.reached_goal && (result.integral.value - std::f64::consts::PI).abs() < 4.0 * result.integral.error);
 //! # Ok::<(), astragal_montecarlo::Error>(())
 //! ```
 
 mod axis;
 mod goal;
 mod grid;
+mod passes;
 mod problem;
+mod result;
 mod sampling;
 mod solver;
 
 pub use goal::Goal;
 pub use problem::{IntegralProblem, Method};
-pub use solver::IntegralResult;
+pub use result::IntegralResult;

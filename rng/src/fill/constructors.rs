@@ -118,7 +118,7 @@ impl<F: Float> Distribution<F> {
 
     /// The nearest value of `F`, which must be finite.
     fn rounded(what: &str, value: f64) -> Result<f64> {
-        let rounded = Val::<F, Native>::from(value).cast::<f64>().get();
+        let rounded = F::from_f64(value).to_f64();
         require!(rounded.is_finite(), "{what} is {value:e}, and must be finite in this precision");
         Ok(rounded)
     }

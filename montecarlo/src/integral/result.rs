@@ -1,0 +1,30 @@
+//! What a solve gives.
+
+use astragal_gpu_runtime::{Digest, Estimate, Hasher};
+
+/// An integral, and the work that it took.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct IntegralResult {
+    /// The integral and its standard error.
+    pub integral: Estimate,
+    /// The evaluations of the integrand, with those that only trained VEGAS.
+    pub samples: u64,
+    /// Whether the wanted error was reached or, if there was none, all samples were taken.
+    pub reached_goal: bool,
+    /// For VEGAS, the chi-square of its passes, per degree of freedom. It should be near 1. Far above
+    /// that, the grid has not settled, and the error is too small.
+    pub disagreement: Option<f64>,
+    /// For VEGAS, the part of the error that allows for what lies nearer to a limit, or to infinity, than the precision
+    /// can tell. More samples do not reduce it. If it is large, the integral may diverge.
+    pub unresolved: f64,
+    /// The samples and the integral after each pass of VEGAS or look at the error, and at the end.
+    pub history: Vec<(u64, Estimate)>,
+}
+
+impl IntegralResult {
+    /// A hash of the integral, its error and the number of samples.
+    pub fn digest(&self) -> Digest {
+        Hasher::new().float(self.integral.value).float(self.integral.error).integer(self.samples).finish()
+    }
+}
