@@ -24,7 +24,7 @@ impl Bench<'_> {
         self.1.bench_function(name, |bencher| bencher.iter(|| (work(), stream.synchronize().unwrap())));
     }
 
-    /// A GPU fills 2^30 values, and a core 2^16 of `width`, which stay in its cache. So does the peer.
+    /// A GPU fills 2^30 values, and a core 2^17 rows of `width`, which stay in its cache. So does the peer.
     fn fill<T: Element, P: Copy>(
         &mut self,
         name: &str,
@@ -32,7 +32,7 @@ impl Bench<'_> {
         width: usize,
         peer: impl Sampler<P>,
     ) {
-        let rows = if self.0.is_gpu() { (1 << 30) / width } else { 1 << 16 };
+        let rows = if self.0.is_gpu() { (1 << 30) / width } else { 1 << 17 };
         let mut buffer = Buffer::zeros(&self.0, &[rows, width]).unwrap();
         self.time(name, rows * width, || ours.fill(&mut buffer, SEED, 0).unwrap());
         if !self.0.is_gpu() {

@@ -78,7 +78,9 @@ fn every_device_gives_the_hosts_bits() {
     });
     let values =
         super::solve(|| kernel.job(Seed::default(), 0..1)).unwrap().records::<f64>("values").unwrap().fields;
-    assert_eq!(values.row(0).to_vec(), texts.iter().map(|text| value(text)).collect::<Vec<_>>());
+    for (got, text) in values.iter().zip(texts) {
+        assert_eq!(got.to_bits(), value(text).to_bits(), "{text}");
+    }
 
     let single =
         Function::trace("f", |_, inputs: [Val<f32>; 6]| parse("sum(i, v[i] * x)").unwrap().apply(&inputs))

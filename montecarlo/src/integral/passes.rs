@@ -69,7 +69,7 @@ impl State {
     /// The samples of this pass that train the grid. Beyond some number, more only cost time.
     fn trained(&self) -> u64 {
         let size = next_look(Method::Vegas, self.pass_start()) - self.pass_start();
-        if self.scarce { size } else { size.min((size / 8).max(1 << 14)) }
+        if self.scarce { size } else { size.min((size / 16).clamp(1 << 14, 1 << 22)) }
     }
 
     pub(super) fn end_pass(&mut self) {

@@ -67,17 +67,20 @@ mod x86 {
                         let items: $vector = pod_read_unaligned(bytemuck::bytes_of(items));
                         *counter = [items, upper(items), all(sub_item), all(block)];
                     }
-                    for [low, high] in &keys {
-                        for counter in &mut counters {
-                            let [a, b, c, d] = *counter;
-                            let (of_a, of_c) =
-                                ($multiply(a, all(MULTIPLIERS[0])), $multiply(c, all(MULTIPLIERS[1])));
-                            *counter = [
-                                $xor(upper(of_c), $xor(b, *low)),
-                                of_c,
-                                $xor(upper(of_a), $xor(d, *high)),
-                                of_a,
-                            ];
+                    // After two rounds the words are back in their registers.
+                    for pair in keys.as_chunks::<2>().0 {
+                        for [low, high] in pair {
+                            for counter in &mut counters {
+                                let [a, b, c, d] = *counter;
+                                let (of_a, of_c) =
+                                    ($multiply(a, all(MULTIPLIERS[0])), $multiply(c, all(MULTIPLIERS[1])));
+                                *counter = [
+                                    $xor(upper(of_c), $xor(b, *low)),
+                                    of_c,
+                                    $xor(upper(of_a), $xor(d, *high)),
+                                    of_a,
+                                ];
+                            }
                         }
                     }
                     for (word, out) in words.iter_mut().enumerate() {

@@ -16,7 +16,7 @@ use std::fmt;
 use std::marker::PhantomData;
 
 /// Groups that a CPU thread takes at a time.
-const CHUNK: usize = 1 << 13;
+const CHUNK: usize = 1 << 15;
 
 /// A distribution that fills arrays of `T`, on either kind of device.
 ///
@@ -99,7 +99,7 @@ impl<T: Element> Distribution<T> {
 
     fn fill_on_gpu(&self, device: &Device, buffer: &mut Buffer<T>, seed: Seed, first: u64) -> Result<()> {
         /// Enough to share a thread's set-up, and few enough that the last blocks end together.
-        const GROUPS_PER_THREAD: usize = 16;
+        const GROUPS_PER_THREAD: usize = 32;
         const THREADS: usize = 256;
         let ((group, skip), length) = (self.locate(first, buffer.len())?, buffer.len());
         let function = Module::compile(device, self.cuda()?)?.function("fill")?;
