@@ -19,10 +19,10 @@ const MOST_BY_DEFAULT: u64 = 1 << 32;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Such as 'exp(-x^2) * sin(3*y)' or 'prod(i, cos(x[i]))'
+    /// Such as `exp(-x^2) * sin(3*y)` or `prod(i, cos(x[i]))`
     #[arg(allow_hyphen_values = true)]
     formula: String,
-    /// A variable and its limits, such as x=0:1, t=0:2*pi or y=-inf:inf. x[5]=0:1 gives x[0] to x[4]
+    /// A variable and its limits, such as `x=0:1`, `t=0:2*pi` or `y=-inf:inf`. `x[5]=0:1` gives `x[0]` to `x[4]`
     #[arg(long, value_name = "NAME=FROM:TO", required = true)]
     over: Vec<String>,
     /// A named constant, such as a=2

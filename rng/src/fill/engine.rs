@@ -193,10 +193,11 @@ fn trace<W: Word, R: Recipe<C, N>, const C: usize, const N: usize>() -> Result<S
     };
     Ok(format!(
         "{}\ntypedef astragal::u{} Word;\nconst int CONSTANTS = {C}, GROUP = {N}, ALIGNMENT = {};\n\
-         const bool USES_TABLE = {};\n#define MAKE_GROUP {call}\n{}",
+         const bool REJECTS = {}, USES_TABLE = {};\n#define MAKE_GROUP {call}\n{}",
         function.cuda(),
         8 * size_of::<W>(),
         1 << bytes.trailing_zeros().min(4),
+        R::REJECTS,
         R::USES_TABLE,
         include_str!("fill.cu"),
     ))

@@ -32,13 +32,15 @@ extern "C" __global__ void fill(Word* out, u64 length, u64 first, u32 skip, u32 
     const u64 groups = (skip + length + GROUP - 1) / GROUP, stride = u64(gridDim.x) * blockDim.x;
     const u64 whole_groups = skip == 0 && u64(out) % ALIGNMENT == 0 ? length / GROUP : 0;
     u64 offset = u64(blockIdx.x) * blockDim.x + threadIdx.x;
-    // Two groups share the work on Philox's keys. Groups of several stores or many constants are better alone.
-    const bool paired = sizeof(Group) <= 16 && CONSTANTS <= 3;
-    for (; paired && offset + stride < whole_groups; offset += 2 * stride) {
-        const Group one = make(first + offset, key_low, key_high, constants, table);
-        const Group other = make(first + offset + stride, key_low, key_high, constants, table);
-        reinterpret_cast<Group*>(out)[offset] = one;
-        reinterpret_cast<Group*>(out)[offset + stride] = other;
+    // These share the work on Philox's keys. Groups with a loop, several stores or many constants are better alone.
+    const int TOGETHER = 4;
+    const bool shares = !REJECTS && sizeof(Group) <= 16 && CONSTANTS <= 3;
+    for (; shares && offset + (TOGETHER - 1) * stride < whole_groups; offset += TOGETHER * stride) {
+#pragma unroll
+        for (int i = 0; i < TOGETHER; i++) {
+            const u64 place = offset + i * stride;
+            reinterpret_cast<Group*>(out)[place] = make(first + place, key_low, key_high, constants, table);
+        }
     }
     for (; offset < groups; offset += stride) {
         const Group made = make(first + offset, key_low, key_high, constants, table);

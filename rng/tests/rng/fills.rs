@@ -100,7 +100,7 @@ fn any_split_gives_the_same_elements() {
 fn large_arrays_are_the_same_on_every_device() {
     for gpu in gpus() {
         for (name, any) in all().unwrap() {
-            assert!(any.bytes(&gpu, 0, 3_000_001) == any.bytes(&Device::cpu(), 0, 3_000_001), "{name}");
+            assert!(any.bytes(&gpu, 0, 6_000_001) == any.bytes(&Device::cpu(), 0, 6_000_001), "{name}");
         }
     }
 }
