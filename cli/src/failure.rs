@@ -15,6 +15,11 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    /// What is wrong with the text of a flag.
+    pub(crate) fn of_flag(flag: &str, text: &str, problem: impl fmt::Display) -> Self {
+        Self::Input(format!("--{flag} {}: {problem}", astragal_files::excerpt(text)))
+    }
+
     pub(crate) fn report(self) -> ExitCode {
         let (start, status) = match self {
             Self::Input(_) => ("error: ", 2),
@@ -84,6 +89,16 @@ impl From<astragal_blas::Error> for Failure {
         use astragal_blas::Error::{Invalid, NotFinite, Overflow, Singular};
         match error {
             Invalid(_) | NotFinite { .. } | Singular { .. } | Overflow(_) => Self::Input(error.to_string()),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}
+
+impl From<astragal_evo::Error> for Failure {
+    fn from(error: astragal_evo::Error) -> Self {
+        match error {
+            astragal_evo::Error::File(error) => error.into(),
+            astragal_evo::Error::Invalid(problem) => Self::Input(problem),
             _ => Self::Other(error.to_string()),
         }
     }

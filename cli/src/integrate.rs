@@ -2,16 +2,17 @@
 
 use crate::console::note;
 use crate::failure::Failure;
+use crate::formula_input::Constants;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves};
-use crate::solving::{Report, Solving, estimate_cells};
-use astragal_files::{excerpt, write_whole};
+use crate::solving::{Report, Solving, estimate_cells, number_json};
+use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
 use astragal_kernel::{Formula, Variables};
 use astragal_montecarlo::Error;
 use astragal_montecarlo::integral::{Goal, IntegralProblem, IntegralResult, Method};
 use clap::ValueEnum;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, json};
 use std::path::Path;
 
 const DEFAULT_SAMPLES: u64 = 1 << 20;
@@ -58,38 +59,20 @@ enum MethodFlag {
 }
 
 /// The variables and constants of the flags.
-#[derive(Default)]
 struct Space {
     variables: Variables,
-    /// What limits and later constants may use.
-    constants: Variables,
-    values: Map<String, Value>,
+    constants: Constants,
     names: Vec<String>,
     limits: Vec<(f64, f64)>,
 }
 
 impl Space {
-    fn value(&self, text: &str) -> Result<f64, String> {
-        Formula::parse(text, &self.constants)
-            .and_then(|formula| formula.evaluate(&[]))
-            .map_err(|error| error.to_string())
-    }
-
-    fn add_constant(&mut self, text: &str) -> Result<(), String> {
-        let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
-        let (name, value) = (name.trim(), self.value(value)?);
-        self.variables = self.variables.clone().constant(name, value);
-        self.constants = self.constants.clone().constant(name, value);
-        self.values.insert(name.to_owned(), value.into());
-        self.value("0").map(drop)
-    }
-
     fn add_variable(&mut self, text: &str) -> Result<(), String> {
         let parts =
             text.split_once('=').and_then(|(name, limits)| Some((name.trim(), limits.split_once(':')?)));
         let (name, (from, to)) = parts.ok_or("expected NAME=FROM:TO, such as x=0:1")?;
         let limit = |text| match Formula::parse(text, &self.variables) {
-            Ok(_) => self.value(text).map_err(|_| {
+            Ok(_) => self.constants.value(text).map_err(|_| {
                 "a limit must be a constant; for another region, multiply by a condition such as (y < x)"
                     .into()
             }),
@@ -100,6 +83,7 @@ impl Space {
         match name.strip_suffix(']').and_then(|name| name.split_once('[')) {
             Some((name, length)) => {
                 let length = self
+                    .constants
                     .value(length)
                     .ok()
                     .filter(|length| (1.0..=100.0).contains(length) && length.fract() == 0.0);
@@ -132,17 +116,12 @@ impl Space {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { error, absolute_error, precision, common, .. } = arguments;
-    let mut space = Space::default();
-    let blame =
-        |flag: &str, text: &str, problem| Failure::Input(format!("--{flag} {}: {problem}", excerpt(text)));
-    arguments
-        .constants
-        .iter()
-        .try_for_each(|text| space.add_constant(text).map_err(|problem| blame("let", text, problem)))?;
-    arguments
-        .over
-        .iter()
-        .try_for_each(|text| space.add_variable(text).map_err(|problem| blame("over", text, problem)))?;
+    let constants = Constants::new(&arguments.constants)?;
+    let mut space =
+        Space { variables: constants.variables.clone(), constants, names: Vec::new(), limits: Vec::new() };
+    for text in &arguments.over {
+        space.add_variable(text).map_err(|problem| Failure::of_flag("over", text, problem))?;
+    }
     let formula = Formula::parse(&arguments.formula, &space.variables)
         .map_err(|error| Failure::Input(error.to_string()))?;
     let (method, method_name) = match arguments.method {
@@ -173,18 +152,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "the passes disagree (chi-square {chi_square:.1e} per degree of freedom), so the error is too small; take more samples"
         ));
     }
-    // JSON has no infinity.
-    let limit = |limit: f64| if limit.is_finite() { json!(limit) } else { json!(limit.to_string()) };
     let over = space
         .names
         .iter()
         .zip(&space.limits)
-        .map(|(name, &(from, to))| (name.clone(), json!([limit(from), limit(to)])));
+        .map(|(name, &(from, to))| (name.clone(), json!([number_json(from), number_json(to)])));
     let report = Report {
         settings: json!({
             "formula": arguments.formula,
             "over": over.collect::<Map<_, _>>(),
-            "let": space.values,
+            "let": space.constants.values,
             "method": method_name,
             "samples": samples,
             "error": error,

@@ -4,10 +4,13 @@ mod algebra;
 mod buddhabrot;
 mod console;
 mod devices;
+mod evolution;
 mod failure;
+mod formula_input;
 mod graph_input;
 mod influence;
 mod integrate;
+mod labels;
 mod matrix_input;
 mod neighbors;
 mod options;
@@ -54,6 +57,14 @@ enum Command {
     Price(price::Arguments),
     /// Draw the orbits of points that escape the Mandelbrot set
     Buddhabrot(buddhabrot::Arguments),
+    /// Minimise a formula by differential evolution, a particle swarm or a genetic algorithm
+    Minimize(evolution::minimize::Arguments),
+    /// Find cheap columns that cover all rows, from an OR-Library file
+    Cover(evolution::cover::Arguments),
+    /// Evolve a network's weights on a table, and test it on held-out rows
+    EvolveNetwork(evolution::network::Arguments),
+    /// Apply a saved network to a table
+    Predict(evolution::predict::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -70,6 +81,10 @@ fn main() -> ExitCode {
         Command::Integrate(arguments) => integrate::run(&arguments),
         Command::Price(arguments) => price::run(&arguments),
         Command::Buddhabrot(arguments) => buddhabrot::run(&arguments),
+        Command::Minimize(arguments) => evolution::minimize::run(&arguments),
+        Command::Cover(arguments) => evolution::cover::run(&arguments),
+        Command::EvolveNetwork(arguments) => evolution::network::run(&arguments),
+        Command::Predict(arguments) => evolution::predict::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -53,13 +53,7 @@ impl MatrixInput {
         outputs: &[&str],
         adjust: impl FnOnce(DataReader) -> DataReader,
     ) -> Result<Data, Failure> {
-        self.common.out.iter().try_for_each(|folder| spare_input(path, folder, outputs))?;
-        let reader = DataReader::new(Device::cpu().free_memory()? / COPIES);
-        let reader =
-            if let Some(answer) = self.header { reader.header(answer == Answer::Yes) } else { reader };
-        let data = adjust(reader).read(path)?;
-        data.notes.iter().for_each(note);
-        Ok(data)
+        read_table(path, self.header, self.common.out.as_deref(), outputs, adjust)
     }
 
     pub(crate) fn read(&self, path: &Path, outputs: &[&str]) -> Result<Data, Failure> {
@@ -98,6 +92,22 @@ impl MatrixInput {
         let ours = json!({ "precision": self.precision.name(), "header": self.header.map(|answer| answer == Answer::Yes) });
         solving.conclude(Report { settings: extend(report.settings, ours), ..report }, write)
     }
+}
+
+/// [`MatrixInput::read_with`], for a command with flags of its own.
+pub(crate) fn read_table(
+    path: &Path,
+    header: Option<Answer>,
+    out: Option<&Path>,
+    outputs: &[&str],
+    adjust: impl FnOnce(DataReader) -> DataReader,
+) -> Result<Data, Failure> {
+    out.iter().try_for_each(|folder| spare_input(path, folder, outputs))?;
+    let reader = DataReader::new(Device::cpu().free_memory()? / COPIES);
+    let data = adjust(header.iter().fold(reader, |reader, &answer| reader.header(answer == Answer::Yes)))
+        .read(path)?;
+    data.notes.iter().for_each(note);
+    Ok(data)
 }
 
 /// Puts a file's numbers on the device.

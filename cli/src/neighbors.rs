@@ -3,11 +3,12 @@
 use crate::algebra::trial_matrix;
 use crate::console::{first_few, rounded};
 use crate::failure::Failure;
+use crate::labels::{Class, accuracy, count_correct, first_mismatch};
 use crate::matrix_input::{MatrixInput, Number, in_precision, rows_json, upload};
 use crate::options::positive_count;
 use crate::solving::{Report, Solving};
 use astragal_blas::{Matrix, Metric, NeighborSearch, Neighbors};
-use astragal_files::{Data, DataReader, csv_cell, excerpt, write_npy, write_whole};
+use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
 use clap::ValueEnum;
 use serde_json::json;
 use std::collections::BTreeMap;
@@ -44,25 +45,6 @@ enum MetricFlag {
     Cosine,
 }
 
-/// A label. Numbers are compared by value, and come before text.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Class<'a> {
-    /// The bits of a float, in the order of its values.
-    Number(i64),
-    Text(&'a str),
-}
-
-impl<'a> Class<'a> {
-    fn of(label: &'a str) -> Self {
-        let ordered = |value: f64| (value.abs().to_bits() as i64) * if value < 0.0 { -1 } else { 1 };
-        label
-            .parse::<f64>()
-            .ok()
-            .filter(|value| value.is_finite())
-            .map_or(Self::Text(label), |value| Self::Number(ordered(value)))
-    }
-}
-
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     in_precision!(run_in(arguments))
 }
@@ -78,11 +60,7 @@ impl Arguments {
         if queries.values.dim() == (columns, 1) {
             queries.values.swap_axes(0, 1);
         }
-        let names = data.names.iter().flatten().zip(queries.names.iter().flatten());
-        let problem = match names
-            .map(|(ours, theirs)| (excerpt(ours), excerpt(theirs)))
-            .find(|(ours, theirs)| !ours.eq_ignore_ascii_case(theirs))
-        {
+        let problem = match first_mismatch(data.names.as_deref(), queries.names.as_deref()) {
             _ if queries.values.ncols() != columns => {
                 format!("{} columns of numbers, and the data has {columns}", queries.values.ncols())
             }
@@ -130,13 +108,8 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     let found = solving.solve(&search.job(uploaded.as_ref().map(Matrix::view), k)?, "neighbours")?.0;
 
     let (predictions, truth) = (predict(&found, &data)?, queries.as_ref().unwrap_or(&data).labels.as_deref());
-    let correct = predictions.as_ref().zip(truth).map(|(predictions, truth)| {
-        predictions
-            .iter()
-            .zip(truth)
-            .filter(|(prediction, truth)| Class::of(prediction) == Class::of(truth))
-            .count()
-    });
+    let correct =
+        predictions.as_ref().zip(truth).map(|(predictions, truth)| count_correct(predictions, truth));
 
     let count = found.indices.nrows();
     let mut lines =
@@ -146,9 +119,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
             .map(|rank| format!("{}: {}", found.indices[[0, rank]], rounded(found.distances[[0, rank]])));
         lines.push(("the first", first_few(nearest)));
     }
-    lines.extend(correct.map(|correct| {
-        ("accuracy", format!("{:.2} %, {correct} of {count}", 100.0 * correct as f64 / count as f64))
-    }));
+    lines.extend(correct.map(|correct| ("accuracy", accuracy(correct, count))));
     let text = |path: &Option<PathBuf>| path.as_ref().map(|path| path.to_string_lossy().into_owned());
     let report = Report {
         settings: json!({

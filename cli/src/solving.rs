@@ -164,6 +164,11 @@ pub(crate) fn estimate_cells(estimate: Option<Estimate>) -> String {
     estimate.map_or(",".into(), |estimate| format!("{},{}", cell(estimate.value), cell(estimate.error)))
 }
 
+/// JSON has no infinity, so that is text.
+pub(crate) fn number_json(number: f64) -> Value {
+    if number.is_finite() { json!(number) } else { json!(number.to_string()) }
+}
+
 /// A JSON object with the keys of another added.
 pub(crate) fn extend(mut object: Value, more: Value) -> Value {
     if let (Value::Object(object), Value::Object(more)) = (&mut object, more) {

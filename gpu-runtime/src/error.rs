@@ -102,3 +102,9 @@ fn bytes(count: u128) -> String {
         _ => format!("{:.1} GiB ({count} bytes)", count as f64 / 1073741824.0),
     }
 }
+
+impl Error {
+    pub(crate) fn on_the_cpu(argument: usize) -> Self {
+        Self::Invalid(format!("argument {argument} is a buffer on the CPU"))
+    }
+}

@@ -89,8 +89,9 @@ impl<T: Element> Buffer<T> {
     /// Borrows other code's GPU memory, which holds a row-major array. Dropping the buffer does not free it.
     ///
     /// # Safety
-    /// `address` must be that of so many elements, until the buffer is dropped and the work on it is done. Other code's
-    /// use of the memory must be in order with the buffer's, as it is on a [shared stream](Device::with_raw_stream).
+    /// `address` must be that of so many elements, until the buffer and any [`Sequence`](crate::Sequence) that uses it are
+    /// dropped, and the work on it is done. Other code's use of the memory must be in order with the buffer's, as it is
+    /// on a [shared stream](Device::with_raw_stream).
     pub unsafe fn from_raw(device: &Device, address: u64, shape: &[usize]) -> Result<Self> {
         let gpu = device.gpu.as_ref().ok_or_else(|| not_on_gpu("borrowed memory"))?;
         let bytes = count(&[count(shape)?, size_of::<T>()])?;
@@ -99,7 +100,7 @@ impl<T: Element> Buffer<T> {
         }
         // SAFETY: the caller keeps the memory valid.
         let memory = unsafe { Allocation::borrow(&gpu.queue, address, bytes) }?;
-        Ok(Self::with_storage(device, shape, Storage::Gpu(memory)))
+        Ok(Self::with_storage(device, shape, Storage::Gpu(memory.into())))
     }
 
     /// Lends the GPU address, for work on `stream` that reads it. That stream waits for the last write.

@@ -4,6 +4,7 @@ use crate::cuda::Allocation;
 use crate::memory::Storage;
 use crate::{Buffer, Element, Error, Result};
 use std::fmt;
+use std::sync::Arc;
 
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 const MOST_THREADS: [u32; 3] = [1024, 1024, 64];
@@ -80,7 +81,7 @@ pub(crate) enum Passed<'a> {
     Bytes(&'a [u8]),
     /// `None` stands for a CPU buffer, which no launch accepts.
     Memory {
-        allocation: Option<&'a Allocation>,
+        allocation: Option<&'a Arc<Allocation>>,
         write: bool,
     },
 }

@@ -38,6 +38,7 @@ mod precision;
 mod rng_states;
 mod runner;
 mod seed;
+mod sequence;
 mod stream;
 
 pub use compiler::Compiler;
@@ -53,4 +54,5 @@ pub use precision::Precision;
 pub use rng_states::RngStates;
 pub use runner::{Control, Job, Progress, Run, Status, Worker};
 pub use seed::Seed;
+pub use sequence::Sequence;
 pub use stream::{Event, Stream};

@@ -1,6 +1,6 @@
 //! Compiling and launching CUDA source.
 
-use crate::cuda::{Entry, Image};
+use crate::cuda::{Entry, Image, Queue};
 use crate::launch::Passed;
 use crate::{Arg, Device, Digest, Error, LaunchConfig, Result, Stream};
 use std::fmt;
@@ -69,7 +69,7 @@ impl fmt::Debug for Module {
 
 /// A kernel of a [`Module`], ready to launch.
 #[derive(Clone)]
-pub struct Function(Entry);
+pub struct Function(pub(crate) Entry);
 
 impl Function {
     /// A thread for each point of a problem of 1, 2 or 3 dimensions (x first), in blocks sized by this
@@ -100,9 +100,7 @@ impl Function {
     /// `arguments` must match the kernel's parameters in number and type. The kernel must stay inside its
     /// buffers, write only those passed as `&mut`, and be free of data races.
     pub unsafe fn launch(&self, stream: &Stream, config: LaunchConfig, arguments: &[Arg<'_>]) -> Result<()> {
-        let queue = stream.queue.as_ref().filter(|queue| queue.context.ordinal == self.0.ordinal());
-        let queue = queue
-            .ok_or_else(|| Error::Invalid("the stream and the kernel are on different devices".into()))?;
+        let queue = self.queue_of(stream)?;
         if config.grid.contains(&0) {
             return Ok(());
         }
@@ -118,14 +116,17 @@ impl Function {
                 Passed::Memory { allocation: Some(allocation), write } => {
                     *word = allocation.acquire(queue, write)?
                 }
-                Passed::Memory { allocation: None, .. } => {
-                    return Err(Error::Invalid(format!("argument {index} is a buffer on the CPU")));
-                }
+                Passed::Memory { allocation: None, .. } => return Err(Error::on_the_cpu(index)),
             }
             pointers.push(std::ptr::from_mut(word).cast());
         }
         // SAFETY: each pointer leads to its argument's value, and the caller answers for the kernel.
         unsafe { self.0.launch(queue, &config, &mut pointers) }
+    }
+
+    pub(crate) fn queue_of<'s>(&self, stream: &'s Stream) -> Result<&'s Arc<Queue>> {
+        let queue = stream.queue.as_ref().filter(|queue| queue.context.ordinal == self.0.ordinal());
+        queue.ok_or_else(|| Error::Invalid("the stream and the kernel are on different devices".into()))
     }
 }
 

@@ -32,7 +32,7 @@
 //! | arithmetic, math functions and their exact meaning | [`Val`], [`Vec3`] |
 //! | variables, branches, loops, inputs, outputs and tallies | [`Tracer`] |
 //! | results | [`Tallies`] |
-//! | a user's text as kernel code | [`Formula`] |
+//! | a user's text as kernel code | [`Formula`], [`LoopedFormula`] |
 //! | debugging | [`KernelJob::replay`], [`Kernel::with_nan_trap`] |
 //! | one function for a hand-written `.cu` file and its CPU twin | [`Function`], [`Native`] |
 //!
@@ -55,12 +55,12 @@ mod tally;
 
 pub use cpu::Simd;
 pub use error::{Error, Result};
-pub use formula::{Formula, Variables};
+pub use formula::{Formula, LoopedFormula, Variables};
 pub use function::Function;
 pub use job::{Arguments, AsBuffer, Event, KernelJob};
 pub use kernel::Kernel;
 pub use language::{
-    Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Traced,
-    Tracer, Val, Var, Vec3,
+    Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Strand,
+    Traced, Tracer, Val, Var, Vec3,
 };
 pub use tally::{Bins, Histogram, Recorded, Records, Sums, Tallies, Total, Weights};

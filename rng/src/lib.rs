@@ -26,7 +26,7 @@
 //!
 //! | to get | see |
 //! | --- | --- |
-//! | draws in a kernel, or one by one on the host | [`Random`], [`Stream`], [`HostStream`], [`Choice`] |
+//! | draws in a kernel, or one by one on the host | [`Random`], [`Stream`], [`Words`], [`HostStream`], [`Choice`] |
 //! | arrays | [`Distribution`], [`Sobol`], [`Arrangement`], [`burst`] |
 //! | states for CUDA of one's own, and Numba's draws | [`Generator`] |
 //!
@@ -55,6 +55,7 @@ mod samplers;
 mod sobol;
 mod states;
 mod stream;
+mod words;
 
 pub use arrangements::Arrangement;
 pub use choice::Choice;
@@ -66,3 +67,4 @@ pub use random::Random;
 pub use sobol::{Sobol, SobolPoint};
 pub use states::{Generator, HostNumbaStream, NumbaStream};
 pub use stream::{HostStream, Stream};
+pub use words::Words;

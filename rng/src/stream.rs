@@ -1,6 +1,7 @@
 //! Long runs of draws: xoshiro128++ (Blackman and Vigna 2021), seeded by Philox.
 
 use crate::random::draw;
+use crate::states::rows;
 use crate::{Key, Random};
 use astragal_gpu_runtime::Seed;
 use astragal_kernel::{Mode, Native, Rows, Traced, Tracer, Val, Var};
@@ -23,7 +24,6 @@ fn advance<M: Mode>([a, b, c, d]: State<M>) -> (Val<u32, M>, State<M>) {
 #[derive(Debug, Clone, Copy)]
 pub struct Stream {
     state: Var<State<Traced>>,
-    /// `None` in a function, which cannot fail.
     checks: Option<Tracer>,
 }
 
@@ -53,15 +53,13 @@ impl Stream {
     /// Continues from the item's row of [states](crate::Generator::Xoshiro).
     #[track_caller]
     pub fn load(k: &Tracer, states: Rows<u64>) -> Self {
-        Self { checks: Some(*k), ..Self::unchecked(k, [states.get(0), states.get(1)]) }
+        Self { checks: Some(*k), ..Self::unchecked(k, rows::read(states)) }
     }
 
     /// Leaves its state in the item's row, for the next job to [load](Self::load).
     #[track_caller]
     pub fn store(self, states: Rows<u64>) {
-        let [low, high] = self.words();
-        states.set(0, low);
-        states.set(1, high);
+        rows::write(states, self.words());
     }
 
     pub(crate) fn unchecked(k: &Tracer, [low, high]: [Val<u64>; 2]) -> Self {
@@ -87,9 +85,7 @@ impl Random<Traced> for Stream {
 
     #[track_caller]
     fn require(&self, valid: Val<bool>, problem: &str) {
-        if let Some(k) = self.checks {
-            k.assert(valid, problem);
-        }
+        rows::require(self.checks, valid, problem);
     }
 }
 
@@ -131,6 +127,6 @@ impl Random<Native> for HostStream {
     #[inline(always)]
     #[track_caller]
     fn require(&self, valid: Val<bool, Native>, problem: &str) {
-        assert!(valid.get(), "{problem}");
+        rows::require_on_host(valid, problem);
     }
 }

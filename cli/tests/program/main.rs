@@ -2,6 +2,7 @@
 
 mod algebra;
 mod devices;
+mod evolution;
 mod influence;
 mod photon;
 mod sampling;

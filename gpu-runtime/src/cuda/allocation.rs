@@ -92,7 +92,7 @@ impl Allocation {
     }
 
     /// Enqueues a fill with zero bytes.
-    pub(crate) fn clear(&mut self, queue: &Arc<Queue>) -> Result<()> {
+    pub(crate) fn clear(&self, queue: &Arc<Queue>) -> Result<()> {
         let address = self.acquire(queue, true)?;
         // SAFETY: the range is exactly this allocation.
         unsafe { call!(cuMemsetD8Async(address, 0, self.bytes, queue.bound()?)) }
@@ -100,7 +100,7 @@ impl Allocation {
 
     /// Enqueues a copy of `bytes` bytes from another allocation on the same GPU.
     pub(crate) fn copy_from(
-        &mut self,
+        &self,
         queue: &Arc<Queue>,
         offset: usize,
         (source, source_offset): (&Self, usize),
@@ -116,7 +116,7 @@ impl Allocation {
     ///
     /// # Safety
     /// `source` must stay alive and unchanged until the queue has done the copy.
-    pub(crate) unsafe fn upload(&mut self, queue: &Arc<Queue>, offset: usize, source: &[u8]) -> Result<()> {
+    pub(crate) unsafe fn upload(&self, queue: &Arc<Queue>, offset: usize, source: &[u8]) -> Result<()> {
         let to = self.span(queue, true, offset, source.len())?;
         // SAFETY: `span` has checked the device range, and the caller answers for the host's.
         unsafe { call!(cuMemcpyHtoDAsync_v2(to, source.as_ptr().cast(), source.len(), queue.bound()?)) }

@@ -6,12 +6,14 @@
 mod allocation;
 mod context;
 mod driver;
+mod graph;
 mod module;
 mod queue;
 
 pub(crate) use allocation::{Allocation, Pinned};
 pub(crate) use context::Context;
 pub(crate) use driver::Driver;
+pub(crate) use graph::Graph;
 pub(crate) use module::{Entry, Image};
 pub(crate) use queue::{Marker, Queue};
 

@@ -97,6 +97,29 @@ impl Entry {
         Ok((blocks as u32, threads as u32))
     }
 
+    /// A launch as the node of a graph. It points at `arguments`.
+    pub(super) fn node(
+        &self,
+        config: &LaunchConfig,
+        arguments: &mut [*mut c_void],
+    ) -> sys::CUDA_KERNEL_NODE_PARAMS {
+        let LaunchConfig { grid, block, shared_bytes } = *config;
+        sys::CUDA_KERNEL_NODE_PARAMS {
+            func: self.handle,
+            gridDimX: grid[0],
+            gridDimY: grid[1],
+            gridDimZ: grid[2],
+            blockDimX: block[0],
+            blockDimY: block[1],
+            blockDimZ: block[2],
+            sharedMemBytes: u32::try_from(shared_bytes).unwrap_or(u32::MAX),
+            kernelParams: arguments.as_mut_ptr(),
+            extra: null_mut(),
+            kern: null_mut(),
+            ctx: null_mut(),
+        }
+    }
+
     /// # Safety
     /// `arguments` must point at values of the kernel's parameter types, and the kernel must be sound.
     pub(crate) unsafe fn launch(

@@ -21,7 +21,8 @@ pub struct Buffer<T: Element> {
 
 pub(crate) enum Storage<T> {
     Host(Vec<T>),
-    Gpu(Allocation),
+    /// Only a [`Sequence`](crate::Sequence) shares it.
+    Gpu(Arc<Allocation>),
 }
 
 impl<T: Element> Buffer<T> {
@@ -38,7 +39,9 @@ impl<T: Element> Buffer<T> {
     fn allocate(device: &Device, shape: &[usize]) -> Result<Self> {
         let length = count(shape)?;
         let storage = match &device.gpu {
-            Some(gpu) => Storage::Gpu(Allocation::new(&gpu.queue, length as u128 * size_of::<T>() as u128)?),
+            Some(gpu) => {
+                Storage::Gpu(Allocation::new(&gpu.queue, length as u128 * size_of::<T>() as u128)?.into())
+            }
             None => Storage::Host(zeroed_vec(length)?),
         };
         Ok(Self::with_storage(device, shape, storage))

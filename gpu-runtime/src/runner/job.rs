@@ -74,10 +74,19 @@ pub trait Worker<J: Job + ?Sized>: Send {
 
     /// Runs up to `most` whole rounds, steps included, and says how many it ran.
     ///
-    /// A job with many short rounds overrides this to keep them on the device. The state must end as
-    /// single rounds would leave it. The default runs none, and the runner then goes by batches.
+    /// A job with many short rounds overrides this to keep them on the device. Once it is
+    /// [flushed](Self::flush), the state must be as single rounds would leave it. The default runs none, and the runner then goes by batches.
     fn run_rounds(&mut self, state: &mut J::State, most: u64) -> Result<u64, J::Error> {
         let _ = (state, most);
         Ok(0)
+    }
+
+    /// Brings back the part of the state that [`run_rounds`](Self::run_rounds) has left on the device.
+    ///
+    /// The runner calls it before anything but [`Job::round`] and this worker looks at the state. After an error it does
+    /// not, so the state must always be one that a new worker can go on from.
+    fn flush(&mut self, state: &mut J::State) -> Result<(), J::Error> {
+        let _ = state;
+        Ok(())
     }
 }

@@ -78,6 +78,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         let mut worker = self.job.worker(device)?;
         let started = Instant::now();
         let status = self.drive(worker.as_mut(), control);
+        let status = status.and_then(|status| worker.flush(&mut self.position.state).map(|()| status));
         self.seconds += started.elapsed().as_secs_f64();
         status
     }
@@ -102,6 +103,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
                     continue;
                 }
             }
+            worker.flush(&mut self.position.state)?;
             self.run_batches(worker, round, &mut item_pacer, control)?;
         }
         Ok(Status::Finished)

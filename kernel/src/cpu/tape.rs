@@ -270,7 +270,7 @@ impl Lowering<'_> {
                 let test = self.below(condition, Operand::constant(Type::U32, 1));
                 Node::If { test, then: self.block(then), otherwise: self.block(otherwise) }
             }
-            Statement::Loop { ref body, site } => {
+            Statement::Loop { ref body, site, .. } => {
                 let body = self.block(body);
                 self.position += 1;
                 Node::Loop { body, site }

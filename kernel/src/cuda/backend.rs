@@ -2,9 +2,9 @@
 
 use super::Printed;
 use super::front::Front;
-use crate::Result;
 use crate::job::{Backend, Binding, Failure, Harvest, View};
-use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module, Sequence};
 use std::mem;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -60,9 +60,15 @@ impl<'k> CudaBackend<'k> {
         // Half of the shared memory, less the driver's share, lets two blocks onto a multiprocessor.
         let fronts = Front::plan(binding, (info.shared_memory / 2 - 1024) / 4);
         // A small job spreads over the multiprocessors in small blocks.
-        let most_threads = items.div_ceil(info.processors as u64).clamp(32, 1024).next_multiple_of(32);
+        let team = binding.program.team() as u64;
+        let threads = items.saturating_mul(team);
+        // Teams come in small blocks, and more than run at once, so that the multiprocessors end together.
+        let (largest_block, waves) = if team > 1 { (128, 16) } else { (1024, 1) };
+        let most_threads =
+            threads.div_ceil(info.processors as u64).clamp(32, largest_block).next_multiple_of(32);
         let mut config = function.resident(most_threads as u32, 4 * Front::total(&fronts))?;
-        config.grid[0] = items.div_ceil(config.block[0].into()).clamp(1, config.grid[0].into()) as u32;
+        config.grid[0] =
+            threads.div_ceil(config.block[0].into()).clamp(1, waves * u64::from(config.grid[0])) as u32;
 
         let lists = &binding.program.records;
         let widest = lists.iter().map(|list| list.width + 1).max().unwrap_or(1);
@@ -119,23 +125,54 @@ impl<'k> CudaBackend<'k> {
         .concat()
     }
 
-    /// Launches once, and gives the control words.
-    fn launch(&mut self, binding: &Binding<'_>, first_item: u64, drain: bool) -> Result<Vec<u64>> {
-        let launch = self.describe_launch(binding, first_item, drain);
-        self.control.clear()?;
+    /// Lends the arguments of `run_items` to `launch`. They suit this configuration: the binding has checked the
+    /// buffers' types and shapes, and the generated code checks every index against them.
+    fn with_arguments<R>(
+        &mut self,
+        binding: &Binding<'_>,
+        description: &[u8],
+        launch: impl FnOnce(&Function, LaunchConfig, &[Arg<'_>]) -> R,
+    ) -> R {
         binding.with_buffers(|views| {
-            let mut arguments = vec![Arg::bytes(&launch)];
+            let mut arguments = vec![Arg::bytes(description)];
             arguments.extend([&mut self.control, &mut self.table, &mut self.parked].map(Arg::from));
             arguments.extend(views.into_iter().map(|view| match view {
                 View::Array(data) => data.arg(),
                 View::Rows(data) => data.arg_mut(),
             }));
             arguments.extend(self.records.iter_mut().map(Arg::from));
-            // SAFETY: these are the parameters of `run_items`, sized for this configuration. The binding has
-            // checked the buffers' types and shapes, and the generated code checks every index against them.
-            unsafe { self.function.launch(&self.device.stream(), self.config, &arguments) }
+            launch(&self.function, self.config, &arguments)
+        })
+    }
+
+    /// Launches once, and gives the control words.
+    fn launch(&mut self, binding: &Binding<'_>, first_item: u64, drain: bool) -> Result<Vec<u64>> {
+        let (description, stream) = (self.describe_launch(binding, first_item, drain), self.device.stream());
+        self.control.clear()?;
+        // SAFETY: see `with_arguments`.
+        self.with_arguments(binding, &description, |function, config, arguments| unsafe {
+            function.launch(&stream, config, arguments)
         })?;
         Ok(self.control.to_vec()?)
+    }
+
+    /// Adds the one launch of a kernel that has only rows. Its control words stay zero unless an item fails.
+    pub(crate) fn record(
+        mut self,
+        binding: &Binding<'_>,
+        items: Range<u64>,
+        sequence: &mut Sequence,
+    ) -> Result<Buffer<u64>> {
+        self.offsets = 0..items.end.saturating_sub(items.start);
+        if self.offsets.end > MOST_OFFSETS {
+            return Err(Error::Argument(format!("a recorded job can have at most {MOST_OFFSETS} items")));
+        }
+        let description = self.describe_launch(binding, items.start, true);
+        // SAFETY: see `with_arguments`; it holds whatever the buffers contain.
+        self.with_arguments(binding, &description, |function, config, arguments| unsafe {
+            sequence.push(function, config, arguments)
+        })?;
+        Ok(self.control)
     }
 
     /// Launches until `offsets` are handed out and, for a drain, all lanes are idle.

@@ -109,9 +109,10 @@ ASTRAGAL_INLINE void work(Context& c, u64* parked) {
 
 #else
 
-// Without a history or records, items cost alike and each thread takes a fixed share.
+// Without a history or records, items cost alike and each team of threads takes a fixed share.
 ASTRAGAL_INLINE void work(Context& c, u64*) {
-    for (u32 offset = c.launch.next + thread_index(); offset < c.launch.count; offset += thread_count()) {
+    const u32 teams = thread_count() / TEAM;
+    for (u32 offset = c.launch.next + thread_index() / TEAM; offset < c.launch.count; offset += teams) {
         Item s = {};
         Locals locals;
         s.v0 = c.launch.first_item + offset;
@@ -126,7 +127,7 @@ ASTRAGAL_INLINE void work(Context& c, u64*) {
 extern "C" __global__ void run_items(const Launch launch, u64* control, u64* table, u64* parked BUFFERS(PARAMETER)) {
     const u32 front_address = __shfl_sync(ALL_LANES, u32(__cvta_generic_to_shared(front)), 0);
     Context c = {launch, control, table, BUFFERS(NAME_ONLY) front_address, false};
-    open_tallies(c);
+    if (TALLIES) open_tallies(c);
     work(c, parked);
-    close_tallies(c);
+    if (TALLIES) close_tallies(c);
 }

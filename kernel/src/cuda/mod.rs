@@ -1,7 +1,8 @@
 //! The CUDA back end.
 //!
 //! A kernel's source is `prelude.cuh` (the primitives), some generated sizes, `support.cuh` (deposits, records
-//! and failures), the generated code of the three sections, and `harness.cu` (the threads' loop over items).
+//! and failures), `team.cuh` if it has strands, the generated code of the three sections, and `harness.cu` (the threads'
+//! loop over items).
 
 mod backend;
 mod front;

@@ -7,6 +7,7 @@ use std::collections::BTreeSet;
 
 const PRELUDE: &str = include_str!("prelude.cuh");
 const SUPPORT: &str = include_str!("support.cuh");
+const TEAM: &str = include_str!("team.cuh");
 const HARNESS: &str = include_str!("harness.cu");
 
 /// What every CUDA device lets a launch pass.
@@ -63,9 +64,10 @@ impl Printed {
         let persistent = step.is_some() || !program.records.is_empty();
         let parked_words = 4 + kept.len() + program.locals.iter().map(|local| local.1.max(1)).sum::<usize>();
         let (title, sizes) = (comment(&program.name), sizes(program, &kept, uniforms.len(), persistent));
+        let team = if program.team() > 1 { TEAM } else { "" };
         Ok(Self {
             source: format!(
-                "// Kernel: {title}\n{PRELUDE}\nnamespace astragal {{\n\n{sizes}\n{SUPPORT}\n{code}{HARNESS}\n}}\n"
+                "// Kernel: {title}\n{PRELUDE}\nnamespace astragal {{\n\n{sizes}\n{SUPPORT}\n{team}{code}{HARNESS}\n}}\n"
             ),
             revision: Digest::of(code.as_bytes()).short(),
             uniforms,
@@ -96,6 +98,7 @@ fn sizes(program: &Program, kept: &BTreeSet<usize>, uniforms: usize, persistent:
         ("TALLIES", program.tallies.len()),
         ("UNIFORMS", uniforms),
         ("RECORDS", program.records.len()),
+        ("TEAM", program.team()),
         ("PERSISTENT", persistent.into()),
         ("PATIENCE", program.patience(32)),
         ("HISTORY_SITE", program.step.as_ref().map_or(0, |step| step.1)),

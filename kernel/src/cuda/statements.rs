@@ -5,6 +5,8 @@
 use crate::ir::{Block, Memory, Op, Operand, Program, Source, Statement, Table, Type, Uniform, walk};
 use std::collections::BTreeSet;
 
+const FIRST: Operand = Operand::constant(Type::U64, 0);
+
 /// A user's text, safe inside a `//` comment.
 pub(super) fn comment(text: &str) -> String {
     text.chars().take(60).map(|c| if c.is_ascii_alphanumeric() || c == ' ' { c } else { '_' }).collect()
@@ -41,13 +43,26 @@ pub(super) struct Printer<'p> {
     /// The uniforms used so far, in the order of `Launch::uniforms`.
     pub uniforms: Vec<usize>,
     tables: Vec<(Table, Type)>,
+    /// Whether each strand has a thread, which also runs all that is outside the strands.
+    in_team: bool,
+    in_strand: bool,
     text: String,
     depth: usize,
 }
 
 impl<'p> Printer<'p> {
     pub(super) fn new(program: &'p Program, kept: &'p BTreeSet<usize>) -> Self {
-        Self { program, kept, uniforms: Vec::new(), tables: Vec::new(), text: String::new(), depth: 0 }
+        let (uniforms, tables, text) = Default::default();
+        Self {
+            program,
+            kept,
+            uniforms,
+            tables,
+            in_team: program.team() > 1,
+            in_strand: false,
+            text,
+            depth: 0,
+        }
     }
 
     pub(super) fn line(&mut self, line: impl AsRef<str>) {
@@ -106,6 +121,28 @@ impl<'p> Printer<'p> {
         format!("{}v{variable}", if self.kept.contains(&variable) { "s." } else { "" })
     }
 
+    /// Whether each thread of a team holds one element of it.
+    fn is_divided(&self, memory: Memory) -> bool {
+        matches!(memory, Memory::Local(local) if self.in_team && self.program.strand_results.contains(&local))
+    }
+
+    /// A failing strand has to meet the others before its thread may leave.
+    fn failure(&self, site: usize, index: &str) -> String {
+        format!("return {}{site}, {index});", if self.in_strand { "fault(" } else { "fail(c, s, " })
+    }
+
+    fn strand(&mut self, counter: usize, body: &Block) {
+        self.line(format!("{} = enter_strand();", self.variable(counter)));
+        self.line("if (const u64 first = leave_strand([&]() -> u64 {");
+        self.line("do {");
+        self.in_strand = true;
+        self.block(body);
+        self.in_strand = false;
+        self.line("} while (false);");
+        self.line("return 0;");
+        self.line("}())) return fail(c, s, u32(first >> 32) - 1, u32(first));");
+    }
+
     fn statement(&mut self, statement: &Statement) {
         let define = |result: &Operand, value: String| {
             format!("const {} {} = {value};", result.ty.name(), name(result))
@@ -129,8 +166,19 @@ impl<'p> Printer<'p> {
                 Memory::Buffer(buffer) if !self.program.buffers[buffer].rows => {
                     define(result, format!("__ldg(&{})", element(*memory, index)))
                 }
+                Memory::Local(_) if self.is_divided(*memory) => {
+                    define(result, format!("from_strand({}, {})", element(*memory, &FIRST), name(index)))
+                }
                 _ => define(result, element(*memory, index)),
             },
+            Statement::Write { memory, value, .. } if self.is_divided(*memory) => {
+                format!("{} = {};", element(*memory, &FIRST), name(value))
+            }
+            Statement::Write { memory: memory @ Memory::Buffer(_), index, value }
+                if self.in_team && !self.in_strand =>
+            {
+                format!("write_once({}, {});", element(*memory, index), name(value))
+            }
             Statement::Write { memory, index, value } => {
                 format!("{} = {};", element(*memory, index), name(value))
             }
@@ -141,7 +189,7 @@ impl<'p> Printer<'p> {
                 )
             }
             Statement::Check { index, limit, site } => {
-                format!("if (le({}, {1})) return fail(c, s, {site}, {1});", name(limit), name(index))
+                format!("if (le({}, {})) {}", name(limit), name(index), self.failure(*site, &name(index)))
             }
             Statement::Deposit { tally, slot, amount } => {
                 let note = comment(&self.program.tallies[*tally].name);
@@ -167,11 +215,14 @@ impl<'p> Printer<'p> {
                 }
                 "}".into()
             }
-            Statement::Loop { body, site } => {
+            Statement::Loop { body, strand: Some(counter), .. } if self.in_team => {
+                return self.strand(*counter, body);
+            }
+            Statement::Loop { body, site, .. } => {
                 self.line(if site.is_some() { "for (u32 passes = 0;;) {" } else { "for (;;) {" });
                 self.block(body);
                 if let Some(site) = site {
-                    self.line(format!("if (++passes == c.launch.step_limit) return fail(c, s, {site}, 0);"));
+                    self.line(format!("if (++passes == c.launch.step_limit) {}", self.failure(*site, "0")));
                 }
                 "}".into()
             }

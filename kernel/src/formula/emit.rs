@@ -3,9 +3,9 @@
 use super::Formula;
 use super::functions::{self, small_power, whole_power};
 use super::indices::position;
-use super::tree::Node;
+use super::tree::{Node, Reduction};
 use crate::language::{Evaluation, recorder};
-use crate::{Float, Traced, Val};
+use crate::{Float, Traced, Tracer, Val};
 use std::panic::Location;
 
 #[track_caller]
@@ -14,22 +14,54 @@ pub(super) fn formula<F: Float>(formula: &Formula, inputs: &[Val<F>]) -> Val<F> 
         recorder::with(Location::caller(), |recorder| recorder.reject(problem));
         return Val::ZERO;
     }
-    Traced::opaque(|| Emitter { inputs, indices: Vec::new() }.node(&formula.root))
+    Traced::opaque(|| {
+        Emitter { inputs: Inputs::Listed(inputs), indices: Vec::new(), counters: Vec::new() }
+            .node(&formula.root)
+    })
+}
+
+#[track_caller]
+pub(super) fn looped<F: Float>(formula: &Formula, read: &dyn Fn(Val<u32>) -> Val<F>) -> Val<F> {
+    Traced::opaque(|| {
+        Emitter { inputs: Inputs::Read(read), indices: Vec::new(), counters: Vec::new() }.node(&formula.root)
+    })
+}
+
+#[derive(Clone, Copy)]
+enum Inputs<'a, F> {
+    /// Sums are written out.
+    Listed(&'a [Val<F>]),
+    /// Sums are loops.
+    Read(&'a dyn Fn(Val<u32>) -> Val<F>),
 }
 
 struct Emitter<'a, F> {
-    inputs: &'a [Val<F>],
+    inputs: Inputs<'a, F>,
+    /// Of the sums around this point: their indices if they are written out, and their counters if they are loops.
     indices: Vec<i64>,
+    counters: Vec<Val<i64>>,
 }
+
+const CHECKED: &str = "parsing has checked subscripts and ranges";
 
 impl<F: Float> Emitter<'_, F> {
     fn node(&mut self, node: &Node) -> Val<F> {
-        const CHECKED: &str = "parsing has checked subscripts and ranges";
         match node {
             Node::Number(value) => Val::from(*value),
-            Node::Input(input) => self.inputs[*input],
-            Node::Element(element) => self.inputs[position(element, &self.indices).expect(CHECKED)],
-            Node::Index(level) => Val::from(self.indices[*level] as f64),
+            Node::Input(input) => match self.inputs {
+                Inputs::Listed(inputs) => inputs[*input],
+                Inputs::Read(read) => read(Val::new(*input as u32)),
+            },
+            Node::Element(element) => match self.inputs {
+                Inputs::Listed(inputs) => inputs[position(element, &self.indices).expect(CHECKED)],
+                Inputs::Read(read) => {
+                    read(self.whole(&element.subscript).cast::<u32>() + element.first as u32)
+                }
+            },
+            Node::Index(level) => match self.inputs {
+                Inputs::Listed(_) => Val::from(self.indices[*level] as f64),
+                Inputs::Read(_) => self.counters[*level].cast(),
+            },
             Node::Chain(first, rest) => {
                 let first = self.node(first);
                 rest.iter().fold(first, |left, (operator, right)| combine(left, operator, self.node(right)))
@@ -51,16 +83,63 @@ impl<F: Float> Emitter<'_, F> {
                 ),
             },
             Node::Reduction(it) => {
-                let [first, last] = [&it.first, &it.last].map(|end| end.whole(&self.indices).expect(CHECKED));
-                let terms = (first..=last).map(|value| {
-                    self.indices.push(value);
-                    let term = self.node(&it.term);
-                    self.indices.pop();
-                    term
-                });
                 let empty = Val::from(if it.operator == "+" { 0.0 } else { 1.0 });
-                terms.reduce(|left, right| combine(left, it.operator, right)).unwrap_or(empty)
+                match self.inputs {
+                    Inputs::Listed(_) => self.write_out(it).unwrap_or(empty),
+                    Inputs::Read(_) => self.loop_over(it, empty),
+                }
             }
+        }
+    }
+
+    fn write_out(&mut self, it: &Reduction) -> Option<Val<F>> {
+        let [first, last] = [&it.first, &it.last].map(|end| end.whole(&self.indices).expect(CHECKED));
+        let terms = (first..=last).map(|value| {
+            self.indices.push(value);
+            let term = self.node(&it.term);
+            self.indices.pop();
+            term
+        });
+        terms.reduce(|left, right| combine(left, it.operator, right))
+    }
+
+    fn loop_over(&mut self, it: &Reduction, empty: Val<F>) -> Val<F> {
+        let (first, last) = (self.whole(&it.first), self.whole(&it.last));
+        let length = last.lt(first).select(Val::ZERO, (last - first + 1).cast::<u32>());
+        Tracer::current().reduce(
+            length,
+            empty,
+            |left, right| combine(left, it.operator, right),
+            |offset| {
+                self.counters.push(first + offset.cast::<i64>());
+                let term = self.node(&it.term);
+                self.counters.pop();
+                term
+            },
+        )
+    }
+
+    /// [`Node::whole`] of the counters.
+    fn whole(&self, node: &Node) -> Val<i64> {
+        if let Some(constant) = node.whole(&[]) {
+            return Val::new(constant);
+        }
+        match node {
+            Node::Index(level) => self.counters[*level],
+            Node::Call("-", operand) => -self.whole(&operand[0]),
+            Node::Call(_, pair) => {
+                let divisor = self.whole(&pair[1]);
+                let rest = self.whole(&pair[0]) % divisor;
+                rest.lt(0).select(rest + divisor, rest)
+            }
+            Node::Chain(first, rest) => {
+                rest.iter().fold(self.whole(first), |left, (operator, right)| match *operator {
+                    "+" => left + self.whole(right),
+                    "-" => left - self.whole(right),
+                    _ => left * self.whole(right),
+                })
+            }
+            _ => unreachable!("{CHECKED}"),
         }
     }
 }

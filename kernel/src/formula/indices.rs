@@ -5,11 +5,13 @@ use super::functions::cost;
 use super::tree::{Element, Node};
 use std::ops::RangeInclusive;
 
-const MOST_OPERATIONS: usize = 50_000;
-
 /// The first run of values from 0 up that keep in range all subscripts made of the index at `level` and no other.
 /// `None` if there is no such subscript.
-pub(super) fn natural_range(term: &Node, level: usize) -> Result<Option<RangeInclusive<i64>>, Mistake> {
+pub(super) fn natural_range(
+    term: &Node,
+    level: usize,
+    most_terms: usize,
+) -> Result<Option<RangeInclusive<i64>>, Mistake> {
     let mut elements: Vec<&Element> = Vec::new();
     term.walk(&mut |node| {
         if let Node::Element(element) = node {
@@ -42,7 +44,7 @@ pub(super) fn natural_range(term: &Node, level: usize) -> Result<Option<RangeInc
         return Ok(None);
     }
     // A longer run would be past the limit anyway.
-    let mut values = 0..=MOST_OPERATIONS as i64;
+    let mut values = 0..=most_terms as i64;
     let Some(first) = values.find(&mut fits) else { return Ok(Some(RangeInclusive::new(0, -1))) };
     Ok(Some(first..=values.take_while(fits).last().unwrap_or(first)))
 }
@@ -54,22 +56,24 @@ pub(super) fn position(element: &Element, indices: &[i64]) -> Option<usize> {
 }
 
 /// Writes the sums out without tracing them, to see that they are in range and not too large.
-pub(super) fn check(root: &Node) -> Result<(), Mistake> {
-    Check { indices: Vec::new(), operations: 0 }.node(root, 0)
+pub(super) fn check(root: &Node, most_operations: usize) -> Result<(), Mistake> {
+    Check { indices: Vec::new(), operations: 0, most_operations }.node(root, 0)
 }
 
 struct Check {
     indices: Vec<i64>,
     operations: usize,
+    most_operations: usize,
 }
 
 impl Check {
     /// `around` is the place of the innermost sum.
     fn node(&mut self, node: &Node, around: usize) -> Result<(), Mistake> {
         self.operations += if let Node::Call(name, arguments) = node { cost(name, arguments) } else { 1 };
-        if self.operations > MOST_OPERATIONS {
+        if self.operations > self.most_operations {
             let problem = format!(
-                "written out, it has more than {MOST_OPERATIONS} operations, where a function counts as 50"
+                "written out, it has more than {} operations, where a function counts as 50",
+                self.most_operations
             );
             return Mistake::at(around, problem);
         }

@@ -6,11 +6,13 @@
 mod emit;
 mod functions;
 mod indices;
+mod looped;
 mod parser;
 mod tokens;
 mod tree;
 mod variables;
 
+pub use looped::LoopedFormula;
 pub use variables::Variables;
 
 use crate::{Error, Float, Result, Val};
@@ -18,6 +20,7 @@ use astragal_gpu_runtime::{Digest, Hasher};
 use tree::Node;
 
 const MOST_CHARACTERS: usize = 10_000;
+const MOST_OPERATIONS: usize = 50_000;
 
 /// A parsed formula, such as `exp(-x^2) * sin(3*y)` or `sum(i, x[i]^2 - 10*cos(2*pi*x[i]))`.
 ///
@@ -65,6 +68,10 @@ pub struct Formula {
 impl Formula {
     /// Parses `text`. An [`Error::Formula`] points at the column of what is wrong.
     pub fn parse(text: &str, variables: &Variables) -> Result<Self> {
+        Self::parse_up_to(text, variables, MOST_OPERATIONS)
+    }
+
+    fn parse_up_to(text: &str, variables: &Variables, most_operations: usize) -> Result<Self> {
         variables.validate().map_err(Error::Argument)?;
         let characters: Vec<_> = text.chars().take(MOST_CHARACTERS + 1).collect();
         let parse = || {
@@ -74,8 +81,8 @@ impl Formula {
                     format!("it is longer than {MOST_CHARACTERS} characters"),
                 );
             }
-            let root = parser::parse(&tokens::split(&characters)?, variables)?;
-            indices::check(&root).map(|()| Self {
+            let root = parser::parse(&tokens::split(&characters)?, variables, most_operations)?;
+            indices::check(&root, most_operations).map(|()| Self {
                 root,
                 inputs: variables.inputs(),
                 digest: variables.hash(Hasher::new().bytes(text)),

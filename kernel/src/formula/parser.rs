@@ -11,8 +11,8 @@ const MOST_DEPTH: usize = 64;
 
 type Parsed<T = Node> = Result<T, Mistake>;
 
-pub(super) fn parse(tokens: &[(Token, usize)], variables: &Variables) -> Parsed {
-    let mut parser = Parser { tokens, variables, indices: Vec::new(), depth: 0 };
+pub(super) fn parse(tokens: &[(Token, usize)], variables: &Variables, most_terms: usize) -> Parsed {
+    let mut parser = Parser { tokens, variables, most_terms, indices: Vec::new(), depth: 0 };
     let root = parser.expression()?;
     match parser.peek() {
         Token::End => Ok(root),
@@ -25,6 +25,8 @@ struct Parser<'a> {
     /// Those still to read. The last, the end, is never taken.
     tokens: &'a [(Token, usize)],
     variables: &'a Variables,
+    /// Where the search for a sum's range gives up.
+    most_terms: usize,
     /// Of the sums and products around this point, outermost first.
     indices: Vec<&'a str>,
     depth: usize,
@@ -257,7 +259,7 @@ impl<'a> Parser<'a> {
             self.indices.pop();
             (first, last, term)
         } else {
-            let Some(range) = natural_range(&node, level)? else {
+            let Some(range) = natural_range(&node, level, self.most_terms)? else {
                 let problem =
                     format!("no subscript tells the range of {index}; write sum({index}, first, last, term)");
                 return Mistake::at(index_place, problem);

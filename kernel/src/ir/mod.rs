@@ -14,6 +14,9 @@ pub(crate) type Block = Vec<Statement>;
 /// The variable in which a back end puts the item's number.
 pub(crate) const ITEM: usize = 0;
 
+/// The passes of a loop over strands.
+pub(crate) const STRANDS: usize = 8;
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     Constant(u64),
@@ -136,6 +139,8 @@ pub(crate) enum Statement {
     Loop {
         body: Block,
         site: Option<usize>,
+        /// The counter of a loop whose [`STRANDS`] passes are independent. No such loop is inside another.
+        strand: Option<usize>,
     },
     Break,
     /// Ends the history.
@@ -224,6 +229,8 @@ pub(crate) struct BufferDeclaration {
     pub element: &'static str,
     pub element_bytes: usize,
     pub rank: usize,
+    /// The length of the last axis, if the kernel has fixed it.
+    pub width: Option<u32>,
     /// Whether it holds the items' own rows, to read and write.
     pub rows: bool,
 }
@@ -256,6 +263,8 @@ pub(crate) struct Program {
     pub uniforms: Vec<Uniform>,
     pub variables: Vec<Type>,
     pub locals: Vec<(Type, usize)>,
+    /// The locals in which strand i leaves element i, and that are read only at constant indices.
+    pub strand_results: Vec<usize>,
     pub sites: Vec<Site>,
     pub value_count: usize,
     pub start: Block,
@@ -271,6 +280,18 @@ impl Program {
 
     pub(crate) fn walk<'a>(&'a self, mut visit: impl FnMut(&'a Statement)) {
         self.sections().for_each(|section| walk(section, &mut visit));
+    }
+
+    /// The threads that a GPU spends on an item.
+    pub(crate) fn team(&self) -> usize {
+        let mut has_strands = false;
+        self.walk(|statement| has_strands |= matches!(statement, Statement::Loop { strand: Some(_), .. }));
+        if has_strands && self.has_only_rows() { STRANDS } else { 1 }
+    }
+
+    /// Whether rows are its only results, and its items end without a history.
+    pub(crate) fn has_only_rows(&self) -> bool {
+        self.step.is_none() && self.tallies.is_empty() && self.records.is_empty()
     }
 
     /// How many steps of idle lanes, counted over `lanes` lanes, are worth one refill.

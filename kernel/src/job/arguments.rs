@@ -4,7 +4,7 @@ use super::KernelJob;
 use super::buffers::{Argument, Data, Holder};
 use crate::ir::Type;
 use crate::{Result, Scalar, Stored};
-use astragal_gpu_runtime::{Buffer, Digest, Hasher};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
@@ -35,6 +35,17 @@ impl Arguments {
     pub fn array<T: Stored>(mut self, name: &str, buffer: impl Into<Arc<Buffer<T>>>) -> Self {
         self.arrays.insert(name.to_owned(), Arc::new(Holder::<T, _>::new(buffer.into())));
         self
+    }
+
+    /// The same values, with each array on `device`, so that no job there has to copy one.
+    pub fn to_device(&self, device: &Device) -> Result<Self> {
+        let mut moved = self.clone();
+        for data in
+            moved.arrays.values_mut().filter(|data| !data.describe().device.shares_memory_with(device))
+        {
+            *data = data.copy_to(device)?.into();
+        }
+        Ok(moved)
     }
 
     /// A hash of the names and values, for a solver's fingerprint.

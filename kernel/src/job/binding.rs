@@ -212,7 +212,7 @@ fn supply<'j>(
     job: &'j KernelJob<'_>,
     declared: &BufferDeclaration,
 ) -> Result<(Supplied<'j>, Description), String> {
-    let BufferDeclaration { name, element, rank, rows, .. } = declared;
+    let BufferDeclaration { name, element, rank, width, rows, .. } = declared;
     let (supplied, found) = match job.buffers.get(name) {
         Some(Argument::Array(data)) if !rows => (Supplied::Array(data.as_ref()), data.describe()),
         Some(Argument::Rows(data)) if *rows => {
@@ -228,6 +228,9 @@ fn supply<'j>(
             "{name:?} must hold {element} in {rank} dimensions, not {} in shape {shape:?}",
             found.element
         ));
+    }
+    if let Some(width) = width.filter(|&width| shape.last() != Some(&(width as usize))) {
+        return Err(format!("{name:?} has shape {shape:?}, and its last axis must have {width} elements"));
     }
     if shape.iter().skip(usize::from(*rows)).any(|&extent| u32::try_from(extent).is_err()) {
         return Err(format!(

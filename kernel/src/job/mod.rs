@@ -14,9 +14,10 @@ pub(crate) use buffers::View;
 pub use replay::Event;
 pub(crate) use worker::{Backend, Failure, Harvest};
 
+use crate::cuda::CudaBackend;
 use crate::ir::Type;
 use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Worker};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Sequence, Worker};
 use buffers::{Argument, Holder};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -96,6 +97,28 @@ impl<'a> KernelJob<'a> {
     /// Picks the CPU's instructions, for tests and benchmarks. The default is [`Simd::best`].
     pub fn simd(self, simd: Simd) -> Self {
         Self { simd, ..self }
+    }
+
+    /// Adds this job to a sequence on a GPU, in place of solving it. The kernel may have no history, tallies or
+    /// records. Each pass sees what the buffers hold by then, except that an array on another device is copied now.
+    ///
+    /// The first word of the buffer that comes back is 0 until an item fails. Solving the job tells why it did.
+    pub fn record(self, sequence: &mut Sequence) -> Result<Buffer<u64>> {
+        let (kernel, device) = (&self.kernel.0, sequence.device().clone());
+        if !kernel.program.has_only_rows() {
+            let name = &kernel.program.name;
+            return Err(Error::Argument(format!(
+                "kernel {name:?} cannot be recorded: it has a history, tallies or records"
+            )));
+        }
+        let mut binding = Binding::new(&self)?;
+        binding.move_to(&device)?;
+        let count = self.items.end.saturating_sub(self.items.start);
+        CudaBackend::new(&device, &kernel.cuda, &binding, count)?.record(
+            &binding,
+            self.items.clone(),
+            sequence,
+        )
     }
 }
 

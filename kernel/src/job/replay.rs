@@ -165,7 +165,7 @@ impl Replay<'_, '_> {
                 Statement::If { condition, then, otherwise } => {
                     self.block(if self.bits(*condition) != 0 { then } else { otherwise })?
                 }
-                Statement::Loop { body, site } => self.repeat(body, *site)?,
+                Statement::Loop { body, site, .. } => self.repeat(body, *site)?,
                 Statement::Break => Flow::Break,
                 Statement::Finish => Flow::Finish,
                 Statement::Check { index, limit, site } if self.bits(*index) >= self.bits(*limit) => {

@@ -4,7 +4,7 @@
 use super::{Float, Mode, Scalar, Traced, Val, Vec3};
 use crate::ir::Type;
 
-/// A [`Val`], a [`Vec3`], or an array, pair or triple of bundles.
+/// A [`Val`], a [`Vec3`], an array, pair or triple of bundles, or `()`.
 pub trait Bundle<M: Mode = Traced>: Parts<M> {
     /// The same shape in plain Rust: `f32` for a `Val<f32>`, `[f32; 3]` for a `Vec3<f32>`, and so on.
     type Plain: Copy;
@@ -124,6 +124,18 @@ macro_rules! tuple {
         }
     };
 }
+
+impl<M: Mode> Parts<M> for () {
+    fn visit(self, _: &mut impl FnMut(Type, M::Repr)) {}
+    fn build(_: &mut impl FnMut(Type) -> M::Repr) {}
+}
+
+impl<M: Mode> Bundle<M> for () {
+    type Plain = ();
+    fn encode((): (), _: &mut Vec<u64>) {}
+    fn decode(_: &mut impl FnMut() -> u64) {}
+}
+
 tuple!(A 0, B 1);
 tuple!(A 0, B 1, C 2);
 

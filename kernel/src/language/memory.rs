@@ -16,29 +16,34 @@ impl Tracer {
     /// A read-only array of `N` dimensions that each job [supplies](crate::KernelJob::array).
     #[track_caller]
     pub fn array<T: Stored, const N: usize>(&self, name: &str) -> Array<T, N> {
-        Array(Place::buffer::<T>(name, N, false), PhantomData)
+        Array(Place::buffer::<T>(name, N, None, false), PhantomData)
+    }
+
+    /// An [array](Self::array) whose last axis has this length in every job, which spares most checks along it.
+    #[track_caller]
+    pub fn array_of_width<T: Stored, const N: usize>(&self, name: &str, width: u32) -> Array<T, N> {
+        Array(Place::buffer::<T>(name, N, Some(width), false), PhantomData)
     }
 
     /// The item's own row, to read and write, of a buffer that each job [supplies](crate::KernelJob::rows).
     #[track_caller]
     pub fn rows<T: Number + Stored>(&self, name: &str) -> Rows<T> {
-        Rows(Place::buffer::<T>(name, 2, true), PhantomData)
+        Rows(Place::buffer::<T>(name, 2, None, true), PhantomData)
+    }
+
+    /// [Rows](Self::rows) of this width in every job, which spares most checks of columns.
+    #[track_caller]
+    pub fn rows_of_width<T: Number + Stored>(&self, name: &str, width: u32) -> Rows<T> {
+        Rows(Place::buffer::<T>(name, 2, Some(width), true), PhantomData)
     }
 
     /// An array of zeros that belongs to the item, for run-time indices. It lives to the end of the block that
-    /// it is made in. A kernel's local arrays hold at most 2,048 elements together.
+    /// it is made in. A kernel's local arrays hold at most 2,048 elements together, of which each result
+    /// of [strands](Self::strands) takes eight.
     #[track_caller]
     pub fn local<T: Scalar>(&self, length: usize) -> Local<T> {
+        let local = Local::untyped(T::TYPE, length, false);
         recorder::with(Location::caller(), |recorder| {
-            let local = recorder.program.locals.len();
-            recorder.program.locals.push((T::TYPE, length));
-            let total =
-                recorder.program.locals.iter().fold(0usize, |total, local| total.saturating_add(local.1));
-            if total > MOST_LOCAL_ELEMENTS {
-                recorder.reject(format!(
-                    "local arrays of {total} elements exceed the limit of {MOST_LOCAL_ELEMENTS}"
-                ));
-            }
             recorder.push(Statement::Clear { local });
             Local(Place { memory: Memory::Local(local), origin: recorder.here() }, PhantomData)
         })
@@ -53,9 +58,9 @@ struct Place {
 
 impl Place {
     #[track_caller]
-    fn buffer<T: Stored>(name: &str, rank: usize, rows: bool) -> Self {
+    fn buffer<T: Stored>(name: &str, rank: usize, width: Option<u32>, rows: bool) -> Self {
         let (name, element_bytes) = (name.to_owned(), size_of::<T>());
-        let declaration = BufferDeclaration { name, element: T::ELEMENT, element_bytes, rank, rows };
+        let declaration = BufferDeclaration { name, element: T::ELEMENT, element_bytes, rank, width, rows };
         recorder::with(Location::caller(), |recorder| {
             let index =
                 recorder.program.buffers.iter().position(|earlier| *earlier == declaration).unwrap_or_else(
@@ -82,13 +87,17 @@ impl Place {
                     "a local array".to_owned(),
                 ),
                 Memory::Buffer(buffer) => {
-                    let BufferDeclaration { name, rank, rows, .. } = recorder.program.buffers[buffer].clone();
+                    let BufferDeclaration { name, rank, width, rows, .. } =
+                        recorder.program.buffers[buffer].clone();
                     if axis >= rank {
                         recorder.reject(format!("{name:?} has {rank} axes, so none is numbered {axis}"));
                     }
                     let what =
                         if rows { format!("a row of {name:?}") } else { format!("axis {axis} of {name:?}") };
-                    (recorder.uniform(Type::U32, Uniform::Extent { buffer, axis }), what)
+                    match width.filter(|_| axis + 1 == rank) {
+                        Some(width) => (Operand::constant(Type::U32, width.into()), what),
+                        None => (recorder.uniform(Type::U32, Uniform::Extent { buffer, axis }), what),
+                    }
                 }
             };
             if let Some(index) = index {
@@ -162,18 +171,24 @@ impl<T: Number> Rows<T> {
     /// An element of the row. A column out of range is an error that names the item.
     #[track_caller]
     pub fn get(self, column: impl Into<Val<u32>>) -> Val<T> {
-        self.0.read(self.flat(column.into()))
+        self.0.read(self.flat(column.into(), false))
     }
 
     /// Sets an element of the row.
     #[track_caller]
     pub fn set(self, column: impl Into<Val<u32>>, value: impl Into<Val<T>>) {
-        self.0.write(self.flat(column.into()), value.into().canonical());
+        self.0.write(self.flat(column.into(), true), value.into().canonical());
     }
 
     /// The job has checked that each of its items has a row.
     #[track_caller]
-    fn flat(self, column: Val<u32>) -> Val<u64> {
+    fn flat(self, column: Val<u32>, write: bool) -> Val<u64> {
+        recorder::with(Location::caller(), |recorder| {
+            let column = recorder.operand(Type::U32, column.repr);
+            if let (Some(strands), Memory::Buffer(buffer)) = (&mut recorder.strands, self.0.memory) {
+                strands.note(buffer, column, write);
+            }
+        });
         self.0.descend(Some(Tracer::current().item()), 1, column)
     }
 }
@@ -192,6 +207,27 @@ impl<T: Scalar> Local<T> {
     /// Sets an element.
     #[track_caller]
     pub fn set(self, index: impl Into<Val<u32>>, value: impl Into<Val<T>>) {
+        recorder::with(Location::caller(), |recorder| recorder.admits_change(self.0.origin, "a local array"));
         self.0.write(self.0.descend(None, 0, index.into()), value.into());
+    }
+}
+
+impl Local<()> {
+    /// Declares a local array with unspecified contents, and gives its number.
+    #[track_caller]
+    pub(super) fn untyped(ty: Type, length: usize, strand_results: bool) -> usize {
+        recorder::with(Location::caller(), |recorder| {
+            let local = recorder.program.locals.len();
+            recorder.program.locals.push((ty, length));
+            recorder.program.strand_results.extend(strand_results.then_some(local));
+            let total =
+                recorder.program.locals.iter().fold(0usize, |total, local| total.saturating_add(local.1));
+            if total > MOST_LOCAL_ELEMENTS {
+                recorder.reject(format!(
+                    "local arrays of {total} elements exceed the limit of {MOST_LOCAL_ELEMENTS}"
+                ));
+            }
+            local
+        })
     }
 }

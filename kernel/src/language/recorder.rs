@@ -4,6 +4,7 @@
 //! as the trace runs. After an error it goes on with stand-in zeros, and the first error is the one reported.
 
 use super::Handle;
+use super::strands::OpenStrands;
 use crate::Error;
 use crate::ir::{Block, Expression, Fault, Line, Operand, Program, Site, Source, Statement, Type, Uniform};
 use std::cell::RefCell;
@@ -62,6 +63,9 @@ pub(crate) struct Recorder {
     pub depth: usize,
     /// What has been claimed, and where.
     pub claims: HashMap<String, Line>,
+    pub(super) strands: Option<OpenStrands>,
+    /// The scope of the innermost open strands. What was made before it cannot change.
+    pub(super) fence: Option<usize>,
     id: u32,
     error: Option<Error>,
     scopes: Vec<Scope>,
@@ -119,6 +123,8 @@ impl Recorder {
             line,
             depth: 0,
             claims: HashMap::new(),
+            strands: None,
+            fence: None,
             id: TRACES.fetch_add(1, Ordering::Relaxed),
             error: None,
             scopes: Vec::new(),
@@ -218,6 +224,26 @@ impl Recorder {
             ));
         }
         open
+    }
+
+    /// Whether `what` can also be changed here.
+    pub(crate) fn admits_change(&mut self, origin: Origin, what: &str) -> bool {
+        if self.fence.is_some_and(|fence| origin.scope < fence) {
+            self.reject(format!("a strand cannot change {what} from outside; give the value as its result"));
+        }
+        self.admits(origin, what)
+    }
+
+    /// Makes the current block a strand's, and gives the fence to restore at its end.
+    pub(super) fn fence_off(&mut self) -> Option<usize> {
+        let scope = self.frame().scope;
+        self.fence.replace(scope)
+    }
+
+    /// Whether the end of the innermost nest of this kind lies outside an open strand.
+    pub(super) fn would_leave_strand(&self, nest: Nest) -> bool {
+        let innermost = self.frames.iter().rfind(|frame| self.scopes[frame.scope].nest == nest);
+        innermost.zip(self.fence).is_some_and(|(frame, fence)| frame.scope <= fence)
     }
 
     pub(crate) fn operand(&mut self, ty: Type, handle: Handle) -> Operand {

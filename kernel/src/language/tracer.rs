@@ -128,7 +128,7 @@ impl Tracer {
         let body = nested(Location::caller(), Nest::Loop, body);
         recorder::with(Location::caller(), |recorder| {
             let site = Some(recorder.site(Fault::Endless("loop")));
-            recorder.push(Statement::Loop { body, site });
+            recorder.push(Statement::Loop { body, site, strand: None });
         });
     }
 
@@ -149,7 +149,9 @@ impl Tracer {
             body(index);
             counter.set(index + Val::with_bits(1));
         });
-        recorder::with(Location::caller(), |recorder| recorder.push(Statement::Loop { body, site: None }));
+        recorder::with(Location::caller(), |recorder| {
+            recorder.push(Statement::Loop { body, site: None, strand: None })
+        });
     }
 
     /// Leaves the innermost [`repeat`](Self::repeat) or [`for_range`](Self::for_range).
@@ -207,6 +209,9 @@ fn nested(line: Line, nest: Nest, body: impl FnOnce()) -> Block {
 #[track_caller]
 fn leave(nest: Nest, statement: Statement, problem: &str) {
     recorder::with(Location::caller(), |recorder| match recorder.is_inside(nest) {
+        true if recorder.would_leave_strand(nest) => {
+            recorder.reject("a strand cannot be left before its end")
+        }
         true => recorder.push(statement),
         false => recorder.reject(problem),
     });
@@ -251,7 +256,7 @@ impl<B: Bundle> Var<B> {
     pub fn set(self, value: impl Into<B>) {
         let parts = value.into().parts();
         recorder::with(Location::caller(), |recorder| {
-            if recorder.admits(self.origin, "a variable") {
+            if recorder.admits_change(self.origin, "a variable") {
                 (self.first..).zip(parts).for_each(|(variable, part)| recorder.store(variable, part.1));
             }
         });

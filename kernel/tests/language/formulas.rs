@@ -1,7 +1,7 @@
 //! Formulas against libm and against values worked out by hand.
 
-use astragal_gpu_runtime::{Job, Seed};
-use astragal_kernel::{Error, Formula, Function, Kernel, Val, Variables};
+use astragal_gpu_runtime::{Buffer, Job, Seed};
+use astragal_kernel::{Error, Formula, Function, Kernel, LoopedFormula, Val, Variables};
 use astragal_testing::{on_every_device, seeded};
 use proptest::prelude::*;
 use std::f64::consts::{E, PI};
@@ -9,7 +9,11 @@ use std::f64::consts::{E, PI};
 const INPUTS: [f64; 6] = [0.5, -3.0, 1.0, 2.0, 4.0, 7.0];
 
 fn parse(text: &str) -> astragal_kernel::Result<Formula> {
-    Formula::parse(text, &Variables::new().scalar("x").scalar("θ").constant("g", 9.81).vector("v", 4))
+    Formula::parse(text, &variables())
+}
+
+fn variables() -> Variables {
+    Variables::new().scalar("x").scalar("θ").constant("g", 9.81).vector("v", 4)
 }
 
 fn value(text: &str) -> f64 {
@@ -184,5 +188,35 @@ fn no_text_makes_the_parser_panic() {
             Ok(formula) => prop_assert!(formula.evaluate(&INPUTS).is_ok()),
             Err(error) => prop_assert!(matches!(error, Error::Formula { column, .. } if column <= text.chars().count() + 1), "{}", text),
         }
+    });
+}
+
+#[test]
+fn looped_formulas_mean_the_same_and_may_be_long() {
+    let long = Variables::new().vector("v", 100_000);
+    let too_long = LoopedFormula::parse("sum(i, sum(j, v[i] * v[j]))", &long).unwrap_err();
+    assert!(too_long.to_string().contains("more than 20000000 operations"));
+    let long = LoopedFormula::parse("sum(i, cos(0 * v[i + 1]) * i)", &long).unwrap();
+    let kernel = crate::kernel(|k| {
+        let (inputs, values) = (k.array::<f64, 1>("inputs"), k.rows::<f64>("values"));
+        for (column, (text, _)) in (0u32..).zip(EXACT) {
+            values.set(
+                column,
+                LoopedFormula::parse(text, &variables()).unwrap().apply(|input| inputs.get([input])),
+            );
+        }
+        values.set(EXACT.len() as u32, long.apply(|input| input.cast::<f64>()));
+    });
+    on_every_device(|device| {
+        let (inputs, mut values) =
+            (Buffer::from_slice(device, &INPUTS).unwrap(), Buffer::<f64>::zeros(device, &[1, 38]).unwrap());
+        kernel
+            .job(Seed::default(), 0..1)
+            .array("inputs", inputs)
+            .rows("values", &mut values)
+            .solve(device)
+            .unwrap();
+        let expected = EXACT.map(|case| case.1).into_iter().chain([99_998.0 * 99_999.0 / 2.0]);
+        assert_eq!(values.to_vec().unwrap(), Vec::from_iter(expected));
     });
 }

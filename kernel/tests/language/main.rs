@@ -7,6 +7,7 @@ mod functions;
 mod histories;
 mod math;
 mod random;
+mod strands;
 mod tallies;
 mod tracing;
 

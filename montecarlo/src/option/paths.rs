@@ -4,7 +4,7 @@
 
 use super::{Market, Payoff, Step};
 use astragal_kernel::{Float, KernelJob, Tracer, Val};
-use astragal_rng::{Key, Random, Stream};
+use astragal_rng::{Key, Random, Stream, Words};
 use std::cell::Cell;
 
 pub(super) const RATE: &str = "option: rate";
@@ -108,7 +108,7 @@ pub(super) fn follow<F: Float, P: Payoff<F>>(
     let states: Vec<Vec<_>> = scenarios.iter().map(start).collect();
 
     let take_step = |number: Val<u32>, normal: Val<F>| {
-        let noise = Block(Cell::new(bridges.block(k.item(), number, 0))).normal();
+        let noise = Words::<_, 4>::of(bridges, k.item(), number).normal();
         for (side, &sign) in signs.iter().enumerate() {
             let moved = |volatility: usize| {
                 let before = logs[volatility][side].get();
@@ -171,17 +171,6 @@ pub(super) fn score<F: Float, P: Payoff<F>>(
         let weights = spot_weights::<F>(k);
         k.total(BY_SPOT).add(weights[0] * (paid(1) - own) + weights[1] * (paid(2) - own));
         k.total(BY_VOLATILITY).add(paid(4) - paid(3));
-    }
-}
-
-/// Four words, which are all that a normal takes. Unlike a stream they cost nothing if they go unused.
-struct Block(Cell<[Val<u32>; 4]>);
-
-impl Random for Block {
-    fn next_u32(&self) -> Val<u32> {
-        let [word, b, c, d] = self.0.get();
-        self.0.set([b, c, d, word]);
-        word
     }
 }
 

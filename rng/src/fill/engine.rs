@@ -166,12 +166,7 @@ fn trace<W: Word, R: Recipe<C, N>, const C: usize, const N: usize>() -> Result<S
     let function =
         Function::trace("make_group", |k, (key, group, constants): (_, Val<u64>, [Bits<Traced>; C])| {
             let attempt = |number: Val<u32>| {
-                let blocks: [_; MOST_BLOCKS] =
-                    std::array::from_fn(|block| Key::from_words(key).block(group, number, block as u32));
-                attempt::<Traced, R, C, N>(
-                    &Words::new(std::array::from_fn(|word| blocks[word / 4][word % 4])),
-                    constants,
-                )
+                attempt::<Traced, R, C, N>(&Words::of(Key::from_words(key), group, number), constants)
             };
             if !R::REJECTS {
                 return attempt(Val::ZERO).0;

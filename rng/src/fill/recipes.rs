@@ -7,7 +7,6 @@ use crate::Random;
 use crate::choice::resolve;
 use crate::samplers::{self, Binomial, Gamma, Poisson, scale_word};
 use astragal_kernel::{Float, Mode, Val};
-use std::cell::Cell;
 use std::marker::PhantomData;
 
 /// Constants and values travel as their bits.
@@ -32,30 +31,8 @@ pub(super) trait Recipe<const C: usize, const N: usize> {
 /// No attempt takes more blocks.
 pub(super) const MOST_BLOCKS: usize = 3;
 
-/// The words of one attempt. How many are taken is known while tracing or compiling, and the others cost nothing.
-pub(super) struct Words<M: Mode> {
-    words: [Val<u32, M>; 4 * MOST_BLOCKS],
-    taken: Cell<usize>,
-}
-
-impl<M: Mode> Words<M> {
-    #[inline(always)]
-    pub(super) fn new(words: [Val<u32, M>; 4 * MOST_BLOCKS]) -> Self {
-        Self { words, taken: Cell::new(0) }
-    }
-
-    #[inline(always)]
-    pub(super) fn blocks_taken(&self) -> usize {
-        self.taken.get().div_ceil(4)
-    }
-}
-
-impl<M: Mode> Random<M> for Words<M> {
-    #[inline(always)]
-    fn next_u32(&self) -> Val<u32, M> {
-        self.words[self.taken.replace(self.taken.get() + 1)]
-    }
-}
+/// The words of one attempt.
+pub(super) type Words<M> = crate::Words<M, { 4 * MOST_BLOCKS }>;
 
 /// Runs a body for each number below a constant of at most 4. A loop might not be unrolled before it is vectorised.
 macro_rules! unrolled {

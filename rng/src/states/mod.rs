@@ -2,6 +2,7 @@
 
 mod header;
 mod numba;
+pub(crate) mod rows;
 
 pub use numba::{HostNumbaStream, NumbaStream};
 

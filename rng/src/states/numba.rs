@@ -1,5 +1,6 @@
 //! The generator of Numba's CUDA target: xoroshiro128+ with the constants of 2016, and Numba's own conversions.
 
+use super::rows;
 use crate::random::{draw, half_to_the};
 use crate::{Random, Result};
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
@@ -65,7 +66,7 @@ pub(super) fn fill(states: &mut Buffer<u64>, seed: Seed, first: u64) -> Result<(
             };
             let landmark = k.item() >> bits;
             let state = jump(pair("landmarks", landmark), pair("jumps", k.item() - (landmark << bits)));
-            (0u32..).zip(state).for_each(|(column, word)| row.set(column, word));
+            rows::write(row, state);
         })
     });
     let (count, device) = (states.shape()[0], states.device().clone());
@@ -95,7 +96,6 @@ pub(super) fn fill(states: &mut Buffer<u64>, seed: Seed, first: u64) -> Result<(
 #[derive(Debug, Clone, Copy)]
 pub struct NumbaStream {
     state: Var<State<Traced>>,
-    /// `None` in a function, which cannot fail.
     checks: Option<Tracer>,
 }
 
@@ -103,15 +103,13 @@ impl NumbaStream {
     /// Continues from the item's row of states.
     #[track_caller]
     pub fn load(k: &Tracer, states: Rows<u64>) -> Self {
-        Self { checks: Some(*k), ..Self::unchecked(k, [states.get(0), states.get(1)]) }
+        Self { checks: Some(*k), ..Self::unchecked(k, rows::read(states)) }
     }
 
     /// Leaves its state in the item's row, for the next job to [load](Self::load).
     #[track_caller]
     pub fn store(self, states: Rows<u64>) {
-        let [low, high] = self.words();
-        states.set(0, low);
-        states.set(1, high);
+        rows::write(states, self.words());
     }
 
     pub(super) fn unchecked(k: &Tracer, words: State<Traced>) -> Self {
@@ -120,13 +118,6 @@ impl NumbaStream {
 
     pub(super) fn words(self) -> State<Traced> {
         self.state.get()
-    }
-
-    #[track_caller]
-    fn report(&self, valid: Val<bool>, problem: &str) {
-        if let Some(k) = self.checks {
-            k.assert(valid, problem);
-        }
     }
 }
 
@@ -141,16 +132,10 @@ impl HostNumbaStream {
     pub fn new(seed: Seed, stream: u64) -> Self {
         Self { state: Cell::new(start(seed, stream)) }
     }
-
-    #[inline(always)]
-    #[track_caller]
-    fn report(&self, valid: Val<bool, Native>, problem: &str) {
-        assert!(valid.get(), "{problem}");
-    }
 }
 
 macro_rules! draws {
-    ($($type:ty: $mode:ty),*) => {$(const _: () = {
+    ($($type:ty: $mode:ty, |$self:ident, $valid:ident, $problem:ident| $require:expr;)*) => {$(const _: () = {
         type M = $mode;
 
         impl Random<M> for $type {
@@ -161,8 +146,8 @@ macro_rules! draws {
             }
 
             #[inline(always)]
-            fn require(&self, valid: Val<bool, M>, problem: &str) {
-                self.report(valid, problem);
+            fn require(&$self, $valid: Val<bool, M>, $problem: &str) {
+                $require;
             }
 
             #[inline(always)]
@@ -190,4 +175,7 @@ macro_rules! draws {
         }
     };)*};
 }
-draws!(NumbaStream: Traced, HostNumbaStream: Native);
+draws! {
+    NumbaStream: Traced, |self, valid, problem| rows::require(self.checks, valid, problem);
+    HostNumbaStream: Native, |self, valid, problem| rows::require_on_host(valid, problem);
+}

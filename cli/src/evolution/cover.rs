@@ -1,0 +1,56 @@
+//! `astragal cover`.
+
+use super::{HISTORY, PLOT, SearchFlags, write_history};
+use crate::console::first_few;
+use crate::failure::Failure;
+use crate::options::{Common, small_count};
+use crate::solving::{Report, Solving, spare_input};
+use astragal_evo::cover::CoverProblem;
+use astragal_files::write_whole;
+use astragal_gpu_runtime::Seed;
+use serde_json::json;
+use std::path::PathBuf;
+
+const COLUMNS: &str = "columns.csv";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The numbers of rows and of columns, the costs, and for each row a count and the columns that cover it
+    file: PathBuf,
+    /// How many of the best columns the repair draws from
+    #[arg(long, default_value = "3", value_name = "N", value_parser = small_count)]
+    choices: u32,
+    #[command(flatten)]
+    search: SearchFlags,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub(crate) fn run(Arguments { file, choices, search, common }: &Arguments) -> Result<(), Failure> {
+    common.out.iter().try_for_each(|folder| spare_input(file, folder, &[COLUMNS, HISTORY, PLOT]))?;
+    let problem =
+        search.resize(CoverProblem::read(file)?.with_choices(*choices)?, CoverProblem::with_population)?;
+    let budget = search.budget(problem.population(), 200_000);
+    let job = problem.job(Seed::new(common.seed), budget.stop())?;
+    let mut solving = Solving::start(common)?;
+    let cover = solving.solve_up_to(&job, "search", Some(budget.evaluations))?.0;
+
+    let columns: Vec<_> = cover.columns.iter().map(|column| column + 1).collect();
+    let report = Report {
+        settings: json!({ "file": file.to_string_lossy(), "choices": choices }),
+        results: json!({ "cost": cover.cost, "columns": columns }),
+        digest: cover.search.digest(),
+        lines: vec![
+            ("problem", format!("{} rows and {} columns", problem.rows(), problem.columns())),
+            ("cost", format!("{}, of {} columns", cover.cost, columns.len())),
+            ("columns", first_few(columns.iter().map(usize::to_string))),
+        ],
+    };
+    solving.conclude(budget.report(&cover.search, report), |folder| {
+        write_whole(&folder.join(COLUMNS), |file| {
+            writeln!(file, "column")?;
+            columns.iter().try_for_each(|column| writeln!(file, "{column}"))
+        })?;
+        write_history(folder, &cover.search, "cost")
+    })
+}

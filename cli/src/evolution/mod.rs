@@ -1,0 +1,153 @@
+//! The commands that evolve something, and what they share: the budget, and the record of the search.
+
+pub(crate) mod cover;
+pub(crate) mod minimize;
+pub(crate) mod network;
+pub(crate) mod predict;
+
+use crate::console::note;
+use crate::failure::Failure;
+use crate::options::positive_count;
+use crate::plot::{Axes, Curves};
+use crate::solving::{Report, extend};
+use astragal_evo::{Generation, Genome, Reason, Solution, Stop};
+use astragal_files::write_whole;
+use serde_json::json;
+use std::path::Path;
+
+/// The files of every search.
+const HISTORY: &str = "history.csv";
+const PLOT: &str = "convergence.png";
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Search")]
+struct SearchFlags {
+    /// Members in each generation. A GPU takes as long for 1000 as for 10
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    population: Option<u64>,
+    /// The most candidates to score; each generation scores one for each member
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    evaluations: Option<u64>,
+    /// The most generations
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    generations: Option<u64>,
+    /// Stop at this value or less
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    target: Option<f64>,
+    /// Stop after this many generations that find nothing better
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    stagnation: Option<u64>,
+}
+
+/// The flags, with their defaults filled in.
+struct Budget<'f> {
+    flags: &'f SearchFlags,
+    population: u64,
+    evaluations: u64,
+}
+
+impl SearchFlags {
+    /// Lets `set` change a problem's population, if the flag is given.
+    fn resize<P>(
+        &self,
+        problem: P,
+        set: impl FnOnce(P, usize) -> astragal_evo::Result<P>,
+    ) -> Result<P, Failure> {
+        match self.population {
+            Some(size) => Ok(set(problem, size.try_into().unwrap_or(usize::MAX))?),
+            None => Ok(problem),
+        }
+    }
+
+    /// Without a flag for it, the search takes the usual evaluations, but at least 100 generations.
+    fn budget(&self, population: usize, usual: u64) -> Budget<'_> {
+        let population = population as u64;
+        let of_generations = self.generations.map(|generations| generations.saturating_mul(population));
+        Budget {
+            flags: self,
+            population,
+            evaluations: self.evaluations.or(of_generations).unwrap_or(usual.max(100 * population)),
+        }
+    }
+}
+
+impl Budget<'_> {
+    fn stop(&self) -> Stop {
+        let SearchFlags { generations, target, stagnation, .. } = *self.flags;
+        let stop = generations.into_iter().fold(Stop::evaluations(self.evaluations), Stop::or_generations);
+        stagnation.into_iter().fold(target.into_iter().fold(stop, Stop::or_target), Stop::or_stagnation)
+    }
+
+    /// Adds the settings and the work of the search to a command's own report.
+    fn report<G: Genome>(&self, solution: &Solution<G>, own: Report) -> Report {
+        let SearchFlags { generations, target, stagnation, .. } = *self.flags;
+        let (reason, ending) = match solution.stopped_by {
+            Some(Reason::Target) => (Some("target"), "reached the target"),
+            Some(Reason::Stagnation) => (Some("stagnation"), "stagnated"),
+            Some(Reason::Generations) => (Some("generations"), "used its generations"),
+            Some(_) => (Some("evaluations"), "used its evaluations"),
+            None => (None, "was interrupted"),
+        };
+        if solution.nan_evaluations > 0 {
+            note(format!(
+                "{} of {} evaluations gave NaN, and counted as worst",
+                solution.nan_evaluations, solution.evaluations
+            ));
+        }
+        let settings = json!({
+            "population": self.population,
+            "evaluations": self.evaluations,
+            "generations": generations,
+            "target": target,
+            "stagnation": stagnation,
+        });
+        let results = json!({
+            "evaluations": solution.evaluations,
+            "generations": solution.generations,
+            "nan_evaluations": solution.nan_evaluations,
+            "stopped_by": reason,
+        });
+        let work = format!("{ending} after {} generations of {}", solution.generations, self.population);
+        let lines = [own.lines, vec![("search", work)]].concat();
+        Report {
+            settings: extend(own.settings, settings),
+            results: extend(own.results, results),
+            lines,
+            ..own
+        }
+    }
+}
+
+/// `what` is minimised.
+fn write_history<G: Genome>(folder: &Path, solution: &Solution<G>, what: &str) -> Result<(), Failure> {
+    let (history, population) = (&solution.history, solution.scores.len() as u64);
+    let cell = |number: f64| if number.is_nan() { String::new() } else { format!("{number:?}") };
+    write_whole(&folder.join(HISTORY), |file| {
+        writeln!(file, "generation,evaluations,best,violation,mean")?;
+        history.iter().try_for_each(|it| {
+            let cells = [it.best.value, it.best.violation, it.mean].map(cell).join(",");
+            writeln!(file, "{},{},{cells}", it.number, it.number * population)
+        })
+    })?;
+
+    let best = |it: &Generation| if it.best.is_feasible() { it.best.value } else { f64::NAN };
+    let values = || {
+        history.iter().flat_map(|it| [best(it), it.mean]).filter(|value| value.is_finite() && *value != 0.0)
+    };
+    let (least, most) = (values().fold(f64::INFINITY, f64::min), values().fold(0.0, f64::max));
+    let logarithmic = least > 0.0 && most > 100.0 * least;
+    let curve = |name: &str, value: &dyn Fn(&Generation) -> f64| {
+        let point = |it: &Generation| {
+            ((it.number * population) as f64, if logarithmic { libm::log10(value(it)) } else { value(it) })
+        };
+        (name.to_owned(), history.iter().map(point).collect())
+    };
+    let plot = Curves {
+        title: &format!("The least {what} found is {}", crate::console::rounded(solution.score.value)),
+        across: "evaluations",
+        up: &format!("{}{what}", if logarithmic { "decimal logarithm of the " } else { "" }),
+        axes: Axes::Fitted,
+        curves: vec![curve("mean of the members", &|it| it.mean), curve("best so far", &best)],
+    };
+    plot.write(&folder.join(PLOT))
+}

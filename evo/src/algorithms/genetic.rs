@@ -1,0 +1,85 @@
+//! The genetic algorithm.
+
+use super::Algorithm;
+use crate::engine::{Draws, Scope, Slot};
+use crate::error::require_probability;
+use crate::genome::Mating;
+use crate::{Crossover, Genome, Mutation, Result, Selection, Survival};
+use astragal_gpu_runtime::Hasher;
+use astragal_kernel::Rows;
+use astragal_rng::Random;
+
+/// The settings of a genetic algorithm. Each generation makes one child for each member, from two selected parents.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub struct Genetic {
+    /// How each parent is drawn.
+    pub selection: Selection,
+    /// How they make a child.
+    pub crossover: Crossover,
+    /// The probability of that. The other children start as copies of their first parent.
+    pub crossover_rate: f64,
+    /// How each child is changed.
+    pub mutation: Mutation,
+    /// Who lives on.
+    pub survival: Survival,
+}
+
+impl Genetic {
+    /// Tournaments of 2, crossover for nine children in ten, duels, and for n genes:
+    ///
+    /// | genome | crossover | mutation |
+    /// | --- | --- | --- |
+    /// | reals | SBX with eta 2 | polynomial with eta 20, at the rate 1 / n |
+    /// | bits | uniform | bit flips at the rate 1 / n |
+    /// | permutations | order | swaps at the rate 0.5 / n |
+    pub fn suited_to(genome: &impl Genome) -> Self {
+        let (crossover, mutation) = genome.usual_operators();
+        Self {
+            selection: Selection::Tournament { size: 2 },
+            crossover,
+            crossover_rate: 0.9,
+            mutation,
+            survival: Survival::Duel,
+        }
+    }
+}
+
+impl<G: Genome> Algorithm<G> for Genetic {
+    fn validate(&self, genome: &G, members: usize) -> Result<()> {
+        self.selection.validate()?;
+        self.crossover.validate(genome)?;
+        require_probability("the crossover rate", self.crossover_rate)?;
+        self.mutation.validate(genome)?;
+        self.survival.validate(members)
+    }
+
+    fn hash(&self, hasher: &mut Hasher) {
+        self.selection.hash(hasher.bytes("genetic").float(self.crossover_rate));
+        self.crossover.hash(hasher);
+        self.mutation.hash(hasher);
+        self.survival.hash(hasher);
+    }
+
+    fn propose(&self, scope: &Scope, genome: &G, members: usize, child: Rows<G::Word>) {
+        let random = scope.stream(Draws::Parents, 0);
+        let select = || self.selection.pick(scope, members, &random);
+        let first = if self.survival == Survival::Crowding { scope.member } else { select() };
+        let second =
+            scope.chance("crossover rate", self.crossover_rate)(random.next_u32()).select(select(), first);
+        let parents = [first, second].map(|parent| scope.row(Slot::Members, genome.width(), parent));
+        genome.breed(
+            scope,
+            Mating { parents, crossover: Some(self.crossover), mutation: Some(self.mutation) },
+            child,
+        );
+    }
+
+    fn survival(&self) -> Survival {
+        self.survival
+    }
+
+    fn selects_by_place(&self) -> bool {
+        self.selection.needs_places()
+    }
+}

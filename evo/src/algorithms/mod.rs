@@ -1,0 +1,54 @@
+//! How each algorithm proposes candidates.
+
+mod differential;
+mod genetic;
+mod swarm;
+
+pub use differential::Differential;
+pub use genetic::Genetic;
+pub use swarm::{Swarm, Topology};
+
+use crate::engine::Scope;
+use crate::{Genome, Result, Survival};
+use astragal_gpu_runtime::Hasher;
+use astragal_kernel::Rows;
+use std::fmt::Debug;
+
+pub(crate) trait Algorithm<G: Genome>: Debug + Send + Sync + 'static {
+    fn validate(&self, genome: &G, members: usize) -> Result<()>;
+
+    fn hash(&self, hasher: &mut Hasher);
+
+    /// Writes the member's candidate, from the second generation on.
+    fn propose(&self, scope: &Scope, genome: &G, members: usize, candidate: Rows<G::Word>);
+
+    fn survival(&self) -> Survival {
+        Survival::Duel
+    }
+
+    /// The words that it keeps beside each member.
+    fn memory(&self, _genome: &G) -> u32 {
+        0
+    }
+
+    /// Sets them in the first generation.
+    fn begin(&self, _scope: &Scope, _genome: &G) {}
+
+    /// Changes them when the member's candidate is accepted.
+    fn on_success(&self, _scope: &Scope) {}
+
+    /// Whether a proposal reads the members' order.
+    fn selects_by_place(&self) -> bool {
+        false
+    }
+
+    /// Whether a candidate is made from the one before.
+    fn moves_candidates(&self) -> bool {
+        false
+    }
+
+    /// Whether a proposal reads no other member, so that members can change while others still propose.
+    fn keeps_to_itself(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,156 @@
+//! The buffers of a search.
+
+use super::survey::Survey;
+use super::{Ranking, Stage, State, Status};
+use crate::score::VACANT;
+use crate::{Genome, Population, Result};
+use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
+use astragal_kernel::{KernelJob, Stored};
+
+/// A buffer of the [`Arena`], as a kernel names it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Slot {
+    Members,
+    Candidates,
+    Memory,
+    Champion,
+    Scores,
+    Trials,
+    Values,
+    Status,
+    MemberOrder,
+    MemberPlaces,
+    CandidateOrder,
+}
+
+impl Slot {
+    /// It is unlike any that an objective would choose.
+    pub(crate) fn name(self) -> String {
+        format!("the search's {self:?}").to_lowercase()
+    }
+}
+
+/// All but the champion and the status have a row for each member.
+pub(crate) struct Arena<G: Genome> {
+    pub members: Population<G>,
+    pub candidates: Population<G>,
+    /// What an algorithm keeps beside each member.
+    memory: Buffer<G::Word>,
+    pub champion: Buffer<G::Word>,
+    /// The ranks of the members' scores, and of the candidates'.
+    pub scores: Buffer<u64>,
+    pub trials: Buffer<u64>,
+    /// The candidates' values and violations, where they come from outside.
+    pub values: Buffer<f64>,
+    pub status: Buffer<u64>,
+    pub member_ranking: Ranking,
+    pub candidate_ranking: Ranking,
+    pub survey: Survey,
+}
+
+impl<G: Genome> Arena<G> {
+    pub(crate) fn new(members: Population<G>, candidates: Population<G>, memory: u32) -> Result<Self> {
+        let (device, size, width) = (members.rows.device().clone(), members.size(), members.rows.shape()[1]);
+        Ok(Self {
+            members,
+            candidates,
+            memory: Buffer::zeros(&device, &[size, memory as usize])?,
+            champion: Buffer::zeros(&device, &[1, width])?,
+            scores: Buffer::zeros(&device, &[size, 2])?,
+            trials: Buffer::zeros(&device, &[size, 2])?,
+            values: Buffer::zeros(&device, &[size, 2])?,
+            status: Buffer::zeros(&device, &[1, Status::WORDS])?,
+            member_ranking: Ranking::new(&device, size)?,
+            candidate_ranking: Ranking::new(&device, size)?,
+            survey: Survey::new(&device)?,
+        })
+    }
+
+    pub(crate) fn device(&self) -> &Device {
+        self.status.device()
+    }
+
+    pub(crate) fn status(&self) -> Result<Status> {
+        Ok(*bytemuck::from_bytes(bytemuck::cast_slice(&self.status.to_vec()?)))
+    }
+
+    pub(crate) fn set_status(&mut self, status: Status) -> Result<()> {
+        Ok(self.status.write(0, bytemuck::cast_slice(&[status]))?)
+    }
+
+    /// A stage for all members, with the buffers that it uses.
+    pub(crate) fn job(&mut self, stage: &Stage, seed: Seed) -> KernelJob<'_> {
+        fn supply<'a, T: Stored, const N: usize>(
+            job: KernelJob<'a>,
+            stage: &Stage,
+            buffers: [(Slot, &'a mut Buffer<T>); N],
+        ) -> KernelJob<'a> {
+            buffers.into_iter().fold(job, |job, (slot, buffer)| stage.supply(job, slot, buffer))
+        }
+        let job = stage.job(seed, self.members.size());
+        let words = [
+            (Slot::Members, &mut self.members.rows),
+            (Slot::Candidates, &mut self.candidates.rows),
+            (Slot::Memory, &mut self.memory),
+            (Slot::Champion, &mut self.champion),
+        ];
+        let ranks = [
+            (Slot::Scores, &mut self.scores),
+            (Slot::Trials, &mut self.trials),
+            (Slot::Status, &mut self.status),
+        ];
+        let indices = [
+            (Slot::MemberOrder, &mut self.member_ranking.order),
+            (Slot::MemberPlaces, &mut self.member_ranking.places),
+            (Slot::CandidateOrder, &mut self.candidate_ranking.order),
+        ];
+        stage.supply(
+            supply(supply(supply(job, stage, words), stage, ranks), stage, indices),
+            Slot::Values,
+            &mut self.values,
+        )
+    }
+
+    pub(crate) fn solve(&mut self, stage: &Stage, seed: Seed) -> Result<()> {
+        let device = self.device().clone();
+        Ok(self.job(stage, seed).solve(&device).map(drop)?)
+    }
+
+    pub(crate) fn load(&mut self, state: &State) -> Result<()> {
+        let rows = [
+            (&mut self.members.rows, &state.members),
+            (&mut self.candidates.rows, &state.candidates),
+            (&mut self.memory, &state.memory),
+            (&mut self.champion, &state.champion),
+        ];
+        for (buffer, bytes) in rows {
+            buffer.write(0, &bytemuck::pod_collect_to_vec(bytes))?;
+        }
+        let vacant = std::iter::repeat(&VACANT);
+        let scores: Vec<_> = state.scores.iter().chain(vacant).take(self.scores.len()).copied().collect();
+        self.scores.write(0, &scores)?;
+        // Candidates that wait for their scores will be paired with members by rank.
+        self.member_ranking.sort(&self.scores)?;
+        self.set_status(state.status)
+    }
+
+    /// Adds the rows to a state.
+    pub(crate) fn save(&self, state: State, with_candidates: bool) -> Result<State> {
+        if state.status.generation == 0 && !state.proposed {
+            return Ok(state);
+        }
+        let bytes = |buffer: &Buffer<G::Word>| -> Result<Vec<u8>> {
+            let mut bytes = astragal_gpu_runtime::zeroed_vec(buffer.len() * size_of::<G::Word>())?;
+            bytes.copy_from_slice(bytemuck::cast_slice(&buffer.to_vec()?));
+            Ok(bytes)
+        };
+        Ok(State {
+            members: bytes(&self.members.rows)?,
+            scores: self.scores.to_vec()?,
+            champion: bytes(&self.champion)?,
+            memory: bytes(&self.memory)?,
+            candidates: if with_candidates { bytes(&self.candidates.rows)? } else { Vec::new() },
+            ..state
+        })
+    }
+}

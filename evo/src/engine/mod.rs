@@ -1,0 +1,226 @@
+//! Generations on one device.
+//!
+//! Every algorithm has the same steps. It *proposes* a candidate for each member, the objective *scores* them, each
+//! member may *accept* a candidate in its place, and a *survey* finds the best and the mean and says whether to halt.
+//! Each step reads the generation's number from the device, so one recorded `Plan` serves all generations.
+
+mod arena;
+mod plan;
+mod ranking;
+mod scope;
+mod stages;
+mod state;
+mod survey;
+
+pub(crate) use arena::{Arena, Slot};
+pub(crate) use plan::{Plan, Step};
+pub(crate) use ranking::Ranking;
+pub(crate) use scope::{Draws, Noise, Row, Scope, Stage, Table};
+pub(crate) use state::{State, Status};
+
+use crate::error::require;
+use crate::objective::{Batch, Kind, Scorer, write_scores};
+use crate::{Error, Genome, Objective, Optimizer, Population, Result, Score, Stop};
+use astragal_gpu_runtime::{Device, Seed};
+use state::History;
+use std::sync::Arc;
+use survey::LOG_LENGTH;
+
+pub(crate) struct Engine<'a, G: Genome> {
+    pub optimizer: Optimizer<G>,
+    pub seed: Seed,
+    arena: Arena<G>,
+    /// As it is on the device.
+    status: Status,
+    history: History,
+    /// Whether the candidates wait for their scores.
+    proposed: bool,
+    /// Whether a kernel has stopped in mid-generation.
+    broken: bool,
+    /// What comes before and after scores from outside.
+    halves: Option<[Plan; 2]>,
+    /// For the last objective, known by its identity.
+    scoring: Option<(Arc<()>, Scoring<'a, G>)>,
+}
+
+enum Scoring<'a, G: Genome> {
+    Traced {
+        generation: Plan,
+        /// The objective alone, which gives values for [`Engine::tell`].
+        alone: Stage,
+    },
+    Outside(Scorer<'a, G>),
+}
+
+impl<'a, G: Genome> Engine<'a, G> {
+    /// It has to [load](Self::load) a state before it runs.
+    pub(crate) fn new(optimizer: &Optimizer<G>, device: &Device, seed: Seed) -> Result<Self> {
+        let members = || Population::zeros(device, &optimizer.genome, optimizer.population);
+        let arena = Arena::new(members()?, members()?, optimizer.algorithm.memory(&optimizer.genome))?;
+        let (status, history, proposed, broken, halves, scoring) = Default::default();
+        Ok(Self {
+            optimizer: optimizer.clone(),
+            seed,
+            arena,
+            status,
+            history,
+            proposed,
+            broken,
+            halves,
+            scoring,
+        })
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        self.status
+    }
+
+    pub(crate) fn has_proposed(&self) -> bool {
+        self.proposed
+    }
+
+    pub(crate) fn load(&mut self, state: &State) -> Result<()> {
+        self.arena.candidates.rows.write(0, &self.optimizer.start)?;
+        self.arena.load(state)?;
+        (self.status, self.history, self.proposed) = (state.status, state.history.clone(), state.proposed);
+        Ok(())
+    }
+
+    pub(crate) fn save(&self) -> Result<State> {
+        self.require_whole()?;
+        let state = State {
+            status: self.status,
+            history: self.history.clone(),
+            proposed: self.proposed,
+            ..State::default()
+        };
+        self.arena.save(state, self.proposed || self.optimizer.algorithm.moves_candidates())
+    }
+
+    /// Compiles and uploads what the objective needs.
+    pub(crate) fn prepare(&mut self, objective: &Objective<'a, G>) -> Result<()> {
+        if self.scoring.as_ref().is_some_and(|scoring| Arc::ptr_eq(&scoring.0, &objective.identity)) {
+            return Ok(());
+        }
+        let scoring = match &objective.kind {
+            Kind::Traced(trace) => {
+                let arguments = objective.arguments.to_device(self.arena.device())?;
+                let (steps, alone) = stages::generation(&self.optimizer, trace.as_ref(), &arguments)?;
+                Scoring::Traced { generation: Plan::new(steps, &mut self.arena, self.seed)?, alone }
+            }
+            Kind::Outside(prepare) => {
+                self.prepare_halves()?;
+                Scoring::Outside(prepare(self.arena.device())?)
+            }
+        };
+        self.scoring = Some((objective.identity.clone(), scoring));
+        Ok(())
+    }
+
+    fn prepare_halves(&mut self) -> Result<()> {
+        if self.halves.is_none() {
+            let [before, after] =
+                stages::halves(&self.optimizer)?.map(|steps| Plan::new(steps, &mut self.arena, self.seed));
+            self.halves = Some([before?, after?]);
+        }
+        Ok(())
+    }
+
+    /// Runs at most `most` generations.
+    pub(crate) fn run(&mut self, objective: &Objective<'a, G>, stop: Stop, most: u64) -> Result<()> {
+        self.require_whole()?;
+        self.prepare(objective)?;
+        let last =
+            stop.last_generation(self.optimizer.population).min(self.status.generation.saturating_add(most));
+        self.arena.device().clone().install(|| {
+            self.halt_at(stop)?;
+            while self.status.generation < last && self.status.halted == 0 {
+                self.advance((last - self.status.generation).min(LOG_LENGTH))?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Runs at least one generation.
+    fn advance(&mut self, most: u64) -> Result<()> {
+        if matches!(self.scoring, Some((_, Scoring::Outside(_)))) {
+            self.run_first_half()?;
+        }
+        let (arena, seed, generation) = (&mut self.arena, self.seed, self.status.generation);
+        match &mut self.scoring.as_mut().expect("the objective is prepared").1 {
+            Scoring::Outside(score) => score(Batch {
+                candidates: &mut arena.candidates,
+                scores: &mut arena.values,
+                seed,
+                generation,
+            })?,
+            Scoring::Traced { alone, .. } if self.proposed => arena.solve(alone, seed)?,
+            Scoring::Traced { generation, alone } => {
+                self.broken = true;
+                match generation.run(arena, most).and_then(|()| arena.status()) {
+                    Ok(status) if status.halted != Status::FAILED => return self.catch_up(status),
+                    Ok(_) | Err(Error::Kernel(_)) => {
+                        // A recorded kernel only says that it has failed. The objective alone says why.
+                        arena.set_status(Status { halted: 0, ..arena.status()? })?;
+                        arena.solve(alone, seed)?;
+                        return Err(Error::Invalid(
+                            "a generation has failed, and its objective does not".into(),
+                        ));
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        self.run_second_half()
+    }
+
+    pub(crate) fn propose(&mut self) -> Result<&Population<G>> {
+        self.halt_at(Stop::generations(u64::MAX))?;
+        self.run_first_half().map(|()| &self.arena.candidates)
+    }
+
+    pub(crate) fn tell(&mut self, scores: impl Iterator<Item = Score>) -> Result<()> {
+        self.halt_at(Stop::generations(u64::MAX))?;
+        write_scores(&mut self.arena.values, scores)?;
+        self.run_second_half()
+    }
+
+    fn run_first_half(&mut self) -> Result<()> {
+        if !self.proposed {
+            self.run_half(0)?;
+            (self.proposed, self.broken) = (true, false);
+        }
+        Ok(())
+    }
+
+    fn run_second_half(&mut self) -> Result<()> {
+        self.run_half(1)?;
+        self.catch_up(self.arena.status()?)
+    }
+
+    fn run_half(&mut self, half: usize) -> Result<()> {
+        self.require_whole()?;
+        self.prepare_halves()?;
+        self.broken = true;
+        self.halves.as_mut().expect("they were made above")[half].run(&mut self.arena, 1)
+    }
+
+    /// Takes note of the generations that the device has finished.
+    fn catch_up(&mut self, status: Status) -> Result<()> {
+        let entries = self.arena.survey.entries(self.status.generation..status.generation)?;
+        entries.into_iter().for_each(|entry| self.history.push(entry));
+        (self.status, self.proposed, self.broken) = (status, false, false);
+        Ok(())
+    }
+
+    fn halt_at(&mut self, stop: Stop) -> Result<()> {
+        let before = self.status;
+        stop.apply(&mut self.status);
+        if self.status == before { Ok(()) } else { self.arena.set_status(self.status) }
+    }
+
+    fn require_whole(&self) -> Result<()> {
+        require!(!self.broken, "the search has failed in the middle of a generation, and cannot go on");
+        Ok(())
+    }
+}

@@ -1,0 +1,126 @@
+//! A search as a job for the runner. A round is a generation.
+
+use crate::engine::{Engine, State, Status};
+use crate::{Error, Genome, Objective, Optimizer, Result, Solution, Stop};
+use astragal_gpu_runtime::{Device, Digest, Job, Seed, Worker};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// Changes when the bits of any algorithm do.
+pub(crate) const REVISION: u64 = 1;
+
+/// `interpret` turns the solution into a solver's own result.
+pub(crate) struct Evolution<'a, G: Genome, I> {
+    name: &'static str,
+    optimizer: Optimizer<G>,
+    seed: Seed,
+    objective: Objective<'a, G>,
+    stop: Stop,
+    interpret: I,
+}
+
+impl<'a, G: Genome, O, I: Fn(Solution<G>) -> Result<O>> Evolution<'a, G, I> {
+    pub(crate) fn new(
+        name: &'static str,
+        optimizer: &Optimizer<G>,
+        seed: Seed,
+        objective: Objective<'a, G>,
+        stop: Stop,
+        interpret: I,
+    ) -> Result<Self> {
+        stop.validate(optimizer.population)?;
+        Ok(Self { name, optimizer: optimizer.clone(), seed, objective, stop, interpret })
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[allow(unreachable_pub, reason = "opaque, but named by the `Job` implementation")]
+pub struct Progress {
+    /// As of the last flush.
+    state: State,
+    /// How far a worker has gone since.
+    #[serde(skip)]
+    ahead: Option<Status>,
+}
+
+impl<G: Genome, O, I: Fn(Solution<G>) -> Result<O> + Sync> Job for Evolution<'_, G, I> {
+    type State = Progress;
+    type Partial = ();
+    type Output = O;
+    type Error = Error;
+
+    fn name(&self) -> &str {
+        self.name
+    }
+
+    fn revision(&self) -> u64 {
+        REVISION
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        Ok(self.optimizer.fingerprint(self.seed).digest(self.objective.digest()?).finish())
+    }
+
+    fn start(&self) -> Progress {
+        Progress::default()
+    }
+
+    fn round(&self, progress: &Progress) -> Option<Range<u64>> {
+        let (status, size) = (progress.ahead.unwrap_or(progress.state.status), self.optimizer.population);
+        let done = status.generation * size as u64;
+        match self.stop.last_generation(size) {
+            last if status.generation > last => Some(done..last * size as u64),
+            _ => self.stop.reason(status, size).is_none().then(|| done..done + size as u64),
+        }
+    }
+
+    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
+        let mut engine = Engine::new(&self.optimizer, device, self.seed)?;
+        engine.prepare(&self.objective)?;
+        Ok(Box::new(Generations { engine, objective: &self.objective, stop: self.stop, loaded: false }))
+    }
+
+    fn merge(&self, (): &mut (), (): ()) {}
+
+    fn step(&self, _: &mut Progress, (): ()) {}
+
+    fn output(&self, progress: Progress, (): ()) -> Result<O> {
+        let reason = self.stop.reason(progress.state.status, self.optimizer.population);
+        (self.interpret)(Solution::new(&self.optimizer.genome, &progress.state, reason)?)
+    }
+}
+
+struct Generations<'j, 'a, G: Genome> {
+    engine: Engine<'a, G>,
+    objective: &'j Objective<'a, G>,
+    stop: Stop,
+    loaded: bool,
+}
+
+impl<J: Job<State = Progress, Partial = (), Error = Error>, G: Genome> Worker<J> for Generations<'_, '_, G> {
+    fn run(&mut self, _: &Progress, _: Range<u64>) -> Result<()> {
+        Err(Error::Invalid("a generation cannot be divided into batches".into()))
+    }
+
+    fn collect(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn run_rounds(&mut self, progress: &mut Progress, most: u64) -> Result<u64> {
+        if !std::mem::replace(&mut self.loaded, true) {
+            self.engine.load(&progress.state)?;
+        }
+        let before = self.engine.status().generation;
+        progress.ahead = None;
+        self.engine.run(self.objective, self.stop, most)?;
+        progress.ahead = Some(self.engine.status());
+        Ok(self.engine.status().generation - before)
+    }
+
+    fn flush(&mut self, progress: &mut Progress) -> Result<()> {
+        if progress.ahead.take().is_some() {
+            progress.state = self.engine.save()?;
+        }
+        Ok(())
+    }
+}

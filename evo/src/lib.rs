@@ -1,0 +1,56 @@
+//! Genetic algorithms, particle swarms and differential evolution, whose generations stay on the device.
+//!
+//! An [`Optimizer`] is an algorithm over a [`Genome`]. It minimises an [`Objective`] until a [`Stop`].
+//!
+//! ```
+//! use astragal_evo::{Differential, Genes, Objective, Optimizer, Reals, Stop};
+//! use astragal_gpu_runtime::{Device, Seed};
+//!
+//! // Rosenbrock's valley in five dimensions.
+//! let valley = Objective::traced(|_, x: &Genes<Reals<f64>>| {
+//!     x.sum(4, |i| 100.0 * (x.get(i + 1) - x.get(i).square()).square() + (1.0 - x.get(i)).square())
+//! });
+//! let optimizer = Optimizer::differential(Reals::new(&[(-2.0, 2.0); 5])?, Differential::default())?;
+//! let solution = optimizer.solve(&Device::auto().0, Seed::new(1), &valley, Stop::evaluations(50_000).or_target(1e-12))?;
+//! assert!(solution.best.iter().all(|x| (x - 1.0).abs() < 1e-4));
+//! # Ok::<(), astragal_evo::Error>(())
+//! ```
+//!
+//! | to | see |
+//! | --- | --- |
+//! | say what a solution is | [`Reals`], [`Bits`], [`Permutations`] |
+//! | choose an algorithm | [`Genetic`], [`Swarm`], [`Differential`] |
+//! | go a generation at a time, or ask and tell | [`Search`] |
+//! | use the operators alone | [`Population`], [`Selection`] |
+//! | evolve a network's weights | [`network`] |
+//! | cover a set cheaply | [`cover`] |
+
+// A generation is a few steps of the `engine`: propose, score, accept, survey. `algorithms` and each `genome` write
+// theirs once in the kernel language, and the `operators` run the same code alone.
+mod algorithms;
+pub mod cover;
+mod engine;
+mod error;
+mod genes;
+mod genome;
+mod job;
+pub mod network;
+mod objective;
+mod operators;
+mod optimizer;
+mod score;
+mod search;
+mod solution;
+mod stop;
+
+pub use algorithms::{Differential, Genetic, Swarm, Topology};
+pub use error::{Error, Result};
+pub use genes::Genes;
+pub use genome::{Bits, Genome, Permutations, Real, Reals};
+pub use objective::Objective;
+pub use operators::{Crossover, Mutation, Population, Selection, Survival};
+pub use optimizer::Optimizer;
+pub use score::Score;
+pub use search::Search;
+pub use solution::{Generation, Solution};
+pub use stop::{Reason, Stop};

@@ -1,0 +1,185 @@
+//! What a search minimises.
+
+use crate::{Error, Genes, Genome, Population, Real, Reals, Result, Score};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Seed};
+use astragal_kernel::{Arguments, LoopedFormula, Number, Tracer, Val};
+use rayon::prelude::*;
+use std::convert::Infallible;
+use std::fmt;
+use std::sync::Arc;
+
+type AnyError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What a search minimises. It may borrow data, and clones share it.
+///
+/// | made by | runs |
+/// | --- | --- |
+/// | [`traced`](Self::traced), [`formula`](Self::formula) | on the device, where many generations then run without the host |
+/// | [`of_population`](Self::of_population) | wherever the function likes, on the candidates where they lie |
+/// | [`new`](Self::new), [`fallible`](Self::fallible) | on the CPU's threads, while the operators stay on the device |
+///
+/// For a simulator outside the program, see [`Search::ask`](crate::Search::ask).
+///
+/// A saved run is matched by its formulas and arguments. Nothing can tell whether a closure is still the same.
+#[derive(Clone)]
+pub struct Objective<'a, G: Genome> {
+    pub(crate) kind: Kind<'a, G>,
+    pub(crate) arguments: Arguments,
+    /// The same for objectives that are sure to be equal.
+    pub(crate) identity: Arc<()>,
+    problem: Digest,
+}
+
+pub(crate) type Trace<'a, G> = dyn Fn(&Tracer, &Genes<G>) -> Result<Val<f64>> + Send + Sync + 'a;
+
+/// Writes each candidate's value and violation.
+pub(crate) type Scorer<'a, G> = Box<dyn FnMut(Batch<'_, G>) -> Result<()> + Send + 'a>;
+
+type Prepare<'a, G> = dyn Fn(&Device) -> Result<Scorer<'a, G>> + Send + Sync + 'a;
+
+#[derive(Clone)]
+pub(crate) enum Kind<'a, G: Genome> {
+    Traced(Arc<Trace<'a, G>>),
+    /// Compiles and uploads what it needs on a device.
+    Outside(Arc<Prepare<'a, G>>),
+}
+
+/// One generation's candidates. A solver of this crate may improve them as it scores them.
+pub(crate) struct Batch<'b, G: Genome> {
+    pub candidates: &'b mut Population<G>,
+    pub scores: &'b mut Buffer<f64>,
+    pub seed: Seed,
+    pub generation: u64,
+}
+
+impl<G: Genome> Batch<'_, G> {
+    fn first_evaluation(&self) -> u64 {
+        self.generation * self.candidates.size() as u64
+    }
+}
+
+impl<'a, G: Genome> Objective<'a, G> {
+    /// A function in the kernel language.
+    ///
+    /// It can use [parameters and arrays](Self::with_arguments), but no history, tallies, records or rows.
+    pub fn traced<T: Number>(objective: impl Fn(&Tracer, &Genes<G>) -> Val<T> + Send + Sync + 'a) -> Self {
+        Self::of(
+            Kind::Traced(Arc::new(move |k, genes| Ok(objective(k, genes).cast()))),
+            Digest::of(b"traced"),
+        )
+    }
+
+    /// Any Rust function that gives a number or a [`Score`].
+    pub fn new<S: Into<Score>>(objective: impl Fn(&[G::Gene]) -> S + Send + Sync + 'a) -> Self {
+        Self::fallible(move |genes, _| Ok::<_, Infallible>(objective(genes)))
+    }
+
+    /// A Rust function that may fail, and that gets a seed of its own for each evaluation.
+    pub fn fallible<S: Into<Score>, E: Into<AnyError>>(
+        objective: impl Fn(&[G::Gene], Seed) -> Result<S, E> + Send + Sync + 'a,
+    ) -> Self {
+        Self::each_generation(move |batch| {
+            let (candidates, first) = (batch.candidates.to_array()?, batch.first_evaluation());
+            let rows =
+                candidates.as_slice().expect("a new array is contiguous").par_chunks(candidates.ncols());
+            let score = |(row, genes)| {
+                let evaluation = first + row as u64;
+                let score = objective(genes, batch.seed.child(evaluation));
+                score.map(Into::into).map_err(|cause| Error::Objective { evaluation, cause: cause.into() })
+            };
+            let scores: Vec<Result<Score>> =
+                batch.scores.device().install(|| rows.enumerate().map(score).collect());
+            write_scores(batch.scores, scores.into_iter().collect::<Result<Vec<_>>>()?)
+        })
+    }
+
+    /// A function that scores all candidates at once, with a seed for the generation.
+    ///
+    /// It gets zeros in a buffer of two columns, on the candidates' device. It writes each candidate's value in the
+    /// first column, and any violation in the second.
+    pub fn of_population<E: Into<AnyError>>(
+        objective: impl Fn(&Population<G>, &mut Buffer<f64>, Seed) -> Result<(), E> + Send + Sync + 'a,
+    ) -> Self {
+        Self::each_generation(move |batch| {
+            let mut scores = Buffer::zeros(batch.scores.device(), batch.scores.shape())?;
+            objective(batch.candidates, &mut scores, batch.seed.child(batch.generation)).map_err(
+                |cause| Error::Objective { evaluation: batch.first_evaluation(), cause: cause.into() },
+            )?;
+            if scores.shape() != batch.scores.shape() {
+                return Err(Error::Invalid(format!(
+                    "the scores have shape {:?}, and must keep {:?}",
+                    scores.shape(),
+                    batch.scores.shape()
+                )));
+            }
+            Ok(batch.scores.copy_from(0, &scores, 0..scores.len())?)
+        })
+    }
+
+    /// Gives values to the parameters and arrays of a traced objective. New values need no new compile.
+    #[must_use]
+    pub fn with_arguments(self, arguments: Arguments) -> Self {
+        Self { arguments, identity: Arc::default(), ..self }
+    }
+
+    fn each_generation(score: impl Fn(Batch<'_, G>) -> Result<()> + Send + Sync + 'a) -> Self {
+        let score = Arc::new(score);
+        Self::prepared(Digest::of(b"closure"), move |_| {
+            let score = score.clone();
+            Ok(Box::new(move |batch| score(batch)))
+        })
+    }
+
+    pub(crate) fn prepared(
+        problem: Digest,
+        prepare: impl Fn(&Device) -> Result<Scorer<'a, G>> + Send + Sync + 'a,
+    ) -> Self {
+        Self::of(Kind::Outside(Arc::new(prepare)), problem)
+    }
+
+    fn of(kind: Kind<'a, G>, problem: Digest) -> Self {
+        Self { kind, arguments: Arguments::new(), identity: Arc::default(), problem }
+    }
+
+    pub(crate) fn digest(&self) -> Result<Digest> {
+        Ok(Hasher::new().digest(self.problem).digest(self.arguments.digest()?).finish())
+    }
+}
+
+impl<F: Real> Objective<'_, Reals<F>> {
+    /// A formula whose inputs are the coordinates, subject to each of `constraints` being 0 or less.
+    pub fn formula(formula: &LoopedFormula, constraints: &[LoopedFormula]) -> Self {
+        let formulas: Vec<_> = constraints.iter().chain([formula]).cloned().collect();
+        let problem = formulas.iter().fold(Hasher::new(), |mut hasher, formula| {
+            hasher.digest(formula.digest());
+            hasher
+        });
+        let trace = move |_: &Tracer, x: &Genes<Reals<F>>| {
+            if let Some(other) = formulas.iter().find(|formula| formula.inputs() != x.length() as usize) {
+                return Err(Error::Invalid(format!(
+                    "a formula has {} inputs, and there are {} coordinates",
+                    other.inputs(),
+                    x.length()
+                )));
+            }
+            x.note_strands();
+            let mut values: Vec<_> =
+                formulas.iter().map(|formula| formula.apply(|index| x.get(index))).collect();
+            let value = values.pop().expect("the objective is last");
+            values.into_iter().for_each(|excess| x.subject_to(excess));
+            Ok(value.cast())
+        };
+        Self::of(Kind::Traced(Arc::new(trace)), problem.finish())
+    }
+}
+
+pub(crate) fn write_scores(buffer: &mut Buffer<f64>, scores: impl IntoIterator<Item = Score>) -> Result<()> {
+    let numbers: Vec<_> = scores.into_iter().flat_map(|score| [score.value, score.violation]).collect();
+    Ok(buffer.write(0, &numbers)?)
+}
+
+impl<G: Genome> fmt::Debug for Objective<'_, G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Objective").field("arguments", &self.arguments).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,124 @@
+//! Choosing parents.
+
+use super::{ranks, require_size};
+use crate::engine::{Draws, Ranking, Scope, Slot, Stage};
+use crate::error::require;
+use crate::score::is_better;
+use crate::{Result, Score};
+use astragal_gpu_runtime::{Buffer, Device, Hasher, Job, Seed};
+use astragal_kernel::Val;
+use astragal_rng::{Random, Stream};
+
+/// How a parent is drawn. Of equal scores, the lower index counts as the better.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Selection {
+    /// The best of some members, drawn with replacement.
+    Tournament {
+        /// From 1 to 1,024.
+        size: u32,
+    },
+    /// Chances that fall linearly with rank: of n, the one at place r from 0 has `(s - (s - 1) (2r + 1) / n) / n`.
+    Rank {
+        /// s, from 1 to 2: about how many times the average chance the best has.
+        pressure: f64,
+    },
+    /// Any of the best.
+    Truncation {
+        /// Their share of the members, above 0 and up to 1. Their number is rounded up.
+        fraction: f64,
+    },
+}
+
+impl Selection {
+    /// Draws the indices of `count` parents, given a number or a [`Score`] for each member.
+    pub fn draw<S: Into<Score> + Copy>(
+        self,
+        device: &Device,
+        seed: Seed,
+        scores: &[S],
+        count: usize,
+    ) -> Result<Vec<usize>> {
+        self.validate()?;
+        require_size(scores.len())?;
+        let stage = Stage::alone("selection", &[Slot::Candidates], |scope| {
+            let parent = self.pick(scope, scores.len(), &scope.stream(Draws::Parents, 0));
+            scope.rows(Slot::Candidates, 1).set(0, parent);
+        })?;
+        let mut ranked = Buffer::from_array(device, ndarray::aview2(&ranks(scores)))?;
+        let (mut ranking, mut parents) =
+            (Ranking::new(device, scores.len())?, Buffer::<u32>::zeros(device, &[count, 1])?);
+        if self.needs_places() {
+            ranking.sort(&ranked)?;
+        }
+        let job = stage.supply(stage.job(seed, count), Slot::Scores, &mut ranked);
+        stage
+            .supply(stage.supply(job, Slot::MemberOrder, &mut ranking.order), Slot::Candidates, &mut parents)
+            .solve(device)?;
+        Ok(parents.to_vec()?.into_iter().map(|parent| parent as usize).collect())
+    }
+
+    pub(crate) fn needs_places(self) -> bool {
+        matches!(self, Self::Truncation { .. })
+    }
+
+    pub(crate) fn pick(self, scope: &Scope, members: usize, random: &Stream) -> Val<u32> {
+        let anyone = || {
+            // One word each, so chances differ by up to 2^-32.
+            let member = random.next_u32().mul_high(scope.setting("members", members as u32));
+            (member, scope.score(member))
+        };
+        let beats = |(one, its): (Val<u32>, _), (other, others)| {
+            is_better(its, others) | (!is_better(others, its) & one.lt(other))
+        };
+        match self {
+            Self::Tournament { size } => {
+                let best = scope.k.var(anyone());
+                scope.k.for_range(1, size, |_: Val<u32>| {
+                    let rival = anyone();
+                    best.update(|best| beats(rival, best).select(rival, best));
+                });
+                best.get().0
+            }
+            // Taking the better of two with the probability s / 2 gives just those chances, without a sort.
+            Self::Rank { pressure } => {
+                let (one, other) = (anyone(), anyone());
+                beats(one, other)
+                    .eq(scope.chance("pressure", pressure / 2.0)(random.next_u32()))
+                    .select(one.0, other.0)
+            }
+            Self::Truncation { fraction } => {
+                // The slack keeps a share such as 0.07 of 100 from rounding up to 8.
+                let best =
+                    scope.setting("eligible", (fraction * members as f64 * (1.0 - 1e-12)).ceil() as u32);
+                scope.index(Slot::MemberOrder, random.next_u32().mul_high(best))
+            }
+        }
+    }
+
+    pub(crate) fn validate(self) -> Result<()> {
+        match self {
+            Self::Tournament { size } => {
+                require!((1..=1024).contains(&size), "a tournament has 1 to 1024 members, not {size}");
+            }
+            Self::Rank { pressure } => {
+                require!((1.0..=2.0).contains(&pressure), "the pressure must be from 1 to 2, not {pressure}");
+            }
+            Self::Truncation { fraction } => {
+                require!(
+                    fraction > 0.0 && fraction <= 1.0,
+                    "the fraction must be above 0 and at most 1, not {fraction}"
+                );
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn hash(self, hasher: &mut Hasher) {
+        match self {
+            Self::Tournament { size } => hasher.bytes("tournament").integer(size.into()),
+            Self::Rank { pressure } => hasher.bytes("rank").float(pressure),
+            Self::Truncation { fraction } => hasher.bytes("truncation").float(fraction),
+        };
+    }
+}

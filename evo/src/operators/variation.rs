@@ -1,0 +1,116 @@
+//! How children differ from their parents. Each genome has the code.
+
+use crate::error::{require, require_probability, require_size};
+use crate::{Genome, Result};
+use astragal_gpu_runtime::Hasher;
+
+/// How two parents make one child.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Crossover {
+    /// Each gene is either parent's. For reals and bits.
+    Uniform,
+    /// The first parent's genes up to a random cut, and the other's from there. For reals and bits.
+    OnePoint,
+    /// The parents take turns between distinct random cuts. For reals and bits.
+    Points {
+        /// From 1 to 32.
+        count: u32,
+    },
+    /// Each [group](crate::Reals::with_groups) of genes is either parent's. For reals that have groups.
+    Groups,
+    /// BLX: each gene is uniform between the parents' and a little beyond. For reals.
+    Blend {
+        /// How far beyond, as a fraction of the parents' distance; often 0.5.
+        alpha: f64,
+    },
+    /// SBX: half of the genes land near either parent's, and the rest are the first parent's. For reals.
+    SimulatedBinary {
+        /// The larger, the nearer; often from 2 to 20.
+        eta: f64,
+    },
+    /// OX: a random stretch of the first parent, and the rest in the other's order from there on. For permutations.
+    Order,
+}
+
+impl Crossover {
+    pub(crate) const MOST_POINTS: u32 = 32;
+
+    pub(crate) fn validate<G: Genome>(self, genome: &G) -> Result<()> {
+        let groups = if self == Self::Groups { " without groups" } else { "" };
+        require!(genome.allows_crossover(self), "the crossover {self:?} does not suit {}{groups}", G::NAME);
+        match self {
+            Self::Points { count } => {
+                require!(
+                    (1..=Self::MOST_POINTS).contains(&count),
+                    "a crossover has 1 to {} points, not {count}",
+                    Self::MOST_POINTS
+                );
+                Ok(())
+            }
+            Self::Blend { alpha } => require_size("alpha", alpha),
+            Self::SimulatedBinary { eta } => require_size("eta", eta),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn hash(self, hasher: &mut Hasher) {
+        match self {
+            Self::Uniform => hasher.bytes("uniform"),
+            Self::OnePoint => hasher.bytes("points").integer(1),
+            Self::Points { count } => hasher.bytes("points").integer(count.into()),
+            Self::Groups => hasher.bytes("groups"),
+            Self::Blend { alpha } => hasher.bytes("blend").float(alpha),
+            Self::SimulatedBinary { eta } => hasher.bytes("sbx").float(eta),
+            Self::Order => hasher.bytes("order"),
+        };
+    }
+}
+
+/// Random changes to a child. `rate` is the probability for each gene, and is often 1 over their number.
+///
+/// A real gene's range is that of its bounds, or its [starting range](crate::Reals::with_start_ranges). A step beyond a
+/// bound ends on it. An integer steps by at least 1.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the variants describe their fields")]
+pub enum Mutation {
+    /// A normal step, whose standard deviation is `sigma` times the range. For reals.
+    Gaussian { rate: f64, sigma: f64 },
+    /// A new value anywhere in the range. For reals.
+    Uniform { rate: f64 },
+    /// A step of a fraction d of the range, with a density proportional to (1 - |d|)^`eta`. For reals.
+    Polynomial { rate: f64, eta: f64 },
+    /// The opposite bit. For bits.
+    BitFlip { rate: f64 },
+    /// An exchange with any other place. For permutations.
+    Swap { rate: f64 },
+}
+
+impl Mutation {
+    /// Its name in a fingerprint, its rate, and its other number.
+    fn parts(self) -> (&'static str, f64, f64) {
+        match self {
+            Self::Gaussian { rate, sigma } => ("gaussian", rate, sigma),
+            Self::Uniform { rate } => ("uniform", rate, 0.0),
+            Self::Polynomial { rate, eta } => ("polynomial", rate, eta),
+            Self::BitFlip { rate } => ("flip", rate, 0.0),
+            Self::Swap { rate } => ("swap", rate, 0.0),
+        }
+    }
+
+    pub(crate) fn rate(self) -> f64 {
+        self.parts().1
+    }
+
+    pub(crate) fn validate<G: Genome>(self, genome: &G) -> Result<()> {
+        require!(genome.allows_mutation(self), "the mutation {self:?} does not suit {}", G::NAME);
+        require_probability("the mutation rate", self.rate())?;
+        require_size(if matches!(self, Self::Gaussian { .. }) { "sigma" } else { "eta" }, self.parts().2)
+    }
+
+    pub(crate) fn hash(self, hasher: &mut Hasher) {
+        let (name, rate, size) = self.parts();
+        hasher.bytes(name).float(rate).float(size);
+    }
+}

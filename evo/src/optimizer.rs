@@ -1,0 +1,121 @@
+//! An algorithm over a genome.
+
+use crate::algorithms::Algorithm;
+use crate::error::require;
+use crate::job::Evolution;
+use crate::operators::require_size;
+use crate::{
+    Differential, Error, Genetic, Genome, Objective, Real, Reals, Result, Search, Solution, Stop, Swarm,
+};
+use astragal_gpu_runtime::{Device, Hasher, Job, Seed};
+use ndarray::{AsArray, Ix2};
+use std::sync::Arc;
+
+/// An algorithm with its settings, over a genome. It is checked, immutable and cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Optimizer<G: Genome> {
+    pub(crate) genome: G,
+    pub(crate) algorithm: Arc<dyn Algorithm<G>>,
+    pub(crate) population: usize,
+    /// The first rows of the first generation.
+    pub(crate) start: Arc<[G::Word]>,
+}
+
+impl<F: Real> Optimizer<Reals<F>> {
+    /// A particle swarm, of 50 particles by default.
+    pub fn swarm(genome: Reals<F>, settings: Swarm) -> Result<Self> {
+        Self::new(genome, settings, 50)
+    }
+
+    /// Differential evolution, with 30 members by default.
+    pub fn differential(genome: Reals<F>, settings: Differential) -> Result<Self> {
+        Self::new(genome, settings, 30)
+    }
+}
+
+impl<G: Genome> Optimizer<G> {
+    /// A genetic algorithm, with 30 members by default.
+    pub fn genetic(genome: G, settings: Genetic) -> Result<Self> {
+        Self::new(genome, settings, 30)
+    }
+
+    pub(crate) fn new(genome: G, algorithm: impl Algorithm<G>, population: usize) -> Result<Self> {
+        Self { genome, algorithm: Arc::new(algorithm), population, start: Arc::default() }.checked()
+    }
+
+    /// Sets the number of members: up to 1,048,576, and at least 4 for differential evolution.
+    ///
+    /// A GPU takes as long for 1,000 members as for 10. The default suits a budget of evaluations.
+    pub fn with_population(self, population: usize) -> Result<Self> {
+        Self { population, ..self }.checked()
+    }
+
+    /// Puts these rows into the first generation. The members beyond them are random.
+    pub fn with_start<'a>(self, rows: impl AsArray<'a, G::Gene, Ix2>) -> Result<Self> {
+        Self { start: self.genome.encode_rows(rows.into())?.into(), ..self }.checked()
+    }
+
+    /// The genome.
+    pub fn genome(&self) -> &G {
+        &self.genome
+    }
+
+    /// The number of members.
+    pub fn population(&self) -> usize {
+        self.population
+    }
+
+    /// Searches until `stop`.
+    pub fn solve(
+        &self,
+        device: &Device,
+        seed: Seed,
+        objective: &Objective<'_, G>,
+        stop: Stop,
+    ) -> Result<Solution<G>> {
+        self.job(seed, objective, stop)?.solve(device)
+    }
+
+    /// The same as a job, for progress, cancelling and saved state. Its items are the evaluations.
+    pub fn job<'a>(
+        &self,
+        seed: Seed,
+        objective: &Objective<'a, G>,
+        stop: Stop,
+    ) -> Result<impl Job<Output = Solution<G>, Error = Error> + use<'a, G>> {
+        Evolution::new("evolution", self, seed, objective.clone(), stop, Ok)
+    }
+
+    /// A search that the caller drives.
+    pub fn search<'a>(&self, device: &Device, seed: Seed) -> Result<Search<'a, G>> {
+        Search::new(self, device, seed, None)
+    }
+
+    /// Continues a search from [`Search::to_bytes`], on any device. Those of another optimizer or seed are refused.
+    pub fn resume<'a>(&self, device: &Device, seed: Seed, bytes: &[u8]) -> Result<Search<'a, G>> {
+        Search::new(self, device, seed, Some(bytes))
+    }
+
+    pub(crate) fn given_rows(&self) -> usize {
+        self.start.len() / self.genome.width() as usize
+    }
+
+    fn checked(self) -> Result<Self> {
+        let (population, given) = (self.population, self.given_rows());
+        require_size(population)?;
+        require!(
+            given <= population,
+            "there are {given} starting rows for a population of {population}; set the population first"
+        );
+        self.algorithm.validate(&self.genome, population)?;
+        Ok(self)
+    }
+
+    pub(crate) fn fingerprint(&self, seed: Seed) -> Hasher {
+        let mut hasher = Hasher::new();
+        hasher.integer(seed.value()).integer(self.population as u64).bytes(bytemuck::cast_slice(&self.start));
+        self.genome.hash(&mut hasher);
+        self.algorithm.hash(&mut hasher);
+        hasher
+    }
+}

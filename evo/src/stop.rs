@@ -1,0 +1,92 @@
+//! When a search ends.
+
+use crate::engine::Status;
+use crate::error::require;
+use crate::{Result, Score};
+
+/// When a search ends: at a budget, or earlier. All of it is checked after each generation.
+///
+/// A saved run can go on under another `Stop`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[must_use]
+pub struct Stop {
+    evaluations: u64,
+    generations: u64,
+    target: Option<f64>,
+    stagnation: u64,
+}
+
+/// Why a search has ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reason {
+    /// A feasible candidate has reached the target.
+    Target,
+    /// The best score has stood for too long.
+    Stagnation,
+    /// All generations have run.
+    Generations,
+    /// Another generation would take too many evaluations.
+    Evaluations,
+}
+
+impl Stop {
+    /// After as many whole generations as this many evaluations allow. Each takes one for every member.
+    pub fn evaluations(most: u64) -> Self {
+        Self { evaluations: most, generations: u64::MAX, target: None, stagnation: u64::MAX }
+    }
+
+    /// After this many generations, the random first one included.
+    pub fn generations(most: u64) -> Self {
+        Self::evaluations(u64::MAX).or_generations(most)
+    }
+
+    /// Or after this many generations.
+    pub fn or_generations(self, most: u64) -> Self {
+        Self { generations: most, ..self }
+    }
+
+    /// Or once a feasible candidate has this value or less.
+    pub fn or_target(self, value: f64) -> Self {
+        Self { target: Some(value), ..self }
+    }
+
+    /// Or once this many generations in a row have found nothing better.
+    pub fn or_stagnation(self, generations: u64) -> Self {
+        Self { stagnation: generations, ..self }
+    }
+
+    pub(crate) fn validate(self, population: usize) -> Result<()> {
+        let Self { evaluations, generations, target, stagnation } = self;
+        require!(
+            evaluations >= population as u64,
+            "{evaluations} evaluations are too few for one generation of {population}"
+        );
+        require!(generations > 0, "a search needs at least 1 generation");
+        require!(stagnation > 0, "stagnation needs at least 1 generation");
+        require!(!target.is_some_and(f64::is_nan), "the target is NaN");
+        Ok(())
+    }
+
+    pub(crate) fn last_generation(self, population: usize) -> u64 {
+        self.generations.min(self.evaluations / population as u64)
+    }
+
+    /// Tells the device what to halt at.
+    pub(crate) fn apply(self, status: &mut Status) {
+        status.target = self.target.map_or([0; 2], |target| Score::new(target).rank());
+        status.patience = self.stagnation;
+        status.halted = status.should_halt().into();
+    }
+
+    pub(crate) fn reason(self, mut status: Status, population: usize) -> Option<Reason> {
+        self.apply(&mut status);
+        let reasons = [
+            (status.best <= status.target, Reason::Target),
+            (status.should_halt(), Reason::Stagnation),
+            (status.generation >= self.generations, Reason::Generations),
+            (status.generation >= self.last_generation(population), Reason::Evaluations),
+        ];
+        reasons.into_iter().find_map(|(holds, reason)| holds.then_some(reason))
+    }
+}

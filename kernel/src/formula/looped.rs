@@ -1,0 +1,37 @@
+//! A formula over vectors too long to write out.
+
+use super::{Formula, Variables, emit};
+use crate::{Float, Result, Val};
+use astragal_gpu_runtime::Digest;
+
+const MOST_OPERATIONS: usize = 20_000_000;
+
+/// A [`Formula`] whose sums and products stay loops, and whose inputs are read as they are needed.
+///
+/// It may have 20 million operations. Its sums are [those of strands](crate::Tracer::sum), and may round
+/// differently from those of a `Formula`.
+#[derive(Debug, Clone, PartialEq)]
+pub struct LoopedFormula(Formula);
+
+impl LoopedFormula {
+    /// As [`Formula::parse`].
+    pub fn parse(text: &str, variables: &Variables) -> Result<Self> {
+        Formula::parse_up_to(text, variables, MOST_OPERATIONS).map(Self)
+    }
+
+    /// As [`Formula::digest`].
+    pub fn digest(&self) -> Digest {
+        self.0.digest
+    }
+
+    /// The number of inputs: the scalars, and the elements of the vectors.
+    pub fn inputs(&self) -> usize {
+        self.0.inputs
+    }
+
+    /// Traces the formula in a kernel. `input` reads the input at a position, in the order of [`Formula::apply`].
+    #[track_caller]
+    pub fn apply<F: Float>(&self, input: impl Fn(Val<u32>) -> Val<F>) -> Val<F> {
+        emit::looped(&self.0, &input)
+    }
+}
