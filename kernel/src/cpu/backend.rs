@@ -95,6 +95,7 @@ impl Shared<'_> {
 }
 
 /// A buffer that several machines use at once, each in its own items' rows.
+#[derive(Clone, Copy)]
 pub(super) struct Elements<'a> {
     start: *mut u8,
     length: u64,
@@ -117,24 +118,18 @@ impl<'a> Elements<'a> {
     /// # Safety
     /// `W` must have the elements' size, and no other thread may be writing the element.
     #[inline(always)]
-    pub(super) unsafe fn read<W: Into<u64>>(&self, index: u64) -> u64 {
+    pub(super) unsafe fn read<W: Into<u64>>(self, index: u64) -> u64 {
         assert!(index < self.length, "the program checks its indices");
         // SAFETY: the element is in range, and aligned as its type is.
         unsafe { self.start.cast::<W>().add(index as usize).read().into() }
     }
 
     /// # Safety
-    /// The buffer must be one of rows, and no other thread may be using the element.
+    /// The buffer must be one of rows, `W` must have the elements' size, and no other thread may be using the element.
     #[inline(always)]
-    pub(super) unsafe fn write(&self, index: u64, bits: u64) {
+    pub(super) unsafe fn write<W>(self, index: u64, word: W) {
         assert!(index < self.length, "the program checks its indices");
-        let element = self.start.wrapping_add(index as usize * self.size);
-        // SAFETY: the element is in range and aligned, and rows have elements of 4 or 8 bytes.
-        unsafe {
-            match self.size {
-                4 => element.cast::<u32>().write(bits as u32),
-                _ => element.cast::<u64>().write(bits),
-            }
-        }
+        // SAFETY: the element is in range, and aligned as its type is.
+        unsafe { self.start.cast::<W>().add(index as usize).write(word) }
     }
 }

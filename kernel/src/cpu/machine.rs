@@ -244,23 +244,33 @@ impl<'t> Machine<'t> {
                 });
             }
             Node::Read { result, memory: Memory::Buffer(buffer), index } => {
-                let elements = &shared.buffers[buffer];
+                // As a copy it stays in registers, whatever is written.
+                let elements = shared.buffers[buffer];
                 // SAFETY: an array is never written, and the index of rows is in the lane's own.
                 unsafe {
                     match elements.size {
-                        1 => registers.gather(mask, result, index, |_, at| elements.read::<u8>(at)),
-                        2 => registers.gather(mask, result, index, |_, at| elements.read::<u16>(at)),
-                        4 => registers.gather(mask, result, index, |_, at| elements.read::<u32>(at)),
-                        _ => registers.gather(mask, result, index, |_, at| elements.read::<u64>(at)),
+                        1 => registers.gather(mask, result, index, move |_, at| elements.read::<u8>(at)),
+                        2 => registers.gather(mask, result, index, move |_, at| elements.read::<u16>(at)),
+                        4 => registers.gather(mask, result, index, move |_, at| elements.read::<u32>(at)),
+                        _ => registers.gather(mask, result, index, move |_, at| elements.read::<u64>(at)),
                     }
                 }
             }
-            Node::Write { memory: Memory::Buffer(buffer), index, value } => for_lanes(mask, |lane| {
-                // SAFETY: only rows are written, the index is in the lane's own, and no other lane has its item.
+            Node::Write { memory: Memory::Buffer(buffer), index, value } => {
+                let (elements, index) = (shared.buffers[buffer], registers.wide(index));
+                // SAFETY: only rows are written, with values of their own type. The index is in the lane's own row, and
+                // no other lane has its item.
                 unsafe {
-                    shared.buffers[buffer].write(registers.get(index, lane), registers.get(value, lane))
-                };
-            }),
+                    match value.wide {
+                        true => scatter(mask, index, registers.wide(value), move |at, word| {
+                            elements.write(at, word)
+                        }),
+                        false => scatter(mask, index, registers.narrow(value), move |at, word| {
+                            elements.write(at, word)
+                        }),
+                    }
+                }
+            }
             Node::Read { result, memory: Memory::Local(local), index } => {
                 let local = locals[local].as_slice();
                 registers.gather(mask, result, index, |lane, at| local[at as usize * LANES + lane]);
@@ -279,4 +289,9 @@ impl<'t> Machine<'t> {
             _ => unreachable!("`execute` runs the other nodes"),
         }
     }
+}
+
+#[inline(always)]
+fn scatter<W: Copy>(mask: Mask, indices: &[u64; LANES], words: &[W; LANES], write: impl Fn(u64, W)) {
+    for_lanes(mask, |lane| write(indices[lane], words[lane]));
 }

@@ -63,7 +63,7 @@ impl<'k> CudaBackend<'k> {
         let team = binding.program.team() as u64;
         let threads = items.saturating_mul(team);
         // Teams come in small blocks, and more than run at once, so that the multiprocessors end together.
-        let (largest_block, waves) = if team > 1 { (128, 16) } else { (1024, 1) };
+        let (largest_block, waves) = if team > 1 { (64, 16) } else { (1024, 1) };
         let most_threads =
             threads.div_ceil(info.processors as u64).clamp(32, largest_block).next_multiple_of(32);
         let mut config = function.resident(most_threads as u32, 4 * Front::total(&fronts))?;

@@ -122,9 +122,17 @@ ASTRAGAL_INLINE void work(Context& c, u64*) {
 
 #endif
 
+// Without room for 80 registers, the compiler has a strand wait for some of its loads before it starts the others.
+#if TEAM > 1
+#define BOUNDS __launch_bounds__(64, 12)
+#else
+#define BOUNDS
+#endif
+
 #define PARAMETER(TYPE, NAME) , TYPE* NAME
 #define NAME_ONLY(TYPE, NAME) NAME,
-extern "C" __global__ void run_items(const Launch launch, u64* control, u64* table, u64* parked BUFFERS(PARAMETER)) {
+extern "C" __global__ void BOUNDS
+run_items(const Launch launch, u64* control, u64* table, u64* parked BUFFERS(PARAMETER)) {
     const u32 front_address = __shfl_sync(ALL_LANES, u32(__cvta_generic_to_shared(front)), 0);
     Context c = {launch, control, table, BUFFERS(NAME_ONLY) front_address, false};
     if (TALLIES) open_tallies(c);
