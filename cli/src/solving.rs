@@ -158,10 +158,14 @@ pub(crate) fn progress_bar(label: &str) -> ProgressBar {
     ProgressBar::no_length().with_style(style.expect("the template is valid")).with_message(label.to_owned())
 }
 
+/// A number in CSV. NaN is an empty cell.
+pub(crate) fn number_cell(number: f64) -> String {
+    if number.is_nan() { String::new() } else { format!("{number:?}") }
+}
+
 /// A value and its error in CSV. What is unknown is an empty cell.
 pub(crate) fn estimate_cells(estimate: Option<Estimate>) -> String {
-    let cell = |number: f64| if number.is_nan() { String::new() } else { format!("{number:?}") };
-    estimate.map_or(",".into(), |estimate| format!("{},{}", cell(estimate.value), cell(estimate.error)))
+    estimate.map_or(",".into(), |estimate| [estimate.value, estimate.error].map(number_cell).join(","))
 }
 
 /// JSON has no infinity, so that is text.

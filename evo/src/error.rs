@@ -51,12 +51,12 @@ macro_rules! require {
 pub(crate) use require;
 
 pub(crate) fn require_probability(what: &str, value: f64) -> Result<()> {
-    require!((0.0..=1.0).contains(&value), "{what} must be from 0 to 1, not {value}");
+    require!((0.0..=1.0).contains(&value), "{what} must be from 0 to 1, not {value:?}");
     Ok(())
 }
 
 /// For a setting that has to fit in an `f32`.
 pub(crate) fn require_size(what: &str, value: f64) -> Result<()> {
-    require!((0.0..=1e30).contains(&value), "{what} must be from 0 to 1e30, not {value}");
+    require!((0.0..=1e30).contains(&value), "{what} must be from 0 to 1e30, not {value:?}");
     Ok(())
 }

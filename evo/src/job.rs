@@ -111,8 +111,12 @@ impl<J: Job<State = Progress, Partial = (), Error = Error>, G: Genome> Worker<J>
             self.engine.load(&progress.state)?;
         }
         let before = self.engine.status().generation;
-        progress.ahead = None;
-        self.engine.run(self.objective, self.stop, most)?;
+        if let Err(error) = self.engine.run(self.objective, self.stop, most) {
+            // After a Rust objective has failed, the engine is whole, and no generation need be lost.
+            progress.ahead = None;
+            self.engine.save().into_iter().for_each(|state| progress.state = state);
+            return Err(error);
+        }
         progress.ahead = Some(self.engine.status());
         Ok(self.engine.status().generation - before)
     }

@@ -20,7 +20,8 @@ type AnyError = Box<dyn std::error::Error + Send + Sync>;
 ///
 /// For a simulator outside the program, see [`Search::ask`](crate::Search::ask).
 ///
-/// A saved run is matched by its formulas and arguments. Nothing can tell whether a closure is still the same.
+/// The saved run of a [job](crate::Optimizer::job) is matched by its formulas and arguments, but not by the code of a
+/// closure. A saved [`Search`](crate::Search) belongs to no objective.
 #[derive(Clone)]
 pub struct Objective<'a, G: Genome> {
     pub(crate) kind: Kind<'a, G>,

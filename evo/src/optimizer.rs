@@ -50,7 +50,7 @@ impl<G: Genome> Optimizer<G> {
         Self { population, ..self }.checked()
     }
 
-    /// Puts these rows into the first generation. The members beyond them are random.
+    /// Puts these rows into the first generation. The members beyond them are random. Set a larger population first.
     pub fn with_start<'a>(self, rows: impl AsArray<'a, G::Gene, Ix2>) -> Result<Self> {
         Self { start: self.genome.encode_rows(rows.into())?.into(), ..self }.checked()
     }
@@ -103,10 +103,7 @@ impl<G: Genome> Optimizer<G> {
     fn checked(self) -> Result<Self> {
         let (population, given) = (self.population, self.given_rows());
         require_size(population)?;
-        require!(
-            given <= population,
-            "there are {given} starting rows for a population of {population}; set the population first"
-        );
+        require!(given <= population, "there are {given} starting rows for a population of {population}");
         self.algorithm.validate(&self.genome, population)?;
         Ok(self)
     }

@@ -43,17 +43,22 @@ impl Stop {
 
     /// Or after this many generations.
     pub fn or_generations(self, most: u64) -> Self {
-        Self { generations: most, ..self }
+        Self { generations: self.generations.min(most), ..self }
+    }
+
+    /// Or before a generation that would take more than this many evaluations in all.
+    pub fn or_evaluations(self, most: u64) -> Self {
+        Self { evaluations: self.evaluations.min(most), ..self }
     }
 
     /// Or once a feasible candidate has this value or less.
     pub fn or_target(self, value: f64) -> Self {
-        Self { target: Some(value), ..self }
+        Self { target: self.target.filter(|&earlier| earlier > value).or(Some(value)), ..self }
     }
 
     /// Or once this many generations in a row have found nothing better.
     pub fn or_stagnation(self, generations: u64) -> Self {
-        Self { stagnation: generations, ..self }
+        Self { stagnation: self.stagnation.min(generations), ..self }
     }
 
     pub(crate) fn validate(self, population: usize) -> Result<()> {

@@ -3,6 +3,7 @@
 use crate::{Error, Lines, Result, excerpt};
 use std::borrow::Cow;
 use std::path::Path;
+use std::sync::OnceLock;
 
 /// The lines from which the separator is told.
 const SAMPLE_LINES: usize = 200;
@@ -22,6 +23,8 @@ pub struct Table {
     doubtful_comment: Option<usize>,
     /// The first row that has separators and nothing else.
     pub(crate) empty_row: Option<usize>,
+    /// Whether the first number with a decimal mark has a comma, and its line.
+    decimal_mark: OnceLock<(bool, usize)>,
 }
 
 /// The cells of one row of a [`Table`], up to the last that has content.
@@ -57,7 +60,7 @@ impl Table {
             _ if most(&two_numbers) => None,
             _ => [b';', b','].into_iter().find(used),
         };
-        Self { lines, separator, doubtful_comment: None, empty_row: None }
+        Self { lines, separator, doubtful_comment: None, empty_row: None, decimal_mark: OnceLock::new() }
     }
 
     /// Reads the next row into `row`, and says whether there is one.
@@ -133,15 +136,24 @@ impl Table {
         self.doubtful_comment
     }
 
-    /// A cell as a number, which may have a decimal comma where commas do not divide the cells.
+    /// A cell as a number, which may have a decimal comma. A file that has both marks is refused: one of them
+    /// probably groups thousands.
     pub fn number(&self, row: &Row, column: usize) -> Result<f64> {
         let cell = row.get(column).unwrap_or_default();
         // In a row of one cell, a comma is more likely a separator that the other rows lack.
         let with_point = || cell.replacen(',', ".", usize::from(row.len() > 1)).parse();
-        cell.parse().or_else(|_| with_point()).map_err(|_| match cell {
+        let number = cell.parse().or_else(|_| with_point()).map_err(|_| match cell {
             "" => self.error(row, format!("column {} is empty, and should hold a number", column + 1)),
             _ => self.error(row, format!("{} in column {} is not a number", excerpt(cell), column + 1)),
-        })
+        })?;
+        let Some(mark) = cell.bytes().find(|byte| b".,".contains(byte)) else { return Ok(number) };
+        match *self.decimal_mark.get_or_init(|| (mark == b',', row.line)) {
+            (comma, _) if comma == (mark == b',') => Ok(number),
+            (comma, line) => {
+                let (cell, other) = (excerpt(cell), if comma { "comma" } else { "point" });
+                Err(self.error(row, format!("{cell} does not fit the decimal {other} of line {line}; save numbers without separators for thousands")))
+            }
+        }
     }
 
     /// Whether something other than white space divides the cells.

@@ -65,7 +65,7 @@ impl Arrangement {
             let kernel = Kernel::trace(self.purpose(), |k| {
                 let item = k.param::<u64>("first") + k.item();
                 let (rng, row) =
-                    (Stream::of_any_item(k, Key::open(k, self.purpose()), item, Val::ZERO), k.rows("rows"));
+                    (Stream::new(k, Key::open(k, self.purpose()), item, Val::ZERO), k.rows("rows"));
                 self.trace(k, &rng, row, row.width(), k.param("population"));
             })?;
             let job = kernel

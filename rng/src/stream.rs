@@ -42,11 +42,12 @@ impl Stream {
     /// The stream of one part of the item, such as a gene or a node, whatever the order in which parts are visited.
     #[track_caller]
     pub fn for_sub_item(k: &Tracer, key: Key, sub_item: impl Into<Val<u32>>) -> Self {
-        Self::of_any_item(k, key, k.item(), sub_item.into())
+        Self::new(k, key, k.item(), sub_item.into())
     }
 
+    /// The stream of any item and sub-item, for draws that several items share.
     #[track_caller]
-    pub(crate) fn of_any_item(k: &Tracer, key: Key, item: Val<u64>, sub_item: Val<u32>) -> Self {
+    pub fn new(k: &Tracer, key: Key, item: Val<u64>, sub_item: Val<u32>) -> Self {
         Self { state: k.var(key.block(item, sub_item, STATE_BLOCK)), checks: Some(*k) }
     }
 

@@ -3,14 +3,14 @@
 use super::{HISTORY, PLOT, SearchFlags, write_history};
 use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
-use crate::formula_input::Constants;
+use crate::formula_input::{Constants, excesses};
 use crate::matrix_input::read_table;
 use crate::options::{Common, PrecisionFlag, name_of, positive_count};
 use crate::solving::{Report, Solving, number_json};
 use astragal_evo::{Differential, Genetic, Genome, Objective, Optimizer, Real, Reals, Swarm, Topology};
 use astragal_files::{NpyElement, write_npy};
 use astragal_gpu_runtime::Seed;
-use astragal_kernel::{LoopedFormula, Variables};
+use astragal_kernel::LoopedFormula;
 use clap::ValueEnum;
 use serde_json::json;
 use std::path::PathBuf;
@@ -125,7 +125,11 @@ impl Arguments {
         })
     }
 
-    fn optimizer<F: Real>(&self, genome: Reals<F>) -> Result<Optimizer<Reals<F>>, Failure> {
+    fn optimizer<F: Real>(
+        &self,
+        genome: Reals<F>,
+        ranges: &[(f64, f64)],
+    ) -> Result<Optimizer<Reals<F>>, Failure> {
         let differential = |kind| Optimizer::differential(genome.clone(), kind);
         let swarm = |topology| Optimizer::swarm(genome.clone(), Swarm::new(topology));
         let optimizer = match (self.algorithm, self.variant()) {
@@ -150,6 +154,14 @@ impl Arguments {
         if rows.dim() == (genome.genes(), 1) {
             rows.swap_axes(0, 1);
         }
+        // A point on a bound may round to just outside it.
+        for ((mut column, &(low, high)), (first, last)) in
+            rows.columns_mut().into_iter().zip(ranges).zip(genome.bounds())
+        {
+            column.mapv_inplace(|x| {
+                if (low..=high).contains(&x) { x.clamp(first.to_f64(), last.to_f64()) } else { x }
+            });
+        }
         let size =
             if self.search.population.is_none() { rows.nrows() } else { 0 }.max(optimizer.population());
         let started = optimizer
@@ -157,41 +169,6 @@ impl Arguments {
             .and_then(|optimizer| optimizer.with_start(&rows.mapv(F::from_f64)));
         started.map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
     }
-}
-
-/// The formulas that are 0 or less where a chain of inequalities holds.
-fn excesses(text: &str, variables: &Variables) -> Result<Vec<LoopedFormula>, String> {
-    let parse = |text: &str| LoopedFormula::parse(text, variables).map_err(|error| error.to_string());
-    parse(text)?;
-    let (mut sides, mut rising, mut depth) = (vec![String::new()], Vec::new(), 0);
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        match character {
-            '<' | '>' if depth == 0 => {
-                characters.next_if_eq(&'=');
-                rising.push(character == '<');
-                sides.push(String::new());
-            }
-            '=' | '!' if depth == 0 => {
-                return Err(
-                    "a search cannot hit an equality; allow a margin, as in abs(x[0] - x[1]) <= 0.01".into(),
-                );
-            }
-            _ => sides.last_mut().expect("there is a side").push(character),
-        }
-    }
-    let is_logic = |word| ["and", "or", "not"].contains(&word);
-    if rising.is_empty()
-        || text.contains(['&', '|'])
-        || text.split(|c: char| !c.is_alphanumeric() && c != '_').any(is_logic)
-    {
-        return Err("expected an inequality such as x[0] + x[1] <= 1, without and, or and not; repeat the flag for several".into());
-    }
-    let excess = |(pair, rising): (&[String], bool)| {
-        parse(&format!("({}) - ({})", pair[usize::from(!rising)], pair[usize::from(rising)]))
-    };
-    sides.windows(2).zip(rising).map(excess).collect()
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
@@ -214,7 +191,7 @@ fn run_in<F: Real + NpyElement>(arguments: &Arguments) -> Result<(), Failure> {
     let constraints = arguments.subject_to.iter().map(constraint).collect::<Result<Vec<_>, _>>()?.concat();
 
     let optimizer =
-        arguments.optimizer(Reals::<F>::new(&ranges)?.with_integers(integers.iter().copied())?)?;
+        arguments.optimizer(Reals::<F>::new(&ranges)?.with_integers(integers.iter().copied())?, &ranges)?;
     let budget = arguments.search.budget(optimizer.population(), 10_000 * dimension.min(100) as u64);
     let job = optimizer.job(
         Seed::new(arguments.common.seed),

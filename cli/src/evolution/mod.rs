@@ -5,11 +5,11 @@ pub(crate) mod minimize;
 pub(crate) mod network;
 pub(crate) mod predict;
 
-use crate::console::note;
+use crate::console::{note, rounded};
 use crate::failure::Failure;
 use crate::options::positive_count;
 use crate::plot::{Axes, Curves};
-use crate::solving::{Report, extend};
+use crate::solving::{Report, extend, number_cell};
 use astragal_evo::{Generation, Genome, Reason, Solution, Stop};
 use astragal_files::write_whole;
 use serde_json::json;
@@ -107,7 +107,8 @@ impl Budget<'_> {
             "nan_evaluations": solution.nan_evaluations,
             "stopped_by": reason,
         });
-        let work = format!("{ending} after {} generations of {}", solution.generations, self.population);
+        let work =
+            format!("{ending} at generation {}, with {} members", solution.generations, self.population);
         let lines = [own.lines, vec![("search", work)]].concat();
         Report {
             settings: extend(own.settings, settings),
@@ -121,33 +122,48 @@ impl Budget<'_> {
 /// `what` is minimised.
 fn write_history<G: Genome>(folder: &Path, solution: &Solution<G>, what: &str) -> Result<(), Failure> {
     let (history, population) = (&solution.history, solution.scores.len() as u64);
-    let cell = |number: f64| if number.is_nan() { String::new() } else { format!("{number:?}") };
     write_whole(&folder.join(HISTORY), |file| {
         writeln!(file, "generation,evaluations,best,violation,mean")?;
         history.iter().try_for_each(|it| {
-            let cells = [it.best.value, it.best.violation, it.mean].map(cell).join(",");
+            let cells = [it.best.value, it.best.violation, it.mean].map(number_cell).join(",");
             writeln!(file, "{},{},{cells}", it.number, it.number * population)
         })
     })?;
 
-    let best = |it: &Generation| if it.best.is_feasible() { it.best.value } else { f64::NAN };
+    let feasible = solution.score.is_feasible();
+    let best = |it: &Generation| match feasible {
+        true if it.best.is_feasible() => it.best.value,
+        true => f64::NAN,
+        false => it.best.violation,
+    };
+    let mean = |it: &Generation| if feasible { it.mean } else { f64::NAN };
     let values = || {
-        history.iter().flat_map(|it| [best(it), it.mean]).filter(|value| value.is_finite() && *value != 0.0)
+        history.iter().flat_map(|it| [best(it), mean(it)]).filter(|value| value.is_finite() && *value != 0.0)
     };
     let (least, most) = (values().fold(f64::INFINITY, f64::min), values().fold(0.0, f64::max));
     let logarithmic = least > 0.0 && most > 100.0 * least;
     let curve = |name: &str, value: &dyn Fn(&Generation) -> f64| {
-        let point = |it: &Generation| {
-            ((it.number * population) as f64, if logarithmic { libm::log10(value(it)) } else { value(it) })
+        let height = |value: f64| {
+            if !logarithmic { value } else { libm::log10(if value == 0.0 { least / 10.0 } else { value }) }
         };
-        (name.to_owned(), history.iter().map(point).collect())
+        (
+            name.to_owned(),
+            history.iter().map(|it| ((it.number * population) as f64, height(value(it)))).collect(),
+        )
     };
+    let (what, found) =
+        if feasible { (what, solution.score.value) } else { ("violation", solution.score.violation) };
+    let floor = if found == 0.0 { "; 0 is drawn lowest" } else { "" };
     let plot = Curves {
-        title: &format!("The least {what} found is {}", crate::console::rounded(solution.score.value)),
+        title: &format!("The least {what} found is {}", rounded(found)),
         across: "evaluations",
-        up: &format!("{}{what}", if logarithmic { "decimal logarithm of the " } else { "" }),
+        up: &if logarithmic { format!("decimal logarithm of the {what}{floor}") } else { what.into() },
         axes: Axes::Fitted,
-        curves: vec![curve("mean of the members", &|it| it.mean), curve("best so far", &best)],
+        curves: feasible
+            .then(|| curve("mean of the members", &mean))
+            .into_iter()
+            .chain([curve("best so far", &best)])
+            .collect(),
     };
     plot.write(&folder.join(PLOT))
 }

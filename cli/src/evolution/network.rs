@@ -2,7 +2,7 @@
 
 use super::predict::{PREDICTIONS, Predictions, targets};
 use super::{HISTORY, PLOT, SearchFlags, write_history};
-use crate::console::rounded;
+use crate::console::{first_few, rounded};
 use crate::failure::Failure;
 use crate::labels::Class;
 use crate::matrix_input::{MatrixInput, in_precision};
@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     /// The share of each class's rows that is kept out of training, to test on
     #[arg(long, default_value = "0.3", value_name = "SHARE", allow_negative_numbers = true)]
     holdout: f64,
-    /// The penalty on the sum of the squared weights
+    /// The penalty on the sum of the squared weights and biases
     #[arg(long, default_value = "0.001", allow_negative_numbers = true)]
     decay: f64,
     #[command(flatten)]
@@ -150,7 +150,9 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
     let network = data
         .names
         .iter()
-        .try_fold(result.network, |network, names| network.with_input_names(names.clone()))?;
+        .try_fold(result.network.with_label_column(&arguments.label), |network, names| {
+            network.with_input_names(names.clone())
+        })?;
     let (trained, tested) = (
         Predictions::new(&network, path, &data, training)?,
         Predictions::new(&network, path, &data, held_out)?,
@@ -161,6 +163,10 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
         ("network", format!("layers of {sizes:?}, with {} weights", network.weights().len())),
         ("loss", rounded(result.search.score.value)),
     ];
+    if !regression {
+        let class = |rows: &Vec<usize>| format!("{} ({})", labels[rows[0]].escape_debug(), rows.len());
+        lines.insert(0, ("classes", first_few(groups.values().map(class))));
+    }
     lines.extend(
         [("training", &trained), ("held out", &tested)]
             .into_iter()

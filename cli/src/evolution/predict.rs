@@ -20,9 +20,9 @@ pub(crate) struct Arguments {
     network: PathBuf,
     /// The network's inputs in each row. With one more column, the predictions are compared with that
     data: PathBuf,
-    /// That column: a name, a number from 1, or "last"
-    #[arg(long, default_value = "last", value_name = "COLUMN")]
-    label: String,
+    /// That column: a name, a number from 1, or "last" [default: as in training]
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
     /// Whether the table starts with a header [default: if the first row has no numbers]
     #[arg(long)]
     header: Option<Answer>,
@@ -51,6 +51,7 @@ pub(super) struct Predictions<'n> {
     pub rows: Vec<usize>,
     outputs: Array2<f64>,
     labels: Option<Vec<&'n str>>,
+    truth: Option<Vec<&'n str>>,
     /// Where the truth is known: the right labels, or the root of the mean squared error.
     correct: Option<usize>,
     error: Option<f64>,
@@ -60,26 +61,27 @@ impl<'n> Predictions<'n> {
     pub(super) fn new(
         network: &'n Network,
         path: &Path,
-        data: &Data,
+        data: &'n Data,
         rows: Vec<usize>,
     ) -> Result<Self, Failure> {
         let blame = |problem: String| Failure::Input(format!("{}: {problem}", path.display()));
         let inputs = data.values.select(Axis(0), &rows);
         let outputs = network.predict(&inputs).map_err(|error| blame(error.to_string()))?;
         let labels = network.classes().map(|_| network.classify(&inputs)).transpose()?;
-        let (mut correct, mut error) = (None, None);
-        match (data.labels.as_ref().filter(|_| !rows.is_empty()), &labels) {
-            (Some(truth), Some(labels)) => {
-                correct =
-                    Some(count_correct(labels, &rows.iter().map(|&row| &truth[row]).collect::<Vec<_>>()))
+        let truth = data
+            .labels
+            .as_ref()
+            .filter(|_| !rows.is_empty())
+            .map(|truth| Vec::from_iter(rows.iter().map(|&row| truth[row].as_str())));
+        let correct = labels.as_ref().zip(truth.as_ref()).map(|(labels, truth)| count_correct(labels, truth));
+        let error = match &data.labels {
+            Some(all) if truth.is_some() && labels.is_none() && outputs.ncols() == 1 => {
+                let misses = targets(all).map_err(blame)?.select(Axis(0), &rows) - &outputs;
+                Some(misses.iter().copied().fold(0.0, libm::hypot) / (rows.len() as f64).sqrt())
             }
-            (Some(truth), None) if outputs.ncols() == 1 => {
-                let misses = targets(truth).map_err(blame)?.select(Axis(0), &rows) - &outputs;
-                error = Some(misses.iter().copied().fold(0.0, libm::hypot) / (rows.len() as f64).sqrt());
-            }
-            _ => {}
-        }
-        Ok(Self { network, rows, outputs, labels, correct, error })
+            _ => None,
+        };
+        Ok(Self { network, rows, outputs, labels, truth, correct, error })
     }
 
     pub(super) fn quality(&self) -> Value {
@@ -95,25 +97,26 @@ impl<'n> Predictions<'n> {
     }
 
     pub(super) fn write(&self, folder: &Path) -> Result<(), Failure> {
-        let columns: Vec<_> = match self.network.classes() {
-            Some(classes) => ["label".into()]
-                .into_iter()
-                .chain(classes.iter().map(|class| csv_cell(&format!("p({class})")).to_string()))
-                .collect(),
-            None => (0..self.outputs.ncols()).map(|output| format!("value{output}")).collect(),
+        let outputs = match self.network.classes() {
+            Some(classes) => {
+                Vec::from_iter(classes.iter().map(|class| csv_cell(&format!("p({class})")).to_string()))
+            }
+            None if self.outputs.ncols() == 1 => vec!["predicted".into()],
+            None => (0..self.outputs.ncols()).map(|output| format!("predicted{output}")).collect(),
         };
+        let texts = [("true", &self.truth), ("predicted", &self.labels)];
+        let texts = || texts.iter().filter_map(|(name, cells)| Some((*name, cells.as_ref()?)));
         Ok(write_whole(&folder.join(PREDICTIONS), |file| {
-            writeln!(file, "row,{}", columns.join(","))?;
+            writeln!(
+                file,
+                "row,{}",
+                Vec::from_iter(texts().map(|text| text.0.to_owned()).chain(outputs)).join(",")
+            )?;
             for (index, (row, outputs)) in self.rows.iter().zip(self.outputs.rows()).enumerate() {
-                let label = self.labels.iter().map(|labels| csv_cell(labels[index]).to_string());
-                writeln!(
-                    file,
-                    "{row},{}",
-                    label
-                        .chain(outputs.iter().map(|output| format!("{output:?}")))
-                        .collect::<Vec<_>>()
-                        .join(",")
-                )?;
+                let cells = texts()
+                    .map(|text| csv_cell(text.1[index]).to_string())
+                    .chain(outputs.iter().map(|output| format!("{output:?}")));
+                writeln!(file, "{row},{}", Vec::from_iter(cells).join(","))?;
             }
             Ok(())
         })?)
@@ -124,6 +127,7 @@ pub(crate) fn run(
     Arguments { network: saved, data: path, label, header, out, json }: &Arguments,
 ) -> Result<(), Failure> {
     let network = Network::load(saved)?;
+    let label = label.as_deref().or(network.label_column()).unwrap_or("last");
     let data = read_table(path, *header, out.as_deref(), &[PREDICTIONS], |reader| {
         reader.label(label).features(network.inputs())
     })?;

@@ -72,6 +72,14 @@ fn constraints_integers_and_a_start_are_kept() {
         (&report["x"], &json!(1), &json!("target"))
     );
 
+    fs::write(folder.path().join("edge.csv"), "0.1\n").unwrap();
+    let edge = minimize(
+        "-x[0]",
+        &format!("--dim 1 --bounds 0:0.1 --precision f32 --start {out}/edge.csv --generations 1 --json"),
+    )
+    .json();
+    assert_eq!(edge["x"][0], f64::from(0.1f32.next_down()));
+
     let hopeless = minimize("ln(x[0])", "--dim 1 --bounds -1:1 --subject-to x[0]>=3 --json");
     assert!(
         hopeless.json()["feasible"] == false
@@ -145,6 +153,12 @@ fn a_saved_network_predicts_as_it_did_in_its_test() {
     fs::write(folder.path().join("new.csv"), "hours,temperature,thickness\n5,950,10\n").unwrap();
     run("predict out/network.json new.csv")
         .assert_failed(2, "the column \"hours\" where the network takes \"temperature\"");
+    fs::write(folder.path().join("first.csv"), "1,0.5\n2,7.5\n1,1.5\n2,9\n").unwrap();
+    run("evolve-network first.csv --label 1 --holdout 0 --generations 30 --out first --json").json();
+    assert_eq!(run("predict first/network.json first.csv --json").json()["accuracy"], 1.0);
+    fs::write(folder.path().join("new.csv"), "950,5.5,10\n\"1,280\",13,4\n").unwrap();
+    run("predict out/network.json new.csv")
+        .assert_failed(2, "line 2: \"1,280\" does not fit the decimal point of line 1");
     run("predict kiln.csv kiln.csv").assert_failed(2, "not a whole saved network");
     run("evolve-network kiln.csv --holdout 1").assert_failed(2, "below 1");
 }

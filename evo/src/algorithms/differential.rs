@@ -4,6 +4,7 @@ use super::Algorithm;
 use crate::engine::{Draws, Scope, Slot};
 use crate::error::{require, require_probability};
 use crate::genome::{Distinct, Space};
+use crate::operators::Entrants;
 use crate::{Genome, Real, Reals, Result, Selection};
 use astragal_gpu_runtime::Hasher;
 use astragal_kernel::{Rows, Val};
@@ -47,8 +48,8 @@ const MEMORY: u32 = 4;
 const ON_TRIAL: u32 = 2;
 
 impl Differential {
-    /// rand/1 with F from 0.4 to 0.6, and a crossover rate of 0.9.
-    pub const RAND: Self = Self::Rand { weight: (0.4, 0.6), crossover_rate: 0.9 };
+    /// rand/1 with F from 0.4 to 0.9, and a crossover rate of 0.9.
+    pub const RAND: Self = Self::Rand { weight: (0.4, 0.9), crossover_rate: 0.9 };
 
     /// best/1 with F from 0.55 to 1, and a crossover rate of 0.65.
     pub const BEST: Self = Self::Best { weight: (0.55, 1.0), crossover_rate: 0.65 };
@@ -76,7 +77,7 @@ fn adapt<F: Real>(scope: &Scope, members: usize, random: &Stream) -> (Val<u32>, 
         memory.set(ON_TRIAL + which, value);
         value
     });
-    let winner = |size| Selection::Tournament { size }.pick(scope, members, random);
+    let winner = |size| Selection::Tournament { size }.pick(&Entrants::independent(scope, members, *random));
     let (base, weight) = rate
         .eq(1.0)
         .choose(|| (winner(8), place.mul_add(0.35, 0.55)), || (winner(2), place.mul_add(0.9, 0.1)));

@@ -4,6 +4,7 @@ use super::Algorithm;
 use crate::engine::{Draws, Scope, Slot};
 use crate::error::require_probability;
 use crate::genome::Mating;
+use crate::operators::Entrants;
 use crate::{Crossover, Genome, Mutation, Result, Selection, Survival};
 use astragal_gpu_runtime::Hasher;
 use astragal_kernel::Rows;
@@ -19,7 +20,8 @@ pub struct Genetic {
     pub crossover: Crossover,
     /// The probability of that. The other children start as copies of their first parent.
     pub crossover_rate: f64,
-    /// How each child is changed.
+    /// How each child is changed. Unless the rate is 0, a child of one parent also has one random gene mutated, so that
+    /// no evaluation is spent on a copy.
     pub mutation: Mutation,
     /// Who lives on.
     pub survival: Survival,
@@ -63,14 +65,17 @@ impl<G: Genome> Algorithm<G> for Genetic {
 
     fn propose(&self, scope: &Scope, genome: &G, members: usize, child: Rows<G::Word>) {
         let random = scope.stream(Draws::Parents, 0);
-        let select = || self.selection.pick(scope, members, &random);
+        let entrants = Entrants::in_turn(scope, members, random);
+        let select = || self.selection.pick(&entrants);
         let first = if self.survival == Survival::Crowding { scope.member } else { select() };
         let second =
             scope.chance("crossover rate", self.crossover_rate)(random.next_u32()).select(select(), first);
+        let forced = (first.eq(second) & (self.mutation.rate() > 0.0))
+            .select(random.next_u32().mul_high(genome.genes() as u32), u32::MAX);
         let parents = [first, second].map(|parent| scope.row(Slot::Members, genome.width(), parent));
         genome.breed(
             scope,
-            Mating { parents, crossover: Some(self.crossover), mutation: Some(self.mutation) },
+            Mating { parents, crossover: Some(self.crossover), mutation: Some(self.mutation), forced },
             child,
         );
     }

@@ -2,6 +2,7 @@
 
 use crate::algorithms::Algorithm;
 use crate::engine::{Draws, Scope, Slot};
+use crate::operators::Entrants;
 use crate::{Bits, Genome, Result, Selection};
 use astragal_gpu_runtime::Hasher;
 use astragal_kernel::Rows;
@@ -22,7 +23,11 @@ impl Algorithm<Bits> for Breeding {
     fn hash(&self, _: &mut Hasher) {}
 
     fn propose(&self, scope: &Scope, genome: &Bits, members: usize, child: Rows<u32>) {
-        let mate = Selection::Tournament { size: 2 }.pick(scope, members, &scope.stream(Draws::Parents, 0));
+        let mate = Selection::Tournament { size: 2 }.pick(&Entrants::in_turn(
+            scope,
+            members,
+            scope.stream(Draws::Parents, 0),
+        ));
         let parents =
             [scope.member, mate].map(|parent| scope.row::<u32>(Slot::Members, genome.width(), parent));
         scope.sweep(

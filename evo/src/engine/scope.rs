@@ -103,6 +103,7 @@ pub(crate) enum Draws {
     Groups,
     Mutation,
     Velocity,
+    Entrants,
 }
 
 /// The words of one step of a [sweep](Scope::sweep): four for each gene.
@@ -233,7 +234,11 @@ impl Scope {
     }
 
     pub(crate) fn stream(&self, draws: Draws, index: impl Into<Val<u32>>) -> Stream {
-        Stream::for_sub_item(&self.k, self.key, index.into() + ((draws as u32) << 28))
+        self.stream_of(self.member, draws, index)
+    }
+
+    pub(crate) fn stream_of(&self, member: Val<u32>, draws: Draws, index: impl Into<Val<u32>>) -> Stream {
+        Stream::new(&self.k, self.key, member.cast(), index.into() + ((draws as u32) << 28))
     }
 
     /// Visits each column in strands: first `load`, then `finish` with what that gave.

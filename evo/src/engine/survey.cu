@@ -4,6 +4,7 @@ typedef unsigned long long u64;
 
 const unsigned TILE = 1024, THREADS = TILE / 4, LOG_LENGTH = 4096;
 const u64 NAN_RANK = 0xfff8ull << 48, SIGN = 1ull << 63, FAILED = 2;
+const double SCALE = TILE * TILE;
 
 struct Status {
     u64 generation, halted, leader, best[2], stagnant, nans, target[2], patience;
@@ -62,7 +63,7 @@ survey(Status* stored, const u64* failure, const ulonglong2* __restrict__ scores
         const ulonglong2 rank = scores[min(member, size - 1)], trial = trials[min(member, size - 1)];
         const double value = __longlong_as_double(rank.y >= SIGN ? rank.y ^ SIGN : ~rank.y);
         const bool finite = isfinite(value);
-        return member < size ? Summary{{rank.x, rank.y}, finite ? value : 0.0, member, finite, trial.y == NAN_RANK, 0} : of_none();
+        return member < size ? Summary{{rank.x, rank.y}, finite ? value * (1 / SCALE) : 0.0, member, finite, trial.y == NAN_RANK, 0} : of_none();
     }, of_warps[0]);
 
     if (gridDim.x > 1) {
@@ -91,7 +92,7 @@ survey(Status* stored, const u64* failure, const ulonglong2* __restrict__ scores
         for (unsigned word = threadIdx.x; word < width; word += THREADS) champion[word] = members[u64(all.leader) * width + word];
     }
     if (threadIdx.x != THREADS - 1) return;
-    const double mean = all.sum / all.finite;
+    const double mean = all.sum / all.finite * SCALE;
     u64* const entry = log + 4 * (status.generation % LOG_LENGTH);
     entry[0] = ++status.generation, entry[1] = status.best[0], entry[2] = status.best[1];
     entry[3] = mean != mean ? 0x7ff8ull << 48 : __double_as_longlong(mean);

@@ -1,6 +1,7 @@
 //! The end of a generation: the best member, the mean, and whether to halt. The twin is `survey.cu`.
 //!
-//! The mean's sum is a balanced tree over the members in order, filled up with zeros.
+//! The mean's sum is a balanced tree over the members in order, filled up with zeros. Values are scaled down for
+//! it, so that it cannot overflow.
 
 use super::Arena;
 use super::state::Entry;
@@ -16,6 +17,7 @@ pub(super) const LOG_LENGTH: u64 = 4096;
 
 /// The members that a block sums up, and the most blocks.
 const TILE: usize = 1024;
+const SCALE: f64 = (TILE * TILE) as f64;
 const SUMMARY_WORDS: usize = 5;
 
 pub(crate) struct Survey {
@@ -52,7 +54,7 @@ fn finite_value(rank: &[u64; 2]) -> Option<f64> {
 
 fn tree_sum(ranks: &[[u64; 2]]) -> f64 {
     match ranks {
-        [rank] => finite_value(rank).unwrap_or(0.0),
+        [rank] => finite_value(rank).unwrap_or(0.0) / SCALE,
         _ => {
             let (left, right) = ranks.split_at(ranks.len().next_power_of_two() / 2);
             tree_sum(left) + tree_sum(right)
@@ -65,7 +67,7 @@ pub(super) fn on_cpu<G: Genome>(arena: &mut Arena<G>) -> Result<()> {
     let [scores, trials] = [&arena.scores, &arena.trials]
         .map(|ranks| ranks.as_slice().expect("it is on the CPU").as_chunks::<2>().0);
     let (best, leader) = scores.iter().copied().zip(0..).min().expect("there are members");
-    let mean = tree_sum(scores) / scores.iter().filter_map(finite_value).count() as f64;
+    let mean = tree_sum(scores) / scores.iter().filter_map(finite_value).count() as f64 * SCALE;
     status.nans += trials.iter().filter(|rank| rank[1] == NAN).count() as u64;
     status.leader = leader as u64;
     status.stagnant += 1;

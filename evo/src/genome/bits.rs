@@ -109,7 +109,12 @@ impl Genome for Bits {
         );
     }
 
-    fn breed(&self, scope: &Scope, Mating { parents, crossover, mutation }: Mating<u32>, child: Rows<u32>) {
+    fn breed(
+        &self,
+        scope: &Scope,
+        Mating { parents, crossover, mutation, forced }: Mating<u32>,
+        child: Rows<u32>,
+    ) {
         let cuts = cuts(scope, crossover, self.0);
         scope.sweep(
             self.width(),
@@ -121,7 +126,8 @@ impl Genome for Bits {
                     _ => cuts.iter().fold(Val::ZERO, |swapped, &cut| swapped ^ from_bit(word, cut)),
                 };
                 let flips = mutation.map_or(Val::ZERO, |mutation| {
-                    flips(scope, mutation.rate(), word, noise) & self.in_use(word)
+                    (flips(scope, mutation.rate(), word, noise) & self.in_use(word))
+                        | (word.eq(forced >> 5).cast::<u32>() << (forced & 31))
                 });
                 child.set(word, own ^ ((own ^ other) & swapped) ^ flips);
             },

@@ -113,6 +113,8 @@ pub struct Mating<W> {
     pub(crate) parents: [Row<W>; 2],
     pub(crate) crossover: Option<Crossover>,
     pub(crate) mutation: Option<Mutation>,
+    /// A gene that mutates in any case, or `u32::MAX`.
+    pub(crate) forced: Val<u32>,
 }
 
 fn require_length(genes: usize) -> Result<u32> {

@@ -45,11 +45,11 @@ impl Permutations {
         k.for_range(0, length, |place| child.set(place, child.get(place) & !KEPT));
     }
 
-    fn swap(self, scope: &Scope, rate: f64, child: Rows<u32>) {
+    fn swap(self, scope: &Scope, rate: f64, forced: Val<u32>, child: Rows<u32>) {
         let (k, random, swaps) =
             (scope.k, scope.stream(Draws::Mutation, 0), scope.chance("mutation rate", rate));
         k.for_range(0, self.0, |place| {
-            k.when(swaps(random.next_u32()), || {
+            k.when(swaps(random.next_u32()) | place.eq(forced), || {
                 let partner = Distinct::new(Val::new(self.0), Some(place)).draw(&random);
                 let (here, there) = (child.get(place), child.get(partner));
                 child.set(place, there);
@@ -120,13 +120,18 @@ impl Genome for Permutations {
         });
     }
 
-    fn breed(&self, scope: &Scope, Mating { parents, crossover, mutation }: Mating<u32>, child: Rows<u32>) {
+    fn breed(
+        &self,
+        scope: &Scope,
+        Mating { parents, crossover, mutation, forced }: Mating<u32>,
+        child: Rows<u32>,
+    ) {
         match crossover {
             Some(_) => self.cross(scope, parents, child),
             None => scope.k.for_range(0, self.0, |place| child.set(place, parents[0].get(place))),
         }
         if let Some(mutation) = mutation.filter(|_| self.0 > 1) {
-            self.swap(scope, mutation.rate(), child);
+            self.swap(scope, mutation.rate(), forced, child);
         }
     }
 }

@@ -55,6 +55,12 @@ impl<'s, F: Real> Space<'s, F> {
         value.clamp(self.bounds[0].get(gene), self.bounds[1].get(gene))
     }
 
+    /// A value moved by a fraction of the starting range. An integer moves by at least 1.
+    fn shifted(&self, gene: Val<u32>, value: Val<F>, fraction: Val<F>) -> Val<F> {
+        let step = fraction * self.scale(gene);
+        self.nearest(gene, value + self.is_whole(gene).select(step.abs().max(1.0).copysign(step), step))
+    }
+
     /// Where a move ends. One that would cross a bound goes halfway there, so that members do not pile up on it.
     pub(crate) fn end_of_move(&self, gene: Val<u32>, from: Val<F>, to: Val<F>) -> Val<F> {
         let inside = self.nearest(gene, to);
@@ -77,7 +83,7 @@ impl<'s, F: Real> Space<'s, F> {
         );
     }
 
-    pub(super) fn breed(&self, Mating { parents, crossover, mutation }: Mating<F>, child: Rows<F>) {
+    pub(super) fn breed(&self, Mating { parents, crossover, mutation, forced }: Mating<F>, child: Rows<F>) {
         let cuts = cuts(self.scope, crossover, self.genome.width());
         self.scope.sweep(
             self.genome.width(),
@@ -86,7 +92,11 @@ impl<'s, F: Real> Space<'s, F> {
             |gene, values, noise| {
                 let value = crossover
                     .map_or(values[0], |crossover| self.cross(crossover, &cuts, gene, values, noise));
-                child.set(gene, mutation.map_or(value, |mutation| self.mutate(mutation, gene, value, noise)));
+                child.set(
+                    gene,
+                    mutation
+                        .map_or(value, |mutation| self.mutate(mutation, gene, value, gene.eq(forced), noise)),
+                );
             },
         );
     }
@@ -127,7 +137,14 @@ impl<'s, F: Real> Space<'s, F> {
         swapped.select(other, own)
     }
 
-    fn mutate(&self, mutation: Mutation, gene: Val<u32>, value: Val<F>, noise: &Noise) -> Val<F> {
+    fn mutate(
+        &self,
+        mutation: Mutation,
+        gene: Val<u32>,
+        value: Val<F>,
+        forced: Val<bool>,
+        noise: &Noise,
+    ) -> Val<F> {
         let scope = self.scope;
         let mutated = || {
             let random = scope.words::<2>(Draws::Mutation, gene);
@@ -145,11 +162,9 @@ impl<'s, F: Real> Space<'s, F> {
                 }
                 _ => return self.fresh(gene, &random),
             };
-            // An integer that moved by less than a half would stay where it is.
-            let step = fraction.cast::<F>() * self.scale(gene);
-            self.nearest(gene, value + self.is_whole(gene).select(step.abs().max(1.0).copysign(step), step))
+            self.shifted(gene, value, fraction.cast())
         };
-        scope.chance("mutation rate", mutation.rate())(noise.next_u32()).choose(mutated, || value)
+        (scope.chance("mutation rate", mutation.rate())(noise.next_u32()) | forced).choose(mutated, || value)
     }
 }
 

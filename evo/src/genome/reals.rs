@@ -93,6 +93,11 @@ impl<F: Real> Reals<F> {
         Ok(Self { groups: Some(Arc::new(groups.to_vec())), ..self })
     }
 
+    /// The least and the greatest value of each coordinate, as they are after rounding.
+    pub fn bounds(&self) -> impl Iterator<Item = (F, F)> {
+        self.bounds[0].iter().copied().zip(self.bounds[1].iter().copied())
+    }
+
     fn holds(&self, coordinate: usize, value: F) -> bool {
         self.bounds[0][coordinate] <= value && value <= self.bounds[1][coordinate]
     }
@@ -105,7 +110,7 @@ fn round_inward<F: Real>(ranges: &[(f64, f64)]) -> Result<[Vec<F>; 2]> {
     };
     let mut ends = [Vec::new(), Vec::new()];
     for (coordinate, &(low, high)) in ranges.iter().enumerate() {
-        let problem = format_args!("coordinate {coordinate} runs from {low} to {high}");
+        let problem = format_args!("coordinate {coordinate} runs from {low:?} to {high:?}");
         require!(low.is_finite() && high.is_finite(), "{problem}, and both must be finite");
         require!(low <= high, "{problem}, and the lower end must come first");
         require!(

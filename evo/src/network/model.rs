@@ -21,6 +21,7 @@ pub struct Network {
     pub(super) scaling: Scaling,
     task: Task,
     input_names: Option<Vec<String>>,
+    label_column: Option<String>,
     weights: Vec<f64>,
 }
 
@@ -51,6 +52,7 @@ struct Stored {
     #[serde(flatten)]
     header: Header,
     input_names: Option<Vec<String>>,
+    label_column: Option<String>,
     inputs: Scaling,
     outputs: Task,
     layers: Vec<Layer>,
@@ -98,7 +100,7 @@ impl Scaling {
 
 impl Network {
     pub(super) fn template(shape: Shape, scaling: Scaling, task: Task) -> Self {
-        Self { shape, scaling, task, input_names: None, weights: Vec::new() }
+        Self { shape, scaling, task, input_names: None, label_column: None, weights: Vec::new() }
     }
 
     pub(super) fn with_weights(&self, weights: Vec<f64>) -> Result<Self, String> {
@@ -121,6 +123,17 @@ impl Network {
             self.inputs()
         );
         Ok(Self { input_names: Some(names), ..self })
+    }
+
+    /// Notes which column of its table held the labels, as [`DataReader::label`](astragal_files::DataReader::label) takes it.
+    #[must_use]
+    pub fn with_label_column(self, column: &str) -> Self {
+        Self { label_column: Some(column.to_owned()), ..self }
+    }
+
+    /// That note, if there is one.
+    pub fn label_column(&self) -> Option<&str> {
+        self.label_column.as_deref()
     }
 
     /// The number of inputs.
@@ -198,10 +211,17 @@ impl Network {
 
     /// Writes it as JSON, whole or not at all. Every later release reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        let Self { shape, scaling, task, input_names, weights } = self.clone();
+        let Self { shape, scaling, task, input_names, label_column, weights } = self.clone();
         let header = Header { format: FORMAT.into(), version: VERSION };
-        let stored =
-            Stored { header, input_names, inputs: scaling, outputs: task, layers: shape.layers, weights };
+        let stored = Stored {
+            header,
+            input_names,
+            label_column,
+            inputs: scaling,
+            outputs: task,
+            layers: shape.layers,
+            weights,
+        };
         Ok(write_whole(path.as_ref(), |file| {
             serde_json::to_writer_pretty(&mut *file, &stored)?;
             writeln!(file)
@@ -224,7 +244,7 @@ impl Network {
                 astragal_files::excerpt(&format)
             ));
         }
-        let Stored { input_names, inputs, outputs, layers, weights, .. } =
+        let Stored { input_names, label_column, inputs, outputs, layers, weights, .. } =
             serde_json::from_str(text).map_err(unreadable)?;
         let shape =
             Shape { inputs: inputs.means.len(), layers }.checked().map_err(|error| error.to_string())?;
@@ -238,6 +258,6 @@ impl Network {
         {
             return Err("its inputs or outputs do not fit its layers, or a deviation is not positive".into());
         }
-        Self { input_names, ..Self::template(shape, inputs, outputs) }.with_weights(weights)
+        Self { input_names, label_column, ..Self::template(shape, inputs, outputs) }.with_weights(weights)
     }
 }

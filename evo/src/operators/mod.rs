@@ -6,6 +6,7 @@ mod survival;
 mod variation;
 
 pub use population::Population;
+pub(crate) use selection::Entrants;
 pub use selection::Selection;
 pub use survival::Survival;
 pub use variation::{Crossover, Mutation};

@@ -92,7 +92,12 @@ impl<G: Genome> Population<G> {
             };
             self.genome.breed(
                 scope,
-                Mating { parents: [0, 1].map(parent), crossover: Some(crossover), mutation: None },
+                Mating {
+                    parents: [0, 1].map(parent),
+                    crossover: Some(crossover),
+                    mutation: None,
+                    forced: u32::MAX.into(),
+                },
                 child,
             );
         };
@@ -110,7 +115,11 @@ impl<G: Genome> Population<G> {
         mutation.validate(&self.genome)?;
         let breed = |scope: &Scope, child| {
             let parents = [scope.own(Slot::Members, self.genome.width()); 2];
-            self.genome.breed(scope, Mating { parents, crossover: None, mutation: Some(mutation) }, child);
+            self.genome.breed(
+                scope,
+                Mating { parents, crossover: None, mutation: Some(mutation), forced: u32::MAX.into() },
+                child,
+            );
         };
         Self::zeros(self.rows.device(), &self.genome, self.size())?.filled(
             "mutation",

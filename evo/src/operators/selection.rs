@@ -3,13 +3,15 @@
 use super::{ranks, require_size};
 use crate::engine::{Draws, Ranking, Scope, Slot, Stage};
 use crate::error::require;
-use crate::score::is_better;
+use crate::score::{Rank, is_better};
 use crate::{Result, Score};
 use astragal_gpu_runtime::{Buffer, Device, Hasher, Job, Seed};
-use astragal_kernel::Val;
+use astragal_kernel::{Traced, Val};
 use astragal_rng::{Random, Stream};
 
 /// How a parent is drawn. Of equal scores, the lower index counts as the better.
+///
+/// For tournaments and ranks, all members are entered equally often in a generation, which keeps chance from losing good ones.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Selection {
@@ -30,6 +32,41 @@ pub enum Selection {
     },
 }
 
+/// Where tournaments get their members. Each takes one word, so chances differ by up to 2^-32.
+pub(crate) struct Entrants<'s> {
+    scope: &'s Scope,
+    members: usize,
+    own: Stream,
+    shared: Stream,
+    turn: Val<u32>,
+}
+
+impl<'s> Entrants<'s> {
+    pub(crate) fn independent(scope: &'s Scope, members: usize, own: Stream) -> Self {
+        Self { scope, members, own, shared: own, turn: Val::ZERO }
+    }
+
+    /// As many items as there are members share each draw, and count on from it. So all enter equally often.
+    pub(crate) fn in_turn(scope: &'s Scope, members: usize, own: Stream) -> Self {
+        let count = scope.setting("members", members as u32);
+        let round = scope.member.ge(count).choose(|| scope.member / count, || Val::ZERO);
+        Self {
+            scope,
+            members,
+            own,
+            shared: scope.stream_of(round, Draws::Entrants, 0),
+            turn: scope.member - round * count,
+        }
+    }
+
+    fn next(&self) -> (Val<u32>, Rank<Traced>) {
+        let count = self.scope.setting("members", self.members as u32);
+        let member = self.shared.next_u32().mul_high(count) + self.turn;
+        let member = member.ge(count).select(member - count, member);
+        (member, self.scope.score(member))
+    }
+}
+
 impl Selection {
     /// Draws the indices of `count` parents, given a number or a [`Score`] for each member.
     pub fn draw<S: Into<Score> + Copy>(
@@ -41,8 +78,9 @@ impl Selection {
     ) -> Result<Vec<usize>> {
         self.validate()?;
         require_size(scores.len())?;
+        require!(count <= u32::MAX as usize, "at most {} parents can be drawn at once", u32::MAX);
         let stage = Stage::alone("selection", &[Slot::Candidates], |scope| {
-            let parent = self.pick(scope, scores.len(), &scope.stream(Draws::Parents, 0));
+            let parent = self.pick(&Entrants::in_turn(scope, scores.len(), scope.stream(Draws::Parents, 0)));
             scope.rows(Slot::Candidates, 1).set(0, parent);
         })?;
         let mut ranked = Buffer::from_array(device, ndarray::aview2(&ranks(scores)))?;
@@ -62,12 +100,9 @@ impl Selection {
         matches!(self, Self::Truncation { .. })
     }
 
-    pub(crate) fn pick(self, scope: &Scope, members: usize, random: &Stream) -> Val<u32> {
-        let anyone = || {
-            // One word each, so chances differ by up to 2^-32.
-            let member = random.next_u32().mul_high(scope.setting("members", members as u32));
-            (member, scope.score(member))
-        };
+    pub(crate) fn pick(self, entrants: &Entrants<'_>) -> Val<u32> {
+        let Entrants { scope, members, own: random, .. } = *entrants;
+        let anyone = || entrants.next();
         let beats = |(one, its): (Val<u32>, _), (other, others)| {
             is_better(its, others) | (!is_better(others, its) & one.lt(other))
         };

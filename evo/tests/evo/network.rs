@@ -110,7 +110,7 @@ fn another_optimizer_fits_a_plane_exactly() {
 }
 
 /// Every later release has to read this.
-const VERSION_1: &str = r#"{"format": "astragal network", "version": 1, "input_names": ["x"],
+const VERSION_1: &str = r#"{"format": "astragal network", "version": 1, "input_names": ["x"], "label_column": "last",
     "inputs": {"means": [10.0], "deviations": [2.0]}, "outputs": {"classes": ["high", "low"]},
     "layers": [{"units": 1, "activation": "relu"}, {"units": 2, "activation": "identity"}],
     "weights": [1.0, 0.0, 1.0, 0.0, 0.0, 1.0]}"#;

@@ -2,7 +2,7 @@
 
 use crate::{SEED, assert_refused, cube};
 use astragal_evo::*;
-use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
+use astragal_gpu_runtime::{Buffer, Control, Device, Job, Run, Seed};
 use astragal_kernel::{Arguments, Kernel, LoopedFormula, Variables};
 use astragal_rng::Random;
 use astragal_testing::{on_every_device, same_on_every_device};
@@ -180,6 +180,10 @@ fn a_closure_fails_with_its_own_error_and_can_be_tried_again() {
         );
         evaluation
     });
+    let job = optimizer.job(SEED, &failing, Stop::generations(50)).unwrap();
+    let mut run = Run::new(&job);
+    run.advance(&Device::cpu(), &Control::new()).unwrap_err();
+    assert_eq!(run.into_output().unwrap().generations, evaluation / optimizer.population() as u64);
     assert!(evaluation > optimizer.population() as u64);
 }
 

@@ -216,7 +216,7 @@ fn what_does_not_fit_a_genome_is_refused() {
     assert_refused(Reals::<f64>::new(&[]), "1 to 16777216 genes, not 0");
     assert_refused(
         Reals::<f64>::new(&[(0.0, 1.0), (2.0, 1.0)]),
-        "coordinate 1 runs from 2 to 1, and the lower end must come first",
+        "coordinate 1 runs from 2.0 to 1.0, and the lower end must come first",
     );
     assert_refused(Reals::<f64>::new(&[(0.0, f64::INFINITY)]), "must be finite");
     assert_refused(Reals::<f32>::new(&[(-3e38, 3e38)]), "too far for this precision");

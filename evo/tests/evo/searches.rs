@@ -69,7 +69,7 @@ fn solve_all_ways<G: Genome>(
 fn real_searches_repeat_their_bits_in_f32() {
     let found: Vec<_> =
         optimizers(&cube::<f32>(5.12, 43)).iter().map(|it| solve_all_ways(it, &rastrigin(), 120)).collect();
-    assert_eq!(found, ["PIN32"]);
+    assert_eq!(found, ["117.21 d02590", "209.01 d23228", "218.52 faca56", "59.83 622f57", "176.23 31fdb5", "387.44 98244a", "355.39 bb1a53", "248.69 0354a4"]);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn real_searches_repeat_their_bits_in_f64_with_integers() {
         .with_integers([1])
         .unwrap();
     let found: Vec<_> = optimizers(&genome).iter().map(|it| solve_all_ways(it, &rastrigin(), 60)).collect();
-    assert_eq!(found, ["PIN64"]);
+    assert_eq!(found, ["5.00 a68839", "5.00 86ae9a", "5.92 09280c", "7.98 95b439", "7.06 cc92d8", "5.14 b83179", "4.99 fdf0d0", "5.00 f115d6"]);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn bit_strings_and_permutations_reach_their_optima() {
     let misses =
         Objective::traced(|_, x: &Genes<Bits>| x.sum(75, |i| x.get(i).ne((i % 3).eq(0)).cast::<u32>()));
     let found = solve_all_ways(&Optimizer::genetic(bits, Genetic::suited_to(&bits)).unwrap(), &misses, 90);
-    assert_eq!(found, "0.00 PINB");
+    assert_eq!(found, "0.00 5eb0bd");
 
     // Twelve stops on a line: the shortest round trip goes to the far end and back.
     let tours = Permutations::new(12).unwrap();
@@ -174,6 +174,24 @@ fn a_search_stops_at_the_first_generation_that_meets_a_rule() {
     search.run(&objective, Stop::generations(6000).or_target(target)).unwrap();
     search.run(&objective, Stop::generations(200)).unwrap();
     assert_eq!(search.solution().unwrap().history, history[..200]);
+}
+
+#[test]
+fn a_child_of_one_parent_is_no_copy() {
+    fn check<G: Genome>(genome: G, mutation: Mutation, changes: usize) {
+        let mut settings = Genetic::suited_to(&genome);
+        (settings.crossover_rate, settings.mutation, settings.survival) = (0.0, mutation, Survival::Crowding);
+        let mut search = Optimizer::genetic(genome, settings).unwrap().search(&Device::cpu(), SEED).unwrap();
+        let parents = search.ask().unwrap();
+        search.tell(&vec![0.0; parents.nrows()]).unwrap();
+        for (parent, child) in parents.rows().into_iter().zip(search.ask().unwrap().rows()) {
+            assert_eq!(parent.iter().zip(child).filter(|genes| genes.0 != genes.1).count(), changes);
+        }
+    }
+    check(cube::<f32>(1.0, 40), Mutation::Uniform { rate: 1e-9 }, 1);
+    check(Bits::new(70).unwrap(), Mutation::BitFlip { rate: 1e-9 }, 1);
+    check(Bits::new(70).unwrap(), Mutation::BitFlip { rate: 0.0 }, 0);
+    check(Permutations::new(9).unwrap(), Mutation::Swap { rate: 1e-9 }, 2);
 }
 
 #[test]

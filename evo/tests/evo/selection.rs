@@ -25,6 +25,11 @@ fn parents_have_the_chances_of_their_rank() {
             assert_share(format!("{selection:?}, place {place}"), count, parents.len(), chance(place as f64));
         }
     };
+    let mut once_each = Selection::Tournament { size: 1 }
+        .draw(&astragal_gpu_runtime::Device::cpu(), SEED, &scores, 7)
+        .unwrap();
+    once_each.sort_unstable();
+    assert_eq!(once_each, [0, 1, 2, 3, 4, 5, 6]);
     for size in [1, 3] {
         let none_before = |place: f64| libm::pow(1.0 - place / 7.0, size.into());
         check(Selection::Tournament { size }, &|place| none_before(place) - none_before(place + 1.0));

@@ -112,7 +112,7 @@ impl SobolPoint {
             table: k.array(name),
             entries: std::array::from_fn(entry),
             dimension: k.var(0u32),
-            scrambles: Stream::of_any_item(k, Key::open(k, name), Val::ZERO, scrambling.into()),
+            scrambles: Stream::new(k, Key::open(k, name), Val::ZERO, scrambling.into()),
         }
     }
 

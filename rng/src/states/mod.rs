@@ -79,7 +79,7 @@ impl Generator {
             Self::Xoshiro => {
                 let kernel = Kernel::trace("states", |k| {
                     let stream = k.param::<u64>("first") + k.item();
-                    Stream::of_any_item(k, Key::open(k, PURPOSE), stream, Val::ZERO).store(k.rows("states"));
+                    Stream::new(k, Key::open(k, PURPOSE), stream, Val::ZERO).store(k.rows("states"));
                 })?;
                 kernel
                     .job(seed, 0..count as u64)
