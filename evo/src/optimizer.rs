@@ -3,7 +3,7 @@
 use crate::algorithms::Algorithm;
 use crate::error::require;
 use crate::job::Evolution;
-use crate::operators::require_size;
+use crate::operators::require_members;
 use crate::{
     Differential, Error, Genetic, Genome, Objective, Real, Reals, Result, Search, Solution, Stop, Swarm,
 };
@@ -102,7 +102,7 @@ impl<G: Genome> Optimizer<G> {
 
     fn checked(self) -> Result<Self> {
         let (population, given) = (self.population, self.given_rows());
-        require_size(population)?;
+        require_members(population)?;
         require!(given <= population, "there are {given} starting rows for a population of {population}");
         self.algorithm.validate(&self.genome, population)?;
         Ok(self)

@@ -129,8 +129,10 @@ impl<G: Genome> Arena<G> {
         let vacant = std::iter::repeat(&VACANT);
         let scores: Vec<_> = state.scores.iter().chain(vacant).take(self.scores.len()).copied().collect();
         self.scores.write(0, &scores)?;
-        // Candidates that wait for their scores will be paired with members by rank.
-        self.member_ranking.sort(&self.scores)?;
+        if state.proposed {
+            // The candidates may yet be paired with members by rank.
+            self.member_ranking.sort(&self.scores)?;
+        }
         self.set_status(state.status)
     }
 

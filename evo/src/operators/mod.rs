@@ -16,7 +16,7 @@ use crate::{Result, Score};
 
 const MOST_MEMBERS: usize = 1 << 20;
 
-pub(crate) fn require_size(members: usize) -> Result<()> {
+pub(crate) fn require_members(members: usize) -> Result<()> {
     require!(
         (1..=MOST_MEMBERS).contains(&members),
         "a population has 1 to {MOST_MEMBERS} members, not {members}"

@@ -1,6 +1,6 @@
 //! Members on a device.
 
-use super::{ranks, require_size};
+use super::{ranks, require_members};
 use crate::engine::{Arena, Plan, Scope, Slot, Stage, Status, Step};
 use crate::error::require;
 use crate::genome::Mating;
@@ -55,7 +55,7 @@ impl<G: Genome> Population<G> {
     }
 
     pub(crate) fn zeros(device: &Device, genome: &G, size: usize) -> Result<Self> {
-        require_size(size)?;
+        require_members(size)?;
         Ok(Self { genome: genome.clone(), rows: Buffer::zeros(device, &[size, genome.width() as usize])? })
     }
 

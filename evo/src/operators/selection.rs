@@ -1,6 +1,6 @@
 //! Choosing parents.
 
-use super::{ranks, require_size};
+use super::{ranks, require_members};
 use crate::engine::{Draws, Ranking, Scope, Slot, Stage};
 use crate::error::require;
 use crate::score::{Rank, is_better};
@@ -77,7 +77,7 @@ impl Selection {
         count: usize,
     ) -> Result<Vec<usize>> {
         self.validate()?;
-        require_size(scores.len())?;
+        require_members(scores.len())?;
         require!(count <= u32::MAX as usize, "at most {} parents can be drawn at once", u32::MAX);
         let stage = Stage::alone("selection", &[Slot::Candidates], |scope| {
             let parent = self.pick(&Entrants::in_turn(scope, scores.len(), scope.stream(Draws::Parents, 0)));

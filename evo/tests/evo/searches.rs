@@ -69,7 +69,19 @@ fn solve_all_ways<G: Genome>(
 fn real_searches_repeat_their_bits_in_f32() {
     let found: Vec<_> =
         optimizers(&cube::<f32>(5.12, 43)).iter().map(|it| solve_all_ways(it, &rastrigin(), 120)).collect();
-    assert_eq!(found, ["117.21 d02590", "209.01 d23228", "218.52 faca56", "59.83 622f57", "176.23 31fdb5", "387.44 98244a", "355.39 bb1a53", "248.69 0354a4"]);
+    assert_eq!(
+        found,
+        [
+            "117.21 d02590",
+            "209.01 d23228",
+            "218.52 faca56",
+            "59.83 622f57",
+            "176.23 31fdb5",
+            "387.44 98244a",
+            "355.39 bb1a53",
+            "248.69 0354a4"
+        ]
+    );
 }
 
 #[test]
@@ -79,7 +91,19 @@ fn real_searches_repeat_their_bits_in_f64_with_integers() {
         .with_integers([1])
         .unwrap();
     let found: Vec<_> = optimizers(&genome).iter().map(|it| solve_all_ways(it, &rastrigin(), 60)).collect();
-    assert_eq!(found, ["5.00 a68839", "5.00 86ae9a", "5.92 09280c", "7.98 95b439", "7.06 cc92d8", "5.14 b83179", "4.99 fdf0d0", "5.00 f115d6"]);
+    assert_eq!(
+        found,
+        [
+            "5.00 a68839",
+            "5.00 86ae9a",
+            "5.92 09280c",
+            "7.98 95b439",
+            "7.06 cc92d8",
+            "5.14 b83179",
+            "4.99 fdf0d0",
+            "5.00 f115d6"
+        ]
+    );
 }
 
 #[test]
@@ -109,7 +133,7 @@ fn bit_strings_and_permutations_reach_their_optima() {
         x.sum(12, |i| (x.get(i).cast::<i32>() - x.get((i + 1) % 12).cast::<i32>()).abs())
     });
     let found = solve_all_ways(&Optimizer::genetic(tours, Genetic::suited_to(&tours)).unwrap(), &length, 90);
-    assert_eq!(found, "22.00 PINP");
+    assert_eq!(found, "22.00 12bb97");
 }
 
 #[test]
