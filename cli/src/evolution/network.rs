@@ -2,7 +2,7 @@
 
 use super::predict::{PREDICTIONS, Predictions, targets};
 use super::{HISTORY, PLOT, SearchFlags, write_history};
-use crate::console::{first_few, rounded};
+use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
 use crate::labels::Class;
 use crate::matrix_input::{MatrixInput, in_precision};
@@ -10,6 +10,7 @@ use crate::options::{name_of, small_count};
 use crate::solving::{Report, Solving, extend};
 use astragal_evo::Real;
 use astragal_evo::network::{Activation, Layer, NetworkProblem};
+use astragal_files::excerpt;
 use astragal_gpu_runtime::Seed;
 use astragal_rng::{HostStream, Random};
 use clap::ValueEnum;
@@ -123,6 +124,14 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
         return Err(blame(format!(
             "its {rows} rows have {classes} different labels; choose another --label, or --regression for numbers"
         )));
+    }
+    for rows in groups.values().filter(|rows| rows.len() == 1 && !regression) {
+        note(format!(
+            "{}: only data row {} has the label {}; is it misspelt?",
+            path.display(),
+            rows[0] + 1,
+            excerpt(&labels[rows[0]])
+        ));
     }
     let [training, held_out] = arguments.split(groups.values())?;
     let inputs = data.values.select(Axis(0), &training);
