@@ -70,17 +70,19 @@ fn a_copy_and_the_host_overlap_with_a_running_kernel() {
         copy.synchronize().unwrap();
 
         let config = linger.covering(&[1], 0).unwrap();
-        // SAFETY: the arguments match, and one thread writes one element.
-        unsafe { linger.launch(&compute, config, &[(&mut done).into(), (1i64 << 30).into()]).unwrap() };
-        let kernel_end = compute.record().unwrap();
-        copy.upload(&mut host, &mut landing).unwrap();
-        let copy_end = copy.record().unwrap();
-        copy.wait(&kernel_end).unwrap();
-        let wait_end = copy.record().unwrap();
-
-        // Order, not speed: the copy was enqueued after the kernel and ends before it.
-        assert!(kernel_end.seconds_since(&copy_end).unwrap() > 0.0);
-        assert!(wait_end.seconds_since(&kernel_end).unwrap() >= 0.0);
+        let overlaps = |_| {
+            // SAFETY: the arguments match, and one thread writes one element.
+            unsafe { linger.launch(&compute, config, &[(&mut done).into(), (1i64 << 30).into()]).unwrap() };
+            let kernel_end = compute.record().unwrap();
+            copy.upload(&mut host, &mut landing).unwrap();
+            let copy_end = copy.record().unwrap();
+            copy.wait(&kernel_end).unwrap();
+            assert!(copy.record().unwrap().seconds_since(&kernel_end).unwrap() >= 0.0);
+            // Order, not speed: the copy was enqueued after the kernel and ends before it.
+            kernel_end.seconds_since(&copy_end).unwrap() > 0.0
+        };
+        // Another test that loads a module or frees pinned memory just then makes the driver wait for the kernel.
+        assert!((0..10).any(overlaps));
         assert_eq!(done.get(0).unwrap(), 1);
     }
 }
