@@ -1,15 +1,46 @@
-//! Layered photon transport, in photons per second. A sample is a whole solve, up to the tallies on the host.
+//! Photon transport, in photons per second. A sample is a whole solve, up to the tallies on the host.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
 use astragal_gpu_runtime::{Device, Precision, Seed};
-use astragal_montecarlo::photon::{Axis, Grid, Layer, LayeredProblem};
+use astragal_montecarlo::photon::{
+    Axis, Beam, Gates, Grid, Layer, LayeredProblem, Medium, SensorProblem, Source, VoxelProblem,
+};
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use ndarray::{Array2, Array3, array};
 use std::time::Duration;
 
 const TISSUE: Layer =
     Layer { refractive_index: 1.37, absorption: 1.0, scattering: 100.0, anisotropy: 0.9, thickness: 1e8 };
 const SLAB: Layer =
     Layer { refractive_index: 1.0, absorption: 10.0, scattering: 90.0, anisotropy: 0.75, thickness: 0.02 };
+
+/// MCX's benchmark, with reflection at the faces.
+fn cube60() -> VoxelProblem {
+    let media = [
+        Medium::clear(1.0),
+        Medium { refractive_index: 1.37, absorption: 0.05, scattering: 10.0, anisotropy: 0.01 },
+    ];
+    let source = Source::new([2.9, 2.9, 0.0], [0.0, 0.0, 1.0], Beam::Pencil).unwrap();
+    VoxelProblem::new(
+        &Array3::ones((60, 60, 60)),
+        0.1,
+        &media,
+        source,
+        Gates { start: 0.0, step: 5000.0, count: 1 },
+    )
+    .unwrap()
+}
+
+/// A lattice of sensors that fills a cubic kilometre of ice, around one flash.
+fn telescope(counts: [usize; 3]) -> SensorProblem {
+    let ice = Medium { refractive_index: 1.35, absorption: 1e-4, scattering: 4e-3, anisotropy: 0.9 };
+    let lattice = ndarray::indices(counts).into_iter().map(<[usize; 3]>::from);
+    let sensors = lattice
+        .flat_map(|index| (0..3).map(move |axis| 1e5 * (index[axis] as f64 + 0.5) / counts[axis] as f64));
+    let sensors = Array2::from_shape_vec((counts.iter().product(), 3), sensors.collect()).unwrap();
+    SensorProblem::new(ice, &sensors, &[16.5], &array![[4.8e4, 4.6e4, 5.1e4]], Axis { bins: 100, step: 1e5 })
+        .unwrap()
+}
 
 fn photons(criterion: &mut Criterion) {
     let grid = |rings, cells, step| Grid::new(Axis { bins: rings, step }, Axis { bins: cells, step });
@@ -35,6 +66,20 @@ fn photons(criterion: &mut Criterion) {
             group.bench_function(*name, |bencher| {
                 bencher.iter(|| problem.solve(&device, Seed::new(1), photons).unwrap())
             });
+        }
+        let mut time = |name: &str, work: u64, solve: &dyn Fn()| {
+            group.throughput(Throughput::Elements(work)).bench_function(name, |bencher| bencher.iter(solve));
+        };
+        let (photons, seed) = (if device.is_gpu() { 100_000_000 } else { 50_000 }, Seed::new(1));
+        for (name, problem) in [("cube60", cube60().with_fresnel(false)), ("cube60b", cube60())] {
+            time(name, photons, &|| _ = problem.solve(&device, seed, photons).unwrap());
+        }
+        // These count steps.
+        for (name, problem) in
+            [("50 sensors", telescope([5, 5, 2])), ("5000 sensors", telescope([10, 10, 50]))]
+        {
+            let solve = || problem.solve(&device, seed, photons).unwrap().steps;
+            time(name, solve(), &|| _ = solve());
         }
         // What a fit pays for each call, beyond its photons.
         group.throughput(Throughput::Elements(1));

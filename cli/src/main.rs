@@ -18,6 +18,7 @@ mod photon;
 mod plot;
 mod price;
 mod random;
+mod sensors;
 mod solving;
 
 use clap::{Parser, Subcommand};
@@ -35,8 +36,10 @@ struct Arguments {
 enum Command {
     /// List the CPU and the GPUs, and say why a GPU cannot be used
     Devices(devices::Arguments),
-    /// Follow photons through layered tissue, from an MCML input file
+    /// Follow photons through layers or voxels, from an MCML or MCX input file
     Photon(photon::Arguments),
+    /// Follow flashes of light among sensors, and locate a source from its hits
+    Sensors(sensors::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
     Influence(influence::Arguments),
     /// Factor a square matrix, and give its determinant and condition
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Photon(arguments) => photon::run(&arguments),
+        Command::Sensors(arguments) => sensors::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
         Command::Lu(arguments) => algebra::lu::run(&arguments),
         Command::Solve(arguments) => algebra::solve::run(&arguments),

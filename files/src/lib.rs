@@ -18,10 +18,10 @@ mod table;
 mod text;
 mod write;
 
-pub use data::{Data, DataReader};
+pub use data::{Data, DataReader, read_array};
 pub use error::{Error, Result};
 pub use lines::Lines;
 pub use matrix_market::MatrixMarket;
 pub use table::{Row, Table, csv_cell};
-pub use text::{excerpt, fields, numbered_lines, parse_count, read_text};
+pub use text::{excerpt, fields, numbered_lines, parse_count, read_bytes, read_text};
 pub use write::{NpyElement, prepare_folder, write_npy, write_npy_in_parts, write_whole};

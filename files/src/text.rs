@@ -21,6 +21,13 @@ pub fn read_text(path: &Path, most_bytes: u64) -> Result<String> {
     Ok(String::from_utf8(bytes).expect("the source decodes"))
 }
 
+/// Reads a binary file, gzipped or not, up to `most_bytes` once unpacked. The rest is left unread.
+pub fn read_bytes(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let read = open(path).and_then(|file| file.take(most_bytes).read_to_end(&mut bytes));
+    read.map(|_| bytes).map_err(|cause| Error::Read { path: path.to_owned(), cause })
+}
+
 pub(crate) type Source = Box<dyn BufRead + Send>;
 
 /// A file's bytes, unpacked.

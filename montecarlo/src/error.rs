@@ -35,6 +35,9 @@ impl From<astragal_kernel::Error> for Error {
     fn from(error: astragal_kernel::Error) -> Self {
         match error {
             astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
+            astragal_kernel::Error::Item { problem, .. } if problem == crate::photon::SOURCE_MISSES => {
+                Self::Invalid(problem)
+            }
             error => Self::Kernel(error),
         }
     }

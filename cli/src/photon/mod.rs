@@ -3,6 +3,7 @@
 mod names;
 mod output;
 mod report;
+mod voxel;
 
 use crate::console::note;
 use crate::failure::Failure;
@@ -15,7 +16,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// An MCML input file (.mci), with one run or several
+    /// An MCML input file (.mci), with one run or several, or an MCX input file (.json)
     file: PathBuf,
     /// Photons in each run, such as 1e8 [default: as in the file]
     #[arg(long, value_name = "N", value_parser = positive_count)]
@@ -38,6 +39,9 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { file: path, common, .. } = arguments;
+    if path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".json") {
+        return voxel::run(arguments);
+    }
     let file = read_mci(path)?;
     if let Some(line) = file.surplus_from_line {
         note(format!(

@@ -22,14 +22,14 @@ pub(super) fn write(
     write_totals(&path("totals.csv"), light)?;
 
     let (grid, fluence) = (light.problem().grid(), light.fluence());
-    write_field(path, "fluence", &fluence)?;
-    write_field(path, "absorption", &light.absorption())?;
-    write_field(path, "absorption_by_depth", &light.absorption_by_depth())?;
+    write_arrays(path, "fluence", &fluence)?;
+    write_arrays(path, "absorption", &light.absorption())?;
+    write_arrays(path, "absorption_by_depth", &light.absorption_by_depth())?;
     for (side, escape) in [("reflectance", light.reflected()), ("transmittance", light.transmitted())] {
-        write_field(path, &format!("{side}_by_radius_and_angle"), &escape.by_radius_and_angle)?;
-        write_field(path, &format!("{side}_by_radius"), &escape.by_radius)?;
-        write_field(path, &format!("{side}_by_angle"), &escape.by_angle)?;
-        write_field(path, &format!("{side}_by_time"), &escape.by_time)?;
+        write_arrays(path, &format!("{side}_by_radius_and_angle"), &escape.by_radius_and_angle)?;
+        write_arrays(path, &format!("{side}_by_radius"), &escape.by_radius)?;
+        write_arrays(path, &format!("{side}_by_angle"), &escape.by_angle)?;
+        write_arrays(path, &format!("{side}_by_time"), &escape.by_time)?;
     }
 
     let below = |depth: &mut f64, thickness| {
@@ -50,7 +50,7 @@ pub(super) fn write(
 
 /// Writes a field's values and errors. Where it has none, it removes what an earlier run left under that name,
 /// which would pass for this run's.
-fn write_field<D: Dimension>(
+pub(super) fn write_arrays<D: Dimension>(
     path: impl Fn(&str) -> PathBuf,
     what: &str,
     field: &Field<D>,

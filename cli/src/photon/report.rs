@@ -31,10 +31,15 @@ pub(super) fn outside_grid(light: &LayeredResult) -> Vec<(&'static str, Estimate
     parts
 }
 
+pub(super) fn headline(name: &str, photons: u64, device: &Device, seconds: f64) -> String {
+    format!(
+        "{name}: {photons} photons in {seconds:.3} s on {device} ({:.2e} per second)\n",
+        photons as f64 / seconds
+    )
+}
+
 pub(super) fn summary(name: &str, light: &LayeredResult, device: &Device, seconds: f64) -> String {
-    let rate = light.photons as f64 / seconds;
-    let mut text =
-        format!("{name}: {} photons in {seconds:.3} s on {device} ({rate:.2e} per second)\n", light.photons);
+    let mut text = headline(name, light.photons, device, seconds);
     let mut row = |label: &str, estimate: Estimate| text += &format!("  {label:<22}{estimate}\n");
     for (key, total) in totals(light) {
         row(&key.replace('_', " "), total);

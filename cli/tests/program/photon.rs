@@ -178,3 +178,71 @@ fn ctrl_c_keeps_what_is_done() {
     assert!(report["interrupted"] == true && runs[0]["photons"] == 10 && runs.len() < 3);
     assert_eq!(folder.path().join("out/long.mco").exists(), runs.len() == 2);
 }
+
+#[test]
+fn an_mcx_file_gives_its_volume_its_slices_and_its_detected_photons() {
+    let folder = folder();
+    let example = include_str!("../../../examples/photon/vessel.json");
+    let run = |text: &str, flags: &str| {
+        fs::write(folder.path().join("in.json"), text).unwrap();
+        Outcome::of(astragal(&format!("photon in.json --photons 3000 {flags}")).current_dir(&folder))
+    };
+    let runs = astragal_testing::same_on_every_device(|device| {
+        run(example, &format!("--json --out out --device {device}")).json()["runs"].take()
+    });
+    let total: f64 =
+        ["absorbed", "escaped", "remaining"].iter().map(|key| runs[0][key]["value"].as_f64().unwrap()).sum();
+    assert!((total - 1.0).abs() < 1e-5);
+
+    let out = folder.path().join("out");
+    let suffixes = ["detected.csv", "fluence.npy", "mc2", "run.json", "xy.png", "xz.png", "yz.png"];
+    assert_eq!(names_in(&out), suffixes.map(|suffix| format!("vessel.{suffix}")).into());
+    let fluence: ndarray::Array4<f64> = ndarray_npy::read_npy(out.join("vessel.fluence.npy")).unwrap();
+    assert_eq!(fluence.dim(), (80, 80, 48, 4));
+    assert!(
+        fs::read(out.join("vessel.mc2"))
+            .unwrap()
+            .into_iter()
+            .eq(fluence.t().iter().flat_map(|&value| (value as f32).to_le_bytes()))
+    );
+    let detected = [0, 1].map(|detector| runs[0]["detectors"][detector]["photons"].as_u64().unwrap());
+    assert_eq!(
+        fs::read_to_string(out.join("vessel.detected.csv")).unwrap().lines().count() as u64,
+        1 + detected[0] + detected[1]
+    );
+
+    run(&example.replace("gaussian", "slit"), "")
+        .assert_failed(2, "in.json: Optode.Source.Type is not supported");
+    run(&example.replace("[40, 40, 0]", "[40, 40, 60]"), "").assert_failed(2, "have met no medium");
+}
+
+#[test]
+fn the_sensors_of_the_example_locate_their_flash() {
+    let folder = folder();
+    let example = include_str!("../../../examples/sensors/lake.toml");
+    let run = |text: &str, flags: &str| {
+        fs::write(folder.path().join("in.toml"), text).unwrap();
+        Outcome::of(astragal(&format!("sensors in.toml --photons 4000 {flags}")).current_dir(&folder))
+    };
+    let (best, _) = astragal_testing::same_on_every_device(|device| {
+        let mut report = run(example, &format!("--json --out out --device {device}")).json();
+        (report["best"].take(), report["digest"].take())
+    });
+    assert_eq!(best["position"], serde_json::json!([12.0, 24.0]));
+    let names = [
+        "hits.npy",
+        "likelihood.csv",
+        "likelihood.png",
+        "sensors.npy",
+        "sources.npy",
+        "times.npy",
+        "times.png",
+    ];
+    assert_eq!(names_in(folder.path().join("out")), names.map(String::from).into());
+
+    run(&example.replace("radius", "size"), "").assert_failed(2, "sensors.radius is missing");
+    run(&example.replace("background", "noise"), "").assert_failed(2, "observed.noise is not a setting");
+    run(&example.replace("count = [4, 4]", "count = [4, 3]"), "")
+        .assert_failed(2, "16 observed hits for 12 sensors");
+    run(&example.replace("[time]", "[time"), "").assert_failed(2, "line ");
+}

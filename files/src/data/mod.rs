@@ -3,6 +3,8 @@
 mod npy;
 mod table;
 
+pub use npy::read_array;
+
 use crate::text::open;
 use crate::{Error, Lines, MatrixMarket, Result, Table, excerpt};
 use ndarray::{Array2, Axis};

@@ -1,22 +1,52 @@
 //! NumPy's format.
 
 use super::DataReader;
-use crate::text::Source;
-use ndarray::{Array2, ShapeBuilder};
+use crate::text::{Source, open};
+use crate::{Error, Result};
+use ndarray::{Array2, ArrayD, ShapeBuilder};
 use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadDataError, ReadableElement};
+use std::path::Path;
 
-/// An array of floats, integers or booleans in up to two dimensions.
-pub(super) fn read(reader: &DataReader, mut bytes: Source) -> Result<Array2<f64>, String> {
+/// Reads a .npy file of floats, integers or booleans, gzipped or not, in any number of dimensions. One with more than
+/// `most_elements` is refused from its header.
+pub fn read_array(path: &Path, most_elements: usize) -> Result<ArrayD<f64>> {
+    let bytes = open(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
+    let length = |shape: &[usize]| {
+        let length = shape.iter().try_fold(1usize, |length, &extent| length.checked_mul(extent));
+        length
+            .filter(|length| (1..=most_elements).contains(length))
+            .ok_or_else(|| format!("its shape is {shape:?}, and must have 1 to {most_elements} elements"))
+    };
+    elements(bytes, length).map_err(|problem| Error::content(path, None, problem))
+}
+
+/// An array in up to two dimensions, all finite.
+pub(super) fn read(reader: &DataReader, bytes: Source) -> Result<Array2<f64>, String> {
+    let mut values = elements(bytes, |shape| match *shape {
+        [] => Ok(1),
+        [rows] => reader.check_size(rows as u64, 1),
+        [rows, columns] => reader.check_size(rows as u64, columns as u64),
+        _ => Err(format!("a matrix has two dimensions, not the shape {shape:?}")),
+    })?;
+    (values.ndim()..2).for_each(|axis| values.insert_axis_inplace(ndarray::Axis(axis)));
+    let values: Array2<f64> = values.into_dimensionality().expect("it has two axes");
+    match values.indexed_iter().find(|entry| !entry.1.is_finite()) {
+        Some(((row, column), value)) => {
+            Err(format!("entry [{row}, {column}] is {value}, and must be finite"))
+        }
+        None => Ok(values),
+    }
+}
+
+/// `length` checks the shape, and gives the number of its elements.
+fn elements(
+    mut bytes: Source,
+    length: impl FnOnce(&[usize]) -> Result<usize, String>,
+) -> Result<ArrayD<f64>, String> {
     let header =
         Header::from_reader(&mut bytes).map_err(|error| format!("its .npy header is damaged: {error}"))?;
-    let (rows, columns) = match header.shape[..] {
-        [] => (1, 1),
-        [rows] => (rows, 1),
-        [rows, columns] => (rows, columns),
-        _ => return Err(format!("a matrix has two dimensions, not the shape {:?}", header.shape)),
-    };
-    let length = reader.check_size(rows as u64, columns as u64)?;
+    let length = length(&header.shape)?;
 
     // A type that does not match is refused before anything is read.
     macro_rules! first_that_matches {
@@ -34,12 +64,6 @@ pub(super) fn read(reader: &DataReader, mut bytes: Source) -> Result<Array2<f64>
         f64 => f64::from, f32 => f64::from, i64 => |value| value as f64, u64 => |value| value as f64, i32 => f64::from,
         u32 => f64::from, i16 => f64::from, u16 => f64::from, i8 => f64::from, u8 => f64::from, bool => f64::from
     )?;
-    let values = Array2::from_shape_vec((rows, columns).set_f(header.layout.is_fortran()), values)
-        .expect("the length fits");
-    match values.indexed_iter().find(|entry| !entry.1.is_finite()) {
-        Some(((row, column), value)) => {
-            Err(format!("entry [{row}, {column}] is {value}, and must be finite"))
-        }
-        None => Ok(values),
-    }
+    Ok(ArrayD::from_shape_vec(header.shape.set_f(header.layout.is_fortran()), values)
+        .expect("the length fits"))
 }

@@ -9,9 +9,36 @@ pub(super) fn scatter<F: Float, M: Mode>(
     anisotropy: Val<F, M>,
     rng: &impl Random<M>,
 ) -> Vec3<F, M> {
-    let versine = henyey_greenstein(anisotropy, rng.uniform_open());
+    deflect(direction, henyey_greenstein(anisotropy, rng.uniform_open()), rng)
+}
+
+/// The direction after a turn to any side, by an angle whose 1 - cos is `versine`.
+pub(super) fn deflect<F: Float, M: Mode>(
+    direction: Vec3<F, M>,
+    versine: Val<F, M>,
+    rng: &impl Random<M>,
+) -> Vec3<F, M> {
     let (sine, (x, y)) = ((versine * (2.0 - versine)).sqrt(), rng.unit_circle::<F>());
     renormalise(turn(direction, Vec3::new(sine * x, sine * y, 1.0 - versine)))
+}
+
+/// The same in the plane z = 0, where Henyey and Greenstein's function is the wrapped Cauchy distribution: the image of
+/// a uniform point z of the unit circle under (z + g) / (1 + g z).
+pub(super) fn scatter_in_plane<F: Float, M: Mode>(
+    direction: Vec3<F, M>,
+    g: Val<F, M>,
+    rng: &impl Random<M>,
+) -> Vec3<F, M> {
+    let (x, y) = rng.unit_circle::<F>();
+    let (real, imaginary) = (g.mul_add(x, 1.0), g * y);
+    let (cosine, sine) = ((x + g).mul_add(real, y * imaginary), y.mul_add(real, -(x + g) * imaginary));
+    let (cosine, sine) = g.abs().eq(1.0).select((g, Val::ZERO), (cosine, sine));
+    Vec3::new(
+        direction.x.mul_add(cosine, -direction.y * sine),
+        direction.y.mul_add(cosine, direction.x * sine),
+        0.0,
+    )
+    .normalize()
 }
 
 /// 1 - cos(deflection) at the quantile `u` in (0, 1), for any g in [-1, 1].
@@ -26,7 +53,7 @@ fn henyey_greenstein<F: Float, M: Mode>(g: Val<F, M>, u: Val<F, M>) -> Val<F, M>
 
 /// `local`, given in a frame whose z axis is the unit vector `axis`. The frame is that of a Householder
 /// reflection, which has no pole (Duff et al. 2017).
-fn turn<F: Float, M: Mode>(axis: Vec3<F, M>, local: Vec3<F, M>) -> Vec3<F, M> {
+pub(super) fn turn<F: Float, M: Mode>(axis: Vec3<F, M>, local: Vec3<F, M>) -> Vec3<F, M> {
     let across = local.x.mul_add(axis.x, local.y * axis.y);
     let along = local.z - across / (1.0 + axis.z.abs());
     let z = axis.z.mul_add(local.z, axis.z.lt(0.0).select(across, -across));

@@ -1,9 +1,12 @@
-//! Layered photon transport, on every device present.
+//! Photon transport, on every device present.
 
 mod bins;
 mod files;
+mod mcx;
 mod reproducibility;
+mod sensors;
 mod totals;
+mod voxels;
 
 use astragal_gpu_runtime::{Device, Seed};
 use astragal_montecarlo::photon::{Axis, Grid, Layer, LayeredProblem, LayeredResult};

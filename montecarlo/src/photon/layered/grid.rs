@@ -15,14 +15,14 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub(super) fn validate_bins(what: &str, bins: usize) -> Result<(), String> {
+    pub(in crate::photon) fn validate_bins(what: &str, bins: usize) -> Result<(), String> {
         match bins {
             1..=MOST_BINS => Ok(()),
             _ => Err(format!("the number of {what} bins must be from 1 to {MOST_BINS}, not {bins}")),
         }
     }
 
-    pub(super) fn validate_step(what: &str, step: f64) -> Result<(), String> {
+    pub(in crate::photon) fn validate_step(what: &str, step: f64) -> Result<(), String> {
         require(MAGNITUDES.contains(&step), &format!("the {what} step"), step, "from 1e-12 to 1e12")
     }
 }

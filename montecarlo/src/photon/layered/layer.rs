@@ -1,6 +1,7 @@
 //! One homogeneous layer.
 
 use super::{MAGNITUDES, STEP_LIMIT, require};
+use crate::photon::Medium;
 
 /// A homogeneous plane layer. One that neither absorbs nor scatters is clear, like a glass slide.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -29,18 +30,7 @@ impl Layer {
 
     pub(super) fn validate(&self) -> Result<(), String> {
         let Self { refractive_index, absorption, scattering, anisotropy, thickness } = *self;
-        validate_index(refractive_index)?;
-        for (what, value) in
-            [("the absorption coefficient", absorption), ("the scattering coefficient", scattering)]
-        {
-            require(
-                value == 0.0 || MAGNITUDES.contains(&value),
-                what,
-                value,
-                "0, or from 1e-12 to 1e12 per cm",
-            )?;
-        }
-        require((-1.0..=1.0).contains(&anisotropy), "the anisotropy", anisotropy, "from -1 to 1")?;
+        Medium { refractive_index, absorption, scattering, anisotropy }.validate()?;
         let half_space = thickness == f64::INFINITY && absorption > 0.0;
         require(
             half_space || MAGNITUDES.contains(&thickness),
@@ -61,8 +51,4 @@ impl Layer {
         }
         Ok(())
     }
-}
-
-pub(super) fn validate_index(index: f64) -> Result<(), String> {
-    require((0.01..=100.0).contains(&index), "the refractive index", index, "from 0.01 to 100")
 }

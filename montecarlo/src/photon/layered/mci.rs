@@ -1,7 +1,7 @@
 //! MCML's input format, version 1.0.
 
-use super::layer::validate_index;
 use super::problem::MOST_LAYERS;
+use super::validate_index;
 use super::{Axis, Grid, Layer, LayeredProblem};
 use crate::Result;
 use astragal_files::{Error, excerpt, fields, numbered_lines, parse_count, read_text};

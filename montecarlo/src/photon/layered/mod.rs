@@ -19,15 +19,4 @@ pub use mci::{MciFile, MciRun, read_mci};
 pub use problem::LayeredProblem;
 pub use result::{Escape, LayeredResult};
 
-use std::ops::RangeInclusive;
-
-/// Lengths and coefficients stay where their squares and products fit an `f32`.
-const MAGNITUDES: RangeInclusive<f64> = 1e-12..=1e12;
-
-/// The most steps of one photon.
-const STEP_LIMIT: u32 = 1_000_000_000;
-
-/// An error message unless `holds`.
-fn require(holds: bool, what: &str, value: f64, rule: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(format!("{what} must be {rule}, not {value:?}")) }
-}
+use super::medium::{MAGNITUDES, STEP_LIMIT, require, validate_index};

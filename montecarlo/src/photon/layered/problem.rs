@@ -1,7 +1,7 @@
 //! A validated problem, and its job.
 
-use super::layer::validate_index;
 use super::stack::Stack;
+use super::validate_index;
 use super::{Grid, Layer, LayeredResult, STEP_LIMIT, scoring, transport};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};

@@ -4,10 +4,8 @@
 
 use super::Grid;
 use super::stack::Stack;
+use crate::photon::medium::LIGHT_SPEED;
 use astragal_kernel::{Float, KernelJob, Sums, Total, Tracer, Val, Vec3, Weights};
-
-/// The speed of light in vacuum, in cm/ps.
-const LIGHT_SPEED: f64 = 0.029_979_245_8;
 
 pub(super) const REFLECTED: &str = "reflected";
 pub(super) const TRANSMITTED: &str = "transmitted";

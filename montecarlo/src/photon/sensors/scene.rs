@@ -1,0 +1,149 @@
+//! A scene in TOML. Its lengths are in metres, and its times in ns.
+
+use super::problem::MOST_POINTS;
+use super::{Observation, SensorProblem};
+use crate::Result;
+use crate::photon::tree::{Node, Parsed, parse_toml};
+use crate::photon::{Axis, Medium};
+use astragal_files::{DataReader, Error as FileError, read_text};
+use ndarray::{Array2, Dimension};
+use std::path::Path;
+
+const MOST_BYTES: u64 = 1 << 26;
+const CM_PER_M: f64 = 100.0;
+const PS_PER_NS: f64 = 1000.0;
+
+/// What a scene file asks for.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct SensorScene {
+    /// In cm and ps.
+    pub problem: SensorProblem,
+    /// From each source, if the file says.
+    pub photons: Option<u64>,
+    /// The hits to locate a source from.
+    pub observation: Option<Observation>,
+    /// If the sources are a grid, their number along each axis. The last axis runs fastest.
+    pub source_grid: Option<Vec<usize>>,
+    /// Where a table could be read in two ways: which was taken. They are meant for the user.
+    pub notes: Vec<String>,
+}
+
+/// Reads a scene, and the tables that it names, which are looked for beside it.
+pub fn read_sensors(path: impl AsRef<Path>) -> Result<SensorScene> {
+    let path = path.as_ref();
+    let mut reader = Reader { folder: path.parent().unwrap_or(path), notes: Vec::new() };
+    let scene = parse_toml(&read_text(path, MOST_BYTES)?)
+        .and_then(|root| reader.scene(&Node::new(&root, String::new())));
+    Ok(scene.map_err(|problem| FileError::content(path, None, problem))?)
+}
+
+struct Reader<'p> {
+    folder: &'p Path,
+    notes: Vec<String>,
+}
+
+impl Reader<'_> {
+    fn scene(&mut self, root: &Node<'_>) -> Parsed<SensorScene> {
+        let (medium, time, sensors, sources) =
+            (root.need("medium")?, root.need("time")?, root.need("sensors")?, root.need("sources")?);
+        let material = Medium {
+            refractive_index: medium.or("refractive_index", 1.0, Node::number)?,
+            absorption: medium.need("absorption")?.number()? / CM_PER_M,
+            scattering: medium.need("scattering")?.number()? / CM_PER_M,
+            anisotropy: medium.or("anisotropy", 0.0, Node::number)?,
+        };
+        let bins = Axis {
+            bins: time.need("bins")?.whole(1 << 31)? as usize,
+            step: time.need("step")?.number()? * PS_PER_NS,
+        };
+        let radii =
+            Vec::from_iter(self.table(&sensors.need("radius")?)?.iter().map(|radius| radius * CM_PER_M));
+        let ((centres, _), (starts, source_grid)) = (self.positions(&sensors)?, self.positions(&sources)?);
+        let observation =
+            root.or("observed", None, |observed| self.observation(observed, centres.nrows()).map(Some))?;
+        let photons = root.or("photons", None, |count| count.whole(1 << 62).map(Some))?;
+        [root, &medium, &time, &sensors, &sources].into_iter().try_for_each(|node| node.finish(&[]))?;
+        let problem = SensorProblem::new(material, &centres, &radii, &starts, bins)
+            .map_err(|error| error.to_string())?;
+        Ok(SensorScene { problem, photons, observation, source_grid, notes: std::mem::take(&mut self.notes) })
+    }
+
+    fn observation(&mut self, node: &Node<'_>, sensors: usize) -> Parsed<Observation> {
+        let observation = Observation {
+            hits: self.table(&node.need("hits")?)?.iter().copied().collect(),
+            brightness: node.or("brightness", None, |it| it.number().map(Some))?,
+            background: node.or("background", 0.0, Node::number)?,
+        };
+        node.finish(&[]).and(observation.validate(sensors)).map(|()| observation)
+    }
+
+    /// In cm, with the counts of a grid.
+    fn positions(&mut self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<usize>>)> {
+        let grid = match (node.get("positions"), node.get("grid")) {
+            (Some(list), None) if list.value[0].is_number() => {
+                return Ok((self.table(&list)?.reversed_axes() * CM_PER_M, None));
+            }
+            (Some(table), None) => return Ok((self.table(&table)? * CM_PER_M, None)),
+            (None, Some(grid)) => grid,
+            _ => return Err(format!("{} needs either positions or a grid", node.path)),
+        };
+        let counts = grid
+            .need("count")?
+            .entries()
+            .iter()
+            .map(|count| Ok(count.whole(MOST_POINTS as u64)? as usize))
+            .collect::<Parsed<Vec<_>>>()?;
+        let [from, to] = [grid.need("from")?, grid.need("to")?]
+            .map(|corner| corner.entries().iter().map(Node::number).collect::<Parsed<Vec<_>>>());
+        let (from, to, total) = (from?, to?, counts.iter().map(|&count| count as f64).product::<f64>());
+        if !(2..=3).contains(&counts.len())
+            || [from.len(), to.len()] != [counts.len(); 2]
+            || total > MOST_POINTS as f64
+        {
+            return Err(format!(
+                "{} needs 2 or 3 numbers each in from, to and count, and at most {MOST_POINTS} points",
+                grid.path
+            ));
+        }
+        let coordinate = |axis: usize, index: usize| {
+            (from[axis] + (to[axis] - from[axis]) * index as f64 / (counts[axis].max(2) - 1) as f64)
+                * CM_PER_M
+        };
+        let point = |index: ndarray::IxDyn| {
+            Vec::from_iter(index.slice().iter().enumerate().map(|(axis, &index)| coordinate(axis, index)))
+        };
+        let points = Array2::from_shape_vec(
+            (total as usize, counts.len()),
+            ndarray::indices(&counts[..]).into_iter().flat_map(point).collect(),
+        );
+        grid.finish(&[]).map(|()| (points.expect("each point has all coordinates"), Some(counts)))
+    }
+
+    /// A number, a list of numbers as a column, a list of rows, or the name of a file that holds one of these.
+    fn table(&mut self, node: &Node<'_>) -> Parsed<Array2<f64>> {
+        if let Some(name) = node.value.as_str() {
+            let data = DataReader::new(MOST_BYTES)
+                .read(self.folder.join(name))
+                .map_err(|error| format!("{}: {error}", node.path))?;
+            self.notes.extend(data.notes);
+            return Ok(data.values);
+        }
+        let rows = node
+            .entries()
+            .iter()
+            .map(|row| row.entries().iter().map(Node::number).collect())
+            .collect::<Parsed<Vec<Vec<_>>>>()?;
+        let width = rows.first().map_or(0, Vec::len);
+        match rows.iter().position(|row| row.len() != width) {
+            Some(row) => Err(format!(
+                "{}[{row}] has {} numbers, and the first has {width}",
+                node.path,
+                rows[row].len()
+            )),
+            None => {
+                Ok(Array2::from_shape_vec((rows.len(), width), rows.concat()).expect("the rows are alike"))
+            }
+        }
+    }
+}

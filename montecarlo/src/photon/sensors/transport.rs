@@ -1,0 +1,137 @@
+//! The life of one photon. Lengths are in cells. A photon has no weight: it is absorbed whole, at a path drawn at its start.
+
+use super::SensorProblem;
+use super::cells::{PARTS, points};
+use crate::Result;
+use crate::photon::medium::LIGHT_SPEED;
+use crate::photon::odometer::Odometer;
+use crate::photon::scatter::{scatter, scatter_in_plane};
+use crate::photon::settings::Settings;
+use astragal_gpu_runtime::{Buffer, Device};
+use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Tracer, Val, Vec3};
+use astragal_rng::{Random, Stream};
+use std::sync::Arc;
+
+const NO_SENSOR: u32 = u32::MAX;
+
+/// No path is longer, so that squares stay finite.
+const FARTHEST: f64 = 1e15;
+
+pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Result<(Kernel, Arguments)> {
+    let SensorProblem { medium, cells, time, .. } = problem;
+    let starts =
+        Vec::from_iter(points(problem.sources.view()).into_iter().map(|source| cells.locate(source)));
+    let starts = Arc::new(Buffer::<F>::from_array(&Device::cpu(), ndarray::aview2(&starts))?);
+    let spheres = Arc::new(Buffer::<F>::from_array(&Device::cpu(), ndarray::aview2(&cells.spheres))?);
+    let (planar, mut arguments) = (problem.sources.ncols() == 2, Arguments::new());
+    let path_of_bin = time.step * LIGHT_SPEED / (medium.refractive_index * cells.size);
+
+    let kernel = Kernel::trace("sensor photons", |k| {
+        let (settings, rng) = (Settings::new(k), Stream::for_item(k, "photon"));
+        let (grid, starts) =
+            (Grid::new(&settings, problem, &spheres), settings.array::<F, 2>("sources", &starts));
+        let bins = settings.exact("time bins", time.bins as u32);
+        let arrivals = k.histogram("arrivals", starts.extent(0) * grid.spheres.extent(0) * bins);
+        let free_path = |name, coefficient: f64| {
+            rng.exponential::<F>().max(1e-10)
+                * settings.number::<F>(name, (1.0 / (coefficient * cells.size)).min(1e28))
+        };
+
+        let source = (k.item() % starts.extent(0).cast::<u64>()).cast::<u32>();
+        let position = k.var(row(starts, source));
+        let direction = k.var(if planar { in_plane(rng.unit_circle::<F>()) } else { rng.unit_vector() });
+        let life = free_path("absorption length", medium.absorption)
+            .min(settings.number::<F>("last path", (path_of_bin * time.bins as f64).min(FARTHEST)));
+        let (path, sensor) = (Odometer::<F>::new(k, Val::ZERO), k.var(NO_SENSOR));
+        k.history(|| {
+            // A flight that is cut short is drawn anew, which the exponential distribution allows.
+            let (flight, left) = (free_path("scattering length", medium.scattering), life - path.get());
+            let (distance, met) = grid.fly(position.get(), direction.get(), flight.min(left));
+            path.advance(distance, 1.0);
+            k.when(met.ne(NO_SENSOR) | distance.ge(left), || {
+                sensor.set(met);
+                k.finish();
+            });
+            position.update(|position| direction.get().mul_add(distance, position));
+            k.when(distance.ge(flight), || {
+                let g = settings.number::<F>("anisotropy", medium.anisotropy);
+                direction.update(|direction| {
+                    if planar { scatter_in_plane(direction, g, &rng) } else { scatter(direction, g, &rng) }
+                });
+            });
+        });
+        k.when(sensor.get().ne(NO_SENSOR), || {
+            let bin = (path.get() * settings.number::<F>("bins per path", 1.0 / path_of_bin))
+                .cast::<u32>()
+                .min(bins - 1);
+            arrivals.count((source * grid.spheres.extent(0) + sensor.get()) * bins + bin);
+        });
+        arguments = settings.finish();
+    })?;
+    Ok((kernel, arguments))
+}
+
+fn in_plane<F: Float>((x, y): (Val<F>, Val<F>)) -> Vec3<F> {
+    Vec3::new(x, y, 0.0)
+}
+
+fn row<F: Float + Stored<Value = F>>(table: Array<F, 2>, row: Val<u32>) -> Vec3<F> {
+    let [x, y, z] = [0, 1, 2].map(|column| table.get([row, Val::new(column)]));
+    Vec3::new(x, y, z)
+}
+
+struct Grid<F> {
+    k: Tracer,
+    shape: [Val<u32>; 3],
+    table: Array<u32, 2>,
+    lists: Array<u32, 1>,
+    spheres: Array<F, 2>,
+}
+
+impl<F: Float + Stored<Value = F>> Grid<F> {
+    fn new(
+        settings: &Settings,
+        SensorProblem { cells, .. }: &SensorProblem,
+        spheres: &Arc<Buffer<F>>,
+    ) -> Self {
+        Self {
+            k: settings.k,
+            shape: std::array::from_fn(|axis| {
+                settings.exact(&format!("cells {axis}"), cells.shape[axis] as u32)
+            }),
+            table: settings.table("cells", &cells.table),
+            lists: settings.array("lists", &cells.lists),
+            spheres: settings.table("sensors", spheres),
+        }
+    }
+
+    /// How much of the `wanted` distance a ray can go now, and the sensor that it meets there, if any.
+    fn fly(&self, from: Vec3<F>, direction: Vec3<F>, wanted: Val<F>) -> (Val<F>, Val<u32>) {
+        // A point outside the grid is no nearer to any sensor than the nearest cell is, or than the grid itself.
+        let coordinates = [from.x, from.y, from.z];
+        let [x, y, z] = std::array::from_fn(|axis| coordinates[axis].cast::<u32>().min(self.shape[axis] - 1));
+        let [reach, start, end] = [0, 1, 2]
+            .map(|column| self.table.get([x + self.shape[0] * (y + self.shape[1] * z), Val::new(column)]));
+        let outside =
+            |axis: usize| (coordinates[axis] - self.shape[axis].cast::<F>()).max(-coordinates[axis]);
+        let reach = (0..3).fold(reach.cast::<F>() * (1.0 / PARTS), |reach, axis| reach.max(outside(axis)));
+
+        let nearest = self.k.var((wanted.min(reach), Val::new(NO_SENSOR)));
+        self.k.for_range(start, end, |entry| {
+            let sensor = self.lists.get([entry]);
+            let to_centre = row(self.spheres, sensor) - from;
+            let along = to_centre.dot(direction);
+            let aside = direction.mul_add(-along, to_centre);
+            let square = self.spheres.get([sensor, Val::new(3)]).square() - aside.dot(aside);
+            self.k.when(square.gt(0.0), || {
+                let half_chord = square.sqrt();
+                let distance = (along - half_chord).max(0.0);
+                nearest.update(|nearest| {
+                    ((along + half_chord).gt(0.0) & distance.lt(nearest.0))
+                        .select((distance, sensor), nearest)
+                });
+            });
+        });
+        nearest.get()
+    }
+}

@@ -1,0 +1,95 @@
+//! The tallies as physical quantities.
+
+use super::VoxelProblem;
+use super::problem::place;
+use super::transport::FULL_DEPOSIT;
+use crate::photon::Detections;
+use crate::{Field, Result};
+use astragal_gpu_runtime::{Digest, Estimate};
+use astragal_kernel::Tallies;
+use ndarray::{Ix4, ShapeBuilder};
+
+/// Where the light has gone. Its four totals are fractions of the energy that has reached a medium, and add up to 1:
+/// with roulette, on average.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct VoxelResult {
+    /// The photons followed.
+    pub photons: u64,
+    /// Their steps: one for each scattering, and for each face of a voxel.
+    pub steps: u64,
+    /// Reflected where it was first to enter.
+    pub specular: Estimate,
+    /// Absorbed, in a gate or before the first.
+    pub absorbed: Estimate,
+    /// Gone out again.
+    pub escaped: Estimate,
+    /// Still inside at the end of the last gate.
+    pub remaining: Estimate,
+    /// The fraction of the source's light that meets no medium. It is no part of the rest, nor of the photons.
+    pub missed: Estimate,
+    /// What the detectors have caught. Its media are those of the labels from 1 on.
+    pub detections: Detections,
+    problem: VoxelProblem,
+    tallies: Tallies,
+}
+
+impl VoxelResult {
+    pub(super) fn new(problem: VoxelProblem, tallies: Tallies) -> Result<Self> {
+        let (photons, misses, detectors) =
+            (tallies.items(), tallies.total("misses")?, problem.detectors.len());
+        let records = (detectors > 0).then(|| tallies.records("detections")).transpose()?;
+        let absorption = problem.media[1..].iter().map(|medium| medium.absorption).collect();
+        let rays = 1.0 + misses.value;
+        Ok(Self {
+            photons,
+            steps: tallies.steps(),
+            specular: tallies.total("specular")?,
+            absorbed: tallies.total("absorbed")?,
+            escaped: tallies.total("escaped")?,
+            remaining: tallies.total("expired")?,
+            missed: Estimate { value: misses.value / rays, error: misses.error / (rays * rays) },
+            detections: Detections::new(records, problem.voxel_size, absorption, detectors, photons),
+            problem,
+            tallies,
+        })
+    }
+
+    /// What was solved.
+    pub fn problem(&self) -> &VoxelProblem {
+        &self.problem
+    }
+
+    /// The fluence for a unit of energy, in 1/cm^2, by x, y, z and gate. In memory x runs fastest.
+    ///
+    /// A path through a voxel counts in the gate in which it ends.
+    pub fn fluence(&self) -> Field<Ix4> {
+        let size = self.problem.voxel_size;
+        self.field(|_| 1.0 / (size * size))
+    }
+
+    /// The fraction of the energy that is absorbed in each voxel and gate.
+    pub fn absorption(&self) -> Field<Ix4> {
+        self.field(|label| self.problem.media[label].absorption * self.problem.voxel_size)
+    }
+
+    /// The mean weighted path in each bin, in voxels, times a factor for its label.
+    pub(super) fn field(&self, factor: impl Fn(usize) -> f64) -> Field<Ix4> {
+        let (problem, bins) = (&self.problem, self.tallies.bins("fluence").expect("the kernel has them"));
+        let ([width, depth, height], places, busiest) =
+            (problem.shape, problem.labels.len(), problem.busiest_place());
+        Field::from_fn(
+            (width, depth, height, problem.gates.count).f(),
+            problem.bin_errors,
+            |(x, y, z, gate)| {
+                let bin = gate * places + (place(problem.shape, [x, y, z]) + places - busiest) % places;
+                bins.mean(bin).scaled(FULL_DEPOSIT * factor(problem.label([x, y, z])))
+            },
+        )
+    }
+
+    /// A hash of every bit of the result.
+    pub fn digest(&self) -> Digest {
+        self.tallies.digest()
+    }
+}

@@ -1,0 +1,276 @@
+//! The life of one photon. Lengths are in voxels.
+
+use super::VoxelProblem;
+use super::entry::{Volume, enter};
+use super::ray::{Across, along, face_ahead, meet_face, on_face_behind, step_across};
+use crate::Result;
+use crate::photon::Medium;
+use crate::photon::detector::{self, Exit, Logbook};
+use crate::photon::medium::LIGHT_SPEED;
+use crate::photon::odometer::Odometer;
+use crate::photon::scatter::scatter;
+use crate::photon::settings::Settings;
+use crate::photon::weight::Weight;
+use astragal_gpu_runtime::{Buffer, Device};
+use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Total, Tracer, Val, Var, Vec3, Weights};
+use astragal_rng::{Random, Stream};
+use std::sync::Arc;
+
+/// The weighted path that a deposit of 1 stands for. One step adds less than 2 to what is held.
+pub(super) const FULL_DEPOSIT: f64 = 16.0;
+
+/// Fainter photons always play roulette, so that none is followed on with a weight of 0.
+const FAINTEST: f64 = 1e-30;
+
+/// The columns of the table of media.
+const ABSORPTION: usize = 0;
+const MEAN_FREE_PATH: usize = 1;
+const ANISOTROPY: usize = 2;
+const INDEX: usize = 3;
+const INVERSE_INDEX: usize = 4;
+
+// What has become of a photon.
+const UNDER_WAY: u32 = 0;
+const ESCAPED: u32 = 1;
+const EXPIRED: u32 = 2;
+const SPECULAR: u32 = 3;
+
+pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &VoxelProblem) -> Result<(Kernel, Arguments)> {
+    let VoxelProblem { media, voxel_size, detectors, .. } = problem;
+    let row = |medium: &Medium| {
+        let mean_free_path = (1.0 / (medium.scattering * voxel_size)).min(1e25);
+        [
+            medium.absorption * voxel_size,
+            mean_free_path,
+            medium.anisotropy,
+            medium.refractive_index,
+            1.0 / medium.refractive_index,
+        ]
+    };
+    let table = Arc::new(Buffer::<F>::from_array(
+        &Device::cpu(),
+        ndarray::aview2(&Vec::from_iter(media.iter().map(row))),
+    )?);
+    let detectors = detector::table(detectors, *voxel_size, media[0].refractive_index)?;
+    let mut arguments = Arguments::new();
+    let kernel = Kernel::trace("voxel photons", |k| {
+        let settings = Settings::new(k);
+        let photon = Photon::launch(&settings, problem, &table);
+        k.history(|| photon.step());
+        photon.end(&detectors);
+        arguments = settings.finish();
+    })?;
+    Ok((kernel, arguments))
+}
+
+#[derive(Clone, Copy)]
+struct Photon<'s, F> {
+    k: Tracer,
+    settings: &'s Settings,
+    problem: &'s VoxelProblem,
+    rng: Stream,
+    volume: Volume,
+    media: Array<F, 2>,
+    fluence: Weights,
+    absorbed: Total<F>,
+    logbook: Option<Logbook<F>>,
+    /// The voxel, and the point within it, which keeps its precision however large the volume is.
+    place: Var<Val<u32>>,
+    point: Var<Vec3<F>>,
+    direction: Var<Vec3<F>>,
+    label: Var<Val<u32>>,
+    medium: Var<[Val<F>; 5]>,
+    weight: Weight<F>,
+    /// The distance to the next scattering.
+    flight: Var<Val<F>>,
+    /// The path so far, each part times its refractive index.
+    optical_path: Odometer<F>,
+    /// The integral of the weight along the path in this voxel, since the last deposit.
+    held: Var<Val<F>>,
+    fate: Var<Val<u32>>,
+    /// Of the angle to the normal at which it has escaped.
+    exit_cosine: Var<Val<F>>,
+}
+
+impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
+    fn launch(settings: &'s Settings, problem: &'s VoxelProblem, table: &Arc<Buffer<F>>) -> Self {
+        let (k, volume) = (settings.k, Volume::new(settings, problem));
+        let rng = Stream::for_item(&k, "photon");
+        let entry = enter::<F>(settings, problem, volume, &rng);
+        k.total::<f32>("misses").add(entry.misses.cast::<f32>());
+        let outside = settings.number::<F>("outside index", problem.media[0].refractive_index);
+        let photon = Self {
+            k,
+            settings,
+            problem,
+            rng,
+            volume,
+            media: settings.table("media", table),
+            fluence: k.weights(
+                "fluence",
+                volume.labels.extent(0) * settings.exact("gates", problem.gates.count as u32),
+            ),
+            absorbed: k.total("absorbed"),
+            logbook: (!problem.detectors.is_empty()).then(|| Logbook::new(&k, problem.media.len() - 1)),
+            place: k.var(entry.place),
+            point: k.var(entry.point),
+            direction: k.var(entry.direction),
+            label: k.var(0u32),
+            medium: k.var([Val::ZERO; 5]),
+            weight: Weight::new(&k),
+            flight: k.var(Val::ZERO),
+            optical_path: Odometer::new(&k, entry.distance * outside),
+            held: k.var(Val::ZERO),
+            fate: k.var(UNDER_WAY),
+            exit_cosine: k.var(Val::ZERO),
+        };
+        photon.enter_medium(volume.labels.get([entry.place]));
+        let [x, y, z] = entry.across;
+        k.when((x | y | z) & settings.exact("specular", problem.specular), || {
+            let (crosses, direction) =
+                meet_face(entry.across, entry.direction, outside / photon.medium.get()[INDEX], &rng);
+            photon.direction.set(direction);
+            // Its time is up at once, so its one step leaves no trace.
+            k.when(!crosses, || {
+                photon.fate.set(SPECULAR);
+                photon.optical_path.set(photon.last_path());
+            });
+        });
+        photon
+    }
+
+    fn enter_medium(self, label: Val<u32>) {
+        self.label.set(label);
+        self.medium.set(std::array::from_fn(|column| self.media.get([label, Val::new(column as u32)])));
+        // What was left of the flight is dropped, which the exponential distribution allows.
+        self.draw_flight();
+    }
+
+    fn draw_flight(self) {
+        self.flight.set(self.rng.exponential::<F>().max(1e-10) * self.medium.get()[MEAN_FREE_PATH]);
+    }
+
+    /// The optical path at the end of the last gate.
+    fn last_path(self) -> Val<F> {
+        let VoxelProblem { gates, voxel_size, .. } = self.problem;
+        self.settings
+            .number("last path", (gates.start + gates.step * gates.count as f64) * LIGHT_SPEED / voxel_size)
+    }
+
+    fn step(self) {
+        let Self { k, settings, problem, .. } = self;
+        let (to_face, across) = face_ahead(self.point.get(), self.direction.get());
+        let (scatters, wanted) = (self.flight.get().lt(to_face), self.flight.get().min(to_face));
+        let in_time = (self.last_path() - self.optical_path.get()) * self.medium.get()[INVERSE_INDEX];
+        self.fly(wanted.min(in_time).max(0.0));
+        k.when(wanted.ge(in_time), || {
+            self.fate.update(|fate| fate.max(EXPIRED));
+            k.finish();
+        });
+        let threshold = settings.number::<F>("roulette", problem.roulette.max(FAINTEST));
+        let plays = self.weight.get().lt(threshold);
+        k.when(!scatters | plays | self.held.get().gt(FULL_DEPOSIT - 2.0), || self.deposit());
+        self.weight
+            .play_roulette_below(&k, threshold, self.rng, || self.absorbed.add(self.weight.take_absorbed()));
+        k.if_else(scatters, || self.scatter(), || self.reach_face(across));
+    }
+
+    fn fly(self, distance: Val<F>) {
+        let medium = self.medium.get();
+        let depth = medium[ABSORPTION] * distance;
+        let mean = mean_transmission(depth);
+        self.held.update(|held| (self.weight.get() * distance).mul_add(mean, held));
+        self.weight.absorb((depth * mean).min(1.0));
+        self.point.update(|point| self.direction.get().mul_add(distance, point));
+        self.flight.update(|flight| flight - distance);
+        self.optical_path.advance(distance, medium[INDEX]);
+        self.logbook.iter().for_each(|logbook| logbook.fly(distance));
+    }
+
+    fn deposit(self) {
+        let (settings, VoxelProblem { gates, voxel_size, .. }) = (self.settings, self.problem);
+        let per_path = settings.number::<F>("gates per path", voxel_size / (LIGHT_SPEED * gates.step));
+        let gate = self
+            .optical_path
+            .get()
+            .mul_add(per_path, settings.number::<F>("first gate", -gates.start / gates.step));
+        let (places, busiest) = (
+            self.volume.labels.extent(0),
+            self.settings.exact("busiest place", self.problem.busiest_place() as u32),
+        );
+        // The subtraction wraps for the places before the busiest, and the sum then wraps back.
+        let place = self.place.get() - busiest;
+        let bin = gate.cast::<u32>().min(settings.exact("gates", gates.count as u32) - 1) * places
+            + place.min(place + places);
+        self.k
+            .when(gate.ge(0.0), || self.fluence.add(bin, (self.held.get() * (1.0 / FULL_DEPOSIT)).max(0.0)));
+        self.held.set(Val::ZERO);
+    }
+
+    fn scatter(self) {
+        self.direction.update(|direction| scatter(direction, self.medium.get()[ANISOTROPY], &self.rng));
+        self.draw_flight();
+        self.logbook.iter().for_each(|logbook| logbook.scatter());
+    }
+
+    fn reach_face(self, across: Across) {
+        let (k, direction) = (self.k, self.direction.get());
+        let next = self.place.get() + step_across(across, direction, self.volume.strides);
+        let label = self.volume.labels.get([next]);
+        let go_on = || {
+            self.place.set(next);
+            self.point.update(|point| on_face_behind(across, point, direction));
+        };
+        k.if_else(label.eq(self.label.get()), go_on, || {
+            let ratio = self.medium.get()[INDEX] / self.media.get([label, Val::new(INDEX as u32)]);
+            let bends = self.settings.exact("fresnel", self.problem.fresnel) & ratio.ne(1.0);
+            let (crosses, after) = bends
+                .choose(|| meet_face(across, direction, ratio, &self.rng), || (Val::new(true), direction));
+            self.direction.set(after);
+            let cross = || {
+                go_on();
+                self.logbook.iter().for_each(|logbook| logbook.close(self.label.get() - 1));
+                k.when(label.eq(0), || {
+                    self.fate.set(ESCAPED);
+                    self.exit_cosine.set(along(across, after).abs());
+                    k.finish();
+                });
+                self.enter_medium(label);
+            };
+            k.if_else(crosses, cross, || self.point.update(|point| on_face_behind(across, point, after)));
+        });
+    }
+
+    fn end(self, detectors: &Arc<Buffer<f64>>) {
+        let (k, weight) = (self.k, self.weight.get());
+        k.when(self.fate.get().eq(EXPIRED), || self.deposit());
+        self.absorbed.add(self.weight.take_absorbed());
+        for (name, fate) in [("escaped", ESCAPED), ("expired", EXPIRED), ("specular", SPECULAR)] {
+            k.total::<F>(name).add(self.fate.get().eq(fate).select(weight, 0.0));
+        }
+        if let Some(logbook) = self.logbook {
+            k.when(self.fate.get().eq(ESCAPED), || {
+                let position = self.volume.corner(self.place.get()) + self.point.get();
+                let (direction, cosine, optical_path) =
+                    (self.direction.get(), self.exit_cosine.get(), self.optical_path.get());
+                logbook.offer(
+                    self.settings,
+                    detectors,
+                    &Exit { position, direction, cosine, optical_path, weight },
+                );
+            });
+        }
+    }
+}
+
+/// (1 - exp(-x)) / x: the mean of the transmission along a path of this optical depth.
+fn mean_transmission<F: Float>(depth: Val<F>) -> Val<F> {
+    // Below these depths, five terms of the series are right to the last digit.
+    let shallow = depth.lt(if F::PRECISION == 24 { 0.125 } else { 0.002 });
+    let series = || {
+        [24.0, -6.0, 2.0, -1.0]
+            .iter()
+            .fold(Val::from(1.0 / 120.0), |sum, divisor| sum.mul_add(depth, -1.0 / divisor))
+    };
+    shallow.choose(series, || -(-depth).exp_m1() / depth)
+}
