@@ -5,11 +5,11 @@ use crate::failure::Failure;
 use crate::matrix_input::rows_json;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves, Section};
-use crate::solving::{Report, Solving};
+use crate::solving::{Report, Solving, number_cell};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_montecarlo::photon::{Fit, SensorResult, SensorScene, read_sensors};
-use ndarray::{Array2, Axis};
+use ndarray::Array2;
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -49,8 +49,19 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         .next()
         .transpose()?
         .unwrap_or_default();
-    let best = (0..fits.len())
-        .reduce(|best, next| if fits[next].log_likelihood > fits[best].log_likelihood { next } else { best });
+    let fitted = fits.iter().enumerate().filter_map(|(source, fit)| Some((source, (*fit)?)));
+    let best_fit =
+        fitted.reduce(|best, next| if next.1.log_likelihood > best.1.log_likelihood { next } else { best });
+    let best = best_fit.map(|best| best.0);
+    if let Some(observation) = &scene.observation {
+        let (seen, simulated) =
+            (observation.hits.iter().sum::<f64>(), best.map_or(0, |best| light.hits.row(best).sum()));
+        if (simulated as f64) < 10.0 * seen.max(1.0) {
+            note(format!(
+                "{seen} hits were observed, and the likeliest source has only {simulated} in the simulation; take more --photons, or a longer time"
+            ));
+        }
+    }
     let shown = best.unwrap_or(0);
     let mut lines = vec![
         (
@@ -68,9 +79,8 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         ("detected", light.detected(shown).to_string()),
         ("hits", first_few(light.hits.row(shown).iter().map(u64::to_string))),
     ];
-    lines.extend(best.map(|best| ("brightness", rounded(fits[best].brightness))));
-    let best_json = best.map(|best| {
-        let Fit { log_likelihood, brightness, .. } = fits[best];
+    lines.extend(best_fit.map(|(_, fit)| ("brightness", rounded(fit.brightness))));
+    let best_json = best_fit.map(|(best, Fit { log_likelihood, brightness, .. })| {
         json!({ "source": best, "position": sources.row(best).to_vec(), "log_likelihood": log_likelihood, "brightness": brightness })
     });
     let report = Report {
@@ -121,37 +131,51 @@ fn write_likelihood(
     folder: &Path,
     scene: &SensorScene,
     sources: &Array2<f64>,
-    fits: &[Fit],
+    fits: &[Option<Fit>],
     best: usize,
 ) -> Result<(), Failure> {
+    const AXES: [&str; 3] = ["x", "y", "z"];
+    let numbers =
+        |source: usize| fits[source].map_or([f64::NAN; 2], |fit| [fit.log_likelihood, fit.brightness]);
     write_whole(&folder.join("likelihood.csv"), |file| {
-        writeln!(file, "source,{},log_likelihood,brightness", ["x", "y", "z"][..sources.ncols()].join(","))?;
-        sources.rows().into_iter().zip(fits).enumerate().try_for_each(|(source, (position, fit))| {
-            let numbers = position
-                .iter()
-                .chain([&fit.log_likelihood, &fit.brightness])
-                .map(|number| format!("{number:?}"));
-            writeln!(file, "{source},{}", Vec::from_iter(numbers).join(","))
+        writeln!(file, "source,{},log_likelihood,brightness", AXES[..sources.ncols()].join(","))?;
+        sources.rows().into_iter().enumerate().try_for_each(|(source, position)| {
+            writeln!(
+                file,
+                "{source},{}",
+                Vec::from_iter(position.iter().copied().chain(numbers(source)).map(number_cell)).join(",")
+            )
         })
     })?;
 
-    // The map is the plane of x and y through the best source.
-    let Some(&[across, down, ref depth @ ..]) = scene.source_grid.as_deref() else { return Ok(()) };
-    let layers = depth.first().copied().unwrap_or(1);
-    let nearness = |(x, y): (usize, usize)| {
-        1.0 / (1.0 + fits[best].log_likelihood - fits[(x * down + y) * layers + best % layers].log_likelihood)
+    // The map is the plane through the best source along the first two axes on which the grid has a length.
+    let (counts, ends) = (scene.source_grid.as_deref().unwrap_or_default(), |axis| {
+        [sources[[0, axis]], sources[[sources.nrows() - 1, axis]]]
+    });
+    let [across, down, ..] =
+        Vec::from_iter((0..counts.len()).filter(|&axis| ends(axis)[0] != ends(axis)[1]))[..]
+    else {
+        return Ok(());
     };
-    let side = |axis: usize, count: usize| {
-        let coordinates = sources.index_axis(Axis(1), axis);
-        let (first, span) = (coordinates[0], coordinates[coordinates.len() - 1] - coordinates[0]);
-        let step = if span == 0.0 { 1.0 } else { span / (count - 1) as f64 };
-        (
-            format!("metres from {} = {:?}", ["x", "y"][axis], (first - step / 2.0) as f32),
-            step.abs() * count as f64,
-        )
+    let moved = |source: usize, axis: usize, index: usize| {
+        let (stride, count, [first, last]) =
+            (counts[axis + 1..].iter().product::<usize>(), counts[axis], ends(axis));
+        source - source / stride % count * stride
+            + if first < last { index } else { count - 1 - index } * stride
     };
-    let (x, y, values) = (side(0, across), side(1, down), Array2::from_shape_fn((across, down), nearness));
+    let nearness = |(x, y)| {
+        (1.0 / (1.0 + numbers(best)[0] - numbers(moved(moved(best, across, x), down, y))[0])).max(0.0)
+    };
+    let (values, labels) = (
+        Array2::from_shape_fn((counts[across], counts[down]), nearness),
+        AXES.map(|axis| format!("{axis} (m)")),
+    );
+    let side = |axis: usize| {
+        let [first, last] = ends(axis);
+        let margin = (last - first).abs() / (counts[axis] - 1) as f64 / 2.0;
+        (labels[axis].as_str(), first.min(last) - margin..first.max(last) + margin)
+    };
     let title = "1 / (1 + the log likelihood below the best)";
-    Section { title, values: values.view(), across: (&x.0, x.1), down: (&y.0, y.1), faces: &[] }
+    Section { title, values: values.view(), across: side(across), down: side(down), faces: &[] }
         .write(&folder.join("likelihood.png"))
 }

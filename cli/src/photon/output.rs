@@ -41,8 +41,8 @@ pub(super) fn write(
     let section = Section {
         title: &format!("{name}: fluence per incident energy (1/cm²)"),
         values: fluence.value.view(),
-        across: ("radius (cm)", grid.radius.bins as f64 * grid.radius.step),
-        down: ("depth (cm)", grid.depth.bins as f64 * grid.depth.step),
+        across: ("radius (cm)", 0.0..grid.radius.bins as f64 * grid.radius.step),
+        down: ("depth (cm)", 0.0..grid.depth.bins as f64 * grid.depth.step),
         faces: &faces,
     };
     section.write(&path("fluence.png"))

@@ -144,7 +144,7 @@ fn plot_slices(
     [[0, 1, 2], [0, 2, 1], [1, 2, 0]].into_iter().try_for_each(|[across, down, fixed]| {
         let (labels, level) =
             (AXES.map(|axis| format!("{axis} (mm)")), (brightest[fixed] as f64 + 0.5) * voxel_size);
-        let side = |axis: usize| (labels[axis].as_str(), fluence.shape()[axis] as f64 * voxel_size);
+        let side = |axis: usize| (labels[axis].as_str(), 0.0..fluence.shape()[axis] as f64 * voxel_size);
         let section = Section {
             title: &format!("Fluence per energy (1/mm²) at {} = {:?} mm", AXES[fixed], level as f32),
             values: fluence.index_axis(Axis(fixed), brightest[fixed]),

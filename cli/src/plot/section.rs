@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use ndarray::ArrayView2;
 use plotters::prelude::*;
 use std::error::Error;
+use std::ops::Range;
 use std::path::Path;
 
 /// The powers of ten that the colours span, at the most.
@@ -15,10 +16,10 @@ pub(crate) struct Section<'a> {
     pub title: &'a str,
     /// Indexed across, then down.
     pub values: ArrayView2<'a, f64>,
-    /// The label and the length of the axis to the right.
-    pub across: (&'a str, f64),
+    /// The label and the range of the axis to the right.
+    pub across: (&'a str, Range<f64>),
     /// The same for the axis downward.
-    pub down: (&'a str, f64),
+    pub down: (&'a str, Range<f64>),
     /// Depths at which to draw a line.
     pub faces: &'a [f64],
 }
@@ -37,11 +38,12 @@ impl Section<'_> {
             canvas.margin(12, 0, 0, 0).titled(self.title, (FONT.0, 22))?.split_horizontally(SIZE.0 - 120);
 
         // Depths are drawn negated, so that they grow downward.
-        let ((across, width), (down, depth)) = (self.across, self.down);
+        let ((across, width), (down, depth)) = (self.across.clone(), self.down.clone());
         let mut builder = ChartBuilder::on(&main);
         builder.margin(15).x_label_area_size(55).y_label_area_size(90);
-        let mut chart = builder.build_cartesian_2d(0.0..width, -depth..0.0)?;
-        let labels = [width, depth].map(|length| move |value: &f64| short(value.abs(), length));
+        let mut chart = builder.build_cartesian_2d(width.clone(), -depth.end..-depth.start)?;
+        let labels = [(&width, 1.0), (&depth, -1.0)]
+            .map(|(range, sign)| move |value: &f64| short(sign * value + 0.0, range.end - range.start));
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh()
             .label_style(FONT)
@@ -54,9 +56,9 @@ impl Section<'_> {
             let value = self.values[[(x * columns as f64) as usize, (y * rows as f64) as usize]];
             if value > 0.0 { colour(libm::log10(value)) } else { WHITE }
         })?;
-        let faces = self.faces.iter().filter(|&&face| face < depth * (1.0 - 1e-9));
+        let faces = self.faces.iter().filter(|&&face| face < depth.end * (1.0 - 1e-9));
         chart.draw_series(
-            faces.map(|&face| PathElement::new([(0.0, -face), (width, -face)], WHITE.mix(0.7))),
+            faces.map(|&face| PathElement::new([(width.start, -face), (width.end, -face)], WHITE.mix(0.7))),
         )?;
 
         let mut builder = ChartBuilder::on(&legend);

@@ -120,6 +120,10 @@ impl<'j> Node<'j> {
         self.value.as_f64().map_or_else(|| self.wrong("a number"), Ok)
     }
 
+    pub(super) fn amount(&self) -> Parsed<f64> {
+        if self.number()? < 0.0 { self.wrong("0 or more") } else { self.number() }
+    }
+
     pub(super) fn whole(&self, most: u64) -> Parsed<u64> {
         let whole = self
             .value

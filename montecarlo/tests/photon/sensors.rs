@@ -44,7 +44,7 @@ fn without_scattering_a_sensor_gets_its_angle_less_what_is_absorbed() {
             );
             // Its surface is from 5 to root 75 cm away.
             assert_eq!(
-                Vec::from_iter((0..30).filter(|&bin| light.arrivals[[0, 0, bin]] > light.photons[0] / 1000)),
+                Vec::from_iter((0..30).filter(|&bin| light.arrivals[[0, 0, bin]] > light.photons[0] / 5000)),
                 [5, 6, 7, 8]
             );
         });
@@ -153,13 +153,13 @@ fn the_likelihood_finds_a_planted_source_and_its_brightness() {
         |sources| SensorProblem::new(ice, &sensors, &[2.5], sources, Axis { bins: 5, step: 1e4 }).unwrap();
     let light =
         same_on_every_device(|device| problem(sources.view()).solve(device, Seed::new(1), 30_000).unwrap());
-    assert_eq!(&light.digest().to_string()[..8], "86d8bab3");
+    assert_eq!(&light.digest().to_string()[..8], "fc160333");
 
     let flash =
         problem(sources.slice(ndarray::s![37..38, ..])).solve(&Device::cpu(), Seed::new(2), 5000).unwrap();
     let mut observation = Observation::new(flash.hits.iter().map(|&hits| hits as f64 + 2.0).collect());
     observation.background = 2.0;
-    let fits = light.likelihood(&observation).unwrap();
+    let fits = Vec::from_iter(light.likelihood(&observation).unwrap().into_iter().flatten());
     assert!(
         (0..64).all(|source| source == 37 || fits[source].log_likelihood < fits[37].log_likelihood - 3.0)
     );
@@ -168,14 +168,41 @@ fn the_likelihood_finds_a_planted_source_and_its_brightness() {
     // The sum of Poisson's logarithms, written out.
     observation.brightness = Some(4000.0);
     let term = |(&seen, &simulated): (&f64, &u64)| {
-        let mean = 2.0 + 4000.0 * (simulated as f64 + 0.5) / 30_001.0;
-        (1..=seen as u32).map(|count| libm::log(mean / f64::from(count))).sum::<f64>() - mean
+        let mean = |simulated: f64| 2.0 + 4000.0 * simulated / 30_000.0;
+        (1..=seen as u32)
+            .map(|count| libm::log(mean((simulated as f64).max(0.5)) / f64::from(count)))
+            .sum::<f64>()
+            - mean(simulated as f64)
     };
     let expected: f64 = observation.hits.iter().zip(light.hits.row(37)).map(term).sum();
     assert!(
-        (light.likelihood(&observation).unwrap()[37].log_likelihood - expected).abs() < 1e-9
+        (light.likelihood(&observation).unwrap()[37].unwrap().log_likelihood - expected).abs() < 1e-9
             && expected < fits[37].log_likelihood
     );
+}
+
+#[test]
+fn thousands_of_dark_sensors_do_not_bias_the_brightness() {
+    // The first source lies on the one sensor in its reach, and the second reaches none.
+    let sensors = on_axis(&Vec::from_iter((0..5000).map(|sensor| 1.0 + 10.0 * f64::from(sensor))), 3);
+    let problem = SensorProblem::new(
+        Medium::clear(1.0),
+        &sensors,
+        &[1.0],
+        &array![[0.0; 3], [0.0, 99.0, 0.0]],
+        Axis { bins: 1, step: 100.0 },
+    )
+    .unwrap();
+    let observation =
+        Observation::new((0..5000).map(|sensor| if sensor == 0 { 40.0 } else { 0.0 }).collect());
+    on_every_device(|device| {
+        let light = solve(&problem, device, 2000);
+        assert_agrees("a half space", light.detected(0), 0.5, 0.0);
+        let fits = light.likelihood(&observation).unwrap();
+        assert!(
+            (fits[0].unwrap().brightness * light.detected(0).value - 40.0).abs() < 1e-9 && fits[1].is_none()
+        );
+    });
 }
 
 #[test]

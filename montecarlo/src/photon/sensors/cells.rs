@@ -9,8 +9,10 @@ use std::sync::Arc;
 const LISTED_WITHIN: f64 = 0.5;
 const HORIZON: f64 = 4.0;
 
-/// A reach is stored as a whole number of these parts of a cell, rounded down.
-pub(super) const PARTS: f64 = 1024.0;
+/// A cell's byte holds its reach in these parts of a cell, rounded down, and in its top bit whether it has a list. So most
+/// steps read one byte, from a table that stays in the cache.
+pub(super) const PARTS: f64 = 32.0;
+pub(super) const HAS_LIST: u32 = 128;
 
 const CELLS_PER_SENSOR: f64 = 64.0;
 const MOST_CELLS: f64 = 4e6;
@@ -21,8 +23,9 @@ pub(super) struct Cells {
     origin: [f64; 3],
     pub size: f64,
     pub shape: [usize; 3],
-    /// For each cell, with x fastest: its reach, and the start and end of its list.
-    pub table: Arc<Buffer<u32>>,
+    /// For each cell, with x fastest: its byte, and where its list starts. The last list's end follows.
+    pub bytes: Arc<Buffer<u8>>,
+    pub starts: Arc<Buffer<u32>>,
     pub lists: Arc<Buffer<u32>>,
     /// Each sensor's centre and radius.
     pub spheres: Vec<[f64; 4]>,
@@ -46,9 +49,21 @@ impl Cells {
         let extent: [f64; 3] =
             std::array::from_fn(|axis| coordinates(axis).fold(f64::MIN, f64::max) + widest - origin[axis]);
         let counts = |size: f64| extent.map(|extent| (extent / size).ceil().max(1.0));
-        // No sensor is wider than a cell, so each is near a bounded number of them.
-        let mut size = 2.0 * widest;
-        while counts(size).iter().product::<f64>() > (CELLS_PER_SENSOR * centres.len() as f64).min(MOST_CELLS)
+        // Filling the grid visits the cells around each sensor, which for a large one are many.
+        let visits = |size: f64| -> f64 {
+            radii
+                .iter()
+                .map(|radius| {
+                    counts(size)
+                        .iter()
+                        .map(|count| count.min(2.0 * (radius / size + HORIZON) + 2.0))
+                        .product::<f64>()
+                })
+                .sum()
+        };
+        let (mut size, sensors) = (2.0 * radii.iter().copied().fold(widest, f64::min), centres.len() as f64);
+        while counts(size).iter().product::<f64>() > (CELLS_PER_SENSOR * sensors).min(MOST_CELLS)
+            || visits(size) > 2000.0 * sensors + 2e7
         {
             size *= 1.125;
         }
@@ -82,18 +97,22 @@ impl Cells {
             }
         }
         listed.sort_unstable();
-        let start = |cell: usize| listed.partition_point(|entry| entry.0 < cell) as u32;
-        let table = Vec::from_iter(
-            reaches
-                .iter()
-                .enumerate()
-                .map(|(cell, reach)| [(reach * PARTS) as u32 - 1, start(cell), start(cell + 1)]),
+        let starts = Vec::from_iter(
+            (0..=reaches.len()).map(|cell| listed.partition_point(|entry| entry.0 < cell) as u32),
         );
+        let byte = |(reach, list): (&f64, &[u32])| {
+            (reach * PARTS) as u8 - 1 + if list[0] < list[1] { HAS_LIST as u8 } else { 0 }
+        };
         Ok(Self {
             origin,
             size,
             shape,
-            table: Buffer::from_array(&Device::cpu(), ndarray::aview2(&table))?.into(),
+            bytes: Buffer::from_slice(
+                &Device::cpu(),
+                &Vec::from_iter(reaches.iter().zip(starts.windows(2)).map(byte)),
+            )?
+            .into(),
+            starts: Buffer::from_slice(&Device::cpu(), &starts)?.into(),
             lists: Buffer::from_slice(&Device::cpu(), &Vec::from_iter(listed.iter().map(|entry| entry.1)))?
                 .into(),
             spheres,

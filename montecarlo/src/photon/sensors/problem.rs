@@ -160,7 +160,8 @@ impl SensorProblem {
             * self.cells.size;
         match self.radii.iter().find(|&&radius| radius < 1e-5 * size) {
             Some(radius) => Err(Error::Invalid(format!(
-                "a radius of {radius:?} cm is too small for f32 in a scene of {size:.2e} cm; use f64"
+                "a radius is {:.1e} of the scene's size, which is too small for f32; use f64",
+                radius / size
             ))),
             None => Ok(()),
         }

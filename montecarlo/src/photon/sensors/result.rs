@@ -3,7 +3,7 @@
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Estimate};
 use astragal_kernel::Tallies;
-use ndarray::{Array2, Array3, Axis};
+use ndarray::{Array2, Array3, ArrayView1, Axis};
 
 /// What the sensors have caught from each source.
 #[derive(Debug, Clone, PartialEq)]
@@ -57,6 +57,11 @@ impl Observation {
         {
             return Err(format!("observed hits are whole numbers from 0 to 1e15, not {count:?}"));
         }
+        if self.brightness.is_none() && self.hits.iter().all(|&hits| hits == 0.0) {
+            return Err(
+                "no hits were observed, which a dark flash explains anywhere; give its brightness".into()
+            );
+        }
         match self.brightness.is_none_or(|brightness| (1e-30..=1e30).contains(&brightness))
             && (0.0..=1e15).contains(&self.background)
         {
@@ -67,26 +72,34 @@ impl Observation {
         }
     }
 
-    /// The brightness at which the likelihood, which is concave in it, is greatest.
-    fn likeliest_brightness(&self, chances: &[f64]) -> f64 {
-        let total: f64 = chances.iter().sum();
-        let rises = |brightness: f64| {
-            self.hits
-                .iter()
-                .zip(chances)
-                .map(|(hits, chance)| hits * chance / (brightness * chance + self.background))
-                .sum::<f64>()
-                > total
+    /// The fit of a source that has these hits of so many photons.
+    fn fit(&self, simulated: ArrayView1<'_, u64>, photons: f64) -> Option<Fit> {
+        let total = Some(simulated.sum() as f64 / photons).filter(|&total| total > 0.0)?;
+        let seen = self.hits.iter().zip(simulated).filter(|sensor| *sensor.0 > 0.0);
+        let seen =
+            Vec::from_iter(seen.map(|(&hits, &simulated)| (hits, (simulated as f64).max(0.5) / photons)));
+        let mean = |brightness: f64, chance: f64| brightness * chance + self.background;
+
+        // The likelihood is concave in the brightness, and greatest no higher than it would be without background.
+        let rises = |brightness| {
+            seen.iter().map(|&(hits, chance)| hits * chance / mean(brightness, chance)).sum::<f64>() > total
         };
-        let without_background = self.hits.iter().sum::<f64>() / total;
         let halve = |(low, high): (f64, f64), _| {
             if rises(low.midpoint(high)) { (low.midpoint(high), high) } else { (low, low.midpoint(high)) }
         };
-        if self.background == 0.0 {
-            without_background
-        } else {
-            (0..50).fold((0.0, without_background), halve).1
-        }
+        let brightness = self
+            .brightness
+            .unwrap_or_else(|| (0..50).fold((0.0, self.hits.iter().sum::<f64>() / total), halve).1);
+
+        let terms = seen
+            .iter()
+            .map(|&(hits, chance)| hits * libm::log(mean(brightness, chance)) - libm::lgamma(hits + 1.0));
+        Some(Fit {
+            log_likelihood: terms.sum::<f64>()
+                - brightness * total
+                - self.background * self.hits.len() as f64,
+            brightness,
+        })
     }
 }
 
@@ -123,28 +136,19 @@ impl SensorResult {
         Estimate { value, error: (value * (1.0 - value) / (photons - 1.0)).sqrt() }
     }
 
-    /// The fit of each source.
+    /// The fit of each source; `None` for one from which no photon has reached a sensor.
     ///
-    /// Each sensor's simulated hits get a half added, so that no source is ruled out for want of photons. The noise of
-    /// the simulation is not counted: it should have many more photons than the flash.
-    pub fn likelihood(&self, observation: &Observation) -> Result<Vec<Fit>> {
+    /// A sensor that has seen hits, and got none in the simulation, is given half of one, so that no source is ruled out
+    /// for want of photons. The simulation's noise is not counted: it should have many more hits than the observation.
+    pub fn likelihood(&self, observation: &Observation) -> Result<Vec<Option<Fit>>> {
         observation.validate(self.hits.ncols()).map_err(Error::Invalid)?;
-        let factorials: f64 = observation.hits.iter().map(|hits| libm::lgamma(hits + 1.0)).sum();
-        let fit = |(simulated, &photons): (ndarray::ArrayView1<'_, u64>, &u64)| {
-            let chances =
-                Vec::from_iter(simulated.iter().map(|&hits| (hits as f64 + 0.5) / (photons as f64 + 1.0)));
-            let brightness =
-                observation.brightness.unwrap_or_else(|| observation.likeliest_brightness(&chances));
-            let term = |(&hits, chance): (&f64, &f64)| {
-                let mean = brightness * chance + observation.background;
-                if hits > 0.0 { hits * libm::log(mean) - mean } else { -mean }
-            };
-            Fit {
-                log_likelihood: observation.hits.iter().zip(&chances).map(term).sum::<f64>() - factorials,
-                brightness,
-            }
-        };
-        Ok(self.hits.rows().into_iter().zip(&self.photons).map(fit).collect())
+        Ok(self
+            .hits
+            .rows()
+            .into_iter()
+            .zip(&self.photons)
+            .map(|(hits, &photons)| observation.fit(hits, photons as f64))
+            .collect())
     }
 
     /// A hash of every bit of the result.

@@ -49,16 +49,16 @@ impl Reader<'_> {
             (root.need("medium")?, root.need("time")?, root.need("sensors")?, root.need("sources")?);
         let material = Medium {
             refractive_index: medium.or("refractive_index", 1.0, Node::number)?,
-            absorption: medium.need("absorption")?.number()? / CM_PER_M,
-            scattering: medium.need("scattering")?.number()? / CM_PER_M,
+            absorption: medium.need("absorption")?.amount()? / CM_PER_M,
+            scattering: medium.need("scattering")?.amount()? / CM_PER_M,
             anisotropy: medium.or("anisotropy", 0.0, Node::number)?,
         };
         let bins = Axis {
             bins: time.need("bins")?.whole(1 << 31)? as usize,
-            step: time.need("step")?.number()? * PS_PER_NS,
+            step: time.need("step")?.amount()? * PS_PER_NS,
         };
         let radii =
-            Vec::from_iter(self.table(&sensors.need("radius")?)?.iter().map(|radius| radius * CM_PER_M));
+            Vec::from_iter(self.list(&sensors.need("radius")?)?.iter().map(|radius| radius * CM_PER_M));
         let ((centres, _), (starts, source_grid)) = (self.positions(&sensors)?, self.positions(&sources)?);
         let observation =
             root.or("observed", None, |observed| self.observation(observed, centres.nrows()).map(Some))?;
@@ -71,7 +71,7 @@ impl Reader<'_> {
 
     fn observation(&mut self, node: &Node<'_>, sensors: usize) -> Parsed<Observation> {
         let observation = Observation {
-            hits: self.table(&node.need("hits")?)?.iter().copied().collect(),
+            hits: self.list(&node.need("hits")?)?,
             brightness: node.or("brightness", None, |it| it.number().map(Some))?,
             background: node.or("background", 0.0, Node::number)?,
         };
@@ -81,10 +81,11 @@ impl Reader<'_> {
     /// In cm, with the counts of a grid.
     fn positions(&mut self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<usize>>)> {
         let grid = match (node.get("positions"), node.get("grid")) {
-            (Some(list), None) if list.value[0].is_number() => {
-                return Ok((self.table(&list)?.reversed_axes() * CM_PER_M, None));
+            (Some(table), None) => {
+                // One point may be a list, and that is read as a column.
+                let table = self.table(&table)? * CM_PER_M;
+                return Ok((if table.ncols() == 1 { table.reversed_axes() } else { table }, None));
             }
-            (Some(table), None) => return Ok((self.table(&table)? * CM_PER_M, None)),
             (None, Some(grid)) => grid,
             _ => return Err(format!("{} needs either positions or a grid", node.path)),
         };
@@ -118,6 +119,18 @@ impl Reader<'_> {
             ndarray::indices(&counts[..]).into_iter().flat_map(point).collect(),
         );
         grid.finish(&[]).map(|()| (points.expect("each point has all coordinates"), Some(counts)))
+    }
+
+    /// A table of one row or one column, with nothing negative.
+    fn list(&mut self, node: &Node<'_>) -> Parsed<Vec<f64>> {
+        let table = self.table(node)?;
+        match (table.dim(), table.iter().find(|&&number| number < 0.0)) {
+            ((rows @ 2.., columns @ 2..), _) => {
+                Err(format!("{} must be one row or one column, not {rows} x {columns}", node.path))
+            }
+            (_, Some(number)) => Err(format!("{} must not be negative, and has {number:?}", node.path)),
+            _ => Ok(table.into_iter().collect()),
+        }
     }
 
     /// A number, a list of numbers as a column, a list of rows, or the name of a file that holds one of these.

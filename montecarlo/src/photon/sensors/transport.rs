@@ -1,7 +1,7 @@
 //! The life of one photon. Lengths are in cells. A photon has no weight: it is absorbed whole, at a path drawn at its start.
 
 use super::SensorProblem;
-use super::cells::{PARTS, points};
+use super::cells::{HAS_LIST, PARTS, points};
 use crate::Result;
 use crate::photon::medium::LIGHT_SPEED;
 use crate::photon::odometer::Odometer;
@@ -83,7 +83,8 @@ fn row<F: Float + Stored<Value = F>>(table: Array<F, 2>, row: Val<u32>) -> Vec3<
 struct Grid<F> {
     k: Tracer,
     shape: [Val<u32>; 3],
-    table: Array<u32, 2>,
+    bytes: Array<u8, 1>,
+    starts: Array<u32, 1>,
     lists: Array<u32, 1>,
     spheres: Array<F, 2>,
 }
@@ -99,7 +100,8 @@ impl<F: Float + Stored<Value = F>> Grid<F> {
             shape: std::array::from_fn(|axis| {
                 settings.exact(&format!("cells {axis}"), cells.shape[axis] as u32)
             }),
-            table: settings.table("cells", &cells.table),
+            bytes: settings.array("cells", &cells.bytes),
+            starts: settings.array("starts", &cells.starts),
             lists: settings.array("lists", &cells.lists),
             spheres: settings.table("sensors", spheres),
         }
@@ -110,26 +112,30 @@ impl<F: Float + Stored<Value = F>> Grid<F> {
         // A point outside the grid is no nearer to any sensor than the nearest cell is, or than the grid itself.
         let coordinates = [from.x, from.y, from.z];
         let [x, y, z] = std::array::from_fn(|axis| coordinates[axis].cast::<u32>().min(self.shape[axis] - 1));
-        let [reach, start, end] = [0, 1, 2]
-            .map(|column| self.table.get([x + self.shape[0] * (y + self.shape[1] * z), Val::new(column)]));
+        let cell = x + self.shape[0] * (y + self.shape[1] * z);
+        let byte = self.bytes.get([cell]);
+        let reach = byte & (HAS_LIST - 1);
         let outside =
             |axis: usize| (coordinates[axis] - self.shape[axis].cast::<F>()).max(-coordinates[axis]);
         let reach = (0..3).fold(reach.cast::<F>() * (1.0 / PARTS), |reach, axis| reach.max(outside(axis)));
 
         let nearest = self.k.var((wanted.min(reach), Val::new(NO_SENSOR)));
+        let [start, end] = byte
+            .ge(HAS_LIST)
+            .choose(|| [cell, cell + 1].map(|cell| self.starts.get([cell])), || [Val::ZERO; 2]);
         self.k.for_range(start, end, |entry| {
             let sensor = self.lists.get([entry]);
             let to_centre = row(self.spheres, sensor) - from;
             let along = to_centre.dot(direction);
             let aside = direction.mul_add(-along, to_centre);
-            let square = self.spheres.get([sensor, Val::new(3)]).square() - aside.dot(aside);
+            let radius = self.spheres.get([sensor, Val::new(3)]);
+            let square = radius.square() - aside.dot(aside);
             self.k.when(square.gt(0.0), || {
-                let half_chord = square.sqrt();
-                let distance = (along - half_chord).max(0.0);
-                nearest.update(|nearest| {
-                    ((along + half_chord).gt(0.0) & distance.lt(nearest.0))
-                        .select((distance, sensor), nearest)
-                });
+                let distance = (along - square.sqrt()).max(0.0);
+                // A ray from the surface that heads away is free, however that point has been rounded.
+                let meets = along.gt(0.0) | to_centre.dot(to_centre).lt(0.999 * radius.square());
+                nearest
+                    .update(|nearest| (meets & distance.lt(nearest.0)).select((distance, sensor), nearest));
             });
         });
         nearest.get()

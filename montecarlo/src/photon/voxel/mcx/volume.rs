@@ -116,9 +116,7 @@ fn label(node: &Node<'_>) -> Parsed<u8> {
 fn regions(name: &str, node: &Node<'_>, origin: [f64; 3]) -> Parsed<Vec<(Shape, u8)>> {
     let point = |name| node.need(name)?.numbers::<3>(3);
     let shifted = |name| point(name).map(|point| std::array::from_fn(|axis| point[axis] - origin[axis]));
-    let (tag, radius) = (node.or("Tag", 0, label)?, || {
-        node.need("R").and_then(|it| if it.number()? < 0.0 { it.wrong("0 or more") } else { it.number() })
-    });
+    let (tag, radius) = (node.or("Tag", 0, label)?, || node.need("R")?.amount());
     // One row may stand without the list around it.
     let rows = |list: &Node<'_>| {
         if list.value[0].is_number() {
