@@ -1,9 +1,10 @@
 //! Photon transport, in photons per second. A sample is a whole solve, up to the tallies on the host.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Precision, Seed};
+use astragal_gpu_runtime::{Device, Job, Precision, Seed};
 use astragal_montecarlo::photon::{
-    Axis, Beam, Gates, Grid, Layer, LayeredProblem, Medium, SensorProblem, Source, VoxelProblem,
+    Axis, Beam, Camera, Facing, Gates, Grid, ImagingProblem, Layer, LayeredProblem, Lens, Mask, Medium,
+    Pixel, SensorProblem, Source, Target, VoxelProblem,
 };
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use ndarray::{Array2, Array3, array};
@@ -39,6 +40,23 @@ fn telescope(counts: [usize; 3]) -> SensorProblem {
         .flat_map(|index| (0..3).map(move |axis| 1e5 * (index[axis] as f64 + 0.5) / counts[axis] as f64));
     let sensors = Array2::from_shape_vec((counts.iter().product(), 3), sensors.collect()).unwrap();
     SensorProblem::new(ice, &sensors, &[16.5], &array![[4.8e4, 4.6e4, 5.1e4]], Axis { bins: 100, step: 1e5 })
+        .unwrap()
+}
+
+/// A laser on 100 free paths of tissue, with a mirror halfway and a camera before it.
+fn tissue_camera() -> ImagingProblem {
+    let tissue = Medium { refractive_index: 1.37, absorption: 0.1, scattering: 100.0, anisotropy: 0.9 };
+    let mut camera = Camera::new([0.0, 0.0, -10.0], Facing::PlusZ, 2.0);
+    camera.lens = Some(Lens { focal_length: 5.0, sensor_distance: 10.0, pixels: (64, 64), pixel_size: 0.05 });
+    camera.gates = Some(Gates { start: 300.0, step: 10.0, count: 50 });
+    let mask = Mask::Reflecting { pixels: Array2::from_elem((4, 4), Pixel::Mirror), albedo: 0.9 };
+    let problem =
+        ImagingProblem::new(tissue, Source::new([0.0; 3], [0.0, 0.0, 1.0], Beam::Pencil).unwrap(), camera)
+            .unwrap();
+    problem
+        .with_faces(0.0, 1.0, 1.0)
+        .unwrap()
+        .with_target(Target { position: [0.0, 0.0, 0.5], pixel_size: 0.1, mask })
         .unwrap()
 }
 
@@ -81,6 +99,24 @@ fn photons(criterion: &mut Criterion) {
             let solve = || problem.solve(&device, seed, photons).unwrap().steps;
             time(name, solve(), &|| _ = solve());
         }
+        let camera = tissue_camera();
+        let solve = || camera.solve(&device, seed, photons).unwrap().steps;
+        time("imaging", solve(), &|| _ = solve());
+
+        // The sets are alike, so that a sweep has the work of the lone run beside it.
+        let (layers, cube) = (problem(TISSUE, grid(50, 0, 0.01)), cube60().with_fluence(false));
+        let (each, media) = (photons / 1000, [[cube.media()[1]]; 1000]);
+        time("tissue without fluence", photons, &|| _ = layers.solve(&device, seed, photons).unwrap());
+        time("tissue, 1000 sets", photons, &|| {
+            _ = layers.sweep(&[[TISSUE]; 1000], seed, each).unwrap().solve(&device).unwrap()
+        });
+        time("tissue 50x40, 1000 sets", photons, &|| {
+            _ = cases[0].1.sweep(&[[TISSUE]; 1000], seed, each).unwrap().solve(&device).unwrap()
+        });
+        time("cube60b without fluence", photons, &|| _ = cube.solve(&device, seed, photons).unwrap());
+        time("cube60b, 1000 sets", photons, &|| {
+            _ = cube.sweep(&media, seed, each).unwrap().solve(&device).unwrap()
+        });
         // What a fit pays for each call, beyond its photons.
         group.throughput(Throughput::Elements(1));
         group.bench_function("one photon", |bencher| {

@@ -6,8 +6,10 @@ mod console;
 mod devices;
 mod evolution;
 mod failure;
+mod fields;
 mod formula_input;
 mod graph_input;
+mod imaging;
 mod influence;
 mod integrate;
 mod labels;
@@ -38,6 +40,8 @@ enum Command {
     Devices(devices::Arguments),
     /// Follow photons through layers or voxels, from an MCML or MCX input file
     Photon(photon::Arguments),
+    /// Follow light through fog or tissue, by way of a target, into a camera
+    Imaging(imaging::Arguments),
     /// Follow flashes of light among sensors, and locate a source from its hits
     Sensors(sensors::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
@@ -74,6 +78,7 @@ fn main() -> ExitCode {
     let outcome = match Arguments::parse().command {
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Photon(arguments) => photon::run(&arguments),
+        Command::Imaging(arguments) => imaging::run(&arguments),
         Command::Sensors(arguments) => sensors::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
         Command::Lu(arguments) => algebra::lu::run(&arguments),

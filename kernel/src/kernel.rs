@@ -2,9 +2,9 @@
 
 use crate::cpu::{Simd, Tape};
 use crate::cuda::Printed;
-use crate::ir::{Line, Program, optimize, trap_nan};
+use crate::ir::{Line, Program, TallyDeclaration, optimize, remove_tally, trap_nan};
 use crate::language::recorder;
-use crate::{Error, KernelJob, Result, Tracer, tally};
+use crate::{Error, KernelJob, Result, Tracer, Val, tally};
 use astragal_gpu_runtime::Seed;
 use std::fmt;
 use std::ops::Range;
@@ -45,6 +45,49 @@ impl Kernel {
             tally::end_item();
         })?;
         Self::compile(recorded, location)
+    }
+
+    /// The same for a kernel whose job runs all its items for each of several [cases](KernelJob::cases). `body` gets the
+    /// case's number, to look up its parameters. It may have no rows.
+    ///
+    /// An item has the same number, and so the same draws, in every case.
+    ///
+    /// ```
+    /// use astragal_gpu_runtime::{Device, Job, Seed};
+    /// use astragal_kernel::Kernel;
+    ///
+    /// let multiples = Kernel::trace_cases("multiples", |k, case| {
+    ///     k.total::<f32>("share").add((k.item().cast::<u32>() % (case + 1)).eq(0).cast::<f32>());
+    /// })?;
+    /// let cases = multiples.job(Seed::default(), 0..1200).cases(4).solve(&Device::auto().0)?.into_cases();
+    /// assert_eq!(cases[3].total("share")?.value, 0.25);
+    /// # Ok::<(), astragal_kernel::Error>(())
+    /// ```
+    #[track_caller]
+    pub fn trace_cases(name: &str, body: impl FnOnce(&Tracer, Val<u32>)) -> Result<Self> {
+        let location = Location::caller();
+        let recorded = recorder::record(name, location, || {
+            let k = Tracer::current();
+            let case = tally::Case::begin(&k);
+            tally::begin_item(&k);
+            body(&k, case.index);
+            tally::end_item();
+            case.end();
+        })?;
+        Self::compile(recorded, location)
+    }
+
+    /// This kernel, but a binned tally has no bins, and takes no memory. All other results keep their bits.
+    pub fn without_tally(&self, name: &str) -> Result<Self> {
+        let mut recorded = self.0.recorded.clone();
+        let binned =
+            |tally: &TallyDeclaration| tally.name == name && !matches!(tally.kind, tally::Kind::Total { .. });
+        let tally = recorded.tallies.iter().position(binned);
+        remove_tally(
+            &mut recorded,
+            tally.ok_or_else(|| Error::Argument(format!("the kernel has no binned tally named {name:?}")))?,
+        );
+        Self::compile(recorded, self.0.location)
     }
 
     /// This kernel, but an item fails as soon as arithmetic, a math function or a read gives it NaN, even one that a

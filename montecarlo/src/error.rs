@@ -35,7 +35,9 @@ impl From<astragal_kernel::Error> for Error {
     fn from(error: astragal_kernel::Error) -> Self {
         match error {
             astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
-            astragal_kernel::Error::Item { problem, .. } if problem == crate::photon::SOURCE_MISSES => {
+            astragal_kernel::Error::Item { problem, .. }
+                if problem.ends_with(crate::photon::SOURCE_MISSES) =>
+            {
                 Self::Invalid(problem)
             }
             error => Self::Kernel(error),
@@ -51,4 +53,9 @@ impl From<astragal_rng::Error> for Error {
             error => Self::Invalid(error.to_string()),
         }
     }
+}
+
+/// An error message unless `holds`.
+pub(crate) fn require(holds: bool, what: &str, value: f64, rule: &str) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(format!("{what} must be {rule}, not {value:?}")) }
 }

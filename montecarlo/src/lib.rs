@@ -20,9 +20,11 @@
 pub mod buddhabrot;
 mod error;
 mod field;
+mod input;
 pub mod integral;
 pub mod option;
 pub mod photon;
+mod settings;
 
 pub use error::{Error, Result};
 pub use field::Field;

@@ -1,17 +1,18 @@
 //! `astragal photon`.
 
+mod detectors;
+mod layered;
 mod names;
 mod output;
 mod report;
+mod sets;
+mod sweep;
 mod voxel;
 
-use crate::console::note;
 use crate::failure::Failure;
 use crate::options::{Common, PrecisionFlag, positive_count};
-use crate::solving::{Solving, spare_input};
-use astragal_gpu_runtime::{Hasher, Seed};
-use astragal_montecarlo::photon::{Axis, LayeredProblem, MciRun, read_mci};
-use serde_json::json;
+use astragal_montecarlo::photon::Detector;
+use serde_json::{Value, json};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -27,6 +28,15 @@ pub(crate) struct Arguments {
     /// The width of a time bin, in picoseconds
     #[arg(long, value_name = "PS", requires = "time_bins")]
     time_step: Option<f64>,
+    /// A detector on layers, in cm, such as r=0.1,x=1; also y=, inner=, na= and side=bottom. It may be repeated
+    #[arg(long, value_name = "SETTINGS", value_parser = detectors::parse)]
+    detector: Vec<Detector>,
+    /// Run once for each row of a table whose columns are optical properties, such as mua1 and mus1
+    #[arg(long, value_name = "TABLE")]
+    sweep: Option<PathBuf>,
+    /// In a sweep, also find each set's fluence, and write the files of a lone run for each
+    #[arg(long, requires = "sweep")]
+    fluence: bool,
     /// Give every bin a standard error, as the totals have
     #[arg(long)]
     bin_errors: bool,
@@ -38,70 +48,27 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { file: path, common, .. } = arguments;
-    if path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".json") {
-        return voxel::run(arguments);
+    match arguments.file.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".json") {
+        true => voxel::run(arguments),
+        false => layered::run(arguments),
     }
-    let file = read_mci(path)?;
-    if let Some(line) = file.surplus_from_line {
-        note(format!(
-            "{}, line {line}: the rest is ignored, since the number of runs is {}",
-            path.display(),
-            file.runs.len()
-        ));
-    }
-    let problems = (1..)
-        .zip(&file.runs)
-        .map(|(number, run)| arguments.problem(number, run))
-        .collect::<Result<Vec<_>, _>>()?;
-    let names = names::stems(file.runs.iter().map(|run| run.output_name.as_str()));
-    if let Some(folder) = &common.out {
-        spare_input(path, folder, &names.iter().map(|name| format!("{name}.mco")).collect::<Vec<_>>())?;
-    }
-
-    let mut solving = Solving::start(common)?;
-    let (mut digests, mut reports) = (Hasher::new(), Vec::new());
-    for (index, ((run, problem), name)) in (0..).zip(file.runs.iter().zip(&problems).zip(&names)) {
-        // Runs that repeat a problem are replicates, and a file's first run does not depend on what follows it.
-        let seed = if index == 0 { Seed::new(common.seed) } else { Seed::new(common.seed).child(index) };
-        let (light, seconds) =
-            solving.solve(&problem.job(seed, arguments.photons.unwrap_or(run.photons))?, name)?;
-        if light.photons > 0 {
-            let digest = light.digest();
-            digests.digest(digest);
-            let report = report::json(name, &light, seed, digest);
-            let written =
-                common.out.iter().try_for_each(|folder| output::write(folder, name, &light, &report));
-            // The summary is printed even if the files fail, and the other way round.
-            let printed = solving.summarise(&report::summary(name, &light, solving.device(), seconds));
-            written.and(printed)?;
-            reports.push(report);
-        }
-        if solving.is_interrupted() {
-            break;
-        }
-    }
-    let settings = json!({
-        "file": path.to_string_lossy(),
-        "photons": file.runs.iter().map(|run| arguments.photons.unwrap_or(run.photons)).collect::<Vec<_>>(),
-        "precision": arguments.precision.name(),
-        "bin_errors": arguments.bin_errors,
-        "time_bins": arguments.time_bins,
-        "time_step": arguments.time_step,
-    });
-    solving.finish(settings, digests.finish(), json!({ "runs": reports }))
 }
 
 impl Arguments {
-    /// A run's problem, as the flags change it.
-    fn problem(&self, number: usize, run: &MciRun) -> Result<LayeredProblem, Failure> {
-        let mut grid = run.problem.grid();
-        grid.errors = self.bin_errors;
-        grid.time = self
-            .time_bins
-            .zip(self.time_step)
-            .map(|(bins, step)| Axis { bins: bins.try_into().unwrap_or(usize::MAX), step });
-        let problem = run.problem.clone().with_precision(self.precision.precision()).with_grid(grid);
-        problem.map_err(|error| Failure::Input(format!("{}, run {number}: {error}", self.file.display())))
+    fn wants_fluence(&self) -> bool {
+        self.sweep.is_none() || self.fluence
+    }
+
+    /// With the photons of each of the file's runs.
+    fn settings(&self, photons: &[u64]) -> Value {
+        json!({
+            "file": self.file.to_string_lossy(),
+            "photons": photons,
+            "precision": self.precision.name(),
+            "bin_errors": self.bin_errors,
+            "time_bins": self.time_bins,
+            "time_step": self.time_step,
+            "sweep": self.sweep.as_ref().map(|table| table.to_string_lossy()),
+        })
     }
 }

@@ -2,12 +2,13 @@
 
 use super::report;
 use crate::failure::Failure;
+use crate::fields::{write_arrays, write_pair};
 use crate::plot::Section;
 use crate::solving::estimate_cells;
-use astragal_files::{write_npy, write_whole};
+use astragal_files::write_whole;
 use astragal_montecarlo::Field;
 use astragal_montecarlo::photon::LayeredResult;
-use ndarray::Dimension;
+use ndarray::{Array1, Axis, Ix1};
 use std::path::{Path, PathBuf};
 
 pub(super) fn write(
@@ -48,21 +49,25 @@ pub(super) fn write(
     section.write(&path("fluence.png"))
 }
 
-/// Writes a field's values and errors. Where it has none, it removes what an earlier run left under that name,
-/// which would pass for this run's.
-pub(super) fn write_arrays<D: Dimension>(
-    path: impl Fn(&str) -> PathBuf,
-    what: &str,
-    field: &Field<D>,
-) -> Result<(), Failure> {
-    for (suffix, array) in [("npy", Some(&field.value)), ("error.npy", field.error.as_ref())] {
-        let path = path(&format!("{what}.{suffix}"));
-        match array.filter(|array| !array.is_empty()) {
-            Some(array) => write_npy(&path, array)?,
-            None if path.exists() => {
-                std::fs::remove_file(&path).map_err(|cause| astragal_files::Error::Write { path, cause })?
-            }
-            None => {}
+/// What leaves in each set of a sweep, as a row of an array.
+pub(super) fn write_escapes(path: impl Fn(&str) -> PathBuf, sets: &[LayeredResult]) -> Result<(), Failure> {
+    for (side, escape) in [
+        ("reflectance", LayeredResult::reflected as fn(&_) -> _),
+        ("transmittance", LayeredResult::transmitted),
+    ] {
+        let fields = Vec::from_iter(
+            sets.iter().map(escape).map(|escape| [escape.by_radius, escape.by_angle, escape.by_time]),
+        );
+        for (index, axis) in ["radius", "angle", "time"].into_iter().enumerate() {
+            let stack = |part: fn(&Field<Ix1>) -> Option<&Array1<f64>>| {
+                let rows = fields
+                    .iter()
+                    .map(|set| part(&set[index]).map(|row| row.view()))
+                    .collect::<Option<Vec<_>>>()?;
+                ndarray::stack(Axis(0), &rows).ok()
+            };
+            let (value, error) = (stack(|field| Some(&field.value)), stack(|field| field.error.as_ref()));
+            write_pair(&path, &format!("{side}_by_{axis}"), [value.as_ref(), error.as_ref()])?;
         }
     }
     Ok(())

@@ -1,7 +1,8 @@
 //! One run's totals, for people and for programs.
 
+use super::detectors;
 use astragal_gpu_runtime::{Device, Digest, Estimate, Seed};
-use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult};
+use astragal_montecarlo::photon::{Axis, Detector, Layer, LayeredProblem, LayeredResult};
 use serde_json::{Value, json};
 
 /// The totals under the names that JSON and CSV use.
@@ -49,6 +50,7 @@ pub(super) fn summary(name: &str, light: &LayeredResult, device: &Device, second
                 .for_each(|(number, &layer)| row(&format!("  in layer {number}"), layer));
         }
     }
+    text += &detectors::summary(&light.detections);
     let outside = light.absorbed_outside().value / light.absorbed.value;
     if outside > 0.0 {
         text += &format!("  {:.1} % of the absorption lies outside the grid\n", 100.0 * outside);
@@ -64,6 +66,7 @@ pub(super) fn json(name: &str, light: &LayeredResult, seed: Seed, digest: Digest
     }
     run["absorbed_by_layer"] = json!(light.absorbed_by_layer);
     run["outside_grid"] = outside_grid(light).into_iter().map(|(key, part)| (key, json!(part))).collect();
+    run["detectors"] = detectors::json(&light.detections);
     run["problem"] = problem(light.problem());
     run["digest"] = digest.to_string().into();
     run
@@ -82,10 +85,16 @@ fn problem(problem: &LayeredProblem) -> Value {
             "thickness": thickness,
         })
     };
+    let detector =
+        |&Detector { position: [x, y, z], radius, inner_radius, numerical_aperture, .. }: &Detector| {
+            let side = if z > 0.0 { "bottom" } else { "top" };
+            json!({ "x": x, "y": y, "side": side, "radius": radius, "inner_radius": inner_radius, "numerical_aperture": numerical_aperture })
+        };
     json!({
         "above": above,
         "layers": problem.layers().iter().map(layer).collect::<Value>(),
         "below": below,
+        "detectors": problem.detectors().iter().map(detector).collect::<Value>(),
         "grid": {
             "radius": axis(grid.radius),
             "depth": axis(grid.depth),

@@ -1,48 +1,104 @@
 //! `astragal photon FILE.json`: an MCX input file. Lengths are in mm and times in seconds, as they are there.
 
-use super::{Arguments, names, output::write_arrays, report::headline};
+use super::detectors::{self, Units};
+use super::sets::{Property, Sets};
+use super::sweep::{Run, Sweep};
+use super::{Arguments, names, report::headline};
 use crate::failure::Failure;
+use crate::fields::write_arrays;
 use crate::plot::Section;
 use crate::solving::{Solving, spare_input};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
-use astragal_montecarlo::photon::{Detections, McxFile, Quantity, VoxelResult, read_mcx};
+use astragal_montecarlo::photon::{McxFile, Medium, Quantity, VoxelProblem, VoxelResult, read_mcx};
 use ndarray::{Array3, Axis};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 const MM_PER_CM: f64 = 10.0;
 const PS_PER_S: f64 = 1e12;
+const UNITS: Units = Units { per_cm: MM_PER_CM, in_ps: PS_PER_S };
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { file: path, common, precision, bin_errors, .. } = arguments;
     if arguments.time_bins.is_some() {
         return Err(Failure::Input("--time-bins is for layers; an MCX file has its gates in Forward".into()));
     }
+    if !arguments.detector.is_empty() {
+        return Err(Failure::Input(
+            "--detector is for layers; an MCX file has its detectors in Optode".into(),
+        ));
+    }
     let file = read_mcx(path)?;
     let no_count = || Failure::Input(format!("{} has no Session.Photons; give --photons", path.display()));
     let photons = arguments.photons.or(file.photons).ok_or_else(no_count)?;
     let problem = file.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
     let name = names::stems([file.name.as_str()].into_iter()).remove(0);
+    if let Some(table) = &arguments.sweep {
+        let sets = Sets::read(table, problem.media().len() - 1, false)?;
+        return sweep(
+            &Sweep { arguments, sets: &sets, name: &name, photons, units: UNITS },
+            &file,
+            &problem.with_fluence(arguments.fluence),
+        );
+    }
     common.out.iter().try_for_each(|folder| spare_input(path, folder, &[format!("{name}.run.json")]))?;
 
     let mut solving = Solving::start(common)?;
     let (light, seconds) = solving.solve(&problem.job(Seed::new(common.seed), photons)?, &name)?;
     let (report, digest) = (report(&name, &file, &light, common.seed), light.digest());
     let written = common.out.iter().try_for_each(|folder| {
-        write(|suffix| folder.join(format!("{name}.{suffix}")), &file, &light, &report)
+        let path = |suffix: &str| folder.join(format!("{name}.{suffix}"));
+        detectors::write(&path("detected.csv"), &[&light.detections], false, UNITS)?;
+        write(path, &file, &light, &report)
     });
 
     let mut text = headline(&name, light.photons, solving.device(), seconds);
-    let detectors =
-        (1..).zip(light.detections.signals()).map(|(number, signal)| (format!("detector {number}"), signal));
     let totals = totals(&light).into_iter().filter(|total| total.0 == "absorbed" || total.1.value > 0.0);
-    for (label, estimate) in totals.map(|(key, total)| (key.to_owned(), total)).chain(detectors.take(20)) {
-        text += &format!("  {label:<22}{estimate}\n");
-    }
+    totals.for_each(|(key, total)| text += &format!("  {key:<22}{total}\n"));
+    text += &detectors::summary(&light.detections);
     let printed = solving.summarise(&text);
-    let settings = json!({ "file": path.to_string_lossy(), "photons": [photons], "precision": precision.name(), "bin_errors": bin_errors });
-    written.and(printed).and(solving.finish(settings, digest, json!({ "runs": [report] })))
+    written.and(printed).and(solving.finish(
+        arguments.settings(&[photons]),
+        digest,
+        json!({ "runs": [report] }),
+    ))
+}
+
+fn sweep(sweep: &Sweep<'_>, file: &McxFile, problem: &VoxelProblem) -> Result<(), Failure> {
+    let seed = sweep.arguments.common.seed;
+    let media =
+        sweep.sets.apply(&problem.media()[1..], |medium: &mut Medium, property, value| match property {
+            Property::RefractiveIndex => medium.refractive_index = value,
+            Property::Absorption => medium.absorption = value * MM_PER_CM,
+            Property::Scattering => medium.scattering = value * MM_PER_CM,
+            Property::Anisotropy => medium.anisotropy = value,
+            Property::Thickness => unreachable!("the table of a volume has none"),
+        });
+    sweep.run(
+        problem.sweep(&media, Seed::new(seed), sweep.photons),
+        |name, light: &VoxelResult| {
+            let (totals, report) = (totals(light).to_vec(), report(name, file, light, seed));
+            Run {
+                photons: light.photons,
+                totals,
+                detections: &light.detections,
+                digest: light.digest(),
+                report,
+            }
+        },
+        |folder, results, runs| {
+            let mut sets = results.iter().zip(runs).enumerate().filter(|_| sweep.arguments.fluence);
+            sets.try_for_each(|(index, (light, run))| {
+                write(
+                    |suffix| folder.join(format!("{}.{suffix}", sweep.set_name(index))),
+                    file,
+                    light,
+                    &run.report,
+                )
+            })
+        },
+    )
 }
 
 fn totals(light: &VoxelResult) -> [(&'static str, Estimate); 5] {
@@ -64,16 +120,10 @@ fn quantity(file: &McxFile) -> &'static str {
 }
 
 fn report(name: &str, file: &McxFile, light: &VoxelResult, seed: u64) -> Value {
-    let (problem, detections, gates) = (light.problem(), &light.detections, light.problem().gates());
+    let (problem, gates) = (light.problem(), light.problem().gates());
     let mut run = json!({ "name": name, "seed": seed, "photons": light.photons, "steps": light.steps });
     totals(light).into_iter().for_each(|(key, total)| run[key] = json!(total));
-    let mut counts = vec![0; problem.detectors().len()];
-    detections.detectors.iter().for_each(|&detector| counts[detector] += 1);
-    run["detectors"] = counts
-        .iter()
-        .zip(detections.signals())
-        .map(|(count, signal)| json!({ "photons": count, "signal": signal }))
-        .collect();
+    run["detectors"] = detectors::json(&light.detections);
     run["problem"] = json!({
         "voxels": problem.shape(),
         "voxel_size": problem.voxel_size() * MM_PER_CM,
@@ -95,41 +145,11 @@ fn write(
     let output = file.output(light);
     McxFile::write_mc2(&output, &path("mc2"))?;
     write_arrays(&path, quantity(file), &output)?;
-    if !light.problem().detectors().is_empty() {
-        write_detections(&path("detected.csv"), &light.detections)?;
-    }
     plot_slices(
         path,
         &(light.fluence().value.sum_axis(Axis(3)) / (MM_PER_CM * MM_PER_CM)),
         light.problem().voxel_size() * MM_PER_CM,
     )
-}
-
-fn write_detections(path: &Path, found: &Detections) -> Result<(), Failure> {
-    let media = || 1..=found.path_lengths.ncols();
-    let names = media()
-        .map(|medium| format!(",path{medium}"))
-        .chain(media().map(|medium| format!(",scatterings{medium}")));
-    Ok(write_whole(path, |file| {
-        writeln!(file, "photon,detector,weight,time,x,y,z,dx,dy,dz{}", names.collect::<String>())?;
-        for (row, item) in found.items.iter().enumerate() {
-            write!(
-                file,
-                "{item},{},{:?},{:?}",
-                found.detectors[row] + 1,
-                found.weights[row],
-                found.times[row] / PS_PER_S
-            )?;
-            for (numbers, factor) in
-                [(&found.positions, MM_PER_CM), (&found.directions, 1.0), (&found.path_lengths, MM_PER_CM)]
-            {
-                numbers.row(row).iter().try_for_each(|number| write!(file, ",{:?}", number * factor))?;
-            }
-            found.scatterings.row(row).iter().try_for_each(|count| write!(file, ",{count}"))?;
-            writeln!(file)?;
-        }
-        Ok(())
-    })?)
 }
 
 /// The three planes through the brightest voxel.

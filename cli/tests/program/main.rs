@@ -3,11 +3,13 @@
 mod algebra;
 mod devices;
 mod evolution;
+mod imaging;
 mod influence;
 mod photon;
 mod sampling;
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 struct Outcome {
@@ -60,4 +62,11 @@ fn folder() -> tempfile::TempDir {
     std::fs::write(folder.path().join("skin.mci"), include_str!("../../../examples/photon/skin.mci"))
         .unwrap();
     folder
+}
+
+fn names_in(folder: impl AsRef<Path>) -> BTreeSet<String> {
+    std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect()
 }

@@ -1,14 +1,8 @@
 //! `astragal photon`.
 
-use super::{Outcome, astragal, folder};
+use super::{Outcome, astragal, folder, names_in};
 use ndarray::Array2;
-use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
-
-fn names_in(folder: impl AsRef<Path>) -> BTreeSet<String> {
-    fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
-}
 
 /// A file with one run of van de Hulst's slab for each name.
 fn slabs(names: &[&str], photons: &str) -> String {
@@ -245,4 +239,69 @@ fn the_sensors_of_the_example_locate_their_flash() {
     run(&example.replace("count = [4, 4]", "count = [4, 3]"), "")
         .assert_failed(2, "16 observed hits for 12 sensors");
     run(&example.replace("[time]", "[time"), "").assert_failed(2, "line ");
+}
+
+#[test]
+fn a_sweep_of_layers_gives_each_row_its_lone_run() {
+    let folder = folder();
+    let run = |table: &str, flags: &str| {
+        fs::write(folder.path().join("sets.csv"), table).unwrap();
+        let flags =
+            format!("--photons 3000 --detector r=0.1,x=0.1,na=0.9 --detector r=1,side=bottom {flags}");
+        Outcome::of(astragal(&format!("photon skin.mci {flags}")).current_dir(&folder))
+    };
+    // The last row is the file's own.
+    let example = include_str!("../../../examples/photon/colours.csv");
+    let (lone, swept) = (run("", "--json").json(), run(example, "--json --sweep sets.csv --out out").json());
+    for key in ["absorbed_by_layer", "diffuse_reflectance", "detectors", "steps"] {
+        assert!(
+            swept["runs"][2][key] == lone["runs"][0][key] && swept["runs"][1][key] != lone["runs"][0][key]
+        );
+    }
+    assert_eq!(
+        run(example, "--json --sweep sets.csv --fluence").json()["runs"][2]["digest"],
+        lone["runs"][0]["digest"]
+    );
+
+    let read = |name: &str| fs::read_to_string(folder.path().join("out").join(name)).unwrap();
+    let signal = &lone["runs"][0]["detectors"][1]["signal"];
+    assert!(read("skin.sweep.csv").starts_with("name,mua2,mua3,mus3,photons,specular,specular_error,"));
+    assert!(read("skin.sweep.csv").ends_with(&format!(",{},{}\n", signal["value"], signal["error"])));
+    assert!(read("skin.detected.csv").lines().last().unwrap().starts_with("3,"));
+    let rings: Array2<f64> =
+        ndarray_npy::read_npy(folder.path().join("out/skin.reflectance_by_radius.npy")).unwrap();
+    assert_eq!(rings.dim(), (3, 100));
+
+    for table in [
+        "# mua2 mua3 mus3\n12 6 220\n8 9 170\n4 1.5 120",
+        ";Mu_a 2;absorption3;mus[3]\n0;12;6;220\n1;8;9;170\n2;4;1,5;120",
+    ] {
+        assert_eq!(run(table, "--json --sweep sets.csv").json()["digest"], swept["digest"]);
+    }
+    for (table, message) in [
+        ("1,2\n3,4", "must name the columns"),
+        ("mua1,musp1\n1,2", "the column \"musp1\" is not known"),
+        ("mua5\n1", "the number of a layer, from 1 to 4"),
+        ("mua2,g2\n1,0\n1", "line 3: column 2 is empty"),
+        ("mua2,g2\n1,0\n1,7", "sets.csv: set 2: layer 2: the anisotropy"),
+    ] {
+        run(table, "--sweep sets.csv").assert_failed(2, message);
+    }
+}
+
+#[test]
+fn a_sweep_of_a_volume_is_in_the_units_of_its_file() {
+    let folder = folder();
+    fs::write(folder.path().join("in.json"), include_str!("../../../examples/photon/vessel.json")).unwrap();
+    fs::write(folder.path().join("sets.csv"), "mua3,mus1\n0.1,3\n0.5,6\n").unwrap();
+    let run = |flags| {
+        Outcome::of(astragal(&format!("photon in.json --photons 1000 --json {flags}")).current_dir(&folder))
+            .json()
+    };
+    let (lone, swept) = (run(""), run("--sweep sets.csv"));
+    for key in ["absorbed", "detectors"] {
+        assert!(
+            swept["runs"][1][key] == lone["runs"][0][key] && swept["runs"][0][key] != lone["runs"][0][key]
+        );
+    }
 }

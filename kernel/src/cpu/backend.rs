@@ -54,6 +54,10 @@ impl Backend for CpuBackend<'_> {
         Ok(self.failure())
     }
 
+    fn record_words(&self) -> usize {
+        self.machines.iter().flat_map(|machine| &machine.records).map(Vec::len).sum()
+    }
+
     fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest> {
         let mut tallies = binding.read_slots(|slot| u128::from(self.carries[slot].swap(0, Relaxed)) << 32)?;
         let (mut records, mut steps) = (vec![Vec::new(); binding.program.records.len()], 0);

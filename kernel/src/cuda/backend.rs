@@ -239,6 +239,10 @@ impl Backend for CudaBackend<'_> {
         Ok(self.failure)
     }
 
+    fn record_words(&self) -> usize {
+        self.gathered.iter().map(Vec::len).sum()
+    }
+
     fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest> {
         let table = self.table.to_vec()?;
         self.table.clear()?;

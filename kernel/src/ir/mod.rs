@@ -3,7 +3,7 @@
 mod passes;
 pub(crate) mod primitive;
 
-pub(crate) use passes::{optimize, trap_nan};
+pub(crate) use passes::{optimize, remove_tally, trap_nan};
 pub(crate) use primitive::{Op, Table, Type};
 
 use std::panic::Location;
@@ -74,10 +74,16 @@ pub(crate) enum Memory {
 /// A value that the host works out once a job, in list order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Uniform {
+    Cases,
+    /// Those of a tally, in a kernel with cases.
+    Groups(usize),
     Seed,
     Round,
     Param(usize),
-    Extent { buffer: usize, axis: usize },
+    Extent {
+        buffer: usize,
+        axis: usize,
+    },
     Derived(Expression),
 }
 
@@ -267,6 +273,7 @@ pub(crate) struct Program {
     pub strand_results: Vec<usize>,
     pub sites: Vec<Site>,
     pub value_count: usize,
+    pub has_cases: bool,
     pub start: Block,
     /// The history's body, and the site of its step limit. Without it, `end` is empty.
     pub step: Option<(Block, usize)>,

@@ -49,6 +49,28 @@ pub(crate) fn trap_nan(program: &mut Program) {
     }
 }
 
+/// Leaves a tally without bins, and without the deposits to them.
+pub(crate) fn remove_tally(program: &mut Program, removed: usize) {
+    fn rewrite(block: &mut Block, removed: usize) {
+        block.retain_mut(|statement| {
+            match statement {
+                Statement::If { then, otherwise, .. } => {
+                    [then, otherwise].into_iter().for_each(|inner| rewrite(inner, removed))
+                }
+                Statement::Loop { body, .. } => rewrite(body, removed),
+                _ => {}
+            }
+            !matches!(statement, Statement::Deposit { tally, .. } if *tally == removed)
+        });
+    }
+    let Program { start, step, end, tallies, .. } = program;
+    [start, end]
+        .into_iter()
+        .chain(step.as_mut().map(|step| &mut step.0))
+        .for_each(|section| rewrite(section, removed));
+    tallies[removed].bins = Operand::constant(Type::U32, 0);
+}
+
 /// One backward sweep. Says whether it removed anything.
 fn remove_dead_code(program: &mut Program, outputs: &[usize]) -> bool {
     let mut sweep = Sweep {

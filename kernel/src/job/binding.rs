@@ -4,7 +4,7 @@ use super::buffers::{Argument, Data, Description, RowData, View};
 use super::{Harvest, KernelJob};
 use crate::ir::primitive::evaluate;
 use crate::ir::{BufferDeclaration, Operand, Program, Source, Uniform};
-use crate::tally::{GROUPS, Kind, RecordList};
+use crate::tally::{CENSUS, GROUPS, Kind, RecordList};
 use crate::{Bins, Error, Result, Tallies};
 use astragal_gpu_runtime::{Device, Digest, Hasher, zeroed_vec};
 use std::sync::{Mutex, PoisonError};
@@ -17,7 +17,9 @@ const MOST_SLOTS: usize = 1 << 27;
 pub(crate) struct Span {
     pub start: usize,
     pub length: usize,
+    /// The groups that a back end keeps apart. A kernel with cases does that itself.
     pub groups: usize,
+    has_errors: bool,
 }
 
 enum Supplied<'j> {
@@ -33,6 +35,7 @@ pub(crate) struct Binding<'j> {
     pub spans: Vec<Span>,
     pub slots: usize,
     pub step_limit: u32,
+    pub cases: u32,
     buffers: Vec<(Supplied<'j>, Description)>,
 }
 
@@ -40,7 +43,7 @@ impl<'j> Binding<'j> {
     pub(super) fn new(job: &'j KernelJob<'_>) -> Result<Self> {
         let program = &job.kernel.0.program;
         let refuse = |problem: String| Error::Argument(format!("kernel {:?}: {problem}", program.name));
-        check_names(job).map_err(refuse)?;
+        check_names(job).and_then(|()| check_modes(job)).map_err(refuse)?;
         let params = program.params.iter().map(|(name, wanted)| match job.params.get(name) {
             Some((given, bits)) if given == wanted => Ok(*bits),
             Some((given, _)) => {
@@ -53,9 +56,20 @@ impl<'j> Binding<'j> {
         let buffers = buffers.collect::<Result<_, _>>().map_err(refuse)?;
 
         let (uniforms, spans) = Default::default();
-        let mut binding = Self { program, uniforms, spans, slots: 0, step_limit: job.step_limit, buffers };
+        let mut binding = Self {
+            program,
+            uniforms,
+            spans,
+            slots: 0,
+            step_limit: job.step_limit,
+            cases: job.cases,
+            buffers,
+        };
+        let groups = |name: &String| if job.errors.contains(name) || name == CENSUS { GROUPS } else { 1 };
         for uniform in &program.uniforms {
             binding.uniforms.push(match *uniform {
+                Uniform::Cases => job.cases.into(),
+                Uniform::Groups(tally) => groups(&program.tallies[tally].name) as u64,
                 Uniform::Seed => job.seed.value(),
                 Uniform::Round => job.round,
                 Uniform::Param(param) => params[param],
@@ -66,16 +80,16 @@ impl<'j> Binding<'j> {
             });
         }
         for tally in &program.tallies {
-            let (bins, groups) =
-                (binding.bits(tally.bins), if job.errors.contains(&tally.name) { GROUPS } else { 1 });
-            let length = bins * (tally.kind.slots_per_bin() * groups) as u64;
+            let (bins, groups) = (binding.bits(tally.bins) * u64::from(job.cases), groups(&tally.name));
+            let length = bins.saturating_mul((tally.kind.slots_per_bin() * groups) as u64);
             if length > (MOST_SLOTS - binding.slots) as u64 {
                 let name = &tally.name;
                 return Err(refuse(format!(
                     "the {bins} bins of {name:?} need {length} slots; all tallies share {MOST_SLOTS}"
                 )));
             }
-            binding.spans.push(Span { start: binding.slots, length: length as usize, groups });
+            let (has_errors, groups) = (groups > 1, if program.has_cases { 1 } else { groups });
+            binding.spans.push(Span { start: binding.slots, length: length as usize, groups, has_errors });
             binding.slots += length as usize;
         }
         Ok(binding)
@@ -161,7 +175,7 @@ impl<'j> Binding<'j> {
         let items = group_items.iter().sum();
         let tallies = self.program.tallies.iter().zip(harvest.tallies).zip(&self.spans).map(
             |((tally, slots), span)| {
-                let group_items = if span.groups == 1 { vec![items] } else { group_items.to_vec() };
+                let group_items = if span.has_errors { group_items.to_vec() } else { vec![items] };
                 Bins { name: tally.name.clone(), kind: tally.kind, group_items, slots }
             },
         );
@@ -206,6 +220,27 @@ fn check_names(job: &KernelJob<'_>) -> Result<(), String> {
     check("parameter", job.params.keys(), program.params.iter().map(|param| &param.0).collect())?;
     check("array or rows", job.buffers.keys(), program.buffers.iter().map(|buffer| &buffer.name).collect())?;
     check("binned tally", job.errors.iter(), binned.map(|tally| &tally.name).collect())
+}
+
+/// Cases and quotas each run an item more than once.
+fn check_modes(job: &KernelJob<'_>) -> Result<(), String> {
+    let program = &job.kernel.0.program;
+    let repeats = usize::from(program.has_cases) + usize::from(job.quota.is_some());
+    match &job.quota {
+        _ if job.cases > 1 && !program.has_cases => {
+            Err("it has no cases; trace it with trace_cases()".into())
+        }
+        _ if job.cases > 1 && job.items.end == u64::MAX => {
+            Err("its items times its cases must be below 2^64".into())
+        }
+        _ if repeats + usize::from(program.buffers.iter().any(|buffer| buffer.rows)) > 1 => {
+            Err("a job can have only one of rows, cases and until_records()".into())
+        }
+        Some(quota) if program.records.iter().all(|list| list.name != quota.list) => {
+            Err(format!("it has no list of records {:?}", quota.list))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn supply<'j>(

@@ -3,6 +3,7 @@
 mod arguments;
 mod binding;
 mod buffers;
+mod quota;
 mod replay;
 mod solver;
 mod worker;
@@ -40,6 +41,8 @@ pub struct KernelJob<'a> {
     params: BTreeMap<String, (Type, u64)>,
     buffers: BTreeMap<String, Argument<'a>>,
     errors: BTreeSet<String>,
+    cases: u32,
+    quota: Option<quota::Quota>,
 }
 
 impl<'a> KernelJob<'a> {
@@ -55,6 +58,8 @@ impl<'a> KernelJob<'a> {
             params,
             buffers,
             errors,
+            cases: 1,
+            quota: None,
         }
     }
 
@@ -82,6 +87,14 @@ impl<'a> KernelJob<'a> {
     pub fn errors(mut self, tally: &str) -> Self {
         self.errors.insert(tally.to_owned());
         self
+    }
+
+    /// Runs each item for this many cases, at least 1, of a kernel from [`Kernel::trace_cases`]. They take turns, and
+    /// [`Tallies::into_cases`] parts their results. Progress and [replays](Self::replay) know item i of case c as
+    /// i * count + c.
+    pub fn cases(self, count: u32) -> Self {
+        let scaled = |item: u64| (item / u64::from(self.cases)).saturating_mul(count.max(1).into());
+        Self { items: scaled(self.items.start)..scaled(self.items.end), cases: count.max(1), ..self }
     }
 
     /// Sets what [`Tracer::round`](crate::Tracer::round) gives, 0 by default. Each round has its own random streams.
@@ -128,6 +141,8 @@ impl<'a> KernelJob<'a> {
 pub struct State {
     next: u64,
     tallies: Tallies,
+    /// Where a round that has gone past a quota of records should have ended.
+    repeat_to: Option<u64>,
 }
 
 impl Job for KernelJob<'_> {
@@ -150,11 +165,12 @@ impl Job for KernelJob<'_> {
     }
 
     fn start(&self) -> State {
-        State { next: self.items.start, tallies: Tallies::default() }
+        State { next: self.items.start, tallies: Tallies::default(), repeat_to: None }
     }
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
-        (state.next != self.items.end).then_some(state.next..self.items.end)
+        let end = self.quota.as_ref().map_or(u64::MAX, |quota| quota.end_of_round(state)).min(self.items.end);
+        (state.next != end).then_some(state.next..end)
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
@@ -166,16 +182,19 @@ impl Job for KernelJob<'_> {
     }
 
     fn step(&self, state: &mut State, result: Tallies) {
-        state.next += result.items;
-        state.tallies.merge(result);
+        let end = self.quota.as_ref().and_then(|quota| quota.end_within(&state.tallies, &result));
+        state.repeat_to = end.filter(|&end| end < state.next + result.items);
+        if state.repeat_to.is_none() {
+            state.next += result.items;
+            state.tallies.merge(result);
+        }
     }
 
-    fn output(&self, state: State, unfinished: Tallies) -> Result<Tallies> {
-        let mut tallies = state.tallies;
-        tallies.merge(unfinished);
-        match tallies.items {
+    fn output(&self, mut state: State, unfinished: Tallies) -> Result<Tallies> {
+        self.step(&mut state, unfinished);
+        match state.tallies.items {
             0 => Binding::new(self)?.empty_tallies(),
-            _ => Ok(tallies),
+            _ => Ok(state.tallies),
         }
     }
 }

@@ -33,9 +33,15 @@ impl Failure {
             }
             Fault::Other(problem) => problem.clone(),
         };
+        let (item, problem) = match u64::from(binding.cases) {
+            1 => (item, problem),
+            cases => (item / cases, format!("in case {}, {problem}", item % cases)),
+        };
         Error::Item { item, step: in_step.then_some(step), location: line, problem }
     }
 }
+
+const MOST_RECORD_WORDS: usize = 1 << 29;
 
 /// What finished items have left, in the order of the program's declarations.
 pub(crate) struct Harvest {
@@ -53,6 +59,9 @@ pub(crate) trait Backend: Send {
     /// way stay as they are until the next call. Gives the lowest failure so far, after which it hands out no more.
     fn run(&mut self, binding: &Binding<'_>, items: Range<u64>, drain: bool) -> Result<Option<Failure>>;
 
+    /// The words of the records that have been pushed since the last harvest.
+    fn record_words(&self) -> usize;
+
     /// Takes the results after a drain, and leaves zeros.
     fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest>;
 }
@@ -63,6 +72,8 @@ pub(super) struct KernelWorker<'j> {
     /// The items that the binding was checked for, less those handed out: two lanes with one item would race
     /// for its rows.
     items: Range<u64>,
+    /// Where those start again after each round, in a job that may repeat one.
+    rewind: Option<u64>,
     group_items: [u64; GROUPS],
 }
 
@@ -75,7 +86,8 @@ impl<'j> KernelWorker<'j> {
             true => Box::new(CudaBackend::new(device, &kernel.cuda, &binding, count)?),
             false => Box::new(CpuBackend::new(device, kernel.tape(job.simd.checked()?), &binding, count)?),
         };
-        Ok(Self { binding, backend, items: job.items.clone(), group_items: [0; GROUPS] })
+        let rewind = job.quota.as_ref().map(|_| job.items.start);
+        Ok(Self { binding, backend, items: job.items.clone(), rewind, group_items: [0; GROUPS] })
     }
 
     fn start(&mut self, items: Range<u64>) -> Result<()> {
@@ -94,6 +106,10 @@ impl<'j> KernelWorker<'j> {
         match self.backend.run(&self.binding, items, last)? {
             // A lower item that is still under way may fail too.
             Some(_) => self.drain(),
+            None if self.backend.record_words() > MOST_RECORD_WORDS => Err(Error::Argument(format!(
+                "the records of the first {} items are past the limit of 4 GiB; record less, or take fewer items",
+                self.items.start
+            ))),
             None => Ok(()),
         }
     }
@@ -115,6 +131,7 @@ impl<J: Job<Partial = Tallies, Error: From<Error>>> Worker<J> for KernelWorker<'
 
     fn collect(&mut self) -> Result<Tallies, J::Error> {
         self.drain()?;
+        self.items.start = self.rewind.unwrap_or(self.items.start);
         let harvest = self.backend.harvest(&self.binding)?;
         Ok(self.binding.tallies(harvest, std::mem::take(&mut self.group_items)))
     }

@@ -21,3 +21,5 @@ pub use value::Val;
 pub use vec3::Vec3;
 
 pub(crate) use mode::{Evaluation, Handle};
+
+pub(crate) use tracer::uniform;

@@ -4,6 +4,7 @@ use super::mode::Evaluation;
 use super::recorder::{self, Nest, Origin};
 use super::{Bundle, Integer, IntoBundle, Scalar, Traced, Val};
 use crate::ir::{Block, Fault, ITEM, Line, Operand, Statement, Type, Uniform, walk};
+use crate::tally::Case;
 use std::marker::PhantomData;
 use std::panic::Location;
 
@@ -23,7 +24,9 @@ impl Tracer {
     /// The item's number.
     #[track_caller]
     pub fn item(&self) -> Val<u64> {
-        Val::wrap(recorder::with(Location::caller(), |recorder| recorder.load(ITEM)))
+        let line = Location::caller();
+        Case::current()
+            .map_or_else(|| Val::wrap(recorder::with(line, |recorder| recorder.load(ITEM))), |case| case.item)
     }
 
     /// The job's seed.
@@ -102,7 +105,10 @@ impl Tracer {
             recorder.claim("the kernel's one history".into());
             recorder.take_block()
         });
-        let step = nested(line, Nest::History, step);
+        let step = nested(line, Nest::History, || {
+            Case::current().iter().for_each(|case| case.steps.update(|steps| steps + 1));
+            step();
+        });
         recorder::with(line, |recorder| {
             let mut finishes = false;
             walk(&step, &mut |statement| finishes |= matches!(statement, Statement::Finish));
@@ -193,7 +199,7 @@ impl Tracer {
 }
 
 #[track_caller]
-fn uniform<T: Scalar>(uniform: Uniform) -> Val<T> {
+pub(crate) fn uniform<T: Scalar>(uniform: Uniform) -> Val<T> {
     Val::wrap(recorder::with(Location::caller(), |recorder| {
         let operand = recorder.uniform(T::TYPE, uniform);
         recorder.handle(operand)

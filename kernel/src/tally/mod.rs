@@ -5,6 +5,7 @@
 //! slots, and `bins` and `results` read the table back as numbers with errors.
 
 mod bins;
+mod cases;
 mod records;
 mod results;
 mod scoring;
@@ -15,6 +16,7 @@ pub use records::{Recorded, Records};
 pub use results::Tallies;
 pub use scoring::{Histogram, Sums, Total, Weights};
 
+pub(crate) use cases::{CENSUS, Case};
 pub(crate) use records::RecordList;
 pub(crate) use scoring::{Tallying, begin_item, end_item};
 

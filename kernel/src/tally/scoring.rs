@@ -1,6 +1,6 @@
 //! Declaring tallies and adding to them, while tracing.
 
-use super::{Kind, wide};
+use super::{Case, Kind, wide};
 use crate::ir::{Fault, Op, Operand, Statement, TallyDeclaration, Type};
 use crate::language::recorder::{self, Origin};
 use crate::{Bundle, Float, Tracer, Val, Var};
@@ -14,6 +14,7 @@ pub(crate) struct Tallying {
     dither: Option<Var<Val<u32>>>,
     /// Each traces the deposit of one total.
     flushes: Vec<Box<dyn FnOnce()>>,
+    pub(super) case: Option<Case>,
 }
 
 /// Traces what the tallies need before a kernel's own code. What goes unused is removed later.
@@ -74,7 +75,7 @@ impl Tracer {
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Slots {
+pub(super) struct Slots {
     tally: usize,
     kind: Kind,
     origin: Origin,
@@ -122,7 +123,8 @@ impl Slots {
     }
 
     #[track_caller]
-    fn deposit(self, slot: Val<u32>, amount: Val<u32>) {
+    pub(super) fn deposit(self, slot: Val<u32>, amount: Val<u32>) {
+        let slot = Case::current().map_or(slot, |case| case.place(self.tally, slot));
         recorder::with(Location::caller(), |recorder| {
             let [slot, amount] = [slot, amount].map(|value| recorder.operand(Type::U32, value.repr));
             recorder.push(Statement::Deposit { tally: self.tally, slot, amount });
@@ -142,7 +144,7 @@ impl Slots {
 
 /// Bins of counts, from [`Tracer::histogram`].
 #[derive(Debug, Clone, Copy)]
-pub struct Histogram(Slots);
+pub struct Histogram(pub(super) Slots);
 
 impl Histogram {
     /// Adds one to a bin. A bin out of range is an error that names the item.

@@ -1,5 +1,6 @@
 //! The language, through its public API, on every back end present.
 
+mod cases;
 mod debugging;
 mod failures;
 mod formulas;

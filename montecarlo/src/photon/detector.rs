@@ -2,15 +2,17 @@
 
 use super::medium::{LIGHT_SPEED, require, require_lengths};
 use super::odometer::Odometer;
-use super::settings::Settings;
+use crate::settings::{self, Settings};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Buffer, Device, Estimate, Hasher};
+use astragal_gpu_runtime::{Buffer, Estimate, Hasher};
 use astragal_kernel::{Float, Local, Recorded, Tracer, Val, Var, Vec3};
 use ndarray::{Array1, Array2, s};
 use std::sync::Arc;
 
 /// The columns of a record before those of the media: detector, weight, position, direction and optical path.
 const FIXED: usize = 9;
+
+const MOST_DETECTORS: usize = 10_000;
 
 /// It catches the photons that leave within its radius of its position, at an angle that it accepts. A photon that
 /// several would catch is the first one's.
@@ -21,6 +23,8 @@ pub struct Detector {
     pub position: [f64; 3],
     /// In cm.
     pub radius: f64,
+    /// In cm. It catches nothing nearer than this, and so is a ring.
+    pub inner_radius: f64,
     /// The refractive index outside times the sine of the largest angle to the surface's normal. Infinity accepts all.
     pub numerical_aperture: f64,
 }
@@ -28,21 +32,39 @@ pub struct Detector {
 impl Detector {
     /// One that accepts all angles.
     pub fn new(position: [f64; 3], radius: f64) -> Self {
-        Self { position, radius, numerical_aperture: f64::INFINITY }
+        Self { position, radius, inner_radius: 0.0, numerical_aperture: f64::INFINITY }
     }
 
-    pub(super) fn validate(&self) -> Result<(), String> {
+    fn validate(&self) -> Result<(), String> {
         require_lengths("a coordinate", &self.position)?;
         require(self.radius > 0.0, "the radius", self.radius, "positive")?;
+        require(
+            (0.0..self.radius).contains(&self.inner_radius),
+            "the inner radius",
+            self.inner_radius,
+            "from 0 to below the outer",
+        )?;
         require(self.numerical_aperture > 0.0, "the numerical aperture", self.numerical_aperture, "positive")
     }
 
     pub(super) fn hash(&self, hasher: &mut Hasher) {
         self.position
             .into_iter()
-            .chain([self.radius, self.numerical_aperture])
+            .chain([self.radius, self.inner_radius, self.numerical_aperture])
             .for_each(|number| _ = hasher.float(number));
     }
+}
+
+pub(super) fn validate(detectors: &[Detector]) -> Result<()> {
+    if detectors.len() > MOST_DETECTORS {
+        return Err(Error::Invalid(format!(
+            "there are {} detectors, and at most {MOST_DETECTORS} are allowed",
+            detectors.len()
+        )));
+    }
+    (1..).zip(detectors).try_for_each(|(number, detector)| {
+        detector.validate().map_err(|problem| Error::Invalid(format!("detector {number}: {problem}")))
+    })
 }
 
 /// The detected photons of a run, in the order of their launch. Each array has a row for each.
@@ -98,7 +120,20 @@ impl Detections {
         }
     }
 
-    /// The fraction that each detector gets of the light that reaches a medium.
+    pub(super) fn hash(&self, hasher: &mut Hasher) {
+        let numbers = [&self.weights, &self.times].into_iter().flatten();
+        numbers
+            .chain([&self.positions, &self.directions, &self.path_lengths].into_iter().flatten())
+            .for_each(|&number| _ = hasher.float(number));
+        let counts = self
+            .scatterings
+            .iter()
+            .map(|&count| count.into())
+            .chain(self.detectors.iter().map(|&detector| detector as u64));
+        counts.chain(self.items.iter().copied()).for_each(|count| _ = hasher.integer(count));
+    }
+
+    /// The fraction that each detector gets of the light that reaches a medium, or falls on the layers.
     pub fn signals(&self) -> Vec<Estimate> {
         self.signals_of(&self.weights)
     }
@@ -158,16 +193,19 @@ pub(super) struct Exit<F> {
     pub weight: Val<F>,
 }
 
-/// Each detector's position, squared radius and least cosine, for a kernel whose unit is `unit` cm.
-pub(super) fn table(detectors: &[Detector], unit: f64, outside_index: f64) -> Result<Arc<Buffer<f64>>> {
-    let row = |&Detector { position: [x, y, z], radius, numerical_aperture }: &Detector| {
-        let sine = (numerical_aperture / outside_index).min(1.0);
-        [x / unit, y / unit, z / unit, (radius / unit) * (radius / unit), (1.0 - sine * sine).sqrt()]
+/// Each detector's position, squared radii and least cosine, for a kernel whose unit is `unit` cm.
+pub(super) fn table(
+    detectors: &[Detector],
+    unit: f64,
+    outside_index: impl Fn(&Detector) -> f64,
+) -> Result<Arc<Buffer<f64>>> {
+    let row = |detector: &Detector| {
+        let sine = (detector.numerical_aperture / outside_index(detector)).min(1.0);
+        let ([x, y, z], [outer, inner]) =
+            (detector.position, [detector.radius, detector.inner_radius].map(|radius| radius / unit));
+        [x / unit, y / unit, z / unit, outer * outer, inner * inner, (1.0 - sine * sine).sqrt()]
     };
-    Ok(Arc::new(Buffer::from_array(
-        &Device::cpu(),
-        ndarray::aview2(&Vec::from_iter(detectors.iter().map(row))),
-    )?))
+    settings::table(&Vec::from_iter(detectors.iter().map(row)))
 }
 
 impl<F: Float> Logbook<F> {
@@ -185,8 +223,8 @@ impl<F: Float> Logbook<F> {
         self.recent_path.advance(distance, 1.0);
     }
 
-    pub(super) fn scatter(self) {
-        self.recent_scatterings.update(|count| count + 1);
+    pub(super) fn scatter(self, really: Val<bool>) {
+        self.recent_scatterings.update(|count| count + really.cast::<u32>());
     }
 
     /// To be called whenever the photon leaves a medium.
@@ -198,6 +236,12 @@ impl<F: Float> Logbook<F> {
         self.recent_scatterings.set(0u32);
     }
 
+    /// Forgets the path so far.
+    pub(super) fn reset(self, k: &Tracer) {
+        k.for_range(0, self.media, |medium: Val<u32>| self.paths.set(medium, Val::ZERO));
+        self.recent_path.set(Val::ZERO);
+    }
+
     /// Pushes a record if a detector catches the photon.
     pub(super) fn offer(self, settings: &Settings, detectors: &Arc<Buffer<f64>>, exit: &Exit<F>) {
         let (k, detectors) = (settings.k, settings.array::<f64, 2>("detectors", detectors));
@@ -206,10 +250,14 @@ impl<F: Float> Logbook<F> {
         k.for_range(0, detectors.extent(0), |detector| {
             let column = |column: u32| detectors.get([detector, Val::new(column)]);
             let offset = Vec3::new(x - column(0), y - column(1), z - column(2));
-            k.when(offset.dot(offset).lt(column(3)) & exit.cosine.cast::<f64>().ge(column(4)), || {
-                caught.set(detector);
-                k.break_loop();
-            });
+            let square = offset.dot(offset);
+            k.when(
+                square.lt(column(3)) & square.ge(column(4)) & exit.cosine.cast::<f64>().ge(column(5)),
+                || {
+                    caught.set(detector);
+                    k.break_loop();
+                },
+            );
         });
         let records = k.records::<f64>("detections", FIXED + 2 * self.media as usize);
         k.when(caught.get().ne(u32::MAX), || {

@@ -1,6 +1,8 @@
 //! Optical properties, and the ranges that they must lie in.
 
-use std::ops::RangeInclusive;
+pub(super) use crate::error::require;
+use astragal_gpu_runtime::Hasher;
+use std::ops::{Range, RangeInclusive};
 
 /// In cm/ps.
 pub(super) const LIGHT_SPEED: f64 = 0.029_979_245_8;
@@ -45,15 +47,18 @@ impl Medium {
         }
         require((-1.0..=1.0).contains(&anisotropy), "the anisotropy", anisotropy, "from -1 to 1")
     }
+
+    pub(super) fn hash(&self, hasher: &mut Hasher) {
+        hasher
+            .float(self.refractive_index)
+            .float(self.absorption)
+            .float(self.scattering)
+            .float(self.anisotropy);
+    }
 }
 
 pub(super) fn validate_index(index: f64) -> Result<(), String> {
     require((0.01..=100.0).contains(&index), "the refractive index", index, "from 0.01 to 100")
-}
-
-/// An error message unless `holds`.
-pub(super) fn require(holds: bool, what: &str, value: f64, rule: &str) -> Result<(), String> {
-    if holds { Ok(()) } else { Err(format!("{what} must be {rule}, not {value:?}")) }
 }
 
 /// For coordinates and sizes, which may be 0.
@@ -63,8 +68,19 @@ pub(super) fn require_lengths(what: &str, lengths: &[f64]) -> Result<(), String>
     })
 }
 
+pub(super) fn require_size(what: &str, size: f64) -> Result<(), String> {
+    require(MAGNITUDES.contains(&size), what, size, "from 1e-12 to 1e12 cm")
+}
+
 /// A length in another unit. One that is whole but for the rounding of its conversions is made so.
 pub(super) fn in_units(length: f64, unit: f64) -> f64 {
     let quotient = length / unit;
     if (quotient - quotient.round()).abs() <= 1e-14 * quotient.abs() { quotient.round() } else { quotient }
+}
+
+/// The items of a run.
+pub(super) fn photon_range(photons: u64) -> crate::Result<Range<u64>> {
+    (photons > 0)
+        .then_some(0..photons)
+        .ok_or_else(|| crate::Error::Invalid("the number of photons must be at least 1".into()))
 }

@@ -6,25 +6,35 @@
 //! [`VoxelProblem`] is the job of MCX: any [`Source`] on a labelled volume, with time gates and [`Detector`]s.
 //! [`read_mcx`] reads that program's input files.
 //!
+//! Both can record the photons that reach detectors, and sweep over sets of optical properties.
+//!
+//! [`ImagingProblem`] follows light through fog or tissue, by way of a target, into a camera.
+//!
 //! [`SensorProblem`] follows flashes among round sensors, as in a neutrino telescope, and locates a source from its hits.
 
 mod detector;
 mod fresnel;
+mod gates;
+mod imaging;
 mod layered;
 mod medium;
 mod odometer;
 mod scatter;
 mod sensors;
-mod settings;
 mod source;
-mod tree;
+mod sweep;
 mod voxel;
 mod weight;
 
 pub use detector::{Detections, Detector};
+pub use gates::Gates;
+pub use imaging::{
+    Camera, Column, Facing, ImagingProblem, ImagingResult, ImagingScene, Lens, Limits, Mask, Pixel, Target,
+    read_imaging,
+};
 pub use layered::{Axis, Escape, Grid, Layer, LayeredProblem, LayeredResult, MciFile, MciRun, read_mci};
 pub use medium::Medium;
 pub use sensors::{Fit, Observation, SensorProblem, SensorResult, SensorScene, read_sensors};
 pub(crate) use source::SOURCE_MISSES;
 pub use source::{Beam, Source};
-pub use voxel::{Gates, McxFile, Quantity, Shape, VoxelProblem, VoxelResult, read_mcx};
+pub use voxel::{McxFile, Quantity, Shape, VoxelProblem, VoxelResult, read_mcx};

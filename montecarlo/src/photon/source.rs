@@ -2,7 +2,7 @@
 
 use super::medium::{in_units, require, require_lengths};
 use super::scatter::{deflect, turn};
-use super::settings::Settings;
+use crate::settings::Settings;
 use crate::{Error, Result};
 use astragal_gpu_runtime::Hasher;
 use astragal_kernel::{Float, Val, Vec3};

@@ -2,6 +2,8 @@
 
 mod bins;
 mod files;
+mod fitting;
+mod imaging;
 mod mcx;
 mod reproducibility;
 mod sensors;

@@ -33,7 +33,8 @@ impl Axis {
 pub struct Grid {
     /// The distance from the beam, in cm.
     pub radius: Axis,
-    /// The depth below the top face, in cm.
+    /// The depth below the top face, in cm. With 0 bins nothing is binned inside the layers, and all other results stay
+    /// the same.
     pub depth: Axis,
     /// Equal bins of the exit angle, from the normal to grazing.
     pub angles: usize,
@@ -67,19 +68,21 @@ impl Grid {
         Self { errors: true, ..self }
     }
 
-    pub(super) fn validate(&self, layers: usize) -> Result<(), String> {
-        for (what, axis) in [("radial", Some(self.radius)), ("depth", Some(self.depth)), ("time", self.time)]
-        {
+    pub(super) fn validate(&self, layers: usize, sets: usize) -> Result<(), String> {
+        let depth = Axis { bins: self.depth.bins.max(1), ..self.depth };
+        for (what, axis) in [("radial", Some(self.radius)), ("depth", Some(depth)), ("time", self.time)] {
             axis.map_or(Ok(()), |axis| {
                 Axis::validate_bins(what, axis.bins).and(Axis::validate_step(what, axis.step))
             })?;
         }
         Axis::validate_bins("angle", self.angles)?;
-        let cells = (self.radius.bins + 1) as u64 * (self.depth.bins + layers + 2 * self.angles) as u64;
+        let slices = if self.depth.bins > 0 { self.depth.bins + layers } else { 0 };
+        let cells = (self.radius.bins + 1) as u64 * (slices + 2 * self.angles) as u64 * sets as u64;
         let (most, with) = if self.errors { (3_000_000, " with errors in each") } else { (30_000_000, "") };
         if cells > most {
             return Err(format!(
-                "the grid has {cells} cells in (r, z) and (r, angle), and the limit{with} is {most}"
+                "the grid has {cells} cells in (r, z) and (r, angle){}, and the limit{with} is {most}",
+                if sets > 1 { " over all sets" } else { "" }
             ));
         }
         Ok(())

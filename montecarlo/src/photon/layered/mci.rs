@@ -114,7 +114,7 @@ impl<'a> Reader<'a> {
         let grid =
             Grid::new(Axis { bins: rings, step: radial_step }, Axis { bins: depths, step: depth_step })
                 .with_angles(angles);
-        self.check(grid.validate(1)).map(|()| grid)
+        self.check(Axis::validate_bins("depth", depths).and(grid.validate(1, 1))).map(|()| grid)
     }
 
     fn ambient(&mut self, side: &str) -> Result<f64, Error> {

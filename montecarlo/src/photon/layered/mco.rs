@@ -3,7 +3,7 @@
 //! Some readers count lines rather than look for keywords, so comments and blank lines stand where MCML has them.
 
 use super::{Layer, LayeredResult};
-use crate::Result;
+use crate::{Error, Result};
 use std::f64::consts::PI;
 use std::io::{self, Write};
 use std::ops::Range;
@@ -15,6 +15,9 @@ impl LayeredResult {
     /// It keeps MCML's conventions: the last ring and the last depth cell also hold all that lies beyond them, and
     /// solid angles are MCML's approximations, which differ from the true ones in wide angle bins.
     pub fn write_mco(&self, path: &Path) -> Result<()> {
+        if self.problem.grid.depth.bins == 0 {
+            return Err(Error::Invalid("an .mco file needs at least one depth bin".into()));
+        }
         // The name is one word to MCML's readers.
         let name = path
             .file_name()

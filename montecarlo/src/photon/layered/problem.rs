@@ -3,10 +3,12 @@
 use super::stack::Stack;
 use super::validate_index;
 use super::{Grid, Layer, LayeredResult, STEP_LIMIT, scoring, transport};
+use crate::photon::medium::photon_range;
+use crate::photon::{Detector, detector, sweep};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
-use astragal_kernel::{Float, Kernel, KernelJob, Stored};
-use std::sync::LazyLock;
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
+use astragal_kernel::{Arguments, Float, Kernel, KernelJob, Stored};
+use std::sync::OnceLock;
 
 pub(super) const MOST_LAYERS: usize = 10_000;
 
@@ -20,6 +22,7 @@ pub struct LayeredProblem {
     pub(super) layers: Vec<Layer>,
     pub(super) below: f64,
     pub(super) grid: Grid,
+    pub(super) detectors: Vec<Detector>,
     precision: Precision,
 }
 
@@ -38,14 +41,34 @@ impl LayeredProblem {
         for (number, layer) in (1..).zip(layers) {
             layer.validate().map_err(|problem| invalid(&format!("layer {number}"), problem))?;
         }
-        grid.validate(layers.len()).map_err(Error::Invalid)?;
-        Ok(Self { above, layers: layers.to_vec(), below, grid, precision: Precision::F32 })
+        grid.validate(layers.len(), 1).map_err(Error::Invalid)?;
+        Ok(Self {
+            above,
+            layers: layers.to_vec(),
+            below,
+            grid,
+            detectors: Vec::new(),
+            precision: Precision::F32,
+        })
     }
 
     /// This problem with another grid.
     pub fn with_grid(self, grid: Grid) -> Result<Self> {
-        grid.validate(self.layers.len()).map_err(Error::Invalid)?;
+        grid.validate(self.layers.len(), 1).map_err(Error::Invalid)?;
         Ok(Self { grid, ..self })
+    }
+
+    /// Records the photons that up to 10,000 detectors catch, of up to 255 layers. A detector's z only tells its side: it is
+    /// on the top for 0, and on the bottom for more. The specular reflection reaches none.
+    pub fn with_detectors(self, detectors: &[Detector]) -> Result<Self> {
+        detector::validate(detectors)?;
+        if !detectors.is_empty() && self.layers.len() > 255 {
+            return Err(Error::Invalid(format!(
+                "detectors can follow up to 255 layers, not {}",
+                self.layers.len()
+            )));
+        }
+        Ok(Self { detectors: detectors.to_vec(), ..self })
     }
 
     /// This problem in another precision. The default, `f32`, has shown no bias at 1e9 photons.
@@ -69,6 +92,11 @@ impl LayeredProblem {
         self.grid
     }
 
+    /// The detectors.
+    pub fn detectors(&self) -> &[Detector] {
+        &self.detectors
+    }
+
     /// Follows `photons` photons.
     pub fn solve(&self, device: &Device, seed: Seed, photons: u64) -> Result<LayeredResult> {
         self.job(seed, photons)?.solve(device)
@@ -80,34 +108,78 @@ impl LayeredProblem {
         seed: Seed,
         photons: u64,
     ) -> Result<impl Job<Output = LayeredResult, Error = Error> + use<>> {
-        if photons == 0 {
-            return Err(Error::Invalid("the number of photons must be at least 1".into()));
-        }
-        let stack = Stack::new(self);
-        let job = self.kernel()?.job(seed, 0..photons).step_limit(STEP_LIMIT);
-        let job = match self.precision {
-            Precision::F32 => self.supply::<f32>(job, &stack)?,
-            Precision::F64 => self.supply::<f64>(job, &stack)?,
-        };
-        let problem = self.clone();
-        let interpret = move |tallies| LayeredResult::new(problem.clone(), stack.clone(), tallies);
-        Ok(job.into_solver(REVISION, self.fingerprint(), interpret))
+        let (job, problem) = (self.kernel_job(None, seed, photons)?, self.clone());
+        Ok(job.into_solver(REVISION, self.fingerprint(), move |tallies| {
+            LayeredResult::new(problem.clone(), tallies)
+        }))
     }
 
-    /// The kernel that follows the photons, for reading its [CUDA](Kernel::cuda). It depends on the precision
-    /// alone, so other layers and grids need no new compile.
+    /// A job that follows `photons` photons for each of up to 100,000 sets of layers, all at once. A set has as many
+    /// layers as this problem. Each result is that of a run of its own with this seed, to the bit.
+    ///
+    /// The cells of all sets count toward one limit, so a long sweep goes without [depth bins](Grid::depth).
+    pub fn sweep<S: AsRef<[Layer]>>(
+        &self,
+        sets: &[S],
+        seed: Seed,
+        photons: u64,
+    ) -> Result<impl Job<Output = Vec<LayeredResult>, Error = Error> + use<S>> {
+        let problems = sweep::problems(sets, self.layers.len(), |layers| {
+            Self::new(self.above, layers, self.below, self.grid)
+                .map(|varied| Self { layers: varied.layers, ..self.clone() })
+        })?;
+        self.grid.validate(self.layers.len(), sets.len()).map_err(Error::Invalid)?;
+        let (job, mut hasher) = (self.kernel_job(Some(&problems), seed, photons)?, Hasher::new());
+        problems.iter().for_each(|problem| _ = hasher.digest(problem.fingerprint()));
+        Ok(sweep::job(job, REVISION, hasher.finish(), problems, LayeredResult::new))
+    }
+
+    /// The kernel that follows the photons, for reading its [CUDA](Kernel::cuda). Other layers and grids need no new
+    /// compile.
     pub fn kernel(&self) -> Result<Kernel> {
-        static SINGLE: LazyLock<astragal_kernel::Result<Kernel>> = LazyLock::new(transport::trace::<f32>);
-        static DOUBLE: LazyLock<astragal_kernel::Result<Kernel>> = LazyLock::new(transport::trace::<f64>);
-        Ok(if self.precision == Precision::F32 { SINGLE.clone()? } else { DOUBLE.clone()? })
+        Ok(self.trace(false)?.0)
+    }
+
+    fn trace(&self, sweep: bool) -> Result<(Kernel, Arguments)> {
+        // Tracing would take longer than a small solve, so the usual kernels are kept.
+        static PLAIN: [OnceLock<Kernel>; 2] = [const { OnceLock::new() }; 2];
+        let double = self.precision == Precision::F64;
+        let trace = || {
+            if double { transport::trace::<f64>(self, sweep) } else { transport::trace::<f32>(self, sweep) }
+        };
+        let (kernel, arguments) = match PLAIN[usize::from(double)].get() {
+            _ if sweep || !self.detectors.is_empty() => trace()?,
+            Some(kernel) => (kernel.clone(), Arguments::new()),
+            None => trace().inspect(|traced| _ = PLAIN[usize::from(double)].set(traced.0.clone()))?,
+        };
+        Ok((
+            if self.grid.depth.bins == 0 { kernel.without_tally(scoring::COLLISIONS)? } else { kernel },
+            arguments,
+        ))
+    }
+
+    fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {
+        let stacks = Vec::from_iter(sweep.unwrap_or(std::slice::from_ref(self)).iter().map(Stack::new));
+        let (kernel, arguments) = self.trace(sweep.is_some())?;
+        let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
+        match self.precision {
+            Precision::F32 => self.supply::<f32>(job, &stacks),
+            Precision::F64 => self.supply::<f64>(job, &stacks),
+        }
     }
 
     fn supply<F: Float + Stored>(
         &self,
         job: KernelJob<'static>,
-        stack: &Stack,
+        stacks: &[Stack],
     ) -> Result<KernelJob<'static>> {
-        Ok(scoring::supply::<F>(transport::supply::<F>(job, stack)?, &self.grid, stack))
+        let tables = Vec::from_iter(stacks.iter().map(|stack| stack.table.view()));
+        let table = ndarray::concatenate(ndarray::Axis(0), &tables).expect("the tables are alike");
+        Ok(scoring::supply::<F>(
+            job.array("layers", Buffer::<F>::from_array(&Device::cpu(), &table)?),
+            &self.grid,
+            stacks,
+        ))
     }
 
     fn fingerprint(&self) -> Digest {
@@ -121,6 +193,7 @@ impl LayeredProblem {
                 .float(anisotropy)
                 .float(thickness);
         }
+        self.detectors.iter().for_each(|detector| detector.hash(&mut hasher));
         let Grid { radius, depth, angles, time, errors } = self.grid;
         for axis in [radius, depth].into_iter().chain(time) {
             hasher.integer(axis.bins as u64).float(axis.step);

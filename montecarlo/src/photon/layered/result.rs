@@ -3,6 +3,7 @@
 use super::scoring::{self, row_of};
 use super::stack::{Slice, Stack};
 use super::{Grid, LayeredProblem};
+use crate::photon::Detections;
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::{Bins, Tallies};
@@ -30,17 +31,28 @@ pub struct LayeredResult {
     pub transmittance: Estimate,
     /// The light absorbed in each layer.
     pub absorbed_by_layer: Vec<Estimate>,
+    /// What the detectors have caught. Its media are the layers.
+    pub detections: Detections,
     pub(super) problem: LayeredProblem,
     stack: Stack,
     tallies: Tallies,
 }
 
 impl LayeredResult {
-    pub(super) fn new(problem: LayeredProblem, stack: Stack, tallies: Tallies) -> Result<Self> {
+    pub(super) fn new(problem: LayeredProblem, tallies: Tallies) -> Result<Self> {
+        let stack = Stack::new(&problem);
         let launched = 1.0 - stack.specular;
         let total = |name| tallies.total(name).map(|total| total.scaled(launched));
         let by_layer = tallies.bins(scoring::ABSORBED_BY_LAYER)?;
+        let records = (!problem.detectors.is_empty()).then(|| tallies.records("detections")).transpose()?;
+        let absorption = problem.layers.iter().map(|layer| layer.absorption).collect();
+        let mut detections =
+            Detections::new(records, 1.0, absorption, problem.detectors.len(), tallies.items());
+        let bottom: f64 = problem.layers.iter().map(|layer| layer.thickness).sum();
+        detections.positions.column_mut(2).mapv_inplace(|z| if z > 0.0 { bottom } else { 0.0 });
+        detections.weights *= launched;
         Ok(Self {
+            detections,
             photons: tallies.items(),
             steps: tallies.steps(),
             specular: Estimate::exact(stack.specular),
@@ -83,6 +95,9 @@ impl LayeredResult {
     /// The energy absorbed beyond the last ring or below the last depth cell.
     pub fn absorbed_outside(&self) -> Estimate {
         let (rings, cells) = (self.problem.grid.radius.bins, self.problem.grid.depth.bins);
+        if cells == 0 {
+            return self.absorbed;
+        }
         let absorbed = |slice: &Slice| slice.absorbed_fraction;
         let beside = self.collision_terms(rings..rings + 1, 0..cells, absorbed);
         self.combine(
@@ -123,6 +138,7 @@ impl LayeredResult {
             estimates.extend([escape.beyond_radius, escape.beyond_time]);
         }
         estimates.iter().for_each(|estimate| _ = hasher.float(estimate.value).float(estimate.error));
+        self.detections.hash(&mut hasher);
         hasher.finish()
     }
 
@@ -142,12 +158,14 @@ impl LayeredResult {
         cells: Range<usize>,
         factor: fn(&Slice) -> f64,
     ) -> impl Iterator<Item = (usize, f64)> {
-        let slices = &self.stack.slices;
+        // In a sweep, a row has room for the slices of any set.
+        let (slices, stride) =
+            (&self.stack.slices, self.bins(scoring::COLLISIONS).len() / (self.problem.grid.radius.bins + 1));
         let [first, end] =
             [cells.start, cells.end].map(|cell| slices.partition_point(|slice| slice.cell < cell));
         let rows = rings.map(|ring| row_of(&self.problem.grid, ring));
         rows.flat_map(move |row| {
-            (first..end).map(move |slice| (row * slices.len() + slice, factor(&slices[slice])))
+            (first..end).map(move |slice| (row * stride + slice, factor(&slices[slice])))
         })
     }
 

@@ -25,11 +25,11 @@ pub(super) fn row_of(grid: &Grid, ring: usize) -> usize {
     if ring < grid.radius.bins { ring + 1 } else { 0 }
 }
 
-pub(super) fn supply<F: Float>(job: KernelJob<'static>, grid: &Grid, stack: &Stack) -> KernelJob<'static> {
+pub(super) fn supply<F: Float>(job: KernelJob<'static>, grid: &Grid, stacks: &[Stack]) -> KernelJob<'static> {
     let job = job
-        .param("layer count", stack.table.nrows() as u32 - 2)
+        .param("layer count", stacks[0].table.nrows() as u32 - 2)
         .param("rows", grid.radius.bins as u32 + 1)
-        .param("slices", stack.slices.len() as u32)
+        .param("slices", stacks.iter().map(|stack| stack.slices.len()).max().unwrap_or(0) as u32)
         .param("angles", grid.angles as u32)
         .param("times", grid.time_bins() as u32)
         .param("rings per cm", F::from_f64(1.0 / grid.radius.step))

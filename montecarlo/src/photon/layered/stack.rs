@@ -1,7 +1,7 @@
 //! What the host works out about the layers before any photon flies.
 
 use super::{Layer, LayeredProblem};
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 /// The columns of the kernel's table. It has a row for each layer, between one for each ambient medium.
 #[derive(Clone, Copy)]
@@ -17,6 +17,8 @@ pub(super) enum Property {
     /// Below 1 only where the mean free path is the thickness.
     DeflectedFraction,
     LeastCosine,
+    /// 1 in the clear layers on top. What they and the face below them reflect is specular.
+    InWindow,
 }
 
 /// The part of one layer that lies in one depth cell, or below the grid.
@@ -35,8 +37,6 @@ pub(super) struct Stack {
     pub table: Array2<f64>,
     /// From the top down.
     pub slices: Vec<Slice>,
-    /// The number of clear layers on top. What they and the face below them reflect is specular.
-    pub window: usize,
     pub specular: f64,
 }
 
@@ -45,7 +45,7 @@ impl Stack {
         let (layers, depth) = (&problem.layers, problem.grid.depth);
         let inner = layers.iter().map(|layer| layer.refractive_index);
         let indices: Vec<f64> = [problem.above].into_iter().chain(inner).chain([problem.below]).collect();
-        let mut table = Array2::zeros((indices.len(), Property::LeastCosine as usize + 1));
+        let mut table = Array2::zeros((indices.len(), Property::InWindow as usize + 1));
         table.column_mut(Property::RefractiveIndex as usize).assign(&ndarray::aview1(&indices));
 
         let (mut slices, mut top) = (Vec::new(), 0.0);
@@ -72,7 +72,8 @@ impl Stack {
             top += layer.thickness;
         }
         let window = layers.iter().take_while(|layer| layer.is_clear()).count();
-        Self { table, slices, window, specular: normal_reflectance(&indices[..window + 2]) }
+        table.slice_mut(s![1..=window, Property::InWindow as usize]).fill(1.0);
+        Self { table, slices, specular: normal_reflectance(&indices[..window + 2]) }
     }
 }
 

@@ -1,21 +1,44 @@
 //! The life of one photon.
 
+use super::LayeredProblem;
 use super::scoring::Scores;
-use super::stack::{Property, Stack};
+use super::stack::Property;
 use crate::Result;
+use crate::photon::detector::{self, Detector, Exit, Logbook};
 use crate::photon::fresnel::fresnel;
 use crate::photon::scatter::scatter;
 use crate::photon::weight::Weight;
-use astragal_gpu_runtime::{Buffer, Device};
-use astragal_kernel::{Array, Float, Kernel, KernelJob, Stored, Tracer, Val, Var, Vec3};
+use crate::settings::Settings;
+use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Tracer, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
 
 /// The properties that each step needs, which a photon keeps at hand.
 const CARRIED: usize = Property::LastSlice as usize + 1;
 
-pub(super) fn trace<F: Float + Stored<Value = F>>() -> astragal_kernel::Result<Kernel> {
-    Kernel::trace("layered photons", |k| {
-        let photon = Photon::<F>::launch(k);
+/// Where detectors take the bottom to be: so far down that none reaches both sides.
+const BOTTOM: f64 = 1e30;
+
+/// The arguments are those of the detectors.
+pub(super) fn trace<F: Float + Stored<Value = F>>(
+    problem: &LayeredProblem,
+    sweep: bool,
+) -> Result<(Kernel, Arguments)> {
+    let on_its_side = |detector: &Detector| {
+        let [x, y, z] = detector.position;
+        Detector {
+            position: [x, y, if z > 0.0 { F::from_f64(BOTTOM).to_f64() } else { 0.0 }],
+            radius: detector.radius.min(1e20),
+            ..*detector
+        }
+    };
+    let outside =
+        |detector: &Detector| if detector.position[2] > 0.0 { problem.below } else { problem.above };
+    let detectors =
+        detector::table(&Vec::from_iter(problem.detectors.iter().map(on_its_side)), 1.0, outside)?;
+    Settings::trace_sweep("layered photons", sweep, |settings, case| {
+        let k = &settings.k;
+        let logbook = (!problem.detectors.is_empty()).then(|| Logbook::new(k, problem.layers.len()));
+        let photon = Photon::<F>::launch(k, sweep.then_some(case), logbook);
         k.history(|| {
             let flight = photon.rng.exponential::<F>() * photon.local(Property::MeanFreePath);
             let depth = photon.direction.get().z.mul_add(flight, photon.position.get().z);
@@ -26,17 +49,18 @@ pub(super) fn trace<F: Float + Stored<Value = F>>() -> astragal_kernel::Result<K
         photon.settle();
         k.when(photon.escaped.get(), || {
             let (position, direction) = (photon.position.get(), photon.direction.get());
-            photon.scores.escape(position, direction, photon.optical_path.get(), photon.weight.get());
+            let (optical_path, weight) = (photon.optical_path.get(), photon.weight.get());
+            photon.scores.escape(position, direction, optical_path, weight);
+            if let Some(logbook) = logbook {
+                let position = Vec3 { z: direction.z.gt(0.0).select(Val::from(BOTTOM), 0.0), ..position };
+                logbook.offer(
+                    settings,
+                    &detectors,
+                    &Exit { position, direction, cosine: direction.z.abs(), optical_path, weight },
+                );
+            }
         });
     })
-}
-
-pub(super) fn supply<F: Float + Stored>(
-    job: KernelJob<'static>,
-    stack: &Stack,
-) -> Result<KernelJob<'static>> {
-    let table = Buffer::<F>::from_array(&Device::cpu(), &stack.table)?;
-    Ok(job.array("layers", table).param("window", stack.window as u32))
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +68,10 @@ struct Photon<'k, F> {
     k: &'k Tracer,
     rng: Stream,
     table: Array<F, 2>,
+    /// That of this photon's layers, in a sweep.
+    first_row: Option<Val<u32>>,
     scores: Scores<F>,
+    logbook: Option<Logbook<F>>,
     /// z is the depth below the top of the present layer, so a thin layer keeps its precision however deep it lies.
     position: Var<Vec3<F>>,
     direction: Var<Vec3<F>>,
@@ -60,12 +87,14 @@ struct Photon<'k, F> {
 }
 
 impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
-    fn launch(k: &'k Tracer) -> Self {
+    fn launch(k: &'k Tracer, case: Option<Val<u32>>, logbook: Option<Logbook<F>>) -> Self {
         let photon = Self {
             k,
             rng: Stream::for_item(k, "photon"),
             table: k.array("layers"),
+            first_row: case.map(|case| case * (k.param::<u32>("layer count") + 2)),
             scores: Scores::declare(k),
+            logbook,
             position: k.var(Vec3::ZERO),
             direction: k.var(Vec3::new(0.0, 0.0, 1.0)),
             weight: Weight::new(k),
@@ -80,7 +109,11 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     }
 
     fn property(self, layer: Val<u32>, property: Property) -> Val<F> {
-        self.table.get([layer, Val::new(property as u32)])
+        self.column(layer, property as usize)
+    }
+
+    fn column(self, layer: Val<u32>, column: usize) -> Val<F> {
+        self.table.get([self.first_row.map_or(layer, |first| first + layer), Val::new(column as u32)])
     }
 
     /// A property of the present layer.
@@ -90,13 +123,14 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
 
     fn enter(self, layer: Val<u32>) {
         self.layer.set(layer);
-        self.properties.set(std::array::from_fn(|column| self.table.get([layer, Val::new(column as u32)])));
-        self.past_window.update(|past| past | layer.gt(self.k.param::<u32>("window")));
+        self.properties.set(std::array::from_fn(|column| self.column(layer, column)));
+        self.past_window.update(|past| past | self.property(layer, Property::InWindow).eq(0.0));
     }
 
     fn fly(self, distance: Val<F>) {
         self.position.update(|position| self.direction.get().mul_add(distance, position));
         self.optical_path.update(|path| distance.mul_add(self.local(Property::RefractiveIndex), path));
+        self.logbook.iter().for_each(|logbook| logbook.fly(distance));
     }
 
     /// Scores what has been absorbed since the last call, all of it in the present layer.
@@ -120,9 +154,13 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
         let deflects = || {
             self.rng.uniform_positive::<F>().le(self.property(self.layer.get(), Property::DeflectedFraction))
         };
-        let anisotropy = self.k.var(real);
-        self.k.when(thin, || anisotropy.set(deflects().select(real, 1.0)));
-        anisotropy.get()
+        let collision = self.k.var((real, Val::new(true)));
+        self.k.when(thin, || {
+            let deflects = deflects();
+            collision.set((deflects.select(real, 1.0), deflects));
+        });
+        self.logbook.iter().for_each(|logbook| logbook.scatter(collision.get().1));
+        collision.get().0
     }
 
     /// Flies to the face ahead, and reflects or crosses. The rest of the flight is dropped, which the
@@ -142,6 +180,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
         // of the launched weight. Such a photon is launched again.
         let specular = crosses & beyond.eq(0) & !self.past_window.get();
         self.optical_path.update(|path| specular.select(Val::ZERO, path));
+        self.logbook.iter().for_each(|logbook| self.k.when(specular, || logbook.reset(self.k)));
 
         let heading = |down: Val<bool>, cosine: Val<F>| down.select(cosine, -cosine);
         self.k.if_else(
@@ -158,7 +197,8 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     }
 
     fn cross_into(self, layer: Val<u32>, down: Val<bool>) {
-        self.k.when(layer.eq(0) | layer.eq(self.table.extent(0) - 1), || {
+        self.logbook.iter().for_each(|logbook| logbook.close(self.layer.get() - 1));
+        self.k.when(layer.eq(0) | layer.eq(self.k.param::<u32>("layer count") + 1), || {
             self.escaped.set(true);
             self.k.finish();
         });

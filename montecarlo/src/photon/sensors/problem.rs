@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, points};
 use super::{SensorResult, transport};
-use crate::photon::medium::{MAGNITUDES, STEP_LIMIT, require, require_lengths};
+use crate::photon::medium::{STEP_LIMIT, require_lengths, require_size};
 use crate::photon::{Axis, Medium};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Hasher, Job, Precision, Seed};
@@ -76,9 +76,7 @@ impl SensorProblem {
                 return Err(format!("there are {} radii for {} sensors", radii.len(), counts[0]));
             }
             require_lengths("a coordinate", &Vec::from_iter(sensors.iter().chain(&sources).copied()))?;
-            radii.iter().try_for_each(|radius| {
-                require(MAGNITUDES.contains(radius), "a radius", *radius, "from 1e-12 to 1e12 cm")
-            })
+            radii.iter().try_for_each(|&radius| require_size("a radius", radius))
         };
         validate().map_err(Error::Invalid)?;
         let radii = Vec::from_iter(radii.iter().cycle().take(sensors.nrows()).copied());

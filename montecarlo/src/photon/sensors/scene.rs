@@ -3,13 +3,11 @@
 use super::problem::MOST_POINTS;
 use super::{Observation, SensorProblem};
 use crate::Result;
-use crate::photon::tree::{Node, Parsed, parse_toml};
+use crate::input::{Folder, Node, Parsed, read_scene};
 use crate::photon::{Axis, Medium};
-use astragal_files::{DataReader, Error as FileError, read_text};
 use ndarray::{Array2, Dimension};
 use std::path::Path;
 
-const MOST_BYTES: u64 = 1 << 26;
 const CM_PER_M: f64 = 100.0;
 const PS_PER_NS: f64 = 1000.0;
 
@@ -31,132 +29,79 @@ pub struct SensorScene {
 
 /// Reads a scene, and the tables that it names, which are looked for beside it.
 pub fn read_sensors(path: impl AsRef<Path>) -> Result<SensorScene> {
-    let path = path.as_ref();
-    let mut reader = Reader { folder: path.parent().unwrap_or(path), notes: Vec::new() };
-    let scene = parse_toml(&read_text(path, MOST_BYTES)?)
-        .and_then(|root| reader.scene(&Node::new(&root, String::new())));
-    Ok(scene.map_err(|problem| FileError::content(path, None, problem))?)
+    read_scene(path.as_ref(), scene)
 }
 
-struct Reader<'p> {
-    folder: &'p Path,
-    notes: Vec<String>,
+fn scene(root: &Node<'_>, folder: &Folder<'_>) -> Parsed<SensorScene> {
+    let (medium, time, sensors, sources) =
+        (root.need("medium")?, root.need("time")?, root.need("sensors")?, root.need("sources")?);
+    let material = Medium {
+        refractive_index: medium.or("refractive_index", 1.0, Node::number)?,
+        absorption: medium.need("absorption")?.amount()? / CM_PER_M,
+        scattering: medium.need("scattering")?.amount()? / CM_PER_M,
+        anisotropy: medium.or("anisotropy", 0.0, Node::number)?,
+    };
+    let bins = Axis {
+        bins: time.need("bins")?.whole(1 << 31)? as usize,
+        step: time.need("step")?.amount()? * PS_PER_NS,
+    };
+    let radii = Vec::from_iter(folder.list(&sensors.need("radius")?)?.iter().map(|radius| radius * CM_PER_M));
+    let ((centres, _), (starts, source_grid)) = (positions(folder, &sensors)?, positions(folder, &sources)?);
+    let observation = root.optional("observed", |observed| observation(folder, observed, centres.nrows()))?;
+    let photons = root.optional("photons", |count| count.whole(1 << 62))?;
+    [&medium, &time, &sensors, &sources].into_iter().try_for_each(|node| node.finish(&[]))?;
+    let problem =
+        SensorProblem::new(material, &centres, &radii, &starts, bins).map_err(|error| error.to_string())?;
+    Ok(SensorScene { problem, photons, observation, source_grid, notes: folder.notes.take() })
 }
 
-impl Reader<'_> {
-    fn scene(&mut self, root: &Node<'_>) -> Parsed<SensorScene> {
-        let (medium, time, sensors, sources) =
-            (root.need("medium")?, root.need("time")?, root.need("sensors")?, root.need("sources")?);
-        let material = Medium {
-            refractive_index: medium.or("refractive_index", 1.0, Node::number)?,
-            absorption: medium.need("absorption")?.amount()? / CM_PER_M,
-            scattering: medium.need("scattering")?.amount()? / CM_PER_M,
-            anisotropy: medium.or("anisotropy", 0.0, Node::number)?,
-        };
-        let bins = Axis {
-            bins: time.need("bins")?.whole(1 << 31)? as usize,
-            step: time.need("step")?.amount()? * PS_PER_NS,
-        };
-        let radii =
-            Vec::from_iter(self.list(&sensors.need("radius")?)?.iter().map(|radius| radius * CM_PER_M));
-        let ((centres, _), (starts, source_grid)) = (self.positions(&sensors)?, self.positions(&sources)?);
-        let observation =
-            root.or("observed", None, |observed| self.observation(observed, centres.nrows()).map(Some))?;
-        let photons = root.or("photons", None, |count| count.whole(1 << 62).map(Some))?;
-        [root, &medium, &time, &sensors, &sources].into_iter().try_for_each(|node| node.finish(&[]))?;
-        let problem = SensorProblem::new(material, &centres, &radii, &starts, bins)
-            .map_err(|error| error.to_string())?;
-        Ok(SensorScene { problem, photons, observation, source_grid, notes: std::mem::take(&mut self.notes) })
-    }
+fn observation(folder: &Folder<'_>, node: &Node<'_>, sensors: usize) -> Parsed<Observation> {
+    let observation = Observation {
+        hits: folder.list(&node.need("hits")?)?,
+        brightness: node.optional("brightness", Node::number)?,
+        background: node.or("background", 0.0, Node::number)?,
+    };
+    node.finish(&[]).and(observation.validate(sensors)).map(|()| observation)
+}
 
-    fn observation(&mut self, node: &Node<'_>, sensors: usize) -> Parsed<Observation> {
-        let observation = Observation {
-            hits: self.list(&node.need("hits")?)?,
-            brightness: node.or("brightness", None, |it| it.number().map(Some))?,
-            background: node.or("background", 0.0, Node::number)?,
-        };
-        node.finish(&[]).and(observation.validate(sensors)).map(|()| observation)
-    }
-
-    /// In cm, with the counts of a grid.
-    fn positions(&mut self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<usize>>)> {
-        let grid = match (node.get("positions"), node.get("grid")) {
-            (Some(table), None) => {
-                // One point may be a list, and that is read as a column.
-                let table = self.table(&table)? * CM_PER_M;
-                return Ok((if table.ncols() == 1 { table.reversed_axes() } else { table }, None));
-            }
-            (None, Some(grid)) => grid,
-            _ => return Err(format!("{} needs either positions or a grid", node.path)),
-        };
-        let counts = grid
-            .need("count")?
-            .entries()
-            .iter()
-            .map(|count| Ok(count.whole(MOST_POINTS as u64)? as usize))
-            .collect::<Parsed<Vec<_>>>()?;
-        let [from, to] = [grid.need("from")?, grid.need("to")?]
-            .map(|corner| corner.entries().iter().map(Node::number).collect::<Parsed<Vec<_>>>());
-        let (from, to, total) = (from?, to?, counts.iter().map(|&count| count as f64).product::<f64>());
-        if !(2..=3).contains(&counts.len())
-            || [from.len(), to.len()] != [counts.len(); 2]
-            || total > MOST_POINTS as f64
-        {
-            return Err(format!(
-                "{} needs 2 or 3 numbers each in from, to and count, and at most {MOST_POINTS} points",
-                grid.path
-            ));
+/// In cm, with the counts of a grid.
+fn positions(folder: &Folder<'_>, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<usize>>)> {
+    let grid = match (node.get("positions"), node.get("grid")) {
+        (Some(table), None) => {
+            // One point may be a list, and that is read as a column.
+            let table = folder.table(&table)? * CM_PER_M;
+            return Ok((if table.ncols() == 1 { table.reversed_axes() } else { table }, None));
         }
-        let coordinate = |axis: usize, index: usize| {
-            (from[axis] + (to[axis] - from[axis]) * index as f64 / (counts[axis].max(2) - 1) as f64)
-                * CM_PER_M
-        };
-        let point = |index: ndarray::IxDyn| {
-            Vec::from_iter(index.slice().iter().enumerate().map(|(axis, &index)| coordinate(axis, index)))
-        };
-        let points = Array2::from_shape_vec(
-            (total as usize, counts.len()),
-            ndarray::indices(&counts[..]).into_iter().flat_map(point).collect(),
-        );
-        grid.finish(&[]).map(|()| (points.expect("each point has all coordinates"), Some(counts)))
+        (None, Some(grid)) => grid,
+        _ => return Err(format!("{} needs either positions or a grid", node.path)),
+    };
+    let counts = grid
+        .need("count")?
+        .entries()
+        .iter()
+        .map(|count| Ok(count.whole(MOST_POINTS as u64)? as usize))
+        .collect::<Parsed<Vec<_>>>()?;
+    let [from, to] = [grid.need("from")?, grid.need("to")?]
+        .map(|corner| corner.entries().iter().map(Node::number).collect::<Parsed<Vec<_>>>());
+    let (from, to, total) = (from?, to?, counts.iter().map(|&count| count as f64).product::<f64>());
+    if !(2..=3).contains(&counts.len())
+        || [from.len(), to.len()] != [counts.len(); 2]
+        || total > MOST_POINTS as f64
+    {
+        return Err(format!(
+            "{} needs 2 or 3 numbers each in from, to and count, and at most {MOST_POINTS} points",
+            grid.path
+        ));
     }
-
-    /// A table of one row or one column, with nothing negative.
-    fn list(&mut self, node: &Node<'_>) -> Parsed<Vec<f64>> {
-        let table = self.table(node)?;
-        match (table.dim(), table.iter().find(|&&number| number < 0.0)) {
-            ((rows @ 2.., columns @ 2..), _) => {
-                Err(format!("{} must be one row or one column, not {rows} x {columns}", node.path))
-            }
-            (_, Some(number)) => Err(format!("{} must not be negative, and has {number:?}", node.path)),
-            _ => Ok(table.into_iter().collect()),
-        }
-    }
-
-    /// A number, a list of numbers as a column, a list of rows, or the name of a file that holds one of these.
-    fn table(&mut self, node: &Node<'_>) -> Parsed<Array2<f64>> {
-        if let Some(name) = node.value.as_str() {
-            let data = DataReader::new(MOST_BYTES)
-                .read(self.folder.join(name))
-                .map_err(|error| format!("{}: {error}", node.path))?;
-            self.notes.extend(data.notes);
-            return Ok(data.values);
-        }
-        let rows = node
-            .entries()
-            .iter()
-            .map(|row| row.entries().iter().map(Node::number).collect())
-            .collect::<Parsed<Vec<Vec<_>>>>()?;
-        let width = rows.first().map_or(0, Vec::len);
-        match rows.iter().position(|row| row.len() != width) {
-            Some(row) => Err(format!(
-                "{}[{row}] has {} numbers, and the first has {width}",
-                node.path,
-                rows[row].len()
-            )),
-            None => {
-                Ok(Array2::from_shape_vec((rows.len(), width), rows.concat()).expect("the rows are alike"))
-            }
-        }
-    }
+    let coordinate = |axis: usize, index: usize| {
+        (from[axis] + (to[axis] - from[axis]) * index as f64 / (counts[axis].max(2) - 1) as f64) * CM_PER_M
+    };
+    let point = |index: ndarray::IxDyn| {
+        Vec::from_iter(index.slice().iter().enumerate().map(|(axis, &index)| coordinate(axis, index)))
+    };
+    let points = Array2::from_shape_vec(
+        (total as usize, counts.len()),
+        ndarray::indices(&counts[..]).into_iter().flat_map(point).collect(),
+    );
+    grid.finish(&[]).map(|()| (points.expect("each point has all coordinates"), Some(counts)))
 }

@@ -6,8 +6,8 @@ use crate::Result;
 use crate::photon::medium::LIGHT_SPEED;
 use crate::photon::odometer::Odometer;
 use crate::photon::scatter::{scatter, scatter_in_plane};
-use crate::photon::settings::Settings;
-use astragal_gpu_runtime::{Buffer, Device};
+use crate::settings::{Settings, table};
+use astragal_gpu_runtime::Buffer;
 use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Tracer, Val, Vec3};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
@@ -21,15 +21,14 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Re
     let SensorProblem { medium, cells, time, .. } = problem;
     let starts =
         Vec::from_iter(points(problem.sources.view()).into_iter().map(|source| cells.locate(source)));
-    let starts = Arc::new(Buffer::<F>::from_array(&Device::cpu(), ndarray::aview2(&starts))?);
-    let spheres = Arc::new(Buffer::<F>::from_array(&Device::cpu(), ndarray::aview2(&cells.spheres))?);
-    let (planar, mut arguments) = (problem.sources.ncols() == 2, Arguments::new());
+    let (starts, spheres) = (table::<F, 3>(&starts)?, table::<F, 4>(&cells.spheres)?);
+    let planar = problem.sources.ncols() == 2;
     let path_of_bin = time.step * LIGHT_SPEED / (medium.refractive_index * cells.size);
 
-    let kernel = Kernel::trace("sensor photons", |k| {
-        let (settings, rng) = (Settings::new(k), Stream::for_item(k, "photon"));
+    Settings::trace("sensor photons", |settings| {
+        let (k, rng) = (&settings.k, Stream::for_item(&settings.k, "photon"));
         let (grid, starts) =
-            (Grid::new(&settings, problem, &spheres), settings.array::<F, 2>("sources", &starts));
+            (Grid::new(settings, problem, &spheres), settings.array::<F, 2>("sources", &starts));
         let bins = settings.exact("time bins", time.bins as u32);
         let arrivals = k.histogram("arrivals", starts.extent(0) * grid.spheres.extent(0) * bins);
         let free_path = |name, coefficient: f64| {
@@ -66,9 +65,7 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Re
                 .min(bins - 1);
             arrivals.count((source * grid.spheres.extent(0) + sensor.get()) * bins + bin);
         });
-        arguments = settings.finish();
-    })?;
-    Ok((kernel, arguments))
+    })
 }
 
 fn in_plane<F: Float>((x, y): (Val<F>, Val<F>)) -> Vec3<F> {

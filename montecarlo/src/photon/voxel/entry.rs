@@ -2,8 +2,8 @@
 
 use super::VoxelProblem;
 use super::ray::{Across, face_ahead, on_face_behind, parts, step_across, vector};
-use crate::photon::settings::Settings;
 use crate::photon::source::{MOST_MISSES, SOURCE_MISSES};
+use crate::settings::Settings;
 use astragal_kernel::{Array, Float, Val, Vec3};
 use astragal_rng::Stream;
 

@@ -12,6 +12,6 @@ mod shapes;
 mod transport;
 
 pub use mcx::{McxFile, Quantity, read_mcx};
-pub use problem::{Gates, VoxelProblem};
+pub use problem::VoxelProblem;
 pub use result::VoxelResult;
 pub use shapes::Shape;

@@ -1,10 +1,11 @@
 //! A validated problem, and its job.
 
 use super::{VoxelResult, transport};
-use crate::photon::medium::{MAGNITUDES, STEP_LIMIT, in_units, require};
-use crate::photon::{Detector, Medium, Source};
+use crate::photon::medium::{MAGNITUDES, STEP_LIMIT, in_units, photon_range, require};
+use crate::photon::{Detector, Gates, Medium, Source, detector, sweep};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
+use astragal_kernel::KernelJob;
 use ndarray::{AsArray, Ix3};
 use std::sync::Arc;
 
@@ -13,18 +14,6 @@ const REVISION: u64 = 1;
 
 /// Voxels, with a border around the volume, times gates.
 pub(super) const MOST_BINS: usize = 130_000_000;
-const MOST_DETECTORS: usize = 10_000;
-
-/// Equal spans of time, in ps. A photon is followed to the end of the last.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Gates {
-    /// When the first opens: 0 or later.
-    pub start: f64,
-    /// The length of each.
-    pub step: f64,
-    /// At least 1.
-    pub count: usize,
-}
 
 /// A source in or before a volume of cubic voxels, each of which has the label of a medium.
 ///
@@ -60,13 +49,14 @@ pub struct VoxelProblem {
     pub(super) fresnel: bool,
     pub(super) specular: bool,
     pub(super) roulette: f64,
+    pub(super) fluence: bool,
     pub(super) bin_errors: bool,
     precision: Precision,
 }
 
 impl VoxelProblem {
     /// `labels` is indexed by x, y and z, and says which of the `media` fills each voxel. Of medium 0, only the refractive
-    /// index counts. `voxel_size` is an edge in cm.
+    /// index counts. `voxel_size` is an edge in cm. A photon is followed to the end of the last gate.
     pub fn new<'a>(
         labels: impl AsArray<'a, u8, Ix3>,
         voxel_size: f64,
@@ -78,22 +68,9 @@ impl VoxelProblem {
         let shape: [usize; 3] = labels.dim().into();
         let validate = || {
             require(MAGNITUDES.contains(&voxel_size), "the voxel size", voxel_size, "from 1e-12 to 1e12 cm")?;
-            require(
-                (0.0..=1e15).contains(&gates.start),
-                "the start of the gates",
-                gates.start,
-                "from 0 to 1e15 ps",
-            )?;
-            require(
-                (1e-6..=1e15).contains(&gates.step),
-                "the length of a gate",
-                gates.step,
-                "from 1e-6 to 1e15 ps",
-            )?;
+            gates.validate()?;
             check_size(shape, gates.count, false)?;
-            (0..).zip(media).try_for_each(|(label, medium)| {
-                medium.validate().map_err(|problem| format!("medium {label}: {problem}"))
-            })?;
+            validate_media(media)?;
             match labels.iter().max().map_or(0, |&label| usize::from(label)) {
                 0 => Err("every voxel has the label 0, which is the outside".into()),
                 _ if media.len() > 256 => {
@@ -120,6 +97,7 @@ impl VoxelProblem {
             fresnel: true,
             specular: true,
             roulette: 0.0,
+            fluence: true,
             bin_errors: false,
             precision: Precision::F32,
         })
@@ -146,16 +124,15 @@ impl VoxelProblem {
 
     /// Records the photons that up to 10,000 detectors catch.
     pub fn with_detectors(self, detectors: &[Detector]) -> Result<Self> {
-        if detectors.len() > MOST_DETECTORS {
-            return Err(Error::Invalid(format!(
-                "there are {} detectors, and at most {MOST_DETECTORS} are allowed",
-                detectors.len()
-            )));
-        }
-        for (number, detector) in (1..).zip(detectors) {
-            detector.validate().map_err(|problem| Error::Invalid(format!("detector {number}: {problem}")))?;
-        }
+        detector::validate(detectors)?;
         Ok(Self { detectors: detectors.to_vec(), ..self })
+    }
+
+    /// Whether the fluence in each voxel is wanted, as it is by default. If not, the result's fields have no gates, and all
+    /// else in it stays the same.
+    #[must_use]
+    pub fn with_fluence(self, fluence: bool) -> Self {
+        Self { fluence, ..self }
     }
 
     /// Gives each voxel's fluence a standard error, for 32 times the memory.
@@ -206,18 +183,45 @@ impl VoxelProblem {
         seed: Seed,
         photons: u64,
     ) -> Result<impl Job<Output = VoxelResult, Error = Error> + use<>> {
-        if photons == 0 {
-            return Err(Error::Invalid("the number of photons must be at least 1".into()));
-        }
-        let (kernel, arguments) = match self.precision {
-            Precision::F32 => transport::trace::<f32>(self)?,
-            Precision::F64 => transport::trace::<f64>(self)?,
-        };
-        let job = kernel.job(seed, 0..photons).step_limit(STEP_LIMIT).arguments(&arguments);
-        let (job, problem) = (if self.bin_errors { job.errors("fluence") } else { job }, self.clone());
+        let (job, problem) = (self.kernel_job(None, seed, photons)?, self.clone());
         Ok(job.into_solver(REVISION, self.fingerprint(), move |tallies| {
             VoxelResult::new(problem.clone(), tallies)
         }))
+    }
+
+    /// A job that follows `photons` photons for each of up to 100,000 sets of media, all at once. A set has the media of
+    /// the labels from 1 on. Each result is that of a run of its own with this seed, to the bit.
+    ///
+    /// The voxels of all sets count toward one limit, so a long sweep goes [without fluence](Self::with_fluence).
+    pub fn sweep<S: AsRef<[Medium]>>(
+        &self,
+        sets: &[S],
+        seed: Seed,
+        photons: u64,
+    ) -> Result<impl Job<Output = Vec<VoxelResult>, Error = Error> + use<S>> {
+        let problems = sweep::problems(sets, self.media.len() - 1, |set| {
+            let media = [&self.media[..1], set].concat();
+            validate_media(&media).map(|()| Self { media, ..self.clone() }).map_err(Error::Invalid)
+        })?;
+        if self.fluence {
+            check_size(self.shape, self.gates.count * sets.len(), self.bin_errors).map_err(|problem| {
+                Error::Invalid(format!("with the fluence of each set as gates of its own, {problem}"))
+            })?;
+        }
+        let job = self.kernel_job(Some(&problems), seed, photons)?;
+        let mut hasher = Hasher::new();
+        hasher.digest(self.fingerprint());
+        problems.iter().flat_map(|problem| &problem.media).for_each(|medium| medium.hash(&mut hasher));
+        Ok(sweep::job(job, REVISION, hasher.finish(), problems, VoxelResult::new))
+    }
+
+    fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {
+        let (kernel, arguments) = match self.precision {
+            Precision::F32 => transport::trace::<f32>(self, sweep)?,
+            Precision::F64 => transport::trace::<f64>(self, sweep)?,
+        };
+        let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
+        Ok(if self.bin_errors && self.fluence { job.errors("fluence") } else { job })
     }
 
     pub(super) fn label(&self, voxel: [usize; 3]) -> usize {
@@ -240,13 +244,17 @@ impl VoxelProblem {
         let flags = [self.fresnel, self.specular, self.precision == Precision::F64].map(usize::from);
         [self.shape, counts, flags].concat().into_iter().for_each(|number| _ = hasher.integer(number as u64));
         hasher.float(self.voxel_size).float(self.gates.start).float(self.gates.step).float(self.roulette);
-        for &Medium { refractive_index, absorption, scattering, anisotropy } in &self.media {
-            hasher.float(refractive_index).float(absorption).float(scattering).float(anisotropy);
-        }
+        self.media.iter().for_each(|medium| medium.hash(&mut hasher));
         self.detectors.iter().for_each(|detector| detector.hash(&mut hasher));
         self.source.hash(&mut hasher);
         hasher.finish()
     }
+}
+
+fn validate_media(media: &[Medium]) -> Result<(), String> {
+    (0..).zip(media).try_for_each(|(label, medium)| {
+        medium.validate().map_err(|problem| format!("medium {label}: {problem}"))
+    })
 }
 
 /// A voxel's place among the labels.

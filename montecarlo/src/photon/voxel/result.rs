@@ -75,15 +75,18 @@ impl VoxelResult {
 
     /// The mean weighted path in each bin, in voxels, times a factor for its label.
     pub(super) fn field(&self, factor: impl Fn(usize) -> f64) -> Field<Ix4> {
-        let (problem, bins) = (&self.problem, self.tallies.bins("fluence").expect("the kernel has them"));
+        let (problem, bins) = (&self.problem, self.tallies.bins("fluence"));
         let ([width, depth, height], places, busiest) =
             (problem.shape, problem.labels.len(), problem.busiest_place());
         Field::from_fn(
-            (width, depth, height, problem.gates.count).f(),
+            (width, depth, height, if problem.fluence { problem.gates.count } else { 0 }).f(),
             problem.bin_errors,
             |(x, y, z, gate)| {
                 let bin = gate * places + (place(problem.shape, [x, y, z]) + places - busiest) % places;
-                bins.mean(bin).scaled(FULL_DEPOSIT * factor(problem.label([x, y, z])))
+                bins.as_ref()
+                    .expect("there are gates")
+                    .mean(bin)
+                    .scaled(FULL_DEPOSIT * factor(problem.label([x, y, z])))
             },
         )
     }

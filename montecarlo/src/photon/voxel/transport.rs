@@ -9,9 +9,9 @@ use crate::photon::detector::{self, Exit, Logbook};
 use crate::photon::medium::LIGHT_SPEED;
 use crate::photon::odometer::Odometer;
 use crate::photon::scatter::scatter;
-use crate::photon::settings::Settings;
 use crate::photon::weight::Weight;
-use astragal_gpu_runtime::{Buffer, Device};
+use crate::settings::{Settings, table};
+use astragal_gpu_runtime::Buffer;
 use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Total, Tracer, Val, Var, Vec3, Weights};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
@@ -35,7 +35,10 @@ const ESCAPED: u32 = 1;
 const EXPIRED: u32 = 2;
 const SPECULAR: u32 = 3;
 
-pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &VoxelProblem) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Float + Stored<Value = F>>(
+    problem: &VoxelProblem,
+    sweep: Option<&[VoxelProblem]>,
+) -> Result<(Kernel, Arguments)> {
     let VoxelProblem { media, voxel_size, detectors, .. } = problem;
     let row = |medium: &Medium| {
         let mean_free_path = (1.0 / (medium.scattering * voxel_size)).min(1e25);
@@ -47,20 +50,15 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &VoxelProblem) -> Res
             1.0 / medium.refractive_index,
         ]
     };
-    let table = Arc::new(Buffer::<F>::from_array(
-        &Device::cpu(),
-        ndarray::aview2(&Vec::from_iter(media.iter().map(row))),
-    )?);
-    let detectors = detector::table(detectors, *voxel_size, media[0].refractive_index)?;
-    let mut arguments = Arguments::new();
-    let kernel = Kernel::trace("voxel photons", |k| {
-        let settings = Settings::new(k);
-        let photon = Photon::launch(&settings, problem, &table);
-        k.history(|| photon.step());
+    let all_media = sweep.unwrap_or(std::slice::from_ref(problem)).iter().flat_map(|problem| &problem.media);
+    let table = table::<F, 5>(&Vec::from_iter(all_media.map(row)))?;
+    let detectors = detector::table(detectors, *voxel_size, |_| media[0].refractive_index)?;
+    Settings::trace_sweep("voxel photons", sweep.is_some(), |settings, case| {
+        let first_row = sweep.map(|_| case * settings.exact("media of a set", media.len() as u32));
+        let photon = Photon::launch(settings, problem, &table, first_row);
+        settings.k.history(|| photon.step());
         photon.end(&detectors);
-        arguments = settings.finish();
-    })?;
-    Ok((kernel, arguments))
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -71,7 +69,9 @@ struct Photon<'s, F> {
     rng: Stream,
     volume: Volume,
     media: Array<F, 2>,
-    fluence: Weights,
+    /// That of this photon's media, in a sweep.
+    first_row: Option<Val<u32>>,
+    fluence: Option<Weights>,
     absorbed: Total<F>,
     logbook: Option<Logbook<F>>,
     /// The voxel, and the point within it, which keeps its precision however large the volume is.
@@ -93,7 +93,12 @@ struct Photon<'s, F> {
 }
 
 impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
-    fn launch(settings: &'s Settings, problem: &'s VoxelProblem, table: &Arc<Buffer<F>>) -> Self {
+    fn launch(
+        settings: &'s Settings,
+        problem: &'s VoxelProblem,
+        table: &Arc<Buffer<F>>,
+        first_row: Option<Val<u32>>,
+    ) -> Self {
         let (k, volume) = (settings.k, Volume::new(settings, problem));
         let rng = Stream::for_item(&k, "photon");
         let entry = enter::<F>(settings, problem, volume, &rng);
@@ -106,10 +111,13 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
             rng,
             volume,
             media: settings.table("media", table),
-            fluence: k.weights(
-                "fluence",
-                volume.labels.extent(0) * settings.exact("gates", problem.gates.count as u32),
-            ),
+            first_row,
+            fluence: problem.fluence.then(|| {
+                k.weights(
+                    "fluence",
+                    volume.labels.extent(0) * settings.exact("gates", problem.gates.count as u32),
+                )
+            }),
             absorbed: k.total("absorbed"),
             logbook: (!problem.detectors.is_empty()).then(|| Logbook::new(&k, problem.media.len() - 1)),
             place: k.var(entry.place),
@@ -139,9 +147,13 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         photon
     }
 
+    fn property(self, label: Val<u32>, column: usize) -> Val<F> {
+        self.media.get([self.first_row.map_or(label, |first| first + label), Val::new(column as u32)])
+    }
+
     fn enter_medium(self, label: Val<u32>) {
         self.label.set(label);
-        self.medium.set(std::array::from_fn(|column| self.media.get([label, Val::new(column as u32)])));
+        self.medium.set(std::array::from_fn(|column| self.property(label, column)));
         // What was left of the flight is dropped, which the exponential distribution allows.
         self.draw_flight();
     }
@@ -169,7 +181,9 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         });
         let threshold = settings.number::<F>("roulette", problem.roulette.max(FAINTEST));
         let plays = self.weight.get().lt(threshold);
-        k.when(!scatters | plays | self.held.get().gt(FULL_DEPOSIT - 2.0), || self.deposit());
+        if let Some(fluence) = self.fluence {
+            k.when(!scatters | plays | self.held.get().gt(FULL_DEPOSIT - 2.0), || self.deposit(fluence));
+        }
         self.weight
             .play_roulette_below(&k, threshold, self.rng, || self.absorbed.add(self.weight.take_absorbed()));
         k.if_else(scatters, || self.scatter(), || self.reach_face(across));
@@ -187,7 +201,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         self.logbook.iter().for_each(|logbook| logbook.fly(distance));
     }
 
-    fn deposit(self) {
+    fn deposit(self, fluence: Weights) {
         let (settings, VoxelProblem { gates, voxel_size, .. }) = (self.settings, self.problem);
         let per_path = settings.number::<F>("gates per path", voxel_size / (LIGHT_SPEED * gates.step));
         let gate = self
@@ -202,15 +216,14 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         let place = self.place.get() - busiest;
         let bin = gate.cast::<u32>().min(settings.exact("gates", gates.count as u32) - 1) * places
             + place.min(place + places);
-        self.k
-            .when(gate.ge(0.0), || self.fluence.add(bin, (self.held.get() * (1.0 / FULL_DEPOSIT)).max(0.0)));
+        self.k.when(gate.ge(0.0), || fluence.add(bin, (self.held.get() * (1.0 / FULL_DEPOSIT)).max(0.0)));
         self.held.set(Val::ZERO);
     }
 
     fn scatter(self) {
         self.direction.update(|direction| scatter(direction, self.medium.get()[ANISOTROPY], &self.rng));
         self.draw_flight();
-        self.logbook.iter().for_each(|logbook| logbook.scatter());
+        self.logbook.iter().for_each(|logbook| logbook.scatter(Val::new(true)));
     }
 
     fn reach_face(self, across: Across) {
@@ -222,7 +235,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
             self.point.update(|point| on_face_behind(across, point, direction));
         };
         k.if_else(label.eq(self.label.get()), go_on, || {
-            let ratio = self.medium.get()[INDEX] / self.media.get([label, Val::new(INDEX as u32)]);
+            let ratio = self.medium.get()[INDEX] / self.property(label, INDEX);
             let bends = self.settings.exact("fresnel", self.problem.fresnel) & ratio.ne(1.0);
             let (crosses, after) = bends
                 .choose(|| meet_face(across, direction, ratio, &self.rng), || (Val::new(true), direction));
@@ -243,7 +256,9 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
 
     fn end(self, detectors: &Arc<Buffer<f64>>) {
         let (k, weight) = (self.k, self.weight.get());
-        k.when(self.fate.get().eq(EXPIRED), || self.deposit());
+        self.fluence
+            .into_iter()
+            .for_each(|fluence| k.when(self.fate.get().eq(EXPIRED), || self.deposit(fluence)));
         self.absorbed.add(self.weight.take_absorbed());
         for (name, fate) in [("escaped", ESCAPED), ("expired", EXPIRED), ("specular", SPECULAR)] {
             k.total::<F>(name).add(self.fate.get().eq(fate).select(weight, 0.0));

@@ -1,6 +1,6 @@
 //! JSON as MCX reads it, with line breaks in strings.
 
-use crate::photon::tree::Parsed;
+use crate::input::Parsed;
 use serde_json::Value;
 
 pub(super) fn parse(text: &str) -> Parsed<Value> {

@@ -4,9 +4,10 @@ mod json;
 mod optode;
 mod volume;
 
-use super::{Gates, VoxelProblem, VoxelResult};
+use super::{VoxelProblem, VoxelResult};
+use crate::input::{Node, Parsed};
+use crate::photon::Gates;
 use crate::photon::Medium;
-use crate::photon::tree::{Node, Parsed};
 use crate::{Field, Result};
 use astragal_files::{Error as FileError, read_text, write_whole};
 use ndarray::Ix4;

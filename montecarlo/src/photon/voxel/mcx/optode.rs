@@ -1,6 +1,6 @@
 //! The source and the detectors.
 
-use crate::photon::tree::{Node, Parsed};
+use crate::input::{Node, Parsed};
 use crate::photon::{Beam, Detector, Source};
 use astragal_files::{read_array, read_bytes};
 use ndarray::{Array2, ShapeBuilder};

@@ -1,8 +1,8 @@
 //! The labels: from a list of shapes, a .npy file or raw bytes.
 
 use super::json;
+use crate::input::{Node, Parsed};
 use crate::photon::Shape;
-use crate::photon::tree::{Node, Parsed};
 use crate::photon::voxel::problem::{MOST_BINS, check_size};
 use astragal_files::{read_array, read_bytes, read_text};
 use ndarray::{Array3, ShapeBuilder};

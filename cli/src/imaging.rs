@@ -1,0 +1,148 @@
+//! `astragal imaging`. Lengths are in the scene's unit, and times in ns.
+
+use crate::console::note;
+use crate::failure::Failure;
+use crate::fields::write_arrays;
+use crate::options::{Common, PrecisionFlag, positive_count};
+use crate::plot::{Axes, Curves, Section};
+use crate::solving::{Report, Solving, number_cell};
+use astragal_files::write_whole;
+use astragal_gpu_runtime::Seed;
+use astragal_montecarlo::photon::{Column, Gates, ImagingResult, ImagingScene, Lens, read_imaging};
+use ndarray::Axis;
+use serde_json::json;
+use std::path::{Path, PathBuf};
+
+const PS_PER_NS: f64 = 1000.0;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The medium, the source, the target and the camera, in TOML
+    scene: PathBuf,
+    /// The most photons to launch, such as 1e8 [default: as in the file]
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    photons: Option<u64>,
+    /// Stop as soon as this many are detected [default: as in the file]
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    detected: Option<u64>,
+    /// Give every pixel a standard error, as the signal has
+    #[arg(long)]
+    bin_errors: bool,
+    /// The float type that photons are followed in
+    #[arg(long, default_value = "f32")]
+    precision: PrecisionFlag,
+    #[command(flatten)]
+    common: Common,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let Arguments { scene: path, bin_errors, precision, common, .. } = arguments;
+    let scene = read_imaging(path)?;
+    scene.notes.iter().for_each(note);
+    let (photons, wanted) = (arguments.photons.or(scene.photons), arguments.detected.or(scene.detected));
+    let photons = photons.ok_or_else(|| {
+        Failure::Input(format!("{} has no photons; give the most to launch with --photons", path.display()))
+    })?;
+    let problem = scene.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
+    let job = problem.job_until(Seed::new(common.seed), photons, wanted)?;
+    let mut solving = Solving::start(common)?;
+    let light = solving.solve(&job, "photons")?.0;
+    match wanted.filter(|&wanted| light.detected < wanted) {
+        _ if solving.is_interrupted() => {}
+        _ if light.detected == 0 => {
+            note("no photon was detected; check where the camera is and which way it faces, or launch more")
+        }
+        Some(wanted) => note(format!("all {photons} photons were launched before {wanted} were detected")),
+        None => {}
+    }
+
+    let counters = [
+        ("launched", light.photons),
+        ("detected", light.detected),
+        ("hit_target", light.hit_target),
+        ("detected_from_target", light.detected_from_target),
+        ("stopped", light.stopped),
+    ];
+    let mut results = json!({ "signal": light.signal, "steps": light.steps });
+    counters.iter().for_each(|&(key, count)| results[key] = count.into());
+    let report = Report {
+        settings: json!({ "file": path.to_string_lossy(), "photons": photons, "detected": wanted, "precision": precision.name(), "bin_errors": bin_errors }),
+        results,
+        digest: light.digest(),
+        lines: counters
+            .iter()
+            .map(|&(key, count)| (key, count.to_string()))
+            .chain([("signal", light.signal.to_string())])
+            .collect(),
+    };
+    solving.conclude(report, |folder| {
+        write_arrays(|name| folder.join(name), "image", &light.image)?;
+        write_arrays(|name| folder.join(name), "frames", &light.frames)?;
+        write_photons(&folder.join("detected.csv"), &scene, &light)?;
+        problem.camera().lens.map_or(Ok(()), |lens| plot_image(&folder.join("image.png"), lens, &light))?;
+        problem.camera().gates.map_or(Ok(()), |gates| plot_times(&folder.join("times.png"), gates, &light))
+    })
+}
+
+fn write_photons(path: &Path, scene: &ImagingScene, light: &ImagingResult) -> Result<(), Failure> {
+    let columns = scene.problem.columns();
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let unit = |column| match column {
+        Column::Path | Column::Position | Column::SensorPosition | Column::TargetPath => Some(scene.unit),
+        Column::Time => Some(PS_PER_NS),
+        Column::Direction | Column::Weight => Some(1.0),
+        _ => None,
+    };
+    let tables =
+        Vec::from_iter(columns.iter().filter_map(|&column| Some((light.column(column)?, unit(column)))));
+    Ok(write_whole(path, |file| {
+        writeln!(
+            file,
+            "photon,{}",
+            Vec::from_iter(columns.iter().flat_map(|column| column.headings()).copied()).join(",")
+        )?;
+        light.items.iter().enumerate().try_for_each(|(row, item)| {
+            write!(file, "{item}")?;
+            for (table, unit) in &tables {
+                table.row(row).iter().try_for_each(|&number| match unit {
+                    None if !number.is_nan() => write!(file, ",{}", number as u64),
+                    _ => write!(file, ",{}", number_cell(number / unit.unwrap_or(1.0))),
+                })?;
+            }
+            writeln!(file)
+        })
+    })?)
+}
+
+fn plot_image(
+    path: &Path,
+    Lens { pixels: (rows, columns), .. }: Lens,
+    light: &ImagingResult,
+) -> Result<(), Failure> {
+    let (across, down) = (("x (pixels)", 0.0..columns as f64), ("y (pixels)", 0.0..rows as f64));
+    Section {
+        title: "The fraction of the light in each pixel",
+        values: light.image.value.t(),
+        across,
+        down,
+        faces: &[],
+    }
+    .write(path)
+}
+
+fn plot_times(path: &Path, gates: Gates, light: &ImagingResult) -> Result<(), Failure> {
+    let frames = light.frames.value.axis_iter(Axis(2)).enumerate();
+    let points = frames
+        .map(|(gate, frame)| ((gates.start + (gate as f64 + 0.5) * gates.step) / PS_PER_NS, frame.sum()));
+    let curves = vec![(String::new(), points.collect())];
+    Curves {
+        title: "Detected light",
+        across: "time (ns)",
+        up: "fraction in a gate",
+        axes: Axes::Fitted,
+        curves,
+    }
+    .write(path)
+}

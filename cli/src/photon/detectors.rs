@@ -1,0 +1,88 @@
+//! Detectors: their flag, and what they have caught.
+
+use crate::failure::Failure;
+use astragal_files::{excerpt, write_whole};
+use astragal_montecarlo::photon::{Detections, Detector};
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// What a length in cm is multiplied by, and a time in ps divided by, to be in the units of an input file.
+#[derive(Clone, Copy)]
+pub(super) struct Units {
+    pub per_cm: f64,
+    pub in_ps: f64,
+}
+
+/// Settings such as `r=0.1,x=1,na=0.22`.
+pub(super) fn parse(text: &str) -> Result<Detector, String> {
+    let mut detector = Detector::new([0.0; 3], f64::NAN);
+    for setting in text.split(',') {
+        let (name, value) =
+            setting.split_once('=').map_or((setting, ""), |(name, value)| (name.trim(), value.trim()));
+        let number =
+            || value.parse::<f64>().map_err(|_| format!("{name} must be a number, not {}", excerpt(value)));
+        match (name, value) {
+            ("x", _) => detector.position[0] = number()?,
+            ("y", _) => detector.position[1] = number()?,
+            ("r" | "radius", _) => detector.radius = number()?,
+            ("inner", _) => detector.inner_radius = number()?,
+            ("na", _) => detector.numerical_aperture = number()?,
+            ("side", "top" | "bottom") => detector.position[2] = (value == "bottom").into(),
+            _ => {
+                return Err(format!(
+                    "{} is none of r=, x=, y=, inner=, na=, side=top and side=bottom",
+                    excerpt(setting)
+                ));
+            }
+        }
+    }
+    if detector.radius.is_nan() { Err("it needs a radius, as in r=0.1,x=1".into()) } else { Ok(detector) }
+}
+
+pub(super) fn json(detections: &Detections) -> Value {
+    let signals = detections.signals();
+    let mut counts = vec![0u64; signals.len()];
+    detections.detectors.iter().for_each(|&detector| counts[detector] += 1);
+    counts.iter().zip(signals).map(|(count, signal)| json!({ "photons": count, "signal": signal })).collect()
+}
+
+/// The lines of a summary.
+pub(super) fn summary(detections: &Detections) -> String {
+    let lines = (1..=20).zip(detections.signals());
+    lines.map(|(number, signal)| format!("  {:<22}{signal}\n", format!("detector {number}"))).collect()
+}
+
+/// A row for each photon of a run, or of the sets of a sweep. Without detectors there is no file.
+pub(super) fn write(path: &Path, runs: &[&Detections], is_sweep: bool, units: Units) -> Result<(), Failure> {
+    let Some(first) = runs.first().filter(|first| !first.signals().is_empty()) else { return Ok(()) };
+    let media = || 1..=first.path_lengths.ncols();
+    let names = media()
+        .map(|medium| format!(",path{medium}"))
+        .chain(media().map(|medium| format!(",scatterings{medium}")));
+    Ok(write_whole(path, |file| {
+        let set = if is_sweep { "set," } else { "" };
+        writeln!(file, "{set}photon,detector,weight,time,x,y,z,dx,dy,dz{}", names.collect::<String>())?;
+        for (set, found) in (1..).zip(runs) {
+            let set = if is_sweep { format!("{set},") } else { String::new() };
+            for (row, item) in found.items.iter().enumerate() {
+                write!(
+                    file,
+                    "{set}{item},{},{:?},{:?}",
+                    found.detectors[row] + 1,
+                    found.weights[row],
+                    found.times[row] / units.in_ps
+                )?;
+                for (numbers, factor) in [
+                    (&found.positions, units.per_cm),
+                    (&found.directions, 1.0),
+                    (&found.path_lengths, units.per_cm),
+                ] {
+                    numbers.row(row).iter().try_for_each(|number| write!(file, ",{:?}", number * factor))?;
+                }
+                found.scatterings.row(row).iter().try_for_each(|count| write!(file, ",{count}"))?;
+                writeln!(file)?;
+            }
+        }
+        Ok(())
+    })?)
+}

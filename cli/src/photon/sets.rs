@@ -1,0 +1,144 @@
+//! The table of a sweep: a row for each set, and a column for each property that varies.
+
+use crate::failure::Failure;
+use astragal_files::{Error, Lines, Row, Table, excerpt, fields};
+use std::path::Path;
+
+const MOST_SETS: usize = 100_000;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Property {
+    RefractiveIndex,
+    Absorption,
+    Scattering,
+    Anisotropy,
+    Thickness,
+}
+
+/// Without the marks that may divide their words.
+const NAMES: [(Property, [&str; 2]); 5] = [
+    (Property::Absorption, ["mua", "absorption"]),
+    (Property::Scattering, ["mus", "scattering"]),
+    (Property::Anisotropy, ["g", "anisotropy"]),
+    (Property::RefractiveIndex, ["n", "refractiveindex"]),
+    (Property::Thickness, ["d", "thickness"]),
+];
+
+/// Columns that only name a set. pandas and R write their row names under no name.
+const LABELS: [&str; 7] = ["name", "label", "wavelength", "id", "set", "", "unnamed:0"];
+
+pub(super) struct Sets {
+    pub headings: Vec<String>,
+    /// The cells, as they are written.
+    pub rows: Vec<Row>,
+    /// For each row: the medium, counted from 0, the property, and its value.
+    changes: Vec<Vec<(usize, Property, f64)>>,
+}
+
+impl Sets {
+    /// For a problem with so many layers or media.
+    pub(super) fn read(path: &Path, media: usize, has_thickness: bool) -> Result<Self, Failure> {
+        let (lines, mut row) = (Lines::open(path)?, Row::default());
+        // NumPy writes its header as a comment.
+        let comment = lines
+            .ahead()
+            .map_while(|line| line.strip_prefix('#'))
+            .last()
+            .map(|line| Vec::from_iter(fields(line).map(str::to_owned)));
+        let mut table = Table::new(lines);
+        let mut has_row = table.read(&mut row)?;
+        let headings = match comment {
+            _ if has_row && table.number(&row, row.len() - 1).is_err() => {
+                let headings = row.cells().map(str::to_owned).collect();
+                has_row = table.read(&mut row)?;
+                headings
+            }
+            Some(words) if words.len() == row.len() => words,
+            _ => {
+                return Err(Error::content(
+                    path,
+                    None,
+                    "its first row must name the columns, such as mua1, mus1",
+                )
+                .into());
+            }
+        };
+        let columns = columns(&headings, media, has_thickness)
+            .map_err(|problem| Error::content(path, None, problem))?;
+
+        let mut sets = Self { headings, rows: Vec::new(), changes: Vec::new() };
+        while has_row {
+            if row.len() > sets.headings.len() {
+                return Err(table
+                    .error(
+                        &row,
+                        format!("this row has {} cells, and the header {}", row.len(), sets.headings.len()),
+                    )
+                    .into());
+            } else if sets.rows.len() == MOST_SETS {
+                return Err(table.error(&row, format!("a sweep can have up to {MOST_SETS} sets")).into());
+            }
+            let changes =
+                columns.iter().map(|&(column, medium, property)| match table.number(&row, column)? {
+                    value if value < 0.0 && property != Property::Anisotropy => Err(table.error(
+                        &row,
+                        format!("{} must not be negative, and is {value}", excerpt(&sets.headings[column])),
+                    )),
+                    value => Ok((medium, property, value)),
+                });
+            sets.changes.push(changes.collect::<Result<_, _>>()?);
+            sets.rows.push(row.clone());
+            has_row = table.read(&mut row)?;
+        }
+        if sets.rows.is_empty() {
+            Err(Error::content(path, None, "it has no rows of numbers").into())
+        } else {
+            Ok(sets)
+        }
+    }
+
+    /// The media of each set: those of the problem, as its row changes them.
+    pub(super) fn apply<M: Clone>(&self, media: &[M], change: impl Fn(&mut M, Property, f64)) -> Vec<Vec<M>> {
+        let set = |changes: &Vec<(usize, Property, f64)>| {
+            let mut media = media.to_vec();
+            changes.iter().for_each(|&(medium, property, value)| change(&mut media[medium], property, value));
+            media
+        };
+        self.changes.iter().map(set).collect()
+    }
+}
+
+/// Each column that changes something, with its medium and property.
+fn columns(
+    headings: &[String],
+    media: usize,
+    has_thickness: bool,
+) -> Result<Vec<(usize, usize, Property)>, String> {
+    let (mut columns, noun) =
+        (Vec::<(usize, usize, Property)>::new(), if has_thickness { "layer" } else { "medium" });
+    for (column, heading) in headings.iter().enumerate() {
+        let (plain, heading) =
+            (heading.to_lowercase().replace(['_', ' ', '.', '-', '[', ']'], ""), excerpt(heading));
+        if LABELS.contains(&plain.as_str()) {
+            continue;
+        }
+        let (name, number) = plain.split_at(plain.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let known = &NAMES[..if has_thickness { 5 } else { 4 }];
+        let Some(&(property, _)) = known.iter().find(|(_, names)| names.contains(&name)) else {
+            let names = Vec::from_iter(known.iter().map(|(_, names)| names[0])).join(", ");
+            return Err(format!(
+                "the column {heading} is not known; a heading is one of {names} with the number of a {noun}, or name, label or wavelength"
+            ));
+        };
+        let number = if number.is_empty() && media == 1 { Ok(1) } else { number.parse() };
+        let medium = number.ok().filter(|number| (1..=media).contains(number));
+        let medium = medium
+            .ok_or_else(|| format!("the column {heading} needs the number of a {noun}, from 1 to {media}"))?
+            - 1;
+        if columns.iter().any(|other| (other.1, other.2) == (medium, property)) {
+            return Err(format!("the column {heading} repeats an earlier one"));
+        }
+        columns.push((column, medium, property));
+    }
+    if columns.is_empty() { Err("no column names a property, such as mua1".into()) } else { Ok(columns) }
+}
