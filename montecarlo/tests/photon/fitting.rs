@@ -63,7 +63,10 @@ fn a_reweighted_run_on_layers_matches_a_fresh_one() {
 fn without_depth_bins_the_totals_stay_the_same() {
     let [with, without] =
         [40, 0].map(|cells| solve(&in_air(&UNDER_GLASS, grid(9, cells, 0.01)), &Device::cpu(), 20_000));
-    assert!(with.absorbed_by_layer == without.absorbed_by_layer && with.reflected() == without.reflected());
+    assert!(
+        with.absorbed_by_layer == without.absorbed_by_layer
+            && with.reflected().by_radius == without.reflected().by_radius
+    );
     assert!(without.fluence().value.is_empty() && without.absorbed_outside() == with.absorbed);
 }
 

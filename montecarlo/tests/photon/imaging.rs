@@ -311,7 +311,13 @@ fn pinned_results_on_every_device() {
             format!("{}, {} stopped, {}", light.signal, light.stopped, light.digest())
         })
     };
-    assert_eq!([Precision::F32, Precision::F64].map(result), ["", ""]);
+    assert_eq!(
+        [Precision::F32, Precision::F64].map(result),
+        [
+            "0.1154 ± 0.0014, 11103 stopped, 98961096394ae70bc260f4845598f366",
+            "0.1161 ± 0.0014, 11158 stopped, 8ce62ae056c8e56602c446304e8b45c4"
+        ]
+    );
 }
 
 #[test]
