@@ -103,16 +103,18 @@ fn photons(criterion: &mut Criterion) {
         let solve = || camera.solve(&device, seed, photons).unwrap().steps;
         time("imaging", solve(), &|| _ = solve());
 
-        // The sets are alike, so that a sweep has the work of the lone run beside it.
+        // The sets scatter from 0.8 to 1.2 times as much as the lone run beside them, and so have about its work.
         let (layers, cube) = (problem(TISSUE, grid(50, 0, 0.01)), cube60().with_fluence(false));
-        let (each, media) = (photons / 1000, [[cube.media()[1]]; 1000]);
+        let factors = || (0..1000).map(|set| 0.8 + 0.4 * f64::from(set * 618 % 1001) / 1000.0);
+        let tissues =
+            Vec::from_iter(factors().map(|factor| [Layer { scattering: 100.0 * factor, ..TISSUE }]));
+        let media =
+            Vec::from_iter(factors().map(|factor| [Medium { scattering: 10.0 * factor, ..cube.media()[1] }]));
+        let each = photons / 1000;
         time("tissue without fluence", photons, &|| _ = layers.solve(&device, seed, photons).unwrap());
-        time("tissue, 1000 sets", photons, &|| {
-            _ = layers.sweep(&[[TISSUE]; 1000], seed, each).unwrap().solve(&device).unwrap()
-        });
-        time("tissue 50x40, 1000 sets", photons, &|| {
-            _ = cases[0].1.sweep(&[[TISSUE]; 1000], seed, each).unwrap().solve(&device).unwrap()
-        });
+        for (name, problem) in [("tissue, 1000 sets", &layers), ("tissue 50x40, 1000 sets", &cases[0].1)] {
+            time(name, photons, &|| _ = problem.sweep(&tissues, seed, each).unwrap().solve(&device).unwrap());
+        }
         time("cube60b without fluence", photons, &|| _ = cube.solve(&device, seed, photons).unwrap());
         time("cube60b, 1000 sets", photons, &|| {
             _ = cube.sweep(&media, seed, each).unwrap().solve(&device).unwrap()

@@ -1,6 +1,7 @@
 //! Binned results as .npy files.
 
 use crate::failure::Failure;
+use crate::solving::remove_stale;
 use astragal_files::write_npy;
 use astragal_montecarlo::Field;
 use ndarray::{Array, Dimension};
@@ -15,8 +16,7 @@ pub(crate) fn write_arrays<D: Dimension>(
     write_pair(path, what, [Some(&field.value), field.error.as_ref()])
 }
 
-/// Where there are no values or no errors, it removes what an earlier run left under that name, which would pass for this
-/// run's.
+/// The same for values and errors that may be missing or empty.
 pub(crate) fn write_pair<D: Dimension>(
     path: impl Fn(&str) -> PathBuf,
     what: &str,
@@ -26,10 +26,7 @@ pub(crate) fn write_pair<D: Dimension>(
         let path = path(&format!("{what}.{suffix}"));
         match array.filter(|array| !array.is_empty()) {
             Some(array) => write_npy(&path, array)?,
-            None if path.exists() => {
-                std::fs::remove_file(&path).map_err(|cause| astragal_files::Error::Write { path, cause })?
-            }
-            None => {}
+            None => remove_stale(&path)?,
         }
     }
     Ok(())

@@ -5,10 +5,10 @@ use crate::failure::Failure;
 use crate::fields::write_arrays;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves, Section};
-use crate::solving::{Report, Solving, number_cell};
+use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{Column, Gates, ImagingResult, ImagingScene, Lens, read_imaging};
+use astragal_montecarlo::photon::{Camera, Column, Gates, ImagingResult, ImagingScene, Lens, read_imaging};
 use ndarray::Axis;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -45,6 +45,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     })?;
     let problem = scene.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
     let job = problem.job_until(Seed::new(common.seed), photons, wanted)?;
+    spare_inputs(
+        &scene.files,
+        common,
+        &["image.npy", "image.error.npy", "frames.npy", "frames.error.npy", "detected.csv"],
+    )?;
     let mut solving = Solving::start(common)?;
     let light = solving.solve(&job, "photons")?.0;
     match wanted.filter(|&wanted| light.detected < wanted) {
@@ -79,15 +84,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         write_arrays(|name| folder.join(name), "image", &light.image)?;
         write_arrays(|name| folder.join(name), "frames", &light.frames)?;
         write_photons(&folder.join("detected.csv"), &scene, &light)?;
-        problem.camera().lens.map_or(Ok(()), |lens| plot_image(&folder.join("image.png"), lens, &light))?;
-        problem.camera().gates.map_or(Ok(()), |gates| plot_times(&folder.join("times.png"), gates, &light))
+        let (Camera { lens, gates, .. }, [image, times]) =
+            (problem.camera(), ["image.png", "times.png"].map(|name| folder.join(name)));
+        lens.map_or_else(|| remove_stale(&image), |lens| plot_image(&image, lens, &light))?;
+        gates.map_or_else(|| remove_stale(&times), |gates| plot_times(&times, gates, &light))
     })
 }
 
 fn write_photons(path: &Path, scene: &ImagingScene, light: &ImagingResult) -> Result<(), Failure> {
     let columns = scene.problem.columns();
     if columns.is_empty() {
-        return Ok(());
+        return remove_stale(path);
     }
     let unit = |column| match column {
         Column::Path | Column::Position | Column::SensorPosition | Column::TargetPath => Some(scene.unit),

@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::matrix_input::rows_json;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves, Section};
-use crate::solving::{Report, Solving, number_cell};
+use crate::solving::{Report, Solving, number_cell, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_montecarlo::photon::{Fit, SensorResult, SensorScene, read_sensors};
@@ -38,6 +38,11 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         .ok_or_else(|| Failure::Input(format!("{} has no photons; give --photons", path.display())))?;
     let job =
         scene.problem.clone().with_precision(precision.precision()).job(Seed::new(common.seed), photons)?;
+    spare_inputs(
+        &scene.files,
+        common,
+        &["sensors.npy", "sources.npy", "hits.npy", "times.npy", "likelihood.csv"],
+    )?;
     let mut solving = Solving::start(common)?;
     let light = solving.solve(&job, "photons")?.0;
 

@@ -7,7 +7,7 @@ use crate::options::Common;
 use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Job, Progress, Run, Status};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -179,6 +179,24 @@ pub(crate) fn extend(mut object: Value, more: Value) -> Value {
         object.extend(more);
     }
     object
+}
+
+/// Refuses to run where one of these files in `--out` would replace one that a scene names.
+pub(crate) fn spare_inputs(
+    inputs: &[PathBuf],
+    options: &Common,
+    names: &[impl AsRef<Path>],
+) -> Result<(), Failure> {
+    options
+        .out
+        .iter()
+        .try_for_each(|folder| inputs.iter().try_for_each(|input| spare_input(input, folder, names)))
+}
+
+/// Removes what an earlier run has left under a name that this run does not write, and that would pass for this run's.
+pub(crate) fn remove_stale(path: &Path) -> Result<(), Failure> {
+    let removed = if path.exists() { std::fs::remove_file(path) } else { Ok(()) };
+    Ok(removed.map_err(|cause| astragal_files::Error::Write { path: path.to_owned(), cause })?)
 }
 
 /// Refuses to run where a file of one of these names in `folder` would replace an input.

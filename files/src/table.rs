@@ -25,6 +25,8 @@ pub struct Table {
     pub(crate) empty_row: Option<usize>,
     /// Whether the first number with a decimal mark has a comma, and its line.
     decimal_mark: OnceLock<(bool, usize)>,
+    /// Set by a decimal comma that could not group thousands.
+    has_plain_comma: OnceLock<()>,
 }
 
 /// The cells of one row of a [`Table`], up to the last that has content.
@@ -60,7 +62,14 @@ impl Table {
             _ if most(&two_numbers) => None,
             _ => [b';', b','].into_iter().find(used),
         };
-        Self { lines, separator, doubtful_comment: None, empty_row: None, decimal_mark: OnceLock::new() }
+        Self {
+            lines,
+            separator,
+            doubtful_comment: None,
+            empty_row: None,
+            decimal_mark: OnceLock::new(),
+            has_plain_comma: OnceLock::new(),
+        }
     }
 
     /// Reads the next row into `row`, and says whether there is one.
@@ -69,7 +78,7 @@ impl Table {
             let line = self.lines.text();
             row.clear(self.lines.number());
             if is_comment(line.trim_ascii_start()) {
-                if line.trim_ascii_start()[1..].starts_with(char::is_alphabetic) {
+                if line.trim_ascii_start()[1..].starts_with(char::is_alphanumeric) {
                     self.doubtful_comment = Some(row.line);
                 }
                 continue;
@@ -130,7 +139,7 @@ impl Table {
         Ok(())
     }
 
-    /// The last comment so far that has a letter right after its mark, and so may be a row of data such as
+    /// The last comment so far that has a letter or a digit right after its mark, and so may be a row of data such as
     /// `#rust,#cuda`.
     pub fn doubtful_comment(&self) -> Option<usize> {
         self.doubtful_comment
@@ -142,11 +151,17 @@ impl Table {
         let cell = row.get(column).unwrap_or_default();
         // In a row of one cell, a comma is more likely a separator that the other rows lack.
         let with_point = || cell.replacen(',', ".", usize::from(row.len() > 1)).parse();
-        let number = cell.parse().or_else(|_| with_point()).map_err(|_| match cell {
+        let number: f64 = cell.parse().or_else(|_| with_point()).map_err(|_| match cell {
             "" => self.error(row, format!("column {} is empty, and should hold a number", column + 1)),
             _ => self.error(row, format!("{} in column {} is not a number", excerpt(cell), column + 1)),
         })?;
         let Some(mark) = cell.bytes().find(|byte| b".,".contains(byte)) else { return Ok(number) };
+        if cell
+            .split_once(',')
+            .is_some_and(|(whole, rest)| rest.len() != 3 || whole.len() > 4 || number.abs() < 1.0)
+        {
+            _ = self.has_plain_comma.set(());
+        }
         match *self.decimal_mark.get_or_init(|| (mark == b',', row.line)) {
             (comma, _) if comma == (mark == b',') => Ok(number),
             (comma, line) => {
@@ -154,6 +169,22 @@ impl Table {
                 Err(self.error(row, format!("{cell} does not fit the decimal {other} of line {line}; save numbers without separators for thousands")))
             }
         }
+    }
+
+    /// Notes for the user on what could be read in two ways, in a table whose data start at this line.
+    pub fn doubts(&self, first_line: usize) -> Vec<String> {
+        let comment = self.doubtful_comment.filter(|&line| line > first_line);
+        let comment =
+            comment.map(|line| (line, "skipped as a comment; put labels that start with # or % in quotes"));
+        let comma = self.decimal_mark.get().filter(|mark| mark.0 && self.has_plain_comma.get().is_none());
+        let comma = comma.map(|mark| {
+            (mark.1, "a comma is read as the decimal mark, and not as one that groups thousands")
+        });
+        comment
+            .into_iter()
+            .chain(comma)
+            .map(|(line, text)| Error::content(self.path(), Some(line), text).to_string())
+            .collect()
     }
 
     /// Whether something other than white space divides the cells.

@@ -1,6 +1,7 @@
 //! Detectors: their flag, and what they have caught.
 
 use crate::failure::Failure;
+use crate::solving::remove_stale;
 use astragal_files::{excerpt, write_whole};
 use astragal_montecarlo::photon::{Detections, Detector};
 use serde_json::{Value, json};
@@ -39,6 +40,12 @@ pub(super) fn parse(text: &str) -> Result<Detector, String> {
     if detector.radius.is_nan() { Err("it needs a radius, as in r=0.1,x=1".into()) } else { Ok(detector) }
 }
 
+/// What [`parse`] has read. JSON has no infinity, so an aperture that accepts all is null.
+pub(super) fn settings(detector: &Detector) -> Value {
+    let Detector { position: [x, y, z], radius, inner_radius, numerical_aperture, .. } = *detector;
+    json!({ "r": radius, "x": x, "y": y, "inner": inner_radius, "na": numerical_aperture, "side": if z > 0.0 { "bottom" } else { "top" } })
+}
+
 pub(super) fn json(detections: &Detections) -> Value {
     let signals = detections.signals();
     let mut counts = vec![0u64; signals.len()];
@@ -54,7 +61,9 @@ pub(super) fn summary(detections: &Detections) -> String {
 
 /// A row for each photon of a run, or of the sets of a sweep. Without detectors there is no file.
 pub(super) fn write(path: &Path, runs: &[&Detections], is_sweep: bool, units: Units) -> Result<(), Failure> {
-    let Some(first) = runs.first().filter(|first| !first.signals().is_empty()) else { return Ok(()) };
+    let Some(first) = runs.first().filter(|first| !first.signals().is_empty()) else {
+        return remove_stale(path);
+    };
     let media = || 1..=first.path_lengths.ncols();
     let names = media()
         .map(|medium| format!(",path{medium}"))

@@ -99,7 +99,10 @@ fn sweep(
     name: &str,
     photons: u64,
 ) -> Result<(), Failure> {
-    let (sets, seed) = (Sets::read(table, problem.layers().len(), true)?, Seed::new(arguments.common.seed));
+    let (sets, seed) = (
+        Sets::read(table, problem.layers().len(), problem.detectors().len(), true)?,
+        Seed::new(arguments.common.seed),
+    );
     let layers = sets.apply(problem.layers(), |layer: &mut Layer, property, value| match property {
         Property::RefractiveIndex => layer.refractive_index = value,
         Property::Absorption => layer.absorption = value,

@@ -68,6 +68,7 @@ impl Arguments {
             "bin_errors": self.bin_errors,
             "time_bins": self.time_bins,
             "time_step": self.time_step,
+            "detectors": self.detector.iter().map(detectors::settings).collect::<Value>(),
             "sweep": self.sweep.as_ref().map(|table| table.to_string_lossy()),
         })
     }

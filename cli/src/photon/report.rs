@@ -2,7 +2,7 @@
 
 use super::detectors;
 use astragal_gpu_runtime::{Device, Digest, Estimate, Seed};
-use astragal_montecarlo::photon::{Axis, Detector, Layer, LayeredProblem, LayeredResult};
+use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult};
 use serde_json::{Value, json};
 
 /// The totals under the names that JSON and CSV use.
@@ -85,16 +85,10 @@ fn problem(problem: &LayeredProblem) -> Value {
             "thickness": thickness,
         })
     };
-    let detector =
-        |&Detector { position: [x, y, z], radius, inner_radius, numerical_aperture, .. }: &Detector| {
-            let side = if z > 0.0 { "bottom" } else { "top" };
-            json!({ "x": x, "y": y, "side": side, "radius": radius, "inner_radius": inner_radius, "numerical_aperture": numerical_aperture })
-        };
     json!({
         "above": above,
         "layers": problem.layers().iter().map(layer).collect::<Value>(),
         "below": below,
-        "detectors": problem.detectors().iter().map(detector).collect::<Value>(),
         "grid": {
             "radius": axis(grid.radius),
             "depth": axis(grid.depth),

@@ -1,10 +1,14 @@
 //! The table of a sweep: a row for each set, and a column for each property that varies.
 
+use crate::console::note;
 use crate::failure::Failure;
 use astragal_files::{Error, Lines, Row, Table, excerpt, fields};
 use std::path::Path;
 
 const MOST_SETS: usize = 100_000;
+
+/// The media and detectors of all sets, each of which has its place in the report.
+const MOST_PARTS: usize = 1_000_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Property {
@@ -25,10 +29,12 @@ const NAMES: [(Property, [&str; 2]); 5] = [
 ];
 
 /// Columns that only name a set. pandas and R write their row names under no name.
-const LABELS: [&str; 7] = ["name", "label", "wavelength", "id", "set", "", "unnamed:0"];
+const LABELS: [&str; 6] = ["name", "label", "id", "set", "", "unnamed:0"];
 
 pub(super) struct Sets {
     pub headings: Vec<String>,
+    /// The columns that hold properties.
+    pub varied: Vec<usize>,
     /// The cells, as they are written.
     pub rows: Vec<Row>,
     /// For each row: the medium, counted from 0, the property, and its value.
@@ -36,8 +42,13 @@ pub(super) struct Sets {
 }
 
 impl Sets {
-    /// For a problem with so many layers or media.
-    pub(super) fn read(path: &Path, media: usize, has_thickness: bool) -> Result<Self, Failure> {
+    /// For a problem with so many layers or media, and so many detectors.
+    pub(super) fn read(
+        path: &Path,
+        media: usize,
+        detectors: usize,
+        has_thickness: bool,
+    ) -> Result<Self, Failure> {
         let (lines, mut row) = (Lines::open(path)?, Row::default());
         // NumPy writes its header as a comment.
         let comment = lines
@@ -66,7 +77,11 @@ impl Sets {
         let columns = columns(&headings, media, has_thickness)
             .map_err(|problem| Error::content(path, None, problem))?;
 
-        let mut sets = Self { headings, rows: Vec::new(), changes: Vec::new() };
+        let (most, varied) = (
+            MOST_SETS.min(MOST_PARTS / (media + detectors)),
+            columns.iter().map(|column| column.0).collect(),
+        );
+        let mut sets = Self { headings, varied, rows: Vec::new(), changes: Vec::new() };
         while has_row {
             if row.len() > sets.headings.len() {
                 return Err(table
@@ -75,8 +90,10 @@ impl Sets {
                         format!("this row has {} cells, and the header {}", row.len(), sets.headings.len()),
                     )
                     .into());
-            } else if sets.rows.len() == MOST_SETS {
-                return Err(table.error(&row, format!("a sweep can have up to {MOST_SETS} sets")).into());
+            } else if sets.rows.len() == most {
+                return Err(table
+                    .error(&row, format!("a sweep of this problem can have up to {most} sets"))
+                    .into());
             }
             let changes =
                 columns.iter().map(|&(column, medium, property)| match table.number(&row, column)? {
@@ -90,6 +107,7 @@ impl Sets {
             sets.rows.push(row.clone());
             has_row = table.read(&mut row)?;
         }
+        table.doubts(sets.rows.first().map_or(0, Row::line)).iter().for_each(note);
         if sets.rows.is_empty() {
             Err(Error::content(path, None, "it has no rows of numbers").into())
         } else {
@@ -119,7 +137,7 @@ fn columns(
     for (column, heading) in headings.iter().enumerate() {
         let (plain, heading) =
             (heading.to_lowercase().replace(['_', ' ', '.', '-', '[', ']'], ""), excerpt(heading));
-        if LABELS.contains(&plain.as_str()) {
+        if LABELS.contains(&plain.as_str()) || plain.starts_with("wavelength") {
             continue;
         }
         let (name, number) = plain.split_at(plain.trim_end_matches(|c: char| c.is_ascii_digit()).len());

@@ -91,7 +91,7 @@ impl Sweep<'_> {
 
     /// The sweep's own table, with the results beside each row.
     fn write_table(&self, path: &Path, runs: &[Run<'_>]) -> Result<(), Failure> {
-        let (Sets { headings, rows, .. }, first) = (self.sets, &runs[0]);
+        let (Sets { headings, varied, rows, .. }, first) = (self.sets, &runs[0]);
         let detectors = (1..=first.detections.signals().len()).map(|number| format!("detector{number}"));
         let results = first.totals.iter().map(|total| total.0.to_owned()).chain(detectors);
         Ok(write_whole(path, |file| {
@@ -105,11 +105,7 @@ impl Sweep<'_> {
                 for column in 0..headings.len() {
                     let cell = row.get(column).unwrap_or_default();
                     let with_point = cell.replacen(',', ".", 1);
-                    write!(
-                        file,
-                        "{},",
-                        csv_cell(if with_point.parse::<f64>().is_ok() { &with_point } else { cell })
-                    )?;
+                    write!(file, "{},", csv_cell(if varied.contains(&column) { &with_point } else { cell }))?;
                 }
                 let estimates = run.totals.iter().map(|total| total.1).chain(run.detections.signals());
                 writeln!(

@@ -35,7 +35,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let problem = file.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
     let name = names::stems([file.name.as_str()].into_iter()).remove(0);
     if let Some(table) = &arguments.sweep {
-        let sets = Sets::read(table, problem.media().len() - 1, false)?;
+        let sets = Sets::read(table, problem.media().len() - 1, problem.detectors().len(), false)?;
         return sweep(
             &Sweep { arguments, sets: &sets, name: &name, photons, units: UNITS },
             &file,

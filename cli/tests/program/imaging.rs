@@ -43,6 +43,11 @@ fn the_example_runs_until_enough_are_detected() {
         digest
     );
 
+    run(&EXAMPLE.replace(&EXAMPLE[start..end], "mask = 'out/detected.csv'\n"), "")
+        .assert_failed(2, "target.mask");
+    fs::copy(folder.path().join("f.csv"), out.join("detected.csv")).unwrap();
+    run(&EXAMPLE.replace(&EXAMPLE[start..end], "mask = 'out/detected.csv'\n"), "--out out")
+        .assert_failed(2, "would overwrite the input");
     assert!(run(EXAMPLE, "--photons 1e4").stderr.contains("before 200 were detected"));
     for (old, new, message) in [
         ("albedo", "colour", "target.colour is not a setting"),

@@ -86,9 +86,7 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     if let Some(line) = table.empty_row.filter(|line| (first.line()..last_line).contains(line)) {
         note(line, "a row without values is skipped, and is not counted");
     }
-    if let Some(line) = table.doubtful_comment().filter(|&line| line > first.line()) {
-        note(line, "skipped as a comment; put labels that start with # or % in quotes");
-    }
+    notes.extend(table.doubts(first.line()));
     let names = header
         .map(|header| columns.iter().map(|&column| header.get(column).unwrap_or_default().into()).collect());
     let values = Array2::from_shape_vec((rows as usize, columns.len()), values).expect("all rows are whole");

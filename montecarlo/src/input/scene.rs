@@ -6,7 +6,7 @@ use astragal_files::{DataReader, Error as FileError, read_text};
 use ndarray::Array2;
 use serde_json::Value;
 use std::cell::RefCell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
 
 const MOST_BYTES: u64 = 1 << 28;
@@ -17,7 +17,8 @@ pub(crate) fn read_scene<T>(
     path: &Path,
     read: impl FnOnce(&Node<'_>, &Folder<'_>) -> Parsed<T>,
 ) -> Result<T> {
-    let folder = Folder { path: path.parent().unwrap_or(path), notes: RefCell::default() };
+    let folder =
+        Folder { path: path.parent().unwrap_or(path), notes: RefCell::default(), files: RefCell::default() };
     let scene = parse_toml(&read_text(path, MOST_SCENE_BYTES)?)
         .and_then(|root| Node::new(&root, String::new()).table(|root| read(root, &folder)));
     Ok(scene.map_err(|problem| FileError::content(path, None, problem))?)
@@ -54,9 +55,16 @@ pub(crate) struct Folder<'p> {
     pub path: &'p Path,
     /// Where a table could be read in two ways: which was taken.
     pub notes: RefCell<Vec<String>>,
+    /// Those read so far.
+    pub files: RefCell<Vec<PathBuf>>,
 }
 
 impl Folder<'_> {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
+        self.files.borrow_mut().push(self.path.join(name));
+        self.path.join(name)
+    }
+
     /// A table of one row or one column, with nothing negative.
     pub(crate) fn list(&self, node: &Node<'_>) -> Parsed<Vec<f64>> {
         let table = self.table(node)?;
@@ -73,9 +81,11 @@ impl Folder<'_> {
     pub(crate) fn table(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
         if let Some(name) = node.value.as_str() {
             let data = DataReader::new(MOST_BYTES)
-                .read(self.path.join(name))
+                .read(self.file(name))
                 .map_err(|error| format!("{}: {error}", node.path))?;
-            self.notes.borrow_mut().extend(data.notes);
+            self.notes
+                .borrow_mut()
+                .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
             return Ok(data.values);
         }
         let rows = node

@@ -84,6 +84,12 @@ impl Source {
         Ok(Self { position, direction: direction.map(|part| part / length), beam, pixels })
     }
 
+    /// Whether it starts in a plane across its direction that cuts the plane of its z.
+    pub(super) fn is_tilted(&self) -> bool {
+        matches!(self.beam, Beam::Gaussian { .. } | Beam::Disk { .. })
+            && (1e-6..1.0).contains(&self.direction[2].abs())
+    }
+
     /// A photon's position, with `unit` cm as 1, and its direction.
     pub(super) fn emit<F: Float>(&self, settings: &Settings, unit: f64, rng: &Stream) -> (Vec3<F>, Vec3<F>) {
         let vector =

@@ -6,6 +6,9 @@ use astragal_kernel::{KernelJob, Tallies};
 
 const MOST_SETS: usize = 100_000;
 
+/// The media of all sets.
+const MOST_MEDIA: usize = 1_000_000;
+
 /// The problem of each set, which must have `length` entries.
 pub(super) fn problems<T, P>(
     sets: &[impl AsRef<[T]>],
@@ -14,6 +17,12 @@ pub(super) fn problems<T, P>(
 ) -> Result<Vec<P>> {
     if !(1..=MOST_SETS).contains(&sets.len()) {
         return Err(Error::Invalid(format!("a sweep must have 1 to {MOST_SETS} sets, not {}", sets.len())));
+    }
+    if sets.len() * length > MOST_MEDIA {
+        return Err(Error::Invalid(format!(
+            "{} sets of {length} media are past the limit of {MOST_MEDIA} in all",
+            sets.len()
+        )));
     }
     let problem = |set: &[T]| match set.len() == length {
         true => vary(set),

@@ -74,7 +74,7 @@ fn without_scattering_an_aperture_gets_its_solid_angle_less_what_is_absorbed() {
         let expected = (0..1000)
             .map(|step| 1e-4 * libm::exp(-4.0 * absorption / (0.8 + 2e-4 * (f64::from(step) + 0.5))));
         on_every_device(|device| {
-            let light = solve(&problem, device, 500_000);
+            let light = problem.solve(device, Seed::new(1), 2_000_000).unwrap();
             assert_agrees("the signal", light.signal, expected.clone().sum(), 0.0);
             assert!((light.image.value[[0, 0]] / light.signal.value - 1.0).abs() < 1e-4);
             let [position, direction, path, time] =
@@ -120,6 +120,26 @@ fn a_pane_of_glass_shifts_a_beam_and_gives_echoes() {
         assert_agrees("its echo", frame(1), direct * reflectance * reflectance, 0.0);
         let least = light.column(Column::Position).unwrap().column(0).fold(f64::MAX, |least, x| x.min(least));
         assert!((least - 3.0 - 1.0 / 3f64.sqrt()).abs() < 1e-5);
+    });
+}
+
+#[test]
+fn all_of_a_tilted_beam_on_a_face_is_refracted() {
+    let beam = Beam::Disk { radius: 0.5, inner_radius: 0.0 };
+    let problem = problem(
+        Medium::clear(2f64.sqrt()),
+        [0.0, 0.0, 0.3],
+        [1.0, 0.0, 1.0],
+        beam,
+        camera(3.0, Facing::MinusZ, 9.0),
+    );
+    let problem = problem.with_faces(0.3, f64::INFINITY, 1.0).unwrap().with_columns(&[Column::Direction]);
+    on_every_device(|device| {
+        let light = solve(&problem, device, 1000);
+        assert!(
+            light.signal.value > 0.9
+                && light.column(Column::Direction).unwrap().column(0).iter().all(|x| (x - 0.5).abs() < 1e-6)
+        );
     });
 }
 

@@ -10,6 +10,7 @@ use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
 const REVISION: u64 = 1;
 
 const MOST_BINS: f64 = 1.3e8;
+const MOST_SCATTERINGS: f64 = 1e8;
 
 /// When a photon is given up, and counted as stopped. By default there are none.
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -101,7 +102,7 @@ impl ImagingProblem {
         Ok(Self { target: Some(target), ..self })
     }
 
-    /// A medium that scatters and does not absorb needs a limit, unless it has two faces.
+    /// A medium in which photons could scatter 1e8 times needs a limit.
     pub fn with_limits(self, limits: Limits) -> Result<Self> {
         for (what, length) in [("the path", limits.path), ("the distance", limits.distance)] {
             length.map_or(Ok(()), |length| require_size(what, length)).map_err(invalid("the limits"))?;
@@ -167,14 +168,8 @@ impl ImagingProblem {
         photons: u64,
         detected: Option<u64>,
     ) -> Result<impl Job<Output = ImagingResult, Error = Error> + use<>> {
-        let is_endless = self.medium.absorption == 0.0
-            && self.medium.scattering > 0.0
-            && self.faces.iter().any(|z| z.is_infinite());
-        if is_endless && self.limits == Limits::default() {
-            return Err(Error::Invalid(
-                "photons would wander without end in this medium; give it absorption, two faces, or a limit"
-                    .into(),
-            ));
+        if self.longest_walk() > MOST_SCATTERINGS && self.limits == Limits::default() {
+            return Err(Error::Invalid("photons would wander almost without end in this medium; give it more absorption, nearer faces, or a limit".into()));
         }
         if detected == Some(0) {
             return Err(Error::Invalid("the number of photons to detect must be at least 1".into()));
@@ -194,6 +189,15 @@ impl ImagingProblem {
         Ok(job.into_solver(REVISION, self.fingerprint(detected), move |tallies| {
             ImagingResult::new(shape, errors, &columns, &tallies)
         }))
+    }
+
+    /// Roughly, the scatterings of a photon that is absorbed late, or leaves late.
+    fn longest_walk(&self) -> f64 {
+        let Medium { absorption, scattering, anisotropy, .. } = self.medium;
+        let depth = scattering * (self.faces[1] - self.faces[0]);
+        let leaving =
+            if anisotropy.abs() == 1.0 { f64::INFINITY } else { depth + (1.0 - anisotropy) * depth * depth };
+        if scattering == 0.0 { 0.0 } else { leaving.min(20.0 * scattering / absorption) }
     }
 
     fn fingerprint(&self, detected: Option<u64>) -> Digest {

@@ -5,7 +5,7 @@ use crate::Result;
 use crate::input::{Folder, Node, Parsed, read_scene};
 use crate::photon::{Beam, Gates, Medium, Source};
 use ndarray::Array2;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const CM_PER_M: f64 = 100.0;
 const PS_PER_NS: f64 = 1000.0;
@@ -22,6 +22,8 @@ pub struct ImagingScene {
     pub detected: Option<u64>,
     /// The file's unit of length, in cm.
     pub unit: f64,
+    /// The files that it names.
+    pub files: Vec<PathBuf>,
     /// Where a table could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,
 }
@@ -62,6 +64,7 @@ impl Reader<'_> {
             photons: photons?,
             detected: detected?,
             unit: self.unit,
+            files: self.folder.files.take(),
             notes: self.folder.notes.take(),
         })
     }

@@ -10,7 +10,7 @@ use astragal_rng::{Random, Stream};
 use ndarray::Array2;
 use std::sync::Arc;
 
-const MOST_PIXELS: usize = 1 << 26;
+const MOST_PIXELS: usize = 1 << 25;
 
 /// A picture in a plane across z. It is the same from both sides.
 #[derive(Debug, Clone, PartialEq)]
@@ -19,7 +19,7 @@ pub struct Target {
     pub position: [f64; 3],
     /// The side of a pixel, in cm.
     pub pixel_size: f64,
-    /// Up to 2^26 pixels, indexed by y and then x.
+    /// Up to 2^25 pixels, indexed by y and then x.
     pub mask: Mask,
 }
 

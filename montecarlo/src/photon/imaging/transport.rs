@@ -86,7 +86,12 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
         let (k, rng, mut source) =
             (&settings.k, Stream::for_item(&settings.k, "photon"), problem.source.clone());
         source.position = planes.relative(source.position);
-        let (position, direction) = source.emit::<F>(settings, 1.0, &rng);
+        let (mut position, direction) = source.emit::<F>(settings, 1.0, &rng);
+        // Half of a tilted beam on a face would start behind it, so its rays start where they cross it.
+        if source.is_tilted() && problem.faces.contains(&problem.source.position[2]) {
+            let crossing = direction.mul_add(-position.z / direction.z, position);
+            position = Vec3::new(crossing.x, crossing.y, 0.0);
+        }
         let absorption_length =
             settings.number::<F>("absorption length", (1.0 / problem.medium.absorption).min(CLEAR));
         let photon = Self {

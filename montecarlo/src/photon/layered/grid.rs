@@ -77,11 +77,13 @@ impl Grid {
         }
         Axis::validate_bins("angle", self.angles)?;
         let slices = if self.depth.bins > 0 { self.depth.bins + layers } else { 0 };
-        let cells = (self.radius.bins + 1) as u64 * (slices + 2 * self.angles) as u64 * sets as u64;
+        let cells = ((self.radius.bins + 1) as u64 * (slices + 2 * self.angles) as u64
+            + 2 * self.time_bins() as u64)
+            * sets as u64;
         let (most, with) = if self.errors { (3_000_000, " with errors in each") } else { (30_000_000, "") };
         if cells > most {
             return Err(format!(
-                "the grid has {cells} cells in (r, z) and (r, angle){}, and the limit{with} is {most}",
+                "the grid has {cells} cells in (r, z), (r, angle) and time{}, and the limit{with} is {most}",
                 if sets > 1 { " over all sets" } else { "" }
             ));
         }

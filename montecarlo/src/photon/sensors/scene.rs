@@ -6,7 +6,7 @@ use crate::Result;
 use crate::input::{Folder, Node, Parsed, read_scene};
 use crate::photon::{Axis, Medium};
 use ndarray::{Array2, Dimension};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const CM_PER_M: f64 = 100.0;
 const PS_PER_NS: f64 = 1000.0;
@@ -23,6 +23,8 @@ pub struct SensorScene {
     pub observation: Option<Observation>,
     /// If the sources are a grid, their number along each axis. The last axis runs fastest.
     pub source_grid: Option<Vec<usize>>,
+    /// The files that it names.
+    pub files: Vec<PathBuf>,
     /// Where a table could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,
 }
@@ -52,7 +54,14 @@ fn scene(root: &Node<'_>, folder: &Folder<'_>) -> Parsed<SensorScene> {
     [&medium, &time, &sensors, &sources].into_iter().try_for_each(|node| node.finish(&[]))?;
     let problem =
         SensorProblem::new(material, &centres, &radii, &starts, bins).map_err(|error| error.to_string())?;
-    Ok(SensorScene { problem, photons, observation, source_grid, notes: folder.notes.take() })
+    Ok(SensorScene {
+        problem,
+        photons,
+        observation,
+        source_grid,
+        files: folder.files.take(),
+        notes: folder.notes.take(),
+    })
 }
 
 fn observation(folder: &Folder<'_>, node: &Node<'_>, sensors: usize) -> Parsed<Observation> {
