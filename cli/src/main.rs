@@ -4,6 +4,7 @@ mod algebra;
 mod buddhabrot;
 mod console;
 mod devices;
+mod diffusion;
 mod evolution;
 mod failure;
 mod fields;
@@ -42,6 +43,8 @@ enum Command {
     Photon(photon::Arguments),
     /// Follow light through fog or tissue, by way of a target, into a camera
     Imaging(imaging::Arguments),
+    /// Simulate diffusion MRI with random walkers among walls
+    Diffusion(diffusion::Arguments),
     /// Follow flashes of light among sensors, and locate a source from its hits
     Sensors(sensors::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Photon(arguments) => photon::run(&arguments),
         Command::Imaging(arguments) => imaging::run(&arguments),
+        Command::Diffusion(arguments) => diffusion::run(&arguments),
         Command::Sensors(arguments) => sensors::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
         Command::Lu(arguments) => algebra::lu::run(&arguments),

@@ -36,7 +36,9 @@ impl From<astragal_kernel::Error> for Error {
         match error {
             astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
             astragal_kernel::Error::Item { problem, .. }
-                if problem.ends_with(crate::photon::SOURCE_MISSES) =>
+                if [crate::photon::SOURCE_MISSES, crate::diffusion::NO_ROOM]
+                    .iter()
+                    .any(|cause| problem.ends_with(cause)) =>
             {
                 Self::Invalid(problem)
             }

@@ -18,6 +18,7 @@
 //! ```
 
 pub mod buddhabrot;
+pub mod diffusion;
 mod error;
 mod field;
 mod input;

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod devices;
+mod diffusion;
 mod evolution;
 mod imaging;
 mod influence;

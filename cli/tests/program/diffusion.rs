@@ -1,0 +1,71 @@
+//! `astragal diffusion`.
+
+use super::{Outcome, astragal, folder, names_in};
+use std::fs;
+
+#[test]
+fn the_example_gives_signals_by_compartment() {
+    let (folder, example) = (folder(), include_str!("../../../examples/diffusion/axons.toml"));
+    let run = |text: &str, flags: &str| {
+        fs::write(folder.path().join("in.toml"), text).unwrap();
+        Outcome::of(
+            astragal(&format!("diffusion in.toml --walkers 2000 --steps 400 {flags}")).current_dir(&folder),
+        )
+    };
+    let (signals, inside, _) = astragal_testing::same_on_every_device(|device| {
+        let mut report =
+            run(example, &format!("--json --out out --positions --trajectories 2 --device {device}")).json();
+        (report["signals"].take(), report["inside"].take(), report["digest"].take())
+    });
+    let value = |signal: &serde_json::Value| signal["value"].as_f64().unwrap();
+    assert!(
+        (value(&signals[0]) - 0.63).abs() < 0.01
+            && value(&signals[8]).abs() < 0.04
+            && value(&inside["signals"][7]) > 0.6
+    );
+    let out = folder.path().join("out");
+    assert_eq!(
+        names_in(&out),
+        ["packing.csv", "positions.npy", "signals.csv", "signals.png", "starts.npy", "trajectories.npy"]
+            .map(String::from)
+            .into()
+    );
+    let paths: ndarray::Array3<f64> = ndarray_npy::read_npy(out.join("trajectories.npy")).unwrap();
+    let ends: ndarray::Array2<f64> = ndarray_npy::read_npy(out.join("positions.npy")).unwrap();
+    assert!(paths.dim() == (2, 401, 3) && paths[[1, 400, 2]] == ends[[1, 2]] && ends.nrows() == 2000);
+
+    for (old, new, message) in [
+        ("unit = \"um\"", "", "unit is missing"),
+        ("diffusivity = 2e-9", "diffusivity = 2", "the diffusivity must be from"),
+        ("fraction = 0.6", "fraction = 0.95", "substrate: the fraction must be"),
+        ("separation = 0.025", "separation = 25", "the echo time must be from 0 to 10 s"),
+        ("[0, 500, ", "[0, ", "there are 8 b-values, and the directions are 9 x 3"),
+        ("t2 = 0.09", "t1 = 0.09", "inside.t1 is not a setting"),
+    ] {
+        run(&example.replace(old, new), "").assert_failed(2, message);
+    }
+}
+
+#[test]
+fn a_scene_names_its_mesh_and_its_protocol() {
+    let folder = folder();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    let tetrahedron = "v 0 0 0\nv 9 0 0\nv 0 9 0\nv 0 0 9\nf 1 2 3\nf 1 2 4\nf 1 3 4\n";
+    write("cell.obj", &format!("{tetrahedron}f 2 3 4"));
+    write("b.bval", "0 1000 2000\n");
+    write("b.bvec", "0 1 0\n0 0 0.6\n0 0 0.8\n");
+    let run = |protocol: &str| {
+        let scene = "unit = 'um'\nwalkers = 500\nstart = 'inside'\nsubstrate = { kind = 'mesh', file = 'cell.obj' }\nliquid.diffusivity = 1e-9";
+        write("in.toml", &format!("{scene}\n[protocol]\n{protocol}\nduration = 0.01\nseparation = 0.02"));
+        Outcome::of(astragal("diffusion in.toml --json").current_dir(&folder))
+    };
+    let files = "bvals = 'b.bval'\nbvecs = 'b.bvec'";
+    let report = run(files).json();
+    assert!(report["inside"]["walkers"] == 500 && report["signals"][0]["value"] == 1.0);
+    assert_eq!(
+        run("bvals = [0, 1e3, 2e3]\nbvecs = [[0, 0, 0], [1, 0, 0], [0, 0.6, 0.8]]").json()["digest"],
+        report["digest"]
+    );
+    write("cell.obj", tetrahedron);
+    run(files).assert_failed(2, "the mesh is not closed");
+}

@@ -1,0 +1,150 @@
+//! The phases that a walker gathers.
+//!
+//! A phase is the integral of gradient times position, or by parts q(T) x(0) plus the sum over the steps of
+//! (q(T) - q) times the displacement, with q averaged over the step. All those weights are combinations of a few
+//! orthonormal ones, so a walker only sums its displacements with each of these: its moments.
+
+use super::protocol::{Course, Protocol};
+use super::vector::{Point, of_parts};
+use super::walls::Real;
+use crate::settings::Settings;
+use crate::{Error, Result};
+use astragal_kernel::{Array, Local, Tracer, Val, Var, Vec3};
+use ndarray::Array2;
+
+/// Their moments fit a kernel's local arrays.
+const MOST_MOMENTS: usize = 500;
+const MOST_ENTRIES: usize = 1 << 26;
+
+/// So many moments stay in registers.
+const FEW: usize = 12;
+
+/// The root mean square by which a course, whose peak is 1, may differ from what is used. It lets waveforms that were
+/// saved in `f32` share their moments.
+const TOLERANCE: f64 = 1e-6;
+
+/// A protocol, for a number of steps.
+#[derive(Debug)]
+pub(super) struct Encoding {
+    /// By step and moment.
+    pub weights: Array2<f64>,
+    /// By measurement: the factors on x, y and z of each moment, in rad/m.
+    pub factors: Array2<f64>,
+    /// Each measurement's q(T), which is 0 where the gradients are balanced.
+    pub remainders: Vec<Point>,
+}
+
+impl Encoding {
+    pub(super) fn new(protocol: &Protocol, steps: usize) -> Result<Self> {
+        let (mut basis, mut combinations) = (Vec::<Vec<f64>>::new(), Vec::new());
+        let most = MOST_MOMENTS.min(MOST_ENTRIES / steps.max(3 * protocol.measurements.len()));
+        let dot =
+            |one: &[f64], other: &[f64]| one.iter().zip(other).map(|(one, other)| one * other).sum::<f64>();
+        for course in protocol.courses.iter() {
+            let (mut rest, mut combination) =
+                (weights(course, protocol.duration() / steps as f64, steps), Vec::new());
+            for known in &basis {
+                let share = dot(&rest, known);
+                rest.iter_mut().zip(known).for_each(|(rest, known)| *rest -= share * known);
+                combination.push(share);
+            }
+            let length = dot(&rest, &rest).sqrt();
+            if length > TOLERANCE * (steps as f64).sqrt() {
+                basis.push(rest.iter().map(|rest| rest / length).collect());
+                combination.push(length);
+            }
+            if basis.len() > most {
+                return Err(Error::Invalid(format!(
+                    "the gradients have over {most} independent time courses; divide the measurements among several runs"
+                )));
+            }
+            combinations.push(combination);
+        }
+        let moments = basis.len().max(1);
+        let mut factors = Array2::zeros((protocol.measurements.len(), 3 * moments));
+        let mut remainders = vec![[0.0; 3]; protocol.measurements.len()];
+        for (row, measurement) in protocol.measurements.iter().enumerate() {
+            for (&(course, vector), axis) in
+                measurement.terms.iter().flat_map(|term| (0..3).map(move |axis| (term, axis)))
+            {
+                combinations[course]
+                    .iter()
+                    .enumerate()
+                    .for_each(|(moment, share)| factors[[row, 3 * moment + axis]] += share * vector[axis]);
+                remainders[row][axis] += vector[axis]
+                    * Some(last_value(&protocol.courses[course]))
+                        .filter(|last| last.abs() > 1e-12)
+                        .unwrap_or(0.0);
+            }
+        }
+        let weights = Array2::from_shape_fn((steps, moments), |(step, moment)| {
+            basis.get(moment).map_or(0.0, |weights| weights[step])
+        });
+        Ok(Self { weights, factors, remainders })
+    }
+}
+
+fn last_value(course: &Course) -> f64 {
+    course[course.len() - 1][1]
+}
+
+/// The mean of q(T) - q over each step.
+fn weights(course: &Course, time_step: f64, steps: usize) -> Vec<f64> {
+    let (mut weights, last) = (vec![0.0; steps], last_value(course));
+    for ends in course.windows(2).filter(|ends| ends[1][0] > ends[0][0]) {
+        let [[start, from], [end, to]] =
+            [ends[0], ends[1]].map(|[time, value]| [time / time_step, last - value]);
+        for (step, weight) in weights.iter_mut().enumerate().take(end.ceil() as usize).skip(start as usize) {
+            let (low, high) = (start.max(step as f64), end.min(step as f64 + 1.0));
+            if high > low {
+                *weight += (high - low) * (from + (to - from) * (low.midpoint(high) - start) / (end - start));
+            }
+        }
+    }
+    weights
+}
+
+/// A walker's moments.
+pub(super) enum Moments<F> {
+    Few(Vec<Var<Vec3<F>>>),
+    Many(Tracer, Val<u32>, Local<F>),
+}
+
+impl<F: Real> Moments<F> {
+    pub(super) fn new(Settings { k, .. }: &Settings, count: usize) -> Self {
+        match count {
+            ..=FEW => Self::Few((0..count).map(|_| k.var(Vec3::ZERO)).collect()),
+            _ => Self::Many(*k, Val::new(count as u32), k.local(3 * count)),
+        }
+    }
+
+    /// `visit` gets each with its number, and may give it a new value.
+    fn for_each(&self, visit: impl Fn(Val<u32>, Vec3<F>) -> Option<Vec3<F>>) {
+        match self {
+            Self::Few(moments) => (0..).zip(moments).for_each(|(index, moment)| {
+                visit(Val::new(index), moment.get()).into_iter().for_each(|new| moment.set(new))
+            }),
+            Self::Many(k, count, parts) => k.for_range(0, *count, |index: Val<u32>| {
+                if let Some(new) = visit(index, of_parts(|axis| parts.get(3 * index + axis as u32))) {
+                    (0..)
+                        .zip([new.x, new.y, new.z])
+                        .for_each(|(axis, part): (u32, _)| parts.set(3 * index + axis, part));
+                }
+            }),
+        }
+    }
+
+    pub(super) fn add(&self, weights: Array<F, 2>, step: Val<u32>, displacement: Vec3<F>) {
+        self.for_each(|index, moment| Some(displacement.mul_add(weights.get([step, index]), moment)));
+    }
+
+    /// Adds their part of a measurement's phase.
+    pub(super) fn add_to(&self, phase: Var<Val<F>>, factors: Array<F, 2>, measurement: Val<u32>) {
+        self.for_each(|index, moment| {
+            phase.update(|phase| {
+                phase + moment.dot(of_parts(|axis| factors.get([measurement, 3 * index + axis as u32])))
+            });
+            None
+        });
+    }
+}

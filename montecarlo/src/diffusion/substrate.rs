@@ -1,0 +1,121 @@
+//! Walls, and the box around them.
+
+use super::vector::{Frame, Point};
+use super::walls::{Circles, Quadric, Triangles};
+use super::{Domain, Mesh};
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Digest, Hasher};
+use ndarray::Array2;
+use std::sync::Arc;
+
+/// The walls of a [`Substrate`]. Lengths are in metres, and radii from 1e-10 to 1.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum Geometry {
+    /// None. All is outside.
+    Free,
+    /// Around the origin.
+    Sphere {
+        /// Its radius.
+        radius: f64,
+    },
+    /// Through the origin, and without end. In a box it must run along x, y or z.
+    Cylinder {
+        /// Its radius.
+        radius: f64,
+        /// Its direction.
+        axis: [f64; 3],
+    },
+    /// Around the origin.
+    Ellipsoid {
+        /// Three vectors at right angles, from its centre to its surface.
+        semi_axes: [[f64; 3]; 3],
+    },
+    /// Up to a million cylinders along z, with x, y and the radius in each row. They may touch, and cross the box's
+    /// faces. The box needs faces across x and y.
+    Cylinders(Array2<f64>),
+    /// Any surface. The box needs all its faces; see [`Mesh::domain`]. A surface that crosses a periodic face must go on
+    /// from the opposite one.
+    Mesh(Mesh),
+}
+
+/// Walls in a box, made ready for walkers. A clone shares them.
+#[derive(Debug, Clone)]
+pub struct Substrate(pub(super) Arc<Built>);
+
+#[derive(Debug)]
+pub(super) struct Built {
+    pub geometry: Geometry,
+    pub domain: Domain,
+    pub frame: Frame,
+    pub form: Form,
+    pub digest: Digest,
+}
+
+#[derive(Debug)]
+pub(super) enum Form {
+    Free,
+    Quadric(Quadric),
+    Circles(Circles),
+    Triangles(Triangles),
+}
+
+const MICROMETRE: f64 = 1e-6;
+
+impl Substrate {
+    /// A single shape must lie within the box.
+    pub fn new(geometry: Geometry, domain: Domain) -> Result<Self> {
+        domain.validate().map_err(Error::Invalid)?;
+        let (mut domain, mut hasher) = (domain, Hasher::new());
+        let mut hash = |name: &str, numbers: &mut dyn Iterator<Item = &f64>| {
+            hasher.bytes(name);
+            numbers.for_each(|&number| _ = hasher.float(number));
+        };
+        hash(["periodic", "walled"][domain.boundary as usize], &mut domain.low.iter().chain(&domain.high));
+        let mut quadric = |semi_axes: Result<Vec<Point>, String>| {
+            let semi_axes = semi_axes.map_err(Error::Invalid)?;
+            hash("quadric", &mut semi_axes.iter().flatten());
+            let quadric = Quadric::new(&semi_axes, &domain, MICROMETRE).map_err(Error::Invalid)?;
+            Result::<_>::Ok((Frame { origin: [0.0; 3], unit: MICROMETRE }, Form::Quadric(quadric)))
+        };
+        let (frame, form) = match &geometry {
+            Geometry::Free => (Frame { origin: domain.corner(), unit: MICROMETRE }, Form::Free),
+            Geometry::Sphere { radius } => quadric(Quadric::of_sphere(*radius))?,
+            Geometry::Cylinder { radius, axis } => quadric(Quadric::of_cylinder(*radius, *axis))?,
+            Geometry::Ellipsoid { semi_axes } => quadric(Ok(semi_axes.to_vec()))?,
+            Geometry::Cylinders(rows) => {
+                hash("cylinders", &mut rows.iter());
+                Circles::new(rows, &domain).map(|(frame, circles)| (frame, Form::Circles(circles)))?
+            }
+            Geometry::Mesh(mesh) => {
+                hash("mesh", &mut mesh.triangles().iter().flatten().flatten());
+                Triangles::new(mesh, &mut domain)
+                    .map(|(frame, triangles)| (frame, Form::Triangles(triangles)))?
+            }
+        };
+        Ok(Self(Arc::new(Built { geometry, domain, frame, form, digest: hasher.finish() })))
+    }
+
+    /// Its walls.
+    pub fn geometry(&self) -> &Geometry {
+        &self.0.geometry
+    }
+
+    /// Its box. A face that touches a closed mesh has been moved away by 1e-5 of the box's size.
+    pub fn domain(&self) -> Domain {
+        self.0.domain
+    }
+
+    /// An error unless something is inside.
+    pub(super) fn require_inside(&self) -> Result<()> {
+        match &self.0.geometry {
+            Geometry::Free => Err(Error::Invalid("free space has no inside".into())),
+            Geometry::Mesh(mesh) => mesh.require_closed(),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn require_radius(radius: f64) -> Result<(), String> {
+    crate::error::require((1e-10..=1.0).contains(&radius), "a radius", radius, "from 1e-10 to 1 m")
+}

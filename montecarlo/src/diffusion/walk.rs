@@ -1,0 +1,217 @@
+//! The life of one walker: steps of one length in uniform directions, which walls reflect like mirrors.
+
+use super::domain::{Faces, NO_AXIS};
+use super::echo::{Echo, Tables};
+use super::start::place;
+use super::substrate::Form;
+use super::vector::{of_parts, parts};
+use super::walls::{self, Ray, Real, Walls};
+use super::{Boundary, DiffusionProblem};
+use crate::Result;
+use crate::settings::Settings;
+use astragal_kernel::{Arguments, Kernel, Val, Var, Vec3};
+use astragal_rng::{Random, Stream};
+
+/// The walkers by the compartment of their start, times 2, plus that of their end.
+pub(super) const FATES: &str = "fates";
+pub(super) const SHORTENED: &str = "shortened steps";
+pub(super) const SQUARE_DISPLACEMENT: &str = "square displacement";
+pub(super) const POSITIONS: &str = "positions";
+pub(super) const TRAJECTORIES: &str = "trajectories";
+
+/// A step ends where it has met so many walls and faces, as it may in a crevice or along a curve.
+const MOST_BOUNCES: u32 = 100;
+
+pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Arguments)> {
+    let built = &*problem.substrate.0;
+    let (tables, points) = (Tables::<F>::new(problem)?, problem.start.table::<F>(built)?);
+    Settings::trace("diffusion walkers", |settings| {
+        let (k, rng) = (&settings.k, Stream::for_item(&settings.k, "walker"));
+        let (walls, faces) = (walls::trace::<F>(built, settings), built.domain.trace(settings, &built.frame));
+        let start = place(settings, &*walls, &faces, problem.start.compartment(), points.as_ref(), &rng);
+        let is_permeable = problem.permeability > 0.0 && !matches!(built.form, Form::Free);
+        let walker = Walker {
+            problem,
+            settings,
+            walls: &*walls,
+            faces,
+            rng,
+            position: k.var(start.position),
+            periods: k.var(start.periods),
+            velocity: k.var(Vec3::ZERO),
+            started_inside: start.is_inside,
+            compartment: is_permeable.then(|| k.var(start.is_inside)),
+            left: k.var(Val::ZERO),
+            moved: k.var(Vec3::ZERO),
+            bounces: k.var(0u32),
+        };
+        let (echo, first) = (Echo::new(settings, &tables), walker.unwrapped());
+        let (step, shortened) = (k.var(0u32), k.total::<F>(SHORTENED));
+        let trajectories = (problem.trajectories > 0).then(|| k.records::<f64>(TRAJECTORIES, 3));
+        let mark = || {
+            trajectories.iter().for_each(|list| {
+                k.when(k.item().lt(settings.exact("trajectories", problem.trajectories)), || {
+                    list.push(&parts(walker.unwrapped()))
+                })
+            })
+        };
+        let is_done = || walker.left.get().le(0.0) | walker.bounces.get().ge(MOST_BOUNCES);
+        let end_step = || {
+            k.when(walker.left.get().gt(0.0), || shortened.add(1.0));
+            echo.add_step(step.get(), walker.moved.get(), walker.is_inside());
+            mark();
+            step.update(|step| step + 1);
+            k.when(step.get().ge(settings.exact("steps", problem.steps)), || k.finish());
+            walker.begin_step();
+        };
+
+        mark();
+        walker.begin_step();
+        k.history(|| match built.form {
+            // A step has few flights here, and walkers that keep in step can all be scored at once.
+            Form::Free | Form::Quadric(_) => {
+                k.repeat(|| {
+                    walker.fly();
+                    k.when(is_done(), || k.break_loop());
+                });
+                end_step();
+            }
+            Form::Circles(_) | Form::Triangles(_) => {
+                walker.fly();
+                k.when(is_done(), end_step);
+            }
+        });
+
+        let last = walker.unwrapped();
+        echo.score(first, start.is_inside);
+        k.histogram(FATES, 4).count(2 * start.is_inside.cast::<u32>() + walker.is_inside().cast::<u32>());
+        k.total::<f64>(SQUARE_DISPLACEMENT).add((last - first).dot(last - first));
+        if problem.positions {
+            k.records::<f64>(POSITIONS, 6).push(&[parts(first), parts(last)].concat());
+        }
+    })
+}
+
+struct Walker<'a, F> {
+    problem: &'a DiffusionProblem,
+    settings: &'a Settings,
+    walls: &'a dyn Walls<F>,
+    faces: Faces<F>,
+    rng: Stream,
+    position: Var<Vec3<F>>,
+    /// How often it has gone around the periodic box.
+    periods: Var<Vec3<F>>,
+    velocity: Var<Vec3<F>>,
+    started_inside: Val<bool>,
+    /// Whether it is inside, where that can change.
+    compartment: Option<Var<Val<bool>>>,
+    /// Of this step: the time left, the displacement, and the walls and faces met.
+    left: Var<Val<F>>,
+    moved: Var<Vec3<F>>,
+    bounces: Var<Val<u32>>,
+}
+
+impl<F: Real> Walker<'_, F> {
+    fn is_inside(&self) -> Val<bool> {
+        self.compartment.map_or(self.started_inside, Var::get)
+    }
+
+    /// Its compartment's among two values, the outer first.
+    fn own(&self, name: &str, values: [f64; 2]) -> Val<F> {
+        let [outside, inside] =
+            [0, 1].map(|side| self.settings.number::<F>(&format!("{name} {side}"), values[side]));
+        self.is_inside().select(inside, outside)
+    }
+
+    fn stride(&self) -> Val<F> {
+        self.own("stride", self.problem.strides().map(|stride| stride / self.problem.substrate.0.frame.unit))
+    }
+
+    fn ray(&self) -> Ray<F> {
+        Ray { position: self.position.get(), velocity: self.velocity.get(), is_inside: self.is_inside() }
+    }
+
+    /// In metres, as if the box were repeated.
+    fn unwrapped(&self) -> Vec3<f64> {
+        let (built, settings) = (&self.problem.substrate.0, self.settings);
+        let (origin, unit) =
+            (settings.vector::<f64>("origin", built.frame.origin), settings.exact("unit", built.frame.unit));
+        of_parts(|axis| {
+            let within = parts(self.position.get())[axis].cast::<f64>().mul_add(unit, parts(origin)[axis]);
+            match self.faces.0[axis] {
+                Some(_) => parts(self.periods.get())[axis]
+                    .cast::<f64>()
+                    .mul_add(settings.exact(&format!("period {axis}"), built.domain.size()[axis]), within),
+                None => within,
+            }
+        })
+    }
+
+    fn begin_step(&self) {
+        self.velocity.set(self.rng.unit_vector::<F>() * self.stride());
+        self.left.set(Val::from(1.0));
+        self.moved.set(Vec3::ZERO);
+        self.bounces.set(0u32);
+    }
+
+    /// Goes straight on, to the end of the step or to where something may happen.
+    fn fly(&self) {
+        let (k, ray) = (&self.settings.k, self.ray());
+        let (to_face, axis) = self.faces.leave(ray.position, ray.velocity, self.left.get());
+        let (time, is_at_wall) = self.walls.meet(ray, to_face);
+        self.position.set(ray.velocity.mul_add(time, ray.position));
+        self.moved.update(|moved| ray.velocity.mul_add(time, moved));
+        self.left.update(|left| left - time);
+        k.when(is_at_wall, || self.meet_wall());
+        if !self.faces.is_endless() {
+            k.when(!is_at_wall & axis.ne(NO_AXIS) & time.ge(to_face), || self.meet_face(axis));
+        }
+    }
+
+    fn meet_wall(&self) {
+        let (k, ray) = (&self.settings.k, self.ray());
+        let normal = self.walls.normal(ray.position);
+        self.bounces.update(|bounces| bounces + 1);
+        self.velocity.set(normal.mul_add(-2.0 * normal.dot(ray.velocity) / normal.dot(normal), ray.velocity));
+        let Some(compartment) = self.compartment else { return };
+        k.when(
+            self.rng.uniform_open::<F>().lt(self.own("crossing chance", self.problem.crossing_chances())),
+            || {
+                let ((beyond, is_inside, is_possible), stride) =
+                    (self.walls.cross(ray, &self.faces), self.stride());
+                k.when(is_possible, || {
+                    self.position.set(beyond);
+                    compartment.set(is_inside);
+                    self.velocity.set(ray.velocity * (self.stride() / stride));
+                });
+            },
+        );
+    }
+
+    fn meet_face(&self, met: Val<u32>) {
+        let Ray { position, velocity, .. } = self.ray();
+        let is_periodic = self.problem.substrate.0.domain.boundary == Boundary::Periodic;
+        let across = |usual: Vec3<F>, changed: &dyn Fn(usize, Val<bool>, [Val<F>; 2]) -> Val<F>| {
+            of_parts(|axis| {
+                let usual = parts(usual)[axis];
+                self.faces.0[axis].map_or(usual, |faces| {
+                    met.eq(axis as u32).select(changed(axis, parts(velocity)[axis].gt(0.0), faces), usual)
+                })
+            })
+        };
+        self.bounces.update(|bounces| bounces + 1);
+        self.position.set(across(position, &|_, is_rising, [low, high]| {
+            if is_periodic { is_rising.select(low, high) } else { is_rising.select(high, low) }
+        }));
+        if is_periodic {
+            let turn =
+                across(Vec3::ZERO, &|_, is_rising, _| is_rising.select(Val::from(1.0), Val::from(-1.0)));
+            self.periods.update(|periods| periods + turn);
+            self.walls.shift(across(Vec3::ZERO, &|_, is_rising, [low, high]| {
+                is_rising.select(low - high, high - low)
+            }));
+        } else {
+            self.velocity.set(across(velocity, &|axis, _, _| -parts(velocity)[axis]));
+        }
+    }
+}
