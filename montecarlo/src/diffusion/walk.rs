@@ -215,3 +215,38 @@ impl<F: Real> Walker<'_, F> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Compartment, Domain, Geometry, Mesh, Protocol, Pulses, Start, Substrate};
+    use super::*;
+    use ndarray::array;
+
+    #[test]
+    fn the_kernel_compiles_for_each_kind_of_wall() {
+        let corners = array![[0.0, 0.0, 0.0], [1e-6, 0.0, 0.0], [0.0, 1e-6, 0.0], [0.0, 0.0, 1e-6]];
+        let mesh = Mesh::new(&corners, &array![[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]).unwrap();
+        for geometry in [
+            Geometry::Sphere { radius: 1e-6 },
+            Geometry::Cylinders(array![[0.0, 0.0, 1e-6]]),
+            Geometry::Mesh(mesh),
+        ] {
+            let substrate = Substrate::new(
+                geometry,
+                Domain { low: [-2e-6; 3], high: [2e-6; 3], boundary: Boundary::Periodic },
+            )
+            .unwrap();
+            let protocol = Protocol::pulsed(&[Pulses::new([0.1; 3], 0.01, 0.02)]).unwrap();
+            let problem =
+                DiffusionProblem::new(substrate, Compartment::new(2e-9), Start::Inside, protocol).unwrap();
+            let problem = problem
+                .with_inside(Compartment { diffusivity: 1e-9, t2: 0.1 })
+                .unwrap()
+                .with_permeability(1e-5)
+                .unwrap();
+            astragal_testing::assert_compiles(
+                trace::<f32>(&problem.with_positions(true).with_trajectories(1)).unwrap().0.cuda(),
+            );
+        }
+    }
+}

@@ -37,7 +37,20 @@ fn pinned_results_on_every_device() {
     assert_eq!(
         problems()
             .map(|problem| [Precision::F32, Precision::F64].map(|precision| result(&problem, precision))),
-        [["", ""]; 3]
+        [
+            [
+                "0.7375 ± 0.0037, 8e06df5857cf0ce0c510f9251b0615f1",
+                "0.7307 ± 0.0038, 714449742e689d1efde47139698d45d2"
+            ],
+            [
+                "0.4345 ± 0.0068, 5acae794be5835be78fb08dca1d2ab35",
+                "0.4287 ± 0.0070, b42837370e226eaab7645d18ca829453"
+            ],
+            [
+                "0.3321 ± 0.0088, 487eb0828fb314588c0a75ae0281c176",
+                "0.3441 ± 0.0086, 23f8cdefd5eee8073129352f1f73c339"
+            ]
+        ]
     );
     let points =
         same_on_every_device(|device| mesh(&ball(UM, 5)).points_inside(device, Seed::new(0), 999).unwrap());
