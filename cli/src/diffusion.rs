@@ -72,6 +72,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         problem.strides().map(|stride| stride / scene.unit),
         walk.mean_square_displacement.scaled(1.0 / (scene.unit * scene.unit)),
     );
+    let domain = problem.substrate().domain();
     let population = |population: &Population| json!({ "walkers": population.walkers, "exchanged": population.exchanged, "signals": population.signals });
     let report = Report {
         settings: json!({ "file": path.to_string_lossy(), "walkers": walkers, "steps": steps, "positions": positions, "trajectories": trajectories, "precision": precision.name() }),
@@ -81,6 +82,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "signals": walk.signals,
             "inside": population(&walk.inside),
             "outside": population(&walk.outside),
+            "box": { "from": domain.low.map(|x| x / scene.unit), "to": domain.high.map(|x| x / scene.unit) },
             "strides": { "inside": inner, "outside": outer },
             "mean_square_displacement": spread,
             "shortened_steps": walk.shortened_steps,

@@ -1,7 +1,6 @@
 //! The box around a substrate.
 
-use super::vector::{Frame, Point, of_parts, parts};
-use crate::settings::Settings;
+use super::vector::{Point, of_parts, parts};
 use astragal_kernel::{Float, Val, Vec3};
 use astragal_rng::{Random, Stream};
 
@@ -58,15 +57,6 @@ impl Domain {
             None => Ok(()),
         }
     }
-
-    pub(super) fn trace<F: Float>(&self, settings: &Settings, frame: &Frame) -> Faces<F> {
-        let [low, high] = [self.low, self.high].map(|corner| frame.local(corner));
-        Faces(std::array::from_fn(|axis| {
-            let face =
-                |name, corner: Point| settings.number::<F>(&format!("{name} face {axis}"), corner[axis]);
-            self.is_bounded(axis).then(|| [face("low", low), face("high", high)])
-        }))
-    }
 }
 
 /// A box in a kernel: the two faces across each axis that has them.
@@ -87,6 +77,12 @@ impl<F: Float> Faces<F> {
             .zip(parts(point))
             .filter_map(|(faces, x)| faces.map(|[low, high]| x.ge(low) & x.le(high)));
         within.fold(Val::new(true), |all, one| all & one)
+    }
+
+    pub(super) fn clamp(&self, point: Vec3<F>) -> Vec3<F> {
+        of_parts(|axis| {
+            self.0[axis].map_or(parts(point)[axis], |[low, high]| parts(point)[axis].clamp(low, high))
+        })
     }
 
     /// A uniform point, which along an axis without faces is that of `point`.

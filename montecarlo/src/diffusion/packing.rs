@@ -42,10 +42,10 @@ impl Substrate {
         let lattice = |radius: f64, aspect: f64, places: &[f64], most: f64| {
             require_radius(radius)?;
             require(
-                (1e-4..=most).contains(&fraction),
+                (1e-4..=most * (1.0 + 5e-6)).contains(&fraction),
                 "the fraction",
                 fraction,
-                &format!("from 1e-4 to {most:.6}"),
+                &format!("from 1e-4 to {most:.4}"),
             )?;
             let width = radius * (places.len() as f64 * PI / (fraction * aspect)).sqrt();
             Ok((

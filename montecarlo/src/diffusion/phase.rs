@@ -14,6 +14,7 @@ use ndarray::Array2;
 
 /// Their moments fit a kernel's local arrays.
 const MOST_MOMENTS: usize = 500;
+const MOST_WEIGHTS: usize = 1_000_000_000;
 const MOST_ENTRIES: usize = 1 << 26;
 
 /// So many moments stay in registers.
@@ -36,6 +37,11 @@ pub(super) struct Encoding {
 
 impl Encoding {
     pub(super) fn new(protocol: &Protocol, steps: usize) -> Result<Self> {
+        if protocol.courses.len() * steps > MOST_WEIGHTS {
+            return Err(Error::Invalid(format!(
+                "the time courses of the gradients times the steps may be up to {MOST_WEIGHTS}; divide the measurements among several runs"
+            )));
+        }
         let (mut basis, mut combinations) = (Vec::<Vec<f64>>::new(), Vec::new());
         let most = MOST_MOMENTS.min(MOST_ENTRIES / steps.max(3 * protocol.measurements.len()));
         let dot =

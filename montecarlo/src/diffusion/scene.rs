@@ -67,7 +67,7 @@ impl Reader<'_> {
                     ("outside", &Start::Outside),
                 ])?
                 .clone(),
-            (None, Some(points)) => Start::Points(self.rows(&points)?),
+            (None, Some(points)) => Start::Points(self.rows(&points, &["z"])?),
             (None, None) if is_lone_shape => Start::Inside,
             (None, None) => Start::Anywhere,
         };
@@ -106,10 +106,9 @@ impl Reader<'_> {
         Ok(node.positive()? * self.unit)
     }
 
-    /// Lengths. One row may be a list, and that is read as a column.
-    fn rows(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
-        let table = self.folder.table(node)? * self.unit;
-        Ok(if table.ncols() == 1 { table.reversed_axes() } else { table })
+    /// Lengths, in the columns x, y and one more.
+    fn rows(&self, node: &Node<'_>, third: &[&str]) -> Parsed<Array2<f64>> {
+        Ok(self.folder.columns(node, &[&["x"], &["y"], third])? * self.unit)
     }
 
     fn substrate(&self, node: &Node<'_>) -> Parsed<Substrate> {
@@ -122,7 +121,7 @@ impl Reader<'_> {
                 axis: node.or("axis", [0.0, 0.0, 1.0], |axis| axis.numbers(3))?,
             },
             "ellipsoid" => Geometry::Ellipsoid { semi_axes: self.semi_axes(node)? },
-            "cylinders" => Geometry::Cylinders(self.rows(&node.need("cylinders")?)?),
+            "cylinders" => Geometry::Cylinders(self.rows(&node.need("cylinders")?, &["radius", "r"])?),
             "packed" => {
                 return about(
                     node,
@@ -197,9 +196,16 @@ impl Reader<'_> {
             };
             Ok((0..count).map(|_| scale * rng.gamma::<f64>(shape).get()).collect())
         };
-        let radii: Vec<f64> =
-            if radii.value.is_object() { radii.table(gamma)? } else { self.folder.list(&radii)? };
-        Ok(Packing::Random { radii: radii.iter().map(|radius| radius * self.unit).collect(), seed })
+        let is_drawn = radii.value.is_object();
+        let radii: Vec<f64> = if is_drawn { radii.table(gamma)? } else { self.folder.list(&radii)? };
+        Ok(Packing::Random {
+            radii: radii
+                .iter()
+                .map(|radius| radius * self.unit)
+                .map(|radius| if is_drawn { radius.max(1e-10) } else { radius })
+                .collect(),
+            seed,
+        })
     }
 
     fn protocol(&self, node: &Node<'_>) -> Parsed<Protocol> {

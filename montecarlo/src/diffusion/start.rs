@@ -126,9 +126,9 @@ pub(super) fn place<F: Real>(
     let (position, is_inside, tries) = (k.var(Vec3::ZERO), k.var(false), k.var(0u32));
     k.repeat(|| {
         let point = match given {
-            Some([point, _]) => {
-                rng.unit_vector::<F>().mul_add(tries.get().cast::<F>() * longest * (2.0 * skin::<F>()), point)
-            }
+            Some([point, _]) => rng
+                .unit_vector::<F>()
+                .mul_add(tries.get().cast::<F>() * longest * (2.0 * skin::<F>()), faces.clamp(point)),
             None => walls.propose(faces, compartment, rng),
         };
         let (inside, is_doubtful) = walls.place(point);

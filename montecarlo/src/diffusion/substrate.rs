@@ -1,10 +1,13 @@
 //! Walls, and the box around them.
 
+use super::domain::Faces;
 use super::vector::{Frame, Point};
 use super::walls::{Circles, Quadric, Triangles};
-use super::{Domain, Mesh};
+use super::{Boundary, Domain, Mesh};
+use crate::settings::Settings;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Hasher};
+use astragal_kernel::Float;
 use ndarray::Array2;
 use std::sync::Arc;
 
@@ -34,8 +37,8 @@ pub enum Geometry {
     /// Up to a million cylinders along z, with x, y and the radius in each row. They may touch, and cross the box's
     /// faces. The box needs faces across x and y.
     Cylinders(Array2<f64>),
-    /// Any surface. The box needs all its faces; see [`Mesh::domain`]. A surface that crosses a periodic face must go on
-    /// from the opposite one.
+    /// Any surface. The box needs all its faces; see [`Mesh::domain`]. A periodic face is a wall too where the other
+    /// compartment lies beyond it.
     Mesh(Mesh),
 }
 
@@ -60,13 +63,29 @@ pub(super) enum Form {
     Triangles(Triangles),
 }
 
+impl Built {
+    pub(super) fn faces<F: Float>(&self, settings: &Settings) -> Faces<F> {
+        let inset = match (&self.form, self.domain.boundary) {
+            (Form::Triangles(triangles), Boundary::Periodic) => triangles.seam(),
+            _ => 0.0,
+        };
+        let [low, high] = [self.domain.low, self.domain.high].map(|corner| self.frame.local(corner));
+        Faces(std::array::from_fn(|axis| {
+            let face = |name, place| settings.number::<F>(&format!("{name} face {axis}"), place);
+            self.domain
+                .is_bounded(axis)
+                .then(|| [face("low", low[axis] + inset), face("high", high[axis] - inset)])
+        }))
+    }
+}
+
 const MICROMETRE: f64 = 1e-6;
 
 impl Substrate {
     /// A single shape must lie within the box.
     pub fn new(geometry: Geometry, domain: Domain) -> Result<Self> {
         domain.validate().map_err(Error::Invalid)?;
-        let (mut domain, mut hasher) = (domain, Hasher::new());
+        let mut hasher = Hasher::new();
         let mut hash = |name: &str, numbers: &mut dyn Iterator<Item = &f64>| {
             hasher.bytes(name);
             numbers.for_each(|&number| _ = hasher.float(number));
@@ -89,8 +108,7 @@ impl Substrate {
             }
             Geometry::Mesh(mesh) => {
                 hash("mesh", &mut mesh.triangles().iter().flatten().flatten());
-                Triangles::new(mesh, &mut domain)
-                    .map(|(frame, triangles)| (frame, Form::Triangles(triangles)))?
+                Triangles::new(mesh, &domain).map(|(frame, triangles)| (frame, Form::Triangles(triangles)))?
             }
         };
         Ok(Self(Arc::new(Built { geometry, domain, frame, form, digest: hasher.finish() })))
@@ -101,7 +119,7 @@ impl Substrate {
         &self.0.geometry
     }
 
-    /// Its box. A face that touches a closed mesh has been moved away by 1e-5 of the box's size.
+    /// Its box.
     pub fn domain(&self) -> Domain {
         self.0.domain
     }

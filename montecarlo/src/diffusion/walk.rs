@@ -27,7 +27,7 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Argu
     let (tables, points) = (Tables::<F>::new(problem)?, problem.start.table::<F>(built)?);
     Settings::trace("diffusion walkers", |settings| {
         let (k, rng) = (&settings.k, Stream::for_item(&settings.k, "walker"));
-        let (walls, faces) = (walls::trace::<F>(built, settings), built.domain.trace(settings, &built.frame));
+        let (walls, faces) = (walls::trace::<F>(built, settings), built.faces(settings));
         let start = place(settings, &*walls, &faces, problem.start.compartment(), points.as_ref(), &rng);
         let is_permeable = problem.permeability > 0.0 && !matches!(built.form, Form::Free);
         let walker = Walker {
@@ -173,24 +173,31 @@ impl<F: Real> Walker<'_, F> {
         let normal = self.walls.normal(ray.position);
         self.bounces.update(|bounces| bounces + 1);
         self.velocity.set(normal.mul_add(-2.0 * normal.dot(ray.velocity) / normal.dot(normal), ray.velocity));
-        let Some(compartment) = self.compartment else { return };
-        k.when(
-            self.rng.uniform_open::<F>().lt(self.own("crossing chance", self.problem.crossing_chances())),
-            || {
-                let ((beyond, is_inside, is_possible), stride) =
-                    (self.walls.cross(ray, &self.faces), self.stride());
-                k.when(is_possible, || {
-                    self.position.set(beyond);
-                    compartment.set(is_inside);
-                    self.velocity.set(ray.velocity * (self.stride() / stride));
-                });
-            },
-        );
+        k.when(self.gets_through(), || {
+            let (beyond, is_inside, is_possible) = self.walls.cross(ray, &self.faces);
+            k.when(is_possible, || self.go_on(beyond, ray.velocity, is_inside));
+        });
+    }
+
+    /// Draws whether it is to get through a wall.
+    fn gets_through(&self) -> Val<bool> {
+        let draw =
+            |_| self.rng.uniform_open::<F>().lt(self.own("crossing chance", self.problem.crossing_chances()));
+        self.compartment.map_or(Val::new(false), draw)
+    }
+
+    /// Puts it beyond a wall or a face, at the speed of that side.
+    fn go_on(&self, position: Vec3<F>, velocity: Vec3<F>, is_inside: Val<bool>) {
+        let stride = self.stride();
+        self.position.set(position);
+        self.velocity.set(self.compartment.map_or(velocity, |compartment| {
+            compartment.set(is_inside);
+            velocity * (self.stride() / stride)
+        }));
     }
 
     fn meet_face(&self, met: Val<u32>) {
         let Ray { position, velocity, .. } = self.ray();
-        let is_periodic = self.problem.substrate.0.domain.boundary == Boundary::Periodic;
         let across = |usual: Vec3<F>, changed: &dyn Fn(usize, Val<bool>, [Val<F>; 2]) -> Val<F>| {
             of_parts(|axis| {
                 let usual = parts(usual)[axis];
@@ -200,19 +207,24 @@ impl<F: Real> Walker<'_, F> {
             })
         };
         self.bounces.update(|bounces| bounces + 1);
-        self.position.set(across(position, &|_, is_rising, [low, high]| {
-            if is_periodic { is_rising.select(low, high) } else { is_rising.select(high, low) }
-        }));
-        if is_periodic {
-            let turn =
-                across(Vec3::ZERO, &|_, is_rising, _| is_rising.select(Val::from(1.0), Val::from(-1.0)));
-            self.periods.update(|periods| periods + turn);
-            self.walls.shift(across(Vec3::ZERO, &|_, is_rising, [low, high]| {
-                is_rising.select(low - high, high - low)
-            }));
-        } else {
-            self.velocity.set(across(velocity, &|axis, _, _| -parts(velocity)[axis]));
+        self.position.set(across(position, &|_, is_rising, [low, high]| is_rising.select(high, low)));
+        self.velocity.set(across(velocity, &|axis, _, _| -parts(velocity)[axis]));
+        if self.problem.substrate.0.domain.boundary == Boundary::Walled {
+            return;
         }
+        let (ray, landing) =
+            (self.ray(), across(position, &|_, is_rising, [low, high]| is_rising.select(low, high)));
+        let outward =
+            across(Vec3::ZERO, &|_, is_rising, _| is_rising.select(Val::from(1.0), Val::from(-1.0)));
+        let passage = self.walls.pass(ray, landing, outward);
+        self.settings.k.when(
+            passage.is_wall.choose(|| passage.is_possible & self.gets_through(), || Val::new(true)),
+            || {
+                self.go_on(landing, velocity, passage.is_inside);
+                self.periods.update(|periods| periods + outward);
+                self.walls.shift(landing - ray.position);
+            },
+        );
     }
 }
 

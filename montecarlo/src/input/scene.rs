@@ -3,7 +3,7 @@
 use super::{Node, Parsed};
 use crate::Result;
 use astragal_files::{DataReader, Error as FileError, read_text};
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 use serde_json::Value;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
@@ -77,16 +77,43 @@ impl Folder<'_> {
         }
     }
 
+    /// Rows, of which a lone one may be a list. If a file has a header, its columns go by these names, or by a name and
+    /// a unit, as in `x (um)`.
+    pub(crate) fn columns(&self, node: &Node<'_>, wanted: &[&[&str]]) -> Parsed<Array2<f64>> {
+        let (table, names) = node
+            .value
+            .as_str()
+            .map_or_else(|| Parsed::Ok((self.table(node)?, None)), |name| self.read(node, name))?;
+        let Some(names) = names else {
+            return Ok(if table.ncols() == 1 { table.reversed_axes() } else { table });
+        };
+        let column = |wanted: &&[&str]| {
+            let is_wanted = |name: &String| {
+                wanted.contains(&name.to_lowercase().split([' ', '_', '(', '[']).next().unwrap_or_default())
+            };
+            names
+                .iter()
+                .position(is_wanted)
+                .ok_or_else(|| format!("{}: its header has no column {}", node.path, wanted[0]))
+        };
+        Ok(table.select(Axis(1), &wanted.iter().map(column).collect::<Parsed<Vec<_>>>()?))
+    }
+
+    /// The numbers of a file, and its header.
+    fn read(&self, node: &Node<'_>, name: &str) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
+        let data = DataReader::new(MOST_BYTES)
+            .read(self.file(name))
+            .map_err(|error| format!("{}: {error}", node.path))?;
+        self.notes
+            .borrow_mut()
+            .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
+        Ok((data.values, data.names))
+    }
+
     /// A number, a list of numbers as a column, a list of rows, or the name of a file that holds one of these.
     pub(crate) fn table(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
         if let Some(name) = node.value.as_str() {
-            let data = DataReader::new(MOST_BYTES)
-                .read(self.file(name))
-                .map_err(|error| format!("{}: {error}", node.path))?;
-            self.notes
-                .borrow_mut()
-                .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
-            return Ok(data.values);
+            return Ok(self.read(node, name)?.0);
         }
         let rows = node
             .entries()

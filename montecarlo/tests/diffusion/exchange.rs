@@ -73,24 +73,21 @@ fn fast_exchange_keeps_the_density_uniform_and_averages_the_relaxation() {
 
 #[test]
 fn parallel_membranes_slow_diffusion_as_resistances_in_series() {
-    // An open sheet spans a periodic box. Across it, 1 / D gains 1 / (permeability x spacing).
-    let (half, permeability, time) = (UM, 1e-3, 0.2);
-    let corner = |y: f64, z: f64| [0.3 * half, y * half, z * half];
-    let sheet = mesh(&[
-        [corner(-1.0, -1.0), corner(1.0, -1.0), corner(1.0, 1.0)],
-        [corner(-1.0, -1.0), corner(1.0, 1.0), corner(-1.0, 1.0)],
-    ]);
-    let substrate = Substrate::new(Geometry::Mesh(sheet), cube(half, Boundary::Periodic)).unwrap();
-    let problem = problem(&substrate, Start::Anywhere, &wait(time))
-        .with_permeability(permeability)
-        .unwrap()
-        .with_positions(true)
-        .with_steps(4000)
-        .unwrap();
-    on_every_device(|device| {
-        let walk = solve(&problem, device, 10_000);
-        let squares = (&walk.positions - &walk.starts).column(0).mapv(|x| x * x / (2.0 * WATER * time));
-        let (value, count) = (squares.mean().unwrap(), squares.len() as f64);
-        assert_agrees("across", Estimate { value, error: value * (2.0 / count).sqrt() }, 0.5, 0.01);
-    });
+    // Across them, 1 / D gains 1 / (permeability x spacing). They are an open sheet in a periodic box or in its face, or the
+    // walls of cells that fill it.
+    let (permeability, time) = (1e-3, 0.1);
+    let sheet = |x: f64| brick([[x, -UM, -UM], [x + UM, UM, UM]])[8..10].to_vec();
+    for triangles in [sheet(0.3 * UM), sheet(UM), brick([[-UM; 3], [UM; 3]])] {
+        let substrate =
+            Substrate::new(Geometry::Mesh(mesh(&triangles)), cube(UM, Boundary::Periodic)).unwrap();
+        let problem =
+            problem(&substrate, Start::Anywhere, &wait(time)).with_permeability(permeability).unwrap();
+        let problem = problem.with_positions(true).with_steps(1500).unwrap();
+        on_every_device(|device| {
+            let walk = solve(&problem, device, 4000);
+            let squares = (&walk.positions - &walk.starts).column(0).mapv(|x| x * x / (2.0 * WATER * time));
+            let (value, count) = (squares.mean().unwrap(), squares.len() as f64);
+            assert_agrees("across", Estimate { value, error: value * (2.0 / count).sqrt() }, 0.5, 0.01);
+        });
+    }
 }

@@ -6,7 +6,7 @@ use ndarray::{ArrayView1, array};
 use std::collections::HashMap;
 
 /// A test for inside that shares nothing with the solver's: Möller and Trumbore's, on a ray along z.
-fn is_inside(mesh: &Mesh) -> impl Fn(ArrayView1<'_, f64>) -> bool {
+fn is_inside(mesh: &Mesh) -> impl Fn(ArrayView1<'_, f64>) -> bool + use<> {
     let Domain { low, high, .. } = mesh.domain(Boundary::Walled);
     let bucket = move |x: f64, axis: usize| (200.0 * (x - low[axis]) / (high[axis] - low[axis])) as i32;
     let mut buckets = HashMap::<_, Vec<Triangle>>::new();
@@ -116,6 +116,36 @@ fn points_fill_meshes_in_proportion_to_their_volumes() {
             );
         });
     }
+}
+
+#[test]
+fn a_periodic_face_is_a_wall_where_a_closed_mesh_does_not_match_across_it() {
+    // Half of the part beyond the face comes back in through the opposite one.
+    let bricks = [
+        brick([[0.0, 0.0, 0.0], [3.0 * UM, UM, UM]]),
+        brick([[-3.0 * UM, 0.5 * UM, 0.0], [-UM, 1.5 * UM, UM]]),
+    ]
+    .concat();
+    let (is_inside, substrate) = (
+        is_inside(&mesh(&bricks)),
+        Substrate::new(Geometry::Mesh(mesh(&bricks)), cube(2.0 * UM, Boundary::Periodic)).unwrap(),
+    );
+    let problem = problem(&substrate, Start::Points(array![[UM, 0.2 * UM, 0.5 * UM]]), &wait(0.02))
+        .with_steps(300)
+        .unwrap()
+        .with_positions(true);
+    on_every_device(|device| {
+        let ends = solve(&problem, device, 3000).positions;
+        assert_agrees(
+            "beyond",
+            share(ends.column(0).iter().filter(|&&x| x > 2.0 * UM).count() as u64, ends.nrows() as u64),
+            1.0 / 3.0,
+            0.0,
+        );
+        assert!(
+            ends.mapv(|x| if x > 2.0 * UM { x - 4.0 * UM } else { x }).rows().into_iter().all(&is_inside)
+        );
+    });
 }
 
 #[test]

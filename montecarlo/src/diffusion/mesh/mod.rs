@@ -104,8 +104,7 @@ impl Mesh {
         }
         let built = Substrate::new(Geometry::Mesh(self.clone()), self.domain(Boundary::Walled))?.0;
         let (kernel, arguments) = Settings::trace("points in a mesh", |settings| {
-            let (walls, faces) =
-                (walls::trace::<f64>(&built, settings), built.domain.trace(settings, &built.frame));
+            let (walls, faces) = (walls::trace::<f64>(&built, settings), built.faces(settings));
             let point =
                 place(settings, &*walls, &faces, Some(true), None, &Stream::for_item(&settings.k, "point"))
                     .position;

@@ -12,6 +12,7 @@ use astragal_kernel::{Array, Tracer, Val, Var, Vec3};
 use ndarray::Array2;
 
 const MOST_CIRCLES: usize = 1_000_000;
+const MOST_NEIGHBOURS: usize = 1000;
 
 /// The share of their radii by which two may overlap, as touching ones do when their numbers are rounded.
 const OVERLAP: f64 = 1e-5;
@@ -62,6 +63,11 @@ impl Circles {
             }
         }
         for list in entries.lists() {
+            if list.len() > MOST_NEIGHBOURS {
+                return Err(Error::Invalid(format!(
+                    "over {MOST_NEIGHBOURS} cylinders crowd in a small part of the box; check its size"
+                )));
+            }
             for (index, one) in list.iter().enumerate() {
                 let (number, [x, y, radius]) = circles[one.1 as usize];
                 let mut earlier = list[..index].iter().map(|other| circles[other.1 as usize]);

@@ -54,6 +54,14 @@ pub(super) struct Ray<F> {
     pub is_inside: Val<bool>,
 }
 
+/// The way through a periodic face.
+pub(super) struct Passage {
+    pub is_wall: Val<bool>,
+    /// Beyond it.
+    pub is_inside: Val<bool>,
+    pub is_possible: Val<bool>,
+}
+
 /// The walls, as one walker sees them. The defaults are those of free space.
 pub(super) trait Walls<F: Real> {
     /// A point that is uniform over a part of the box. That part holds all of the compartment, if one is wanted.
@@ -79,6 +87,11 @@ pub(super) trait Walls<F: Real> {
     /// The position and compartment beyond that wall, and whether it can get there.
     fn cross(&self, ray: Ray<F>, _faces: &Faces<F>) -> (Vec3<F>, Val<bool>, Val<bool>) {
         (ray.position, !ray.is_inside, Val::new(true))
+    }
+
+    /// What lies between a periodic face, whose unit normal is `outward`, and the point on the opposite one.
+    fn pass(&self, ray: Ray<F>, _landing: Vec3<F>, _outward: Vec3<F>) -> Passage {
+        Passage { is_wall: Val::new(false), is_inside: ray.is_inside, is_possible: Val::new(true) }
     }
 
     /// The walker has been moved by a period of the box.

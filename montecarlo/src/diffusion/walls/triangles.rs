@@ -6,7 +6,7 @@
 
 use super::grid::{Cells, Entries, Grid, INSIDE, LISTS, MOST_SIDE, shared};
 use super::parity::{PROBE, inside_cells};
-use super::{Ray, Real, Tables, Walls};
+use super::{Passage, Ray, Real, Tables, Walls};
 use crate::diffusion::domain::Faces;
 use crate::diffusion::vector::{Frame, Point, bounds, cross, dot, minus, norm, of_parts, parts, times, unit};
 use crate::diffusion::{Domain, Mesh};
@@ -19,9 +19,9 @@ use std::sync::Arc;
 
 const MOST_CELLS: f64 = (1 << 24) as f64;
 
-/// In units of the box's longest side: the room left around a closed mesh, the doubt of the test for inside, and the
-/// height below which a triangle is left to its neighbours.
-const PADDING: f64 = 1e-5;
+/// In units of the box's longest side: how far before a periodic face a walker is taken across it, the doubt of the test
+/// for inside, and the height below which a triangle is left to its neighbours.
+const SEAM: f64 = 1e-5;
 const DOUBT: f64 = 1e-10;
 const SLIVER: f64 = 1e-11;
 
@@ -43,14 +43,11 @@ pub(in crate::diffusion) struct Triangles {
 }
 
 impl Triangles {
-    pub(in crate::diffusion) fn new(mesh: &Mesh, domain: &mut Domain) -> Result<(Frame, Self)> {
+    pub(in crate::diffusion) fn new(mesh: &Mesh, domain: &Domain) -> Result<(Frame, Self)> {
         if (0..3).any(|axis| !domain.is_bounded(axis)) {
             return Err(Error::Invalid("a mesh needs a box with all its faces".into()));
         }
         let is_closed = mesh.require_closed().is_ok();
-        if is_closed {
-            leave_room(mesh, domain);
-        }
         let frame = Frame { origin: domain.low, unit: cell_size(mesh, domain.size()) };
         let (size, triangles) = (
             frame.local(domain.high),
@@ -85,6 +82,11 @@ impl Triangles {
         ))
     }
 
+    /// Half the width of what a walker skips at a periodic face, with any wall that lies in it.
+    pub(in crate::diffusion) fn seam(&self) -> f64 {
+        SEAM * self.extent
+    }
+
     pub(super) fn trace<'a, F: Real>(&'a self, settings: &'a Settings) -> Traced<'a, F> {
         Traced {
             triangles: self,
@@ -93,22 +95,6 @@ impl Triangles {
             planes: settings.table("planes", F::table(&self.planes)),
             skin: settings.number("skin", skin::<F>() * self.extent),
             met: settings.k.var(0u32),
-        }
-    }
-}
-
-/// A walker that comes in through a periodic face must not land in the skin of a wall that lies in that face.
-fn leave_room(mesh: &Mesh, domain: &mut Domain) {
-    let (tight, room) =
-        (mesh.domain(domain.boundary), PADDING * domain.size().into_iter().fold(0.0, f64::max));
-    for axis in 0..3 {
-        for (face, bound, outward) in [
-            (&mut domain.low[axis], tight.low[axis], -room),
-            (&mut domain.high[axis], tight.high[axis], room),
-        ] {
-            if (*face - bound).abs() < room {
-                *face = bound + outward;
-            }
         }
     }
 }
@@ -195,7 +181,7 @@ fn comes_near<F: Real>(within: [[Val<F>; 2]; 3], margin: Val<F>) -> Val<bool> {
 }
 
 impl<F: Real> Traced<'_, F> {
-    /// Whether an odd number of triangles lies between two points of the first one's cell; and whether an end or an
+    /// The triangles between two points of the first one's cell; and whether an end or an
     /// edge is too near to tell.
     fn between<G: Real>(
         &self,
@@ -203,8 +189,8 @@ impl<F: Real> Traced<'_, F> {
         from: Vec3<G>,
         way: Vec3<G>,
         margin: Val<G>,
-    ) -> (Val<bool>, Val<bool>) {
-        let (k, found) = (&self.settings.k, self.settings.k.var((Val::new(false), Val::new(false))));
+    ) -> (Val<u32>, Val<bool>) {
+        let (k, found) = (&self.settings.k, self.settings.k.var((Val::ZERO, Val::new(false))));
         self.cells.for_walls(self.cells.at(from), |triangle| {
             let (normal, start) = above(planes, triangle, 0, from);
             let end = start + normal.dot(way);
@@ -220,8 +206,8 @@ impl<F: Real> Traced<'_, F> {
                 );
                 let is_clean =
                     within.into_iter().flatten().fold(start.abs().min(end.abs()), Val::min).gt(margin);
-                found.update(|(is_odd, is_doubtful)| {
-                    (is_odd ^ is_clean, is_doubtful | (!is_clean & comes_near(within, margin)))
+                found.update(|(count, is_doubtful)| {
+                    (count + is_clean.cast::<u32>(), is_doubtful | (!is_clean & comes_near(within, margin)))
                 });
             });
         });
@@ -252,13 +238,13 @@ impl<F: Real> Walls<F> for Traced<'_, F> {
             self.settings.table("exact planes", &self.triangles.planes.1),
             self.settings.exact("doubt", DOUBT * self.triangles.extent),
         );
-        let (is_odd, is_doubtful) = self.between(
+        let (count, is_doubtful) = self.between(
             planes,
             point,
             of_parts(|axis| cell.corner[axis].cast::<f64>() + PROBE[axis]) - point,
             doubt,
         );
-        ((cell.byte & u32::from(INSIDE)).ne(0) ^ is_odd, is_in_skin | is_doubtful)
+        ((cell.byte & u32::from(INSIDE)).ne(0) ^ (count & 1).ne(0), is_in_skin | is_doubtful)
     }
 
     fn meet(&self, Ray { position, velocity, .. }: Ray<F>, most: Val<F>) -> (Val<F>, Val<bool>) {
@@ -292,8 +278,26 @@ impl<F: Real> Walls<F> for Traced<'_, F> {
         let normal = self.normal(ray.position);
         let hop =
             normal * (self.skin * normal.dot(ray.velocity).gt(0.0).select(Val::from(2.0), Val::from(-2.0)));
-        let (is_odd, is_doubtful) = self.between(self.planes, ray.position, hop, self.skin * (1.0 / 3.0));
-        let is_inside = if self.triangles.is_closed { ray.is_inside ^ is_odd } else { ray.is_inside };
+        let (count, is_doubtful) = self.between(self.planes, ray.position, hop, self.skin * (1.0 / 3.0));
+        let is_inside =
+            if self.triangles.is_closed { ray.is_inside ^ (count & 1).ne(0) } else { ray.is_inside };
         (ray.position + hop, is_inside, !is_doubtful & faces.contains(ray.position + hop))
+    }
+
+    /// The face is a wall where a triangle lies in it, or where the other compartment lies beyond it.
+    fn pass(&self, ray: Ray<F>, landing: Vec3<F>, outward: Vec3<F>) -> Passage {
+        let (way, margin) = (
+            outward * self.settings.number::<F>("seam", 2.0 * self.triangles.seam()),
+            self.skin * (1.0 / 3.0),
+        );
+        let [before, after] = [(ray.position, way), (landing, way * -1.0)]
+            .map(|(from, way)| self.between(self.planes, from, way, margin));
+        let (is_inside, is_in_skin) = self.place(landing);
+        let is_doubtful = before.1 | after.1 | is_in_skin;
+        Passage {
+            is_wall: is_doubtful | (before.0 + after.0).gt(0) | (is_inside ^ ray.is_inside),
+            is_inside,
+            is_possible: !is_doubtful,
+        }
     }
 }
