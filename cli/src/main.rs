@@ -21,6 +21,7 @@ mod photon;
 mod plot;
 mod price;
 mod random;
+mod reset_words;
 mod sensors;
 mod solving;
 
@@ -49,6 +50,8 @@ enum Command {
     Sensors(sensors::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
     Influence(influence::Arguments),
+    /// Find the shortest reset words of automata: of a file, of random ones, or of all of a size
+    ResetWords(reset_words::Arguments),
     /// Factor a square matrix, and give its determinant and condition
     Lu(algebra::lu::Arguments),
     /// Solve a linear system, or a least-squares problem if it is not square
@@ -85,6 +88,7 @@ fn main() -> ExitCode {
         Command::Diffusion(arguments) => diffusion::run(&arguments),
         Command::Sensors(arguments) => sensors::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
+        Command::ResetWords(arguments) => reset_words::run(&arguments),
         Command::Lu(arguments) => algebra::lu::run(&arguments),
         Command::Solve(arguments) => algebra::solve::run(&arguments),
         Command::Pinv(arguments) => algebra::pinv::run(&arguments),

@@ -31,7 +31,19 @@ pub enum Error {
         /// Bytes that the sets could have.
         available: u64,
     },
+    /// A kernel failed.
+    #[error(transparent)]
+    Kernel(astragal_kernel::Error),
     /// The device or the runner failed.
     #[error(transparent)]
     Runtime(#[from] astragal_gpu_runtime::Error),
+}
+
+impl From<astragal_kernel::Error> for Error {
+    fn from(error: astragal_kernel::Error) -> Self {
+        match error {
+            astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
+            error => Self::Kernel(error),
+        }
+    }
 }

@@ -19,6 +19,9 @@ mod error;
 mod graph;
 pub mod influence;
 mod read;
+pub mod reset;
 
 pub use error::{Error, Result};
 pub use graph::{Graph, GraphBuilder, Label, Origin, Repeats, Weights};
+
+const WORDS_CUDA: &str = include_str!("words.cuh");

@@ -1,4 +1,4 @@
-// What the kernels of this folder share. `mod.rs` explains the flags.
+// What the kernels of this crate share. `influence/mod.rs` explains the flags.
 typedef unsigned int u32;
 typedef unsigned long long u64;
 

@@ -43,9 +43,6 @@ const COVERED: u32 = 1 << 30;
 /// The rest of the word.
 const NODE: u32 = COVERED - 1;
 
-/// The same for CUDA.
-const WORDS_CUDA: &str = include_str!("words.cuh");
-
 fn check_count(what: &str, count: u64) -> crate::Result<()> {
     match (1..=MOST_SAMPLES).contains(&count) {
         true => Ok(()),

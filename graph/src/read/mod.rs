@@ -5,6 +5,7 @@ mod doubts;
 mod edge_list;
 mod header;
 mod node_list;
+mod petit;
 
 use crate::graph::{ArcList, Labels, check_node_count};
 use crate::{Graph, GraphBuilder, Result};
@@ -13,6 +14,9 @@ use std::path::Path;
 
 pub(crate) fn read(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
     let lines = Lines::open(path)?;
+    if path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".gra") {
+        return petit::read(builder, lines);
+    }
     let (matrix_market, dimacs) = (MatrixMarket::recognises(&lines), dimacs::recognises(&lines));
     if (matrix_market || dimacs) && (builder.columns.is_some() || builder.header.is_some()) {
         let format = if dimacs { "DIMACS" } else { "Matrix Market" };

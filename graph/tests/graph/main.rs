@@ -6,6 +6,7 @@ mod greedy;
 mod reading;
 mod references;
 mod reproducibility;
+mod reset;
 mod sets;
 
 use astragal_graph::influence::{Model, Network, Probability};

@@ -1,10 +1,11 @@
 //! The cover on a GPU: the launches of `cover.cu`.
 
+use super::super::Network;
 use super::super::live_arcs::Direction;
 use super::super::search::{GpuSearch, Search};
-use super::super::{Network, WORDS_CUDA};
 use super::{Bid, Store};
 use crate::Result;
+use crate::WORDS_CUDA;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module, Stream};
 use astragal_kernel::Native;
 use astragal_rng::Key;

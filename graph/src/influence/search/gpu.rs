@@ -1,9 +1,10 @@
 //! Searches on a GPU: the launches of `search.cu`.
 
 use super::super::live_arcs::{Direction, GpuArcs, Law};
-use super::super::{FIRST, Network, WORDS_CUDA, draws};
+use super::super::{FIRST, Network, draws};
 use super::{Search, Tally};
 use crate::Result;
+use crate::WORDS_CUDA;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module, reserve};
 use astragal_kernel::Native;
 use astragal_rng::Key;

@@ -1,0 +1,70 @@
+//! A complete deterministic automaton.
+
+use super::search::Search;
+use crate::{Error, Result};
+use ndarray::{ArrayView2, AsArray, Ix2};
+
+pub(super) const MOST_STATES: usize = 24;
+pub(super) const MOST_LETTERS: usize = 256;
+
+/// The numbers of states and letters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Size {
+    pub states: usize,
+    pub letters: usize,
+}
+
+impl Size {
+    pub(super) fn new(states: usize, letters: usize) -> Result<Self, String> {
+        match (states, letters) {
+            (1..=MOST_STATES, 1..=MOST_LETTERS) => Ok(Self { states, letters }),
+            _ => Err(format!(
+                "an automaton has 1 to {MOST_STATES} states and 1 to {MOST_LETTERS} letters, not {states} and {letters}"
+            )),
+        }
+    }
+
+    pub(super) fn entries(self) -> usize {
+        self.states * self.letters
+    }
+
+    /// Cerny's.
+    pub(super) fn bound(self) -> u32 {
+        (self.states as u32 - 1).pow(2)
+    }
+}
+
+/// Up to 24 states and 256 letters, both counted from 0.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Automaton {
+    pub(super) size: Size,
+    /// Letter by letter.
+    pub(super) table: Vec<u8>,
+}
+
+impl Automaton {
+    /// From the state that each letter leads to, with a row for each state and a column for each letter.
+    pub fn new<'a>(transitions: impl AsArray<'a, u8, Ix2>) -> Result<Self> {
+        let transitions = transitions.into();
+        let size = Size::new(transitions.nrows(), transitions.ncols()).map_err(Error::Invalid)?;
+        match transitions.iter().find(|&&state| usize::from(state) >= size.states) {
+            Some(state) => Err(Error::Invalid(format!(
+                "there is no state {state} among {}, which count from 0",
+                size.states
+            ))),
+            None => Ok(Self { size, table: transitions.t().iter().copied().collect() }),
+        }
+    }
+
+    /// By state and letter.
+    pub fn transitions(&self) -> ArrayView2<'_, u8> {
+        ArrayView2::from_shape((self.size.letters, self.size.states), &self.table)
+            .expect("the table is whole")
+            .reversed_axes()
+    }
+
+    /// The first in alphabetical order of its shortest reset words, if it has any.
+    pub fn reset_word(&self) -> Option<Vec<u8>> {
+        Search::default().word(self.size, &self.table)
+    }
+}

@@ -1,0 +1,86 @@
+//! Searches on the host.
+
+use super::problem::ResetJob;
+use super::result::{NEVER, Tally};
+use super::search::Search;
+use super::source::{Origin, Segment};
+use crate::Result;
+use astragal_gpu_runtime::{Device, Worker};
+use rayon::prelude::*;
+use std::ops::Range;
+use std::sync::Mutex;
+
+pub(super) struct CpuWorker<'j> {
+    job: &'j ResetJob,
+    device: Device,
+    /// Those that no thread is using.
+    searches: Mutex<Vec<Search>>,
+    tally: Tally,
+}
+
+impl<'j> CpuWorker<'j> {
+    pub(super) fn new(job: &'j ResetJob, device: &Device) -> Self {
+        Self { job, device: device.clone(), searches: Mutex::default(), tally: Tally::default() }
+    }
+
+    /// The tally of some batches, in their order.
+    pub(super) fn search(&self, batches: &[(&Segment, Range<u64>)]) -> Tally {
+        let merged = |mut earlier: Tally, later| {
+            earlier.merge(later);
+            earlier
+        };
+        self.device.install(|| {
+            batches
+                .par_iter()
+                .map(|(segment, items)| self.search_batch(segment, items.clone()))
+                .reduce(Tally::default, merged)
+        })
+    }
+
+    fn search_batch(&self, segment: &Segment, items: Range<u64>) -> Tally {
+        let spare = || self.searches.lock().expect("nothing panics under the lock");
+        let (job, mut search, mut table) =
+            (self.job, spare().pop().unwrap_or_default(), vec![0; segment.size.entries()]);
+        // The count and the first item of no length, and of each length.
+        let (mut tally, mut bins) =
+            (Tally { items: items.end - items.start, ..Tally::default() }, Vec::new());
+        for item in items {
+            job.source.fill(segment, job.key, item, &mut table);
+            let length = search.length(segment.size, &table);
+            let (short, bin) = length.map_or((NEVER, 0), |length| (length as u16, length as usize + 1));
+            if bins.len() <= bin {
+                bins.resize(bin + 1, (0, u64::MAX));
+            }
+            bins[bin] = (bins[bin].0 + segment.weight, item.min(bins[bin].1));
+            if length > Some(job.unremarkable(segment)) {
+                tally.flag(item, short, segment.weight);
+            }
+            tally.each.extend(matches!(segment.origin, Origin::Tables(_)).then_some(short));
+        }
+        spare().push(search);
+        [NEVER]
+            .into_iter()
+            .chain(0..)
+            .zip(bins)
+            .filter(|(_, bin)| bin.0 > 0)
+            .for_each(|(length, (automata, first))| tally.count(length, automata, first));
+        tally
+    }
+}
+
+impl Worker<ResetJob> for CpuWorker<'_> {
+    fn least_batch(&self) -> u64 {
+        self.device.threads() as u64
+    }
+
+    fn run(&mut self, _: &Tally, items: Range<u64>) -> Result<()> {
+        let most = (items.end - items.start).div_ceil(16 * self.device.threads() as u64);
+        let tally = self.search(&Vec::from_iter(self.job.source.batches(items, |_| most)));
+        self.tally.merge(tally);
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Tally> {
+        Ok(std::mem::take(&mut self.tally))
+    }
+}

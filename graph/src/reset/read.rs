@@ -1,0 +1,134 @@
+//! Files of transition tables.
+
+use super::Automaton;
+use super::automaton::Size;
+use crate::Result;
+use astragal_files::{Error, Lines, Row, Table, excerpt, read_array};
+use ndarray::Axis;
+use std::path::Path;
+
+const MOST_ENTRIES: usize = 1 << 28;
+
+/// The automata of a file.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct AutomataFile {
+    /// In its order.
+    pub automata: Vec<Automaton>,
+    /// What it calls the first state: 0 or 1.
+    pub first_state: u8,
+    /// Where it could be read in two ways: which was taken. They are meant for the user.
+    pub notes: Vec<String>,
+}
+
+/// A table as it is written: its first line, its columns, and its entries row by row.
+type Block = (Option<usize>, usize, Vec<u8>);
+
+/// Reads tables with a row for each state and a column for each letter. In text, a blank line, a comment or a header
+/// divides two; if `states` is given, each has that many rows instead. A .npy file has the axes automaton, state and letter.
+///
+/// States count from 1 if none is 0 and one is the number of states, and else from 0.
+pub fn read_automata(path: impl AsRef<Path>, states: Option<usize>) -> Result<AutomataFile> {
+    let path = path.as_ref();
+    let is_npy = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".npy");
+    let blocks = if is_npy { read_npy(path)? } else { read_text(path, states)? };
+    let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
+    let has_zero = blocks.iter().any(|block| block.2.contains(&0));
+    let first_state = u8::from(
+        !has_zero
+            && blocks.iter().any(|block| block.2.iter().any(|&state| usize::from(state) == rows(block))),
+    );
+    let automaton = |(number, block): (usize, &Block)| {
+        let refuse =
+            |problem: String| Error::content(path, block.0, format!("automaton {number}: {problem}"));
+        let size = Size::new(rows(block), block.1)
+            .map_err(|problem| refuse(problem + "; a blank line divides two tables"))?;
+        if let Some(states) = states.filter(|&states| states != size.states) {
+            return Err(refuse(format!("it has {} states, not {states}", size.states)));
+        }
+        if let Some(state) = block.2.iter().find(|&&state| usize::from(state - first_state) >= size.states) {
+            return Err(refuse(format!(
+                "there is no state {state} among its {} rows, which count from {first_state}",
+                size.states
+            )));
+        }
+        let table = (0..size.letters).flat_map(|letter| {
+            block.2[letter..].iter().step_by(size.letters).map(|state| state - first_state)
+        });
+        Ok(Automaton { size, table: table.collect() })
+    };
+    let automata = (1..).zip(&blocks).map(automaton).collect::<Result<Vec<_>, _>>()?;
+    if automata.is_empty() {
+        return Err(Error::content(path, None, "it has no transition table").into());
+    }
+    let doubt = (!has_zero && first_state == 0).then(|| {
+        Error::content(path, None, "no transition leads to 0, and the states are read as counting from 0")
+            .to_string()
+    });
+    Ok(AutomataFile { automata, first_state, notes: doubt.into_iter().collect() })
+}
+
+fn state(number: f64) -> Option<u8> {
+    (f64::from(number as u8) == number).then_some(number as u8)
+}
+
+fn read_npy(path: &Path) -> Result<Vec<Block>, Error> {
+    let array = read_array(path, MOST_ENTRIES)?;
+    let array = if array.ndim() == 2 { array.insert_axis(Axis(0)) } else { array };
+    if array.ndim() != 3 || array.is_empty() {
+        return Err(Error::content(
+            path,
+            None,
+            format!("it needs the axes automaton, state and letter, and has the shape {:?}", array.shape()),
+        ));
+    }
+    let entry = |&number: &f64| {
+        state(number).ok_or_else(|| Error::content(path, None, format!("{number:?} is no state")))
+    };
+    array
+        .outer_iter()
+        .map(|table| Ok((None, table.shape()[1], table.iter().map(entry).collect::<Result<_, _>>()?)))
+        .collect()
+}
+
+fn read_text(path: &Path, states: Option<usize>) -> Result<Vec<Block>, Error> {
+    let (mut table, mut row, mut blocks) =
+        (Table::new(Lines::open(path)?), Row::default(), Vec::<Block>::new());
+    let (mut last_line, mut skipped, mut total) = (0, 0, 0);
+    while table.read(&mut row)? {
+        // A header names the letters, and perhaps a first column that names the states.
+        let names_states = ["", "state", "states", "q", "from"]
+            .iter()
+            .any(|name| row.get(0).is_some_and(|cell| cell.eq_ignore_ascii_case(name)));
+        if names_states || row.cells().all(|cell| cell.parse::<f64>().is_err()) {
+            skipped = usize::from(names_states);
+            continue;
+        }
+        let (letters, follows) = (
+            row.len() - skipped.min(row.len()),
+            std::mem::replace(&mut last_line, row.line()) + 1 == row.line(),
+        );
+        match blocks.last() {
+            Some((_, width, entries)) if states.map_or(follows, |states| entries.len() < states * width) => {
+                if letters != *width {
+                    return Err(table.error(
+                        &row,
+                        format!("this row has {letters} letters, and the first of its table {width}"),
+                    ));
+                }
+            }
+            _ => blocks.push((Some(row.line()), letters, Vec::new())),
+        }
+        total += letters;
+        for column in skipped..row.len() {
+            let state = state(table.number(&row, column)?).ok_or_else(|| {
+                table.error(&row, format!("{} is no state", excerpt(row.get(column).unwrap_or_default())))
+            })?;
+            blocks.last_mut().expect("one was pushed").2.push(state);
+        }
+        if total > MOST_ENTRIES {
+            return Err(table.error(&row, format!("a file can have up to {MOST_ENTRIES} transitions")));
+        }
+    }
+    Ok(blocks)
+}
