@@ -1,5 +1,9 @@
 //! What can go wrong in setting up or solving a problem.
 
+use crate::diffusion::NO_ROOM;
+use crate::neutron::MISTAKES;
+use crate::photon::SOURCE_MISSES;
+
 /// The result of a call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -36,9 +40,7 @@ impl From<astragal_kernel::Error> for Error {
         match error {
             astragal_kernel::Error::Runtime(error) => Self::Runtime(error),
             astragal_kernel::Error::Item { problem, .. }
-                if [crate::photon::SOURCE_MISSES, crate::diffusion::NO_ROOM]
-                    .iter()
-                    .any(|cause| problem.ends_with(cause)) =>
+                if [SOURCE_MISSES, NO_ROOM].iter().chain(&MISTAKES).any(|cause| problem.ends_with(cause)) =>
             {
                 Self::Invalid(problem)
             }

@@ -23,6 +23,7 @@ mod error;
 mod field;
 mod input;
 pub mod integral;
+pub mod neutron;
 pub mod option;
 pub mod photon;
 mod settings;

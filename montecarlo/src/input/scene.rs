@@ -80,10 +80,7 @@ impl Folder<'_> {
     /// Rows, of which a lone one may be a list. If a file has a header, its columns go by these names, or by a name and
     /// a unit, as in `x (um)`.
     pub(crate) fn columns(&self, node: &Node<'_>, wanted: &[&[&str]]) -> Parsed<Array2<f64>> {
-        let (table, names) = node
-            .value
-            .as_str()
-            .map_or_else(|| Parsed::Ok((self.table(node)?, None)), |name| self.read(node, name))?;
+        let (table, names) = self.table_with_names(node)?;
         let Some(names) = names else {
             return Ok(if table.ncols() == 1 { table.reversed_axes() } else { table });
         };
@@ -99,27 +96,27 @@ impl Folder<'_> {
         Ok(table.select(Axis(1), &wanted.iter().map(column).collect::<Parsed<Vec<_>>>()?))
     }
 
-    /// The numbers of a file, and its header.
-    fn read(&self, node: &Node<'_>, name: &str) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
-        let data = DataReader::new(MOST_BYTES)
-            .read(self.file(name))
-            .map_err(|error| format!("{}: {error}", node.path))?;
-        self.notes
-            .borrow_mut()
-            .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
-        Ok((data.values, data.names))
-    }
-
     /// A number, a list of numbers as a column, a list of rows, or the name of a file that holds one of these.
     pub(crate) fn table(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
+        Ok(self.table_with_names(node)?.0)
+    }
+
+    /// The same, and the names of the columns if a file has a header.
+    pub(crate) fn table_with_names(&self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
         if let Some(name) = node.value.as_str() {
-            return Ok(self.read(node, name)?.0);
+            let data = DataReader::new(MOST_BYTES)
+                .read(self.file(name))
+                .map_err(|error| format!("{}: {error}", node.path))?;
+            self.notes
+                .borrow_mut()
+                .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
+            return Ok((data.values, data.names));
         }
         let rows = node
             .entries()
             .iter()
             .map(|row| row.entries().iter().map(Node::number).collect())
             .collect::<Parsed<Vec<Vec<_>>>>()?;
-        node.grid(rows)
+        Ok((node.grid(rows)?, None))
     }
 }

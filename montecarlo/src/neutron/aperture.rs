@@ -1,0 +1,125 @@
+//! Flat outlines, and the components that are no more than one.
+
+use super::parameters::Parameters;
+use super::units::SIZE;
+use super::{Component, Neutron};
+use astragal_kernel::{Float, Val, Vec3};
+use astragal_rng::{Random, Stream};
+use std::f64::consts::PI;
+
+/// An outline around the origin, in the plane z = 0. Sizes are from 1e-9 to 1e6 m.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Aperture {
+    /// With its edges along the axes.
+    Rectangle {
+        /// Along x.
+        width: f64,
+        /// Along y.
+        height: f64,
+    },
+    /// A full circle.
+    Disk {
+        /// From the origin.
+        radius: f64,
+    },
+}
+
+impl Aperture {
+    pub(super) fn validate(self) -> Result<(), String> {
+        match self {
+            Self::Rectangle { width, height } => {
+                SIZE.check("the width", width).and(SIZE.check("the height", height))
+            }
+            Self::Disk { radius } => SIZE.check("the radius", radius),
+        }
+    }
+
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Rectangle { .. } => "rectangle",
+            Self::Disk { .. } => "disk",
+        }
+    }
+
+    pub(super) fn area(self) -> f64 {
+        match self {
+            Self::Rectangle { width, height } => width * height,
+            Self::Disk { radius } => PI * radius * radius,
+        }
+    }
+
+    /// How far it reaches along x and y.
+    pub(super) fn reach(self) -> [f64; 2] {
+        match self {
+            Self::Rectangle { width, height } => [0.5 * width, 0.5 * height],
+            Self::Disk { radius } => [radius; 2],
+        }
+    }
+
+    pub(super) fn contains<F: Float>(self, parameters: &Parameters<'_>, point: Vec3<F>) -> Val<bool> {
+        match self {
+            Self::Rectangle { .. } => {
+                let [x, y] = self.reach().map(|reach| parameters.number::<F>(reach));
+                point.x.abs().le(x) & point.y.abs().le(y)
+            }
+            Self::Disk { radius } => {
+                (point.x.square() + point.y.square()).le(parameters.number::<F>(radius * radius))
+            }
+        }
+    }
+
+    /// A uniform point on it.
+    pub(super) fn draw<F: Float>(self, parameters: &Parameters<'_>, rng: Stream) -> Vec3<F> {
+        match self {
+            Self::Rectangle { width, height } => {
+                let [x, y] =
+                    [width, height].map(|size| (rng.uniform_open::<F>() - 0.5) * parameters.number(size));
+                Vec3::new(x, y, 0.0)
+            }
+            Self::Disk { radius } => {
+                let distance = rng.uniform_open::<F>().sqrt() * parameters.number(radius);
+                let (x, y) = rng.unit_circle::<F>();
+                Vec3::new(distance * x, distance * y, 0.0)
+            }
+        }
+    }
+}
+
+/// Absorbs all neutrons but those that pass through its aperture.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Slit(pub Aperture);
+
+impl Component for Slit {
+    fn identity(&self) -> String {
+        format!("slit {}", self.0.name())
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        self.0.validate()
+    }
+
+    fn trace<F: Float>(&self, neutron: &Neutron<'_, F>) {
+        neutron.fly_to_plane();
+        neutron.absorb_if(!self.0.contains(neutron.parameters, neutron.position.get()));
+    }
+}
+
+/// Absorbs the neutrons that hit it, and leaves the others where they are.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct BeamStop(pub Aperture);
+
+impl Component for BeamStop {
+    fn identity(&self) -> String {
+        format!("beam stop {}", self.0.name())
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        self.0.validate()
+    }
+
+    fn trace<F: Float>(&self, neutron: &Neutron<'_, F>) {
+        let (reached, ray) = neutron.ray().at_plane();
+        neutron.absorb_if(reached & self.0.contains(neutron.parameters, ray.position));
+    }
+}

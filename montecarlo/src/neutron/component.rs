@@ -1,0 +1,166 @@
+//! What acts on a neutron, and the neutron as it sees it.
+
+use super::parameters::Parameters;
+use super::ray::Ray;
+use astragal_kernel::{Float, Histogram, Tracer, Val, Var, Vec3};
+use astragal_rng::Stream;
+
+/// A part of an instrument, written in the [kernel language](astragal_kernel).
+///
+/// ```
+/// use astragal_kernel::Float;
+/// use astragal_montecarlo::neutron::{Component, Neutron};
+///
+/// /// A foil whose absorption grows with the wavelength.
+/// struct Foil {
+///     depth_per_angstrom: f64,
+/// }
+///
+/// impl Component for Foil {
+///     fn identity(&self) -> String {
+///         "foil 1".into()
+///     }
+///
+///     fn trace<F: Float>(&self, neutron: &Neutron<'_, F>) {
+///         neutron.fly_to_plane();
+///         let depth = neutron.parameter(self.depth_per_angstrom) * neutron.wavelength();
+///         neutron.weight.update(|weight| weight * (-depth).exp());
+///     }
+/// }
+/// ```
+pub trait Component: Send + Sync + 'static {
+    /// A text that changes whenever [`trace`](Self::trace) would do something else, apart from its
+    /// [parameters](Neutron::parameter). With those it enters the instrument's fingerprint, so that a saved run is not
+    /// continued with other physics.
+    fn identity(&self) -> String;
+
+    /// Says what is wrong with its settings, when it is added to an instrument.
+    fn validate(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Traces what it does to a neutron. That is still where the components before have left it, but its coordinates
+    /// are those of this one's frame.
+    fn trace<F: Float>(&self, neutron: &Neutron<'_, F>);
+}
+
+/// A [`Component`] as a trait object.
+pub(super) trait AnyComponent: Send + Sync {
+    fn describe(&self) -> String;
+    fn trace_single(&self, neutron: &Neutron<'_, f32>);
+    fn trace_double(&self, neutron: &Neutron<'_, f64>);
+}
+
+impl<C: Component> AnyComponent for C {
+    fn describe(&self) -> String {
+        self.identity()
+    }
+
+    fn trace_single(&self, neutron: &Neutron<'_, f32>) {
+        self.trace(neutron);
+    }
+
+    fn trace_double(&self, neutron: &Neutron<'_, f64>) {
+        self.trace(neutron);
+    }
+}
+
+impl std::fmt::Debug for dyn AnyComponent {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.describe())
+    }
+}
+
+/// A neutron in the frame of the component that is being traced.
+pub struct Neutron<'a, F: Float> {
+    /// In m.
+    pub position: Var<Vec3<F>>,
+    /// In m/s.
+    pub velocity: Var<Vec3<F>>,
+    /// In s.
+    pub time: Var<Val<F>>,
+    /// At most 1 at the source. It must stay from 0 to 4e9, and a neutron with 0 meets no further component.
+    pub weight: Var<Val<F>>,
+    pub(super) gravity: Option<Vec3<F>>,
+    pub(super) rng: Stream,
+    pub(super) parameters: &'a Parameters<'a>,
+    pub(super) stopped: Histogram,
+}
+
+impl<F: Float> Neutron<'_, F> {
+    /// For variables, branches and inner loops. A component may have no history.
+    pub fn tracer(&self) -> &Tracer {
+        &self.parameters.settings.k
+    }
+
+    /// The neutron's random draws.
+    pub fn rng(&self) -> Stream {
+        self.rng
+    }
+
+    /// A number that enters the fingerprint, and can take a new value without a new compile.
+    pub fn parameter(&self, value: f64) -> Val<F> {
+        self.parameters.number(value)
+    }
+
+    /// In m/s², if the instrument has it.
+    pub fn gravity(&self) -> Option<Vec3<F>> {
+        self.gravity
+    }
+
+    /// In Å.
+    pub fn wavelength(&self) -> Val<F> {
+        self.ray().wavelength()
+    }
+
+    /// In meV.
+    pub fn energy(&self) -> Val<F> {
+        self.ray().energy()
+    }
+
+    /// Lets it fly freely for so many seconds.
+    pub fn fly(&self, duration: Val<F>) {
+        self.set_ray(self.ray().after(duration));
+    }
+
+    /// Lets it fly to z = 0, and absorbs it if it never gets there.
+    pub fn fly_to_plane(&self) {
+        let (reached, ray) = self.ray().at_plane();
+        self.set_ray(ray);
+        self.absorb_if(!reached);
+    }
+
+    /// Sets the weight to 0 where `condition` holds. The rest of the component still runs.
+    pub fn absorb_if(&self, condition: Val<bool>) {
+        self.weight.update(|weight| condition.select(Val::ZERO, weight));
+    }
+
+    /// Absorbs it, and counts it as [stopped](super::NeutronResult::stopped): for a loop that has reached its limit.
+    pub fn give_up(&self) {
+        self.tracer().when(self.weight.get().ne(0.0), || self.stopped.count(0));
+        self.weight.set(0.0);
+    }
+
+    pub(super) fn ray(&self) -> Ray<F> {
+        let (position, velocity, time) = (self.position.get(), self.velocity.get(), self.time.get());
+        Ray { position, velocity, time, gravity: self.gravity }
+    }
+
+    pub(super) fn set_ray(&self, ray: Ray<F>) {
+        self.position.set(ray.position);
+        self.velocity.set(ray.velocity);
+        self.time.set(ray.time);
+    }
+}
+
+/// It does nothing, and gives other components a frame to be placed in.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Arm;
+
+impl Component for Arm {
+    fn identity(&self) -> String {
+        "arm".into()
+    }
+
+    fn trace<F: Float>(&self, _: &Neutron<'_, F>) {}
+}

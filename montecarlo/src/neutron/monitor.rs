@@ -1,0 +1,167 @@
+//! What counts neutrons, and what it sorts them by.
+
+use super::Aperture;
+use super::parameters::Parameters;
+use super::ray::Ray;
+use super::units::{Allowed, ENERGY, ENERGY_PER_SPEED_SQUARED, WAVENUMBER_PER_SPEED};
+use astragal_kernel::{Float, Val, Vec3};
+use std::f64::consts::PI;
+
+pub(super) const MOST_BINS: f64 = 2e6;
+
+/// What a monitor can sort neutrons by, in its own frame.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Quantity {
+    /// The position, in m.
+    X,
+    /// The same upward.
+    Y,
+    /// In Å.
+    Wavelength,
+    /// In meV.
+    Energy,
+    /// The angle whose tangent is vx/vz, in degrees.
+    HorizontalDivergence,
+    /// The same of vy/vz.
+    VerticalDivergence,
+    /// The angle between the velocity and z, in degrees.
+    ScatteringAngle,
+    /// The time of flight, in s.
+    Time,
+    /// Q in 1/Å, had the neutron come along z with the monitor's incident energy.
+    MomentumTransfer,
+    /// What it lacks of that energy, in meV.
+    EnergyTransfer,
+}
+
+impl Quantity {
+    /// In the order of their declaration, with names and units.
+    pub(super) const ALL: [(Self, &str, &str); 10] = [
+        (Self::X, "x", "m"),
+        (Self::Y, "y", "m"),
+        (Self::Wavelength, "wavelength", "Å"),
+        (Self::Energy, "energy", "meV"),
+        (Self::HorizontalDivergence, "horizontal_divergence", "degrees"),
+        (Self::VerticalDivergence, "vertical_divergence", "degrees"),
+        (Self::ScatteringAngle, "scattering_angle", "degrees"),
+        (Self::Time, "time", "s"),
+        (Self::MomentumTransfer, "momentum_transfer", "1/Å"),
+        (Self::EnergyTransfer, "energy_transfer", "meV"),
+    ];
+
+    /// What an instrument's file calls it.
+    pub fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    /// Its unit, for a label.
+    pub fn unit(self) -> &'static str {
+        Self::ALL[self as usize].2
+    }
+
+    fn of<F: Float>(self, parameters: &Parameters<'_>, ray: Ray<F>, incident_energy: f64) -> Val<F> {
+        let (velocity, degrees) =
+            (ray.velocity, |across: Val<F>| across.atan2(ray.velocity.z) * (180.0 / PI));
+        match self {
+            Self::X => ray.position.x,
+            Self::Y => ray.position.y,
+            Self::Wavelength => ray.wavelength(),
+            Self::Energy => ray.energy(),
+            Self::HorizontalDivergence => degrees(velocity.x),
+            Self::VerticalDivergence => degrees(velocity.y),
+            Self::ScatteringAngle => degrees((velocity.x.square() + velocity.y.square()).sqrt()),
+            Self::Time => ray.time,
+            Self::MomentumTransfer => {
+                let speed = parameters.number::<F>((incident_energy / ENERGY_PER_SPEED_SQUARED).sqrt());
+                Vec3::new(velocity.x, velocity.y, velocity.z - speed).norm() * WAVENUMBER_PER_SPEED
+            }
+            Self::EnergyTransfer => parameters.number::<F>(incident_energy) - ray.energy(),
+        }
+    }
+}
+
+/// Equal bins of a quantity.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Axis {
+    /// What is sorted by.
+    pub quantity: Quantity,
+    /// From the lower edge of the first bin to the upper edge of the last.
+    pub range: [f64; 2],
+    /// At least 1.
+    pub bins: usize,
+}
+
+impl Axis {
+    /// The middle of a bin.
+    pub fn centre(&self, bin: usize) -> f64 {
+        let share = (bin as f64 + 0.5) / self.bins as f64;
+        self.range[0] * (1.0 - share) + self.range[1] * share
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        let (name, [low, high]) = (self.quantity.name(), self.range);
+        Allowed(-1e12, 1e12, "").check_range(&format!("the range of {name}"), self.range)?;
+        Allowed(1e-12, 2e12, "").check(&format!("the width of the range of {name}"), high - low)?;
+        Allowed(1.0, MOST_BINS, "").check(&format!("the number of bins of {name}"), self.bins as f64)
+    }
+}
+
+/// A histogram of the neutrons that fall within all of its ranges. It changes none of them.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Monitor {
+    /// It counts the neutrons that will cross this, from either side, as they are then. Without one it counts all, as
+    /// the component before has left them.
+    pub aperture: Option<Aperture>,
+    /// None, one or two.
+    pub axes: Vec<Axis>,
+    /// In meV, for the transfers of momentum and energy.
+    pub incident_energy: Option<f64>,
+}
+
+impl Monitor {
+    /// One with an [`Aperture`], or with `None`.
+    pub fn new(aperture: impl Into<Option<Aperture>>, axes: &[Axis]) -> Self {
+        Self { aperture: aperture.into(), axes: axes.to_vec(), incident_energy: None }
+    }
+
+    pub(super) fn validate(&self) -> Result<(), String> {
+        self.aperture.map_or(Ok(()), Aperture::validate)?;
+        if self.axes.len() > 2 {
+            return Err(format!("a monitor has at most 2 axes, not {}", self.axes.len()));
+        }
+        self.axes.iter().try_for_each(Axis::validate)?;
+        let is_transfer =
+            |axis: &&Axis| matches!(axis.quantity, Quantity::MomentumTransfer | Quantity::EnergyTransfer);
+        match (self.incident_energy, self.axes.iter().find(is_transfer)) {
+            (Some(energy), _) => ENERGY.check("the incident energy", energy),
+            (None, Some(axis)) => Err(format!("{} needs an incident energy", axis.quantity.name())),
+            (None, None) => Ok(()),
+        }
+    }
+
+    pub(super) fn bins(&self) -> f64 {
+        self.axes.iter().map(|axis| axis.bins as f64).product()
+    }
+
+    /// Whether a ray is counted, and in which bin.
+    pub(super) fn sort<F: Float>(&self, parameters: &Parameters<'_>, ray: Ray<F>) -> (Val<bool>, Val<u32>) {
+        parameters.identify(self.aperture.map_or("everywhere", Aperture::name));
+        let (mut counted, ray) = self.aperture.map_or((Val::new(true), ray), |aperture| {
+            let (reached, ray) = ray.at_plane();
+            (reached & aperture.contains(parameters, ray.position), ray)
+        });
+        let mut bin = Val::<u32>::ZERO;
+        for &Axis { quantity, range: [low, high], bins } in &self.axes {
+            parameters.identify(quantity.name());
+            let value = quantity.of(parameters, ray, self.incident_energy.unwrap_or_default());
+            let [low, high, density, bins] = [low, high, bins as f64 / (high - low), bins as f64]
+                .map(|value| parameters.number::<F>(value));
+            counted &= value.ge(low) & value.le(high);
+            let bins = bins.cast::<u32>();
+            bin = bin * bins + ((value - low) * density).cast::<u32>().min(bins - 1);
+        }
+        (counted, bin)
+    }
+}

@@ -1,0 +1,86 @@
+//! Where a component is, and which way it faces.
+
+use super::units::{Allowed, COORDINATE};
+use std::array::from_fn;
+
+/// A component's origin and rotation, in the frame of the source or of an earlier component.
+#[derive(Debug, Clone, PartialEq)]
+#[must_use]
+pub struct Placement {
+    origin: [f64; 3],
+    angles: [f64; 3],
+    origin_reference: String,
+    rotation_reference: Option<String>,
+}
+
+/// What every instrument calls its source, and the component before the one that is placed.
+pub(super) const SOURCE: &str = "source";
+pub(super) const PREVIOUS: &str = "previous";
+
+impl Placement {
+    /// At this point, in m from the source, and facing as the source does.
+    pub fn at(origin: [f64; 3]) -> Self {
+        Self { origin, angles: [0.0; 3], origin_reference: SOURCE.into(), rotation_reference: None }
+    }
+
+    /// Turned by these degrees about x, then about the new y, and then about the new z.
+    pub fn rotated(self, angles: [f64; 3]) -> Self {
+        Self { angles, ..self }
+    }
+
+    /// In the frame of the earlier component of this name, or of the `"previous"` one.
+    pub fn relative_to(self, name: &str) -> Self {
+        Self { origin_reference: name.into(), ..self }
+    }
+
+    /// Takes the rotation from another frame than the origin.
+    pub fn rotated_relative_to(self, name: &str) -> Self {
+        Self { rotation_reference: Some(name.into()), ..self }
+    }
+
+    /// `find` gives the frame that has a name.
+    pub(super) fn frame(&self, find: impl Fn(&str) -> Result<Frame, String>) -> Result<Frame, String> {
+        for (coordinate, angle) in self.origin.into_iter().zip(self.angles) {
+            COORDINATE.check("a coordinate", coordinate)?;
+            Allowed(-1e6, 1e6, " degrees").check("an angle", angle)?;
+        }
+        let base = find(&self.origin_reference)?;
+        let mut axes = self.rotation_reference.as_deref().map_or(Ok(base), find)?.axes;
+        for (about, angle) in self.angles.into_iter().enumerate().filter(|turn| turn.1 != 0.0) {
+            let ((sin, cos), next, last) =
+                (libm::sincos(angle.to_radians()), (about + 1) % 3, (about + 2) % 3);
+            let (first, second) = (axes[next], axes[last]);
+            axes[next] = from_fn(|i| cos * first[i] + sin * second[i]);
+            axes[last] = from_fn(|i| cos * second[i] - sin * first[i]);
+        }
+        let origin = from_fn(|i| base.origin[i] + dot(self.origin, base.axes.map(|axis| axis[i])));
+        Ok(Frame { origin, axes })
+    }
+}
+
+/// An origin and three unit vectors, in the source's frame.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Frame {
+    origin: [f64; 3],
+    axes: [[f64; 3]; 3],
+}
+
+impl Frame {
+    pub(super) const SOURCE: Self =
+        Self { origin: [0.0; 3], axes: [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]] };
+
+    /// The components here of a vector in the source's frame.
+    pub(super) fn resolve(&self, vector: [f64; 3]) -> [f64; 3] {
+        self.axes.map(|axis| dot(axis, vector))
+    }
+
+    /// The origin of `other` as seen from here, and its axes if they differ from these.
+    pub(super) fn view(&self, other: &Self) -> ([f64; 3], Option<[[f64; 3]; 3]>) {
+        let origin = self.resolve(from_fn(|i| other.origin[i] - self.origin[i]));
+        (origin, (self.axes != other.axes).then(|| other.axes.map(|axis| self.resolve(axis))))
+    }
+}
+
+fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}

@@ -1,0 +1,109 @@
+//! What the monitors and recorders have seen.
+
+use super::bands::Moments;
+use super::instrument::Role;
+use super::source::COLUMNS;
+use super::transport::{STOPPED, records_of};
+use super::{Axis, Instrument};
+use crate::{Field, Result};
+use astragal_gpu_runtime::{Digest, Estimate, Hasher};
+use astragal_kernel::Tallies;
+use ndarray::{Array2, ArrayD, IxDyn};
+
+/// The outputs of an instrument.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct NeutronResult {
+    /// The rays traced.
+    pub rays: u64,
+    /// Those given up at a limit of reflections or scatterings. They are missing from all that comes after.
+    pub stopped: u64,
+    /// One for each monitor, in order.
+    pub monitors: Vec<Reading>,
+    /// One for each recorder, in order.
+    pub recordings: Vec<Recording>,
+}
+
+/// What a monitor has counted.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Reading {
+    /// The monitor's name.
+    pub name: String,
+    /// Its axes, which are those of the arrays.
+    pub axes: Vec<Axis>,
+    /// The neutrons/s in all bins.
+    pub intensity: Estimate,
+    /// The neutrons/s in each bin, always with errors.
+    pub bins: Field<IxDyn>,
+    /// The rays in each bin, whatever their weight.
+    pub counts: ArrayD<u64>,
+}
+
+/// The neutrons that have reached a recorder.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The recorder's name.
+    pub name: String,
+    /// A row for each, as [`Source::from_neutrons`](super::Source::from_neutrons) takes them.
+    pub neutrons: Array2<f64>,
+    /// The number of each one's ray, in rising order.
+    pub items: Vec<u64>,
+}
+
+impl NeutronResult {
+    pub(super) fn new(instrument: &Instrument, tallies: &Tallies) -> Result<Self> {
+        let (rays, scale) = (tallies.items(), instrument.source.scale);
+        let (mut monitors, mut recordings) = (Vec::new(), Vec::new());
+        for (index, part) in instrument.parts.iter().enumerate() {
+            let name = part.name.clone();
+            match &part.role {
+                Role::Component(_) => {}
+                Role::Monitor(monitor) => {
+                    let shape = Vec::from_iter(monitor.axes.iter().map(|axis| axis.bins));
+                    let moments = ArrayD::from_shape_vec(shape, Moments::read(tallies, index)?)
+                        .expect("the tally has the monitor's bins");
+                    let intensity = |moments: Moments| moments.mean(rays).scaled(scale);
+                    monitors.push(Reading {
+                        name,
+                        axes: monitor.axes.clone(),
+                        intensity: intensity(moments.iter().copied().fold(Moments::default(), Moments::and)),
+                        bins: Field::from_fn(moments.raw_dim(), true, |bin| intensity(moments[bin])),
+                        counts: moments.map(|bin| bin.count),
+                    });
+                }
+                Role::Recorder => {
+                    let mut records = tallies.records::<f64>(&records_of(index))?;
+                    records
+                        .fields
+                        .column_mut(COLUMNS - 1)
+                        .mapv_inplace(|weight| weight * scale / rays as f64);
+                    recordings.push(Recording { name, neutrons: records.fields, items: records.items });
+                }
+            }
+        }
+        Ok(Self { rays, stopped: tallies.bins(STOPPED)?.sum(0) as u64, monitors, recordings })
+    }
+
+    /// The reading of the monitor with this name.
+    pub fn monitor(&self, name: &str) -> Option<&Reading> {
+        self.monitors.iter().find(|reading| reading.name == name)
+    }
+
+    /// A hash of every bit of the result's numbers.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        hasher.integer(self.rays).integer(self.stopped);
+        for reading in &self.monitors {
+            hasher.float(reading.intensity.value).float(reading.intensity.error);
+            reading.bins.hash(&mut hasher);
+            reading.counts.iter().for_each(|&count| _ = hasher.integer(count));
+        }
+        for recording in &self.recordings {
+            recording.items.iter().for_each(|&item| _ = hasher.integer(item));
+            recording.neutrons.iter().for_each(|&number| _ = hasher.float(number));
+        }
+        hasher.finish()
+    }
+}

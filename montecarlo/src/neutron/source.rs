@@ -1,0 +1,188 @@
+//! Where neutrons start.
+
+use super::parameters::Parameters;
+use super::ray::Ray;
+use super::units::{Allowed, COORDINATE, DURATION, FLUX, SIZE, TIME};
+use super::{Aperture, Spectrum};
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
+use astragal_kernel::{Float, Val, Vec3};
+use astragal_rng::{Random, Stream};
+use ndarray::{ArrayView1, AsArray, Ix2};
+use std::sync::Arc;
+
+const SQUARE_CM_PER_SQUARE_M: f64 = 1e4;
+
+/// Position, velocity, time and weight.
+pub(super) const COLUMNS: usize = 8;
+
+/// The directions in which a source emits.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[non_exhaustive]
+pub enum Emission {
+    /// By Lambert's law. Only the neutrons that head for a target are traced, with the weights that they are due.
+    Focused {
+        /// The target's outline.
+        target: Aperture,
+        /// Its z, in m.
+        distance: f64,
+    },
+    /// A test beam, in which vx/vz and vy/vz are uniform. The spectrum's flux is that of the whole beam, not of each
+    /// cm² and sr.
+    Divergent {
+        /// The greatest angle to either side, from 0 to 89 degrees.
+        horizontal: f64,
+        /// The same up and down.
+        vertical: f64,
+    },
+}
+
+/// A source, whose frame is that of its instrument. Gravity pulls toward its -y.
+#[derive(Debug, Clone)]
+pub struct Source {
+    kind: Kind,
+    pulse: f64,
+    /// The neutrons/s that the source would emit if all its weights were 1.
+    pub(super) scale: f64,
+}
+
+#[derive(Debug, Clone)]
+enum Kind {
+    Surface(Aperture, Spectrum, Emission),
+    /// With the greatest weight made 1.
+    Listed(Arc<Buffer<f64>>, Digest),
+}
+
+fn invalid(problem: String) -> Error {
+    Error::Invalid(format!("the source: {problem}"))
+}
+
+impl Source {
+    /// A surface that emits evenly, at time 0.
+    pub fn new(surface: Aperture, spectrum: Spectrum, emission: Emission) -> Result<Self> {
+        surface.validate().and(spectrum.validate()).map_err(invalid)?;
+        let extent = match emission {
+            Emission::Focused { target, distance } => {
+                let valid = target.validate().and(SIZE.check("the distance", distance));
+                valid.map_err(|problem| invalid(format!("its target: {problem}")))?;
+                SQUARE_CM_PER_SQUARE_M * surface.area() * target.area() / (distance * distance)
+            }
+            Emission::Divergent { horizontal, vertical } => {
+                let check = |angle| Allowed(0.0, 89.0, " degrees").check("the divergence", angle);
+                check(horizontal).and(check(vertical)).map_err(invalid)?;
+                1.0
+            }
+        };
+        Ok(Self {
+            scale: extent * spectrum.scale(),
+            kind: Kind::Surface(surface, spectrum, emission),
+            pulse: 0.0,
+        })
+    }
+
+    /// These neutrons, in rows of x, y, z, vx, vy, vz, time, and a weight in neutrons/s.
+    ///
+    /// Ray i starts as row i, and after the last row comes the first. The number of rays must be a multiple of the
+    /// number of rows. Repeats share out a row's weight.
+    pub fn from_neutrons<'a>(neutrons: impl AsArray<'a, f64, Ix2>) -> Result<Self> {
+        let mut neutrons = neutrons.into().to_owned();
+        if neutrons.is_empty() {
+            return Err(Error::Invalid("the source lists no neutrons".into()));
+        }
+        if neutrons.ncols() != COLUMNS {
+            return Err(invalid(format!(
+                "a neutron has {COLUMNS} numbers (x, y, z, vx, vy, vz, time, weight), not {}",
+                neutrons.ncols()
+            )));
+        }
+        for (index, row) in neutrons.rows().into_iter().enumerate() {
+            validate_row(row).map_err(|problem| invalid(format!("neutron {}: {problem}", index + 1)))?;
+        }
+        let mut weights = neutrons.column_mut(COLUMNS - 1);
+        let greatest = weights.fold(0.0, |greatest: f64, &weight| greatest.max(weight));
+        FLUX.check("the greatest weight", greatest).map_err(invalid)?;
+        weights /= greatest;
+
+        let mut hasher = Hasher::new();
+        neutrons.iter().for_each(|&number| _ = hasher.float(number));
+        let kind = Kind::Listed(Arc::new(Buffer::from_array(&Device::cpu(), &neutrons)?), hasher.finish());
+        Ok(Self { kind, pulse: 0.0, scale: greatest * neutrons.nrows() as f64 })
+    }
+
+    /// Delays each neutron by a uniform time from 0 to `duration`, in s. The intensity stays.
+    pub fn with_pulse(self, duration: f64) -> Result<Self> {
+        DURATION.check("the pulse", duration).map_err(invalid)?;
+        Ok(Self { pulse: duration, ..self })
+    }
+
+    /// The number of its neutrons, if they were listed.
+    pub(super) fn rows(&self) -> Option<u64> {
+        match &self.kind {
+            Kind::Surface(..) => None,
+            Kind::Listed(neutrons, _) => Some(neutrons.shape()[0] as u64),
+        }
+    }
+
+    /// A neutron and its weight.
+    pub(super) fn emit<F: Float>(&self, parameters: &Parameters<'_>, rng: Stream) -> (Ray<F>, Val<F>) {
+        parameters.identify(&format!("source of {:x}", self.scale.to_bits()));
+        let (position, velocity, mut time, weight) = match &self.kind {
+            Kind::Surface(surface, spectrum, emission) => {
+                parameters.identify(surface.name());
+                let position = surface.draw(parameters, rng);
+                let (direction, slant) = emission.draw(parameters, rng, position);
+                let (speed, weight) = spectrum.draw::<F>(parameters, rng);
+                (position, direction * speed, Val::ZERO, weight * slant)
+            }
+            Kind::Listed(neutrons, digest) => {
+                parameters.identify(&digest.to_string());
+                let table = parameters.settings.table("neutrons", neutrons);
+                let row = (parameters.settings.k.item() % table.extent(0).cast::<u64>()).cast::<u32>();
+                let [x, y, z, vx, vy, vz, time, weight] =
+                    std::array::from_fn(|column| table.get([row, Val::new(column as u32)]).cast::<F>());
+                (Vec3::new(x, y, z), Vec3::new(vx, vy, vz), time, weight)
+            }
+        };
+        if self.pulse > 0.0 {
+            time += rng.uniform_open::<F>() * parameters.number(self.pulse);
+        }
+        (Ray { position, velocity, time, gravity: None }, weight)
+    }
+}
+
+impl Emission {
+    /// A unit vector for a neutron that starts at `position`, and its weight.
+    fn draw<F: Float>(
+        self,
+        parameters: &Parameters<'_>,
+        rng: Stream,
+        position: Vec3<F>,
+    ) -> (Vec3<F>, Val<F>) {
+        match self {
+            Self::Focused { target, distance } => {
+                parameters.identify(target.name());
+                let across = target.draw(parameters, rng) - position;
+                let direction = Vec3::new(across.x, across.y, parameters.number::<F>(distance)).normalize();
+                // One cosine each for the slants of the source and the target, and two for the longer way.
+                (direction, direction.z.square().square())
+            }
+            Self::Divergent { horizontal, vertical } => {
+                parameters.identify("divergent");
+                let [width, height] = [horizontal, vertical].map(|angle| 2.0 * libm::tan(angle.to_radians()));
+                let slopes = Aperture::Rectangle { width, height }.draw::<F>(parameters, rng);
+                (Vec3::new(slopes.x, slopes.y, 1.0).normalize(), 1.0.into())
+            }
+        }
+    }
+}
+
+fn validate_row(row: ArrayView1<'_, f64>) -> Result<(), String> {
+    (0..3).try_for_each(|axis| COORDINATE.check("a coordinate", row[axis]))?;
+    validate_motion([row[3], row[4], row[5]], row[7])?;
+    TIME.check("the time", row[6])
+}
+
+pub(super) fn validate_motion([x, y, z]: [f64; 3], weight: f64) -> Result<(), String> {
+    Allowed(1e-3, 1e7, " m/s").check("the speed", (x * x + y * y + z * z).sqrt())?;
+    Allowed(0.0, FLUX.1, "").check("the weight", weight)
+}
