@@ -1,9 +1,11 @@
 //! What acts on a neutron, and the neutron as it sees it.
 
 use super::parameters::Parameters;
+use super::placement::Step;
 use super::ray::Ray;
 use astragal_kernel::{Float, Histogram, Tracer, Val, Var, Vec3};
 use astragal_rng::Stream;
+use std::any::Any;
 
 /// A part of an instrument, written in the [kernel language](astragal_kernel).
 ///
@@ -45,7 +47,7 @@ pub trait Component: Send + Sync + 'static {
 }
 
 /// A [`Component`] as a trait object.
-pub(super) trait AnyComponent: Send + Sync {
+pub(super) trait AnyComponent: Any + Send + Sync {
     fn describe(&self) -> String;
     fn trace_single(&self, neutron: &Neutron<'_, f32>);
     fn trace_double(&self, neutron: &Neutron<'_, f64>);
@@ -144,6 +146,13 @@ impl<F: Float> Neutron<'_, F> {
     pub(super) fn ray(&self) -> Ray<F> {
         let (position, velocity, time) = (self.position.get(), self.velocity.get(), self.time.get());
         Ray { position, velocity, time, gravity: self.gravity }
+    }
+
+    /// Takes it into the next component's frame.
+    pub(super) fn enter(&self, step: Step<Val<F>>) -> Self {
+        let ray = self.ray().moved(step);
+        self.set_ray(ray);
+        Self { gravity: ray.gravity, ..*self }
     }
 
     pub(super) fn set_ray(&self, ray: Ray<F>) {

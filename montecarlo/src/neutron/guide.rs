@@ -1,7 +1,8 @@
 //! A guide of four flat mirrors.
 
+use super::mirror::Curve;
 use super::units::SIZE;
-use super::{Aperture, Component, Neutron, Slit, Supermirror};
+use super::{Aperture, Component, Neutron, Supermirror};
 use astragal_kernel::{Float, Val, Vec3};
 
 const MOST_REFLECTIONS: u32 = 10_000;
@@ -27,23 +28,88 @@ impl Guide {
         Self { entrance: [width, height], exit: [width, height], length, coating: Supermirror::default() }
     }
 
+    pub(super) fn is_straight(&self) -> bool {
+        self.entrance == self.exit
+    }
+
+    /// `number` is called in the same order for every guide.
+    pub(super) fn channel<T>(&self, mut number: impl FnMut(f64) -> T) -> Channel<T> {
+        let walls = [0, 1].map(|axis| {
+            let (spacing, flare) = (self.entrance[axis], 0.5 * (self.exit[axis] - self.entrance[axis]));
+            let slant = libm::hypot(flare, self.length);
+            let [cos, sin, offset] =
+                [self.length, flare, 0.5 * spacing * self.length].map(|value| number(value / slant));
+            Walls { spacing: number(spacing), inverse_spacing: number(1.0 / spacing), cos, sin, offset }
+        });
+        Channel { walls, length: number(self.length), coating: self.coating.curve(number) }
+    }
+}
+
+impl Component for Guide {
+    fn identity(&self) -> String {
+        if self.is_straight() { "straight guide" } else { "tapered guide" }.into()
+    }
+
+    fn validate(&self) -> Result<(), String> {
+        let ([width, height], [exit_width, exit_height]) = (self.entrance, self.exit);
+        Aperture::Rectangle { width, height }.validate()?;
+        SIZE.check("the exit's width", exit_width).and(SIZE.check("the exit's height", exit_height))?;
+        SIZE.check("the length", self.length).and(self.coating.validate())
+    }
+
+    fn trace<F: Float>(&self, neutron: &Neutron<'_, F>) {
+        self.channel(|value| neutron.parameter(value)).transmit(neutron, self.is_straight());
+    }
+}
+
+/// A guide in a kernel's numbers.
+pub(super) struct Channel<T> {
+    /// Across x, and across y.
+    walls: [Walls<T>; 2],
+    length: T,
+    coating: Curve<T>,
+}
+
+/// Two opposite walls. Their inward normals are (±cos, sin) across and along the guide.
+struct Walls<T> {
+    /// At the entrance.
+    spacing: T,
+    inverse_spacing: T,
+    cos: T,
+    sin: T,
+    /// Their distance from the origin.
+    offset: T,
+}
+
+impl<F: Float> Channel<Val<F>> {
+    pub(super) fn transmit(&self, neutron: &Neutron<'_, F>, is_straight: bool) {
+        neutron.fly_to_plane();
+        let (position, [x, y]) =
+            (neutron.position.get(), self.walls.each_ref().map(|walls| 0.5 * walls.spacing));
+        neutron
+            .absorb_if(!(position.x.abs().le(x) & position.y.abs().le(y) & neutron.velocity.get().z.gt(0.0)));
+        neutron.tracer().when(neutron.weight.get().ne(0.0), || {
+            if is_straight && neutron.gravity.is_none() { self.unfold(neutron) } else { self.bounce(neutron) }
+        });
+    }
+
     /// Between parallel walls and without gravity, all reflections along one axis are alike, and the path is a straight
     /// line through mirror images of the guide. So the cost does not depend on their number.
-    fn unfold<F: Float>(&self, neutron: &Neutron<'_, F>) {
-        let (reflectivity, length) = (self.coating.curve(neutron), neutron.parameter(self.length));
+    fn unfold(&self, neutron: &Neutron<'_, F>) {
+        let length = self.length;
         let mut ray = neutron.ray().after(length / neutron.velocity.get().z);
         let (mut reflections, mut logarithm, mut absorbed) =
             (Val::<F>::ZERO, Val::<F>::ZERO, Val::new(false));
         let axes = [(&mut ray.position.x, &mut ray.velocity.x), (&mut ray.position.y, &mut ray.velocity.y)];
-        for ((position, velocity), size) in axes.into_iter().zip(self.entrance) {
-            let image = (*position * neutron.parameter(1.0 / size)).round_ties_even();
-            let each = reflectivity(*velocity);
+        for ((position, velocity), walls) in axes.into_iter().zip(&self.walls) {
+            let image = (*position * walls.inverse_spacing).round_ties_even();
+            let each = self.coating.reflectivity(*velocity);
             absorbed |= each.eq(0.0) & image.ne(0.0);
             logarithm = image.abs().mul_add(each.max(f64::from(f32::MIN_POSITIVE)).ln_of_normal(), logarithm);
             reflections += image.abs();
 
             let sign = (image.cast::<i32>() & 1).eq(0).select(Val::<F>::from(1.0), -1.0);
-            *position = sign * (-image).mul_add(neutron.parameter(size), *position);
+            *position = sign * (-image).mul_add(walls.spacing, *position);
             *velocity *= sign;
         }
         ray.position.z = length;
@@ -54,17 +120,16 @@ impl Guide {
     }
 
     /// Goes from wall to wall.
-    fn bounce<F: Float>(&self, neutron: &Neutron<'_, F>) {
+    fn bounce(&self, neutron: &Neutron<'_, F>) {
         let k = neutron.tracer();
-        let (reflectivity, length) = (self.coating.curve(neutron), neutron.parameter(self.length));
-        let pairs = [0, 1].map(|axis| Walls::new(neutron, self.entrance[axis], self.exit[axis], self.length));
+        let length = self.length;
         let reflections = k.var(0u32);
         k.repeat(|| {
             let ray = neutron.ray();
             let (position, velocity) = (ray.position, ray.velocity);
             let to_exit = time_to_close(length - position.z, -velocity.z, ray.gravity.map(|pull| -pull.z));
             let mut first = (to_exit, Vec3::ZERO);
-            for (axis, walls) in pairs.iter().enumerate() {
+            for (axis, walls) in self.walls.iter().enumerate() {
                 for tilt in [walls.cos, -walls.cos] {
                     let inward =
                         |vector: Vec3<F>| [vector.x, vector.y][axis].mul_add(tilt, walls.sin * vector.z);
@@ -82,7 +147,9 @@ impl Guide {
             ray.velocity = normal.mul_add(-2.0 * approach, ray.velocity);
             neutron.set_ray(ray);
 
-            neutron.weight.update(|weight| leaves.select(weight, weight * reflectivity(approach)));
+            neutron
+                .weight
+                .update(|weight| leaves.select(weight, weight * self.coating.reflectivity(approach)));
             neutron.absorb_if(!duration.is_finite() | ray.position.z.lt(0.0));
             k.when(leaves | neutron.weight.get().eq(0.0), || k.break_loop());
             reflections.update(|count| count + 1);
@@ -91,49 +158,6 @@ impl Guide {
                 k.break_loop();
             });
         });
-    }
-}
-
-impl Component for Guide {
-    fn identity(&self) -> String {
-        if self.entrance == self.exit { "straight guide" } else { "tapered guide" }.into()
-    }
-
-    fn validate(&self) -> Result<(), String> {
-        let ([width, height], [exit_width, exit_height]) = (self.entrance, self.exit);
-        Aperture::Rectangle { width, height }.validate()?;
-        SIZE.check("the exit's width", exit_width).and(SIZE.check("the exit's height", exit_height))?;
-        SIZE.check("the length", self.length).and(self.coating.validate())
-    }
-
-    fn trace<F: Float>(&self, neutron: &Neutron<'_, F>) {
-        let [width, height] = self.entrance;
-        Slit(Aperture::Rectangle { width, height }).trace(neutron);
-        neutron.absorb_if(neutron.velocity.get().z.le(0.0));
-        neutron.tracer().when(neutron.weight.get().ne(0.0), || {
-            match self.entrance == self.exit && neutron.gravity.is_none() {
-                true => self.unfold(neutron),
-                false => self.bounce(neutron),
-            }
-        });
-    }
-}
-
-/// Two opposite walls. Their inward normals are (±cos, sin) across and along the guide.
-struct Walls<F: Float> {
-    cos: Val<F>,
-    sin: Val<F>,
-    /// Their distance from the origin.
-    offset: Val<F>,
-}
-
-impl<F: Float> Walls<F> {
-    fn new(neutron: &Neutron<'_, F>, entrance: f64, exit: f64, length: f64) -> Self {
-        let flare = 0.5 * (exit - entrance);
-        let slant = libm::hypot(flare, length);
-        let [cos, sin, offset] =
-            [length, flare, 0.5 * entrance * length].map(|value| neutron.parameter(value / slant));
-        Self { cos, sin, offset }
     }
 }
 

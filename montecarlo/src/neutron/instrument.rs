@@ -4,24 +4,28 @@ use super::component::AnyComponent;
 use super::monitor::MOST_BINS;
 use super::placement::{Frame, PREVIOUS, SOURCE};
 use super::transport::{self, Traced};
-use super::{Component, Monitor, NeutronResult, Placement, Source};
+use super::{Component, Guide, Monitor, NeutronResult, Placement, Source};
 use crate::{Error, Result};
 use astragal_files::excerpt;
 use astragal_gpu_runtime::{Device, Job, Precision, Seed};
 use astragal_kernel::Kernel;
+use std::any::Any;
 use std::sync::Arc;
 
 /// Rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
-const MOST_PARTS: usize = 500;
+const MOST_PARTS: usize = 1000;
+/// More would take many minutes to compile for a GPU.
+const MOST_STAGES: usize = 100;
 const MOST_OUTPUTS: usize = 40;
 const LONGEST_NAME: usize = 50;
 
 /// A source, and what its neutrons meet, in the order in which they do.
 ///
 /// Each part has a name of up to 50 letters, digits, `_` and `-`. Case does not tell names apart, so that they can name
-/// files. There may be 500 parts, of which 40 are monitors and recorders, with 2e6 bins in all.
+/// files. There may be 1,000 parts, or 100 with each row of guides counted as one. Of those, 40 may be monitors and
+/// recorders, with 2e6 bins in all.
 #[derive(Debug, Clone)]
 pub struct Instrument {
     pub(super) source: Source,
@@ -35,6 +39,13 @@ pub(super) struct Part {
     pub name: String,
     pub frame: Frame,
     pub role: Role,
+}
+
+impl Part {
+    pub(super) fn guide(&self) -> Option<&Guide> {
+        let Role::Component(component) = &self.role else { return None };
+        (component.as_ref() as &dyn Any).downcast_ref()
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -118,6 +129,11 @@ impl Instrument {
         Ok(self.trace()?.kernel)
     }
 
+    /// Each row of guides, and each other part alone.
+    pub(super) fn stages(&self) -> impl Iterator<Item = &[Part]> {
+        self.parts.chunk_by(|first, second| first.guide().is_some() && second.guide().is_some())
+    }
+
     fn trace(&self) -> Result<Traced> {
         match self.precision {
             Precision::F32 => {
@@ -166,6 +182,7 @@ impl Instrument {
         let bins = |part: &Part| if let Role::Monitor(monitor) = &part.role { monitor.bins() } else { 0.0 };
         for (what, count, most) in [
             ("components", self.parts.len() as f64, MOST_PARTS as f64),
+            ("components, with each row of guides as one", self.stages().count() as f64, MOST_STAGES as f64),
             ("monitors and recorders", self.outputs().count() as f64, MOST_OUTPUTS as f64),
             ("bins", self.parts.iter().map(bins).sum(), MOST_BINS),
         ] {

@@ -1,6 +1,5 @@
 //! The reflectivity of a supermirror.
 
-use super::Neutron;
 use super::units::{Allowed, WAVENUMBER_PER_SPEED};
 use astragal_kernel::{Float, Val};
 
@@ -38,8 +37,7 @@ impl Supermirror {
         Allowed(1e-9, 1e6, " /Å").check("the width of the cut-off", self.cutoff_width)
     }
 
-    /// The reflectivity as a function of the speed at which a neutron nears the surface.
-    pub(super) fn curve<F: Float>(self, neutron: &Neutron<'_, F>) -> impl Fn(Val<F>) -> Val<F> + use<F> {
+    pub(super) fn curve<T>(self, number: impl FnMut(f64) -> T) -> Curve<T> {
         let [plateau, critical, cutoff, slope, sharpness] = [
             if self.m > 0.0 { self.reflectivity } else { 0.0 },
             self.critical_q * self.m.min(1.0),
@@ -47,15 +45,29 @@ impl Supermirror {
             self.slope,
             1.0 / self.cutoff_width,
         ]
-        .map(|value| neutron.parameter(value));
-        move |normal_speed| {
-            let transfer = normal_speed.abs() * (2.0 * WAVENUMBER_PER_SPEED);
-            let widths = (transfer - cutoff) * sharpness;
-            // (1 - tanh x) / 2 = 1 / (1 + exp 2x), which does not cancel.
-            let falling =
-                (critical - transfer).mul_add(slope, 1.0) / (1.0 + (2.0 * widths.min(LAST_WIDTH)).exp());
-            let above = widths.le(LAST_WIDTH).select(falling.max(0.0), 0.0);
-            plateau * transfer.gt(critical).select(above, 1.0)
-        }
+        .map(number);
+        Curve { plateau, critical, cutoff, slope, sharpness }
+    }
+}
+
+/// A coating in a kernel's numbers.
+pub(super) struct Curve<T> {
+    plateau: T,
+    critical: T,
+    cutoff: T,
+    slope: T,
+    sharpness: T,
+}
+
+impl<F: Float> Curve<Val<F>> {
+    /// For a neutron that nears the surface at this speed.
+    pub(super) fn reflectivity(&self, normal_speed: Val<F>) -> Val<F> {
+        let transfer = normal_speed.abs() * (2.0 * WAVENUMBER_PER_SPEED);
+        let widths = (transfer - self.cutoff) * self.sharpness;
+        // (1 - tanh x) / 2 = 1 / (1 + exp 2x), which does not cancel.
+        let falling = (self.critical - transfer).mul_add(self.slope, 1.0)
+            / (1.0 + (2.0 * widths.min(LAST_WIDTH)).exp());
+        let above = widths.le(LAST_WIDTH).select(falling.max(0.0), 0.0);
+        self.plateau * transfer.gt(self.critical).select(above, 1.0)
     }
 }

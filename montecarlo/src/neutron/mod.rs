@@ -38,6 +38,7 @@ mod ray;
 mod result;
 mod sample;
 mod scene;
+mod sections;
 mod shape;
 mod source;
 mod spectrum;

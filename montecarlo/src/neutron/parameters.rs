@@ -3,8 +3,8 @@
 use crate::Result;
 use crate::settings::Settings;
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
-use astragal_kernel::{Float, Val, Vec3};
-use std::cell::RefCell;
+use astragal_kernel::{Float, Val};
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 const OVERFLOW: &str = "further parameters";
@@ -14,7 +14,8 @@ const OVERFLOW: &str = "further parameters";
 pub(super) struct Parameters<'s> {
     pub settings: &'s Settings,
     room: usize,
-    values: RefCell<Vec<f64>>,
+    used: Cell<usize>,
+    array: RefCell<Vec<f64>>,
     hasher: RefCell<Hasher>,
 }
 
@@ -22,22 +23,34 @@ impl<'s> Parameters<'s> {
     pub(super) fn new(settings: &'s Settings, monitors: usize) -> Self {
         // A launch has some 480 words, of which a monitor's tallies take 8. Values derived from parameters need theirs.
         let room = (480 - 8 * monitors) / 3;
-        Self { settings, room, values: RefCell::default(), hasher: RefCell::new(Hasher::new()) }
-    }
-
-    pub(super) fn number<F: Float>(&self, value: f64) -> Val<F> {
-        let index = self.values.borrow().len();
-        self.values.borrow_mut().push(value);
-        self.hasher.borrow_mut().float(value);
-        match index.checked_sub(self.room) {
-            None => self.settings.number(&format!("parameter {index}"), value),
-            Some(place) => self.settings.k.array::<f64, 1>(OVERFLOW).get([Val::new(place as u32)]).cast(),
+        Self {
+            settings,
+            room,
+            used: Cell::new(0),
+            array: RefCell::default(),
+            hasher: RefCell::new(Hasher::new()),
         }
     }
 
-    pub(super) fn vector<F: Float>(&self, value: [f64; 3]) -> Vec3<F> {
-        let [x, y, z] = value.map(|component| self.number::<F>(component));
-        Vec3::new(x, y, z)
+    pub(super) fn number<F: Float>(&self, value: f64) -> Val<F> {
+        let index = self.used.replace(self.used.get() + 1);
+        if index >= self.room {
+            return self.load(Val::new(self.store(value)));
+        }
+        self.hasher.borrow_mut().float(value);
+        self.settings.number(&format!("parameter {index}"), value)
+    }
+
+    /// Puts a number into the array, just after the one before, and gives its place.
+    pub(super) fn store(&self, value: f64) -> u32 {
+        self.hasher.borrow_mut().float(value);
+        let mut array = self.array.borrow_mut();
+        array.push(value);
+        array.len() as u32 - 1
+    }
+
+    pub(super) fn load<F: Float>(&self, place: Val<u32>) -> Val<F> {
+        self.settings.k.array::<f64, 1>(OVERFLOW).get([place]).cast()
     }
 
     /// Adds to the fingerprint what the numbers do not tell.
@@ -47,7 +60,7 @@ impl<'s> Parameters<'s> {
 
     /// Supplies the array, and gives the fingerprint.
     pub(super) fn finish(self) -> Result<Digest> {
-        if let Some(rest @ [_, ..]) = self.values.borrow().get(self.room..) {
+        if let rest @ [_, ..] = &self.array.borrow()[..] {
             self.settings.array::<f64, 1>(OVERFLOW, &Arc::new(Buffer::from_slice(&Device::cpu(), rest)?));
         }
         Ok(self.hasher.borrow().finish())

@@ -1,6 +1,6 @@
 //! Where a component is, and which way it faces.
 
-use super::units::{Allowed, COORDINATE};
+use super::units::{Allowed, COORDINATE, GRAVITY};
 use std::array::from_fn;
 
 /// A component's origin and rotation, in the frame of the source or of an earlier component.
@@ -70,14 +70,44 @@ impl Frame {
         Self { origin: [0.0; 3], axes: [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]] };
 
     /// The components here of a vector in the source's frame.
-    pub(super) fn resolve(&self, vector: [f64; 3]) -> [f64; 3] {
+    fn resolve(&self, vector: [f64; 3]) -> [f64; 3] {
         self.axes.map(|axis| dot(axis, vector))
     }
 
-    /// The origin of `other` as seen from here, and its axes if they differ from these.
-    pub(super) fn view(&self, other: &Self) -> ([f64; 3], Option<[[f64; 3]; 3]>) {
-        let origin = self.resolve(from_fn(|i| other.origin[i] - self.origin[i]));
-        (origin, (self.axes != other.axes).then(|| other.axes.map(|axis| self.resolve(axis))))
+    /// The way from here into `next`.
+    pub(super) fn step_to(&self, next: &Self, gravity: bool) -> Step<f64> {
+        Step {
+            origin: self.resolve(from_fn(|i| next.origin[i] - self.origin[i])),
+            axes: (self.axes != next.axes).then(|| next.axes.map(|axis| self.resolve(axis))),
+            gravity: gravity.then(|| next.resolve([0.0, -GRAVITY, 0.0])),
+        }
+    }
+}
+
+/// A change of frame, in plain numbers or in a kernel's.
+#[derive(Clone, Copy)]
+pub(super) struct Step<T> {
+    /// The new origin, in the old frame.
+    pub origin: [T; 3],
+    /// The new axes there, if they differ.
+    pub axes: Option<[[T; 3]; 3]>,
+    /// In the new frame.
+    pub gravity: Option<[T; 3]>,
+}
+
+impl Step<f64> {
+    /// With axes, even if they stay.
+    pub(super) fn turning(self) -> Self {
+        Self { axes: self.axes.or(Some(Frame::SOURCE.axes)), ..self }
+    }
+
+    pub(super) fn map<T>(self, mut number: impl FnMut(f64) -> T) -> Step<T> {
+        let mut vector = |vector: [f64; 3]| vector.map(&mut number);
+        Step {
+            origin: vector(self.origin),
+            axes: self.axes.map(|axes| axes.map(&mut vector)),
+            gravity: self.gravity.map(vector),
+        }
     }
 }
 

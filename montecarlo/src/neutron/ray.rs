@@ -1,7 +1,6 @@
 //! Free flight, in a straight line or under gravity.
 
-use super::parameters::Parameters;
-use super::placement::Frame;
+use super::placement::Step;
 use super::units::{ENERGY_PER_SPEED_SQUARED, WAVELENGTH_TIMES_SPEED};
 use astragal_kernel::{Float, Val, Vec3};
 
@@ -48,20 +47,16 @@ impl<F: Float> Ray<F> {
         (reached, ray)
     }
 
-    /// The same neutron in another frame, where gravity is as given.
-    pub(super) fn moved(
-        self,
-        parameters: &Parameters<'_>,
-        from: &Frame,
-        to: &Frame,
-        gravity: Option<Vec3<F>>,
-    ) -> Self {
-        let (origin, axes) = from.view(to);
-        let position = self.position - parameters.vector(origin);
-        let axes = axes.map(|axes| axes.map(|axis| parameters.vector(axis)));
-        let turned =
-            |vector| axes.map_or(vector, |[x, y, z]| Vec3::new(x.dot(vector), y.dot(vector), z.dot(vector)));
-        Self { position: turned(position), velocity: turned(self.velocity), time: self.time, gravity }
+    /// The same neutron in another frame.
+    pub(super) fn moved(self, step: Step<Val<F>>) -> Self {
+        let vector = |[x, y, z]: [Val<F>; 3]| Vec3::new(x, y, z);
+        let turned = |old| step.axes.map_or(old, |axes| vector(axes.map(|axis| vector(axis).dot(old))));
+        Self {
+            position: turned(self.position - vector(step.origin)),
+            velocity: turned(self.velocity),
+            time: self.time,
+            gravity: step.gravity.map(vector),
+        }
     }
 
     pub(super) fn wavelength(self) -> Val<F> {

@@ -5,17 +5,17 @@
 
 use super::bands::{Bands, GREATEST_WEIGHT};
 use super::component::AnyComponent;
-use super::instrument::Role;
+use super::instrument::{Part, Role};
 use super::parameters::Parameters;
-use super::placement::Frame;
+use super::placement::{Frame, Step};
 use super::ray::Ray;
+use super::sections;
 use super::source::COLUMNS;
-use super::units::GRAVITY;
 use super::{Instrument, Neutron};
 use crate::Result;
 use crate::settings::Settings;
 use astragal_gpu_runtime::Digest;
-use astragal_kernel::{Arguments, Float, Kernel};
+use astragal_kernel::{Arguments, Float, Kernel, Val};
 use astragal_rng::Stream;
 
 pub(super) const STOPPED: &str = "stopped";
@@ -48,44 +48,57 @@ pub(super) fn trace<F: Float>(instrument: &Instrument, act: Act<F>) -> Result<Tr
 }
 
 fn follow<F: Float>(instrument: &Instrument, parameters: &Parameters<'_>, act: Act<F>) {
-    let (settings, k) = (parameters.settings, &parameters.settings.k);
+    let k = &parameters.settings.k;
     let (rng, stopped) = (Stream::for_item(k, "neutron"), k.histogram(STOPPED, 1));
     let (Ray { position, velocity, time, .. }, weight) = instrument.source.emit::<F>(parameters, rng);
     let (position, velocity, time, weight) = (k.var(position), k.var(velocity), k.var(time), k.var(weight));
     let neutron = Neutron { position, velocity, time, weight, gravity: None, rng, parameters, stopped };
 
-    // Monitors and recorders look at a copy, so that not even rounding carries over from them.
-    let mut frame = &Frame::SOURCE;
-    for (index, part) in instrument.parts.iter().enumerate() {
-        parameters.identify(&part.name);
-        let checked_weight = || {
-            let valid = weight.get().gt(0.0) & weight.get().le(GREATEST_WEIGHT);
-            k.assert(valid, &format!("a neutron reaches {:?} {BAD_WEIGHT}", part.name));
-            weight.get()
-        };
-        k.when(weight.get().ne(0.0), || {
-            let gravity =
-                instrument.gravity.then(|| parameters.vector(part.frame.resolve([0.0, -GRAVITY, 0.0])));
-            let ray = neutron.ray().moved(parameters, frame, &part.frame, gravity);
-            match &part.role {
-                Role::Component(component) => {
-                    parameters.identify(&component.describe());
-                    neutron.set_ray(ray);
-                    act(component.as_ref(), &Neutron { gravity, ..neutron });
+    let (mut frame, mut first) = (&Frame::SOURCE, 0);
+    for stage in instrument.stages() {
+        stage.iter().for_each(|part| parameters.identify(&part.name));
+        if stage.len() >= sections::FEWEST {
+            sections::trace(&neutron, frame, stage, instrument.gravity);
+            frame = &stage[stage.len() - 1].frame;
+        } else {
+            for (index, part) in (first..).zip(stage) {
+                let step = frame.step_to(&part.frame, instrument.gravity);
+                k.when(weight.get().ne(0.0), || {
+                    meet(&neutron, step.map(|value| parameters.number(value)), index, part, act)
+                });
+                // Monitors and recorders look at a copy, so that not even rounding carries over from them.
+                if matches!(part.role, Role::Component(_)) {
                     frame = &part.frame;
                 }
-                Role::Monitor(monitor) => {
-                    let bins = settings.exact(&format!("bins {index}"), monitor.bins() as u32);
-                    let (bands, (counted, bin)) =
-                        (Bands::declare(k, index, bins), monitor.sort(parameters, ray));
-                    k.when(counted, || bands.add(bin, checked_weight().cast()));
-                }
-                Role::Recorder => {
-                    let (at, toward) = (ray.position, ray.velocity);
-                    let fields = [at.x, at.y, at.z, toward.x, toward.y, toward.z, ray.time, checked_weight()];
-                    k.records::<f64>(&records_of(index), COLUMNS).push(&fields.map(|field| field.cast()));
-                }
             }
-        });
+        }
+        first += stage.len();
+    }
+}
+
+fn meet<F: Float>(neutron: &Neutron<'_, F>, step: Step<Val<F>>, index: usize, part: &Part, act: Act<F>) {
+    let (k, parameters) = (neutron.tracer(), neutron.parameters);
+    let checked_weight = || {
+        let weight = neutron.weight.get();
+        let problem = format!("a neutron reaches {:?} {BAD_WEIGHT}", part.name);
+        k.assert(weight.gt(0.0) & weight.le(GREATEST_WEIGHT), &problem);
+        weight
+    };
+    match &part.role {
+        Role::Component(component) => {
+            parameters.identify(&component.describe());
+            act(component.as_ref(), &neutron.enter(step));
+        }
+        Role::Monitor(monitor) => {
+            let bins = parameters.settings.exact(&format!("bins {index}"), monitor.bins() as u32);
+            let bands = Bands::declare(k, index, bins);
+            let (counted, bin) = monitor.sort(parameters, neutron.ray().moved(step));
+            k.when(counted, || bands.add(bin, checked_weight().cast()));
+        }
+        Role::Recorder => {
+            let Ray { position: at, velocity: toward, time, .. } = neutron.ray().moved(step);
+            let fields = [at.x, at.y, at.z, toward.x, toward.y, toward.z, time, checked_weight()];
+            k.records::<f64>(&records_of(index), COLUMNS).push(&fields.map(|field| field.cast()));
+        }
     }
 }
