@@ -1,0 +1,79 @@
+//! Neutron ray tracing, on every device present.
+
+mod guides;
+mod mcstas;
+mod monitors;
+mod refusals;
+mod reproducibility;
+mod samples;
+mod sources;
+
+use astragal_gpu_runtime::{Device, Precision, Seed};
+use astragal_montecarlo::Result;
+use astragal_montecarlo::neutron::{
+    Aperture, Axis, Emission, Instrument, Monitor, NeutronResult, Placement, Quantity, Source, Spectrum,
+    read_instrument,
+};
+use astragal_testing::same_on_every_device;
+use ndarray::{Array2, aview2};
+
+/// In Å m/s.
+const WAVELENGTH_TIMES_SPEED: f64 = 3956.034;
+/// In meV s²/m².
+const ENERGY_PER_SPEED_SQUARED: f64 = 5.227_037_6e-6;
+
+const SPECTROMETER: &str = include_str!("../../../examples/neutron/spectrometer.toml");
+const WINDOW: Aperture = Aperture::Rectangle { width: 0.03, height: 0.03 };
+
+fn at(z: f64) -> Placement {
+    Placement::at([0.0, 0.0, z])
+}
+
+fn axis(quantity: Quantity, range: [f64; 2], bins: usize) -> Axis {
+    Axis { quantity, range, bins }
+}
+
+fn line(wavelength: f64) -> Spectrum {
+    Spectrum::Wavelengths { range: [wavelength; 2], flux: 1.0 }
+}
+
+/// One neutron a second through the window, with slopes up to this.
+fn beam(wavelength: f64, slope: f64) -> Instrument {
+    let angle = libm::atan(slope).to_degrees();
+    let emission = Emission::Divergent { horizontal: angle, vertical: angle };
+    Instrument::new(Source::new(WINDOW, line(wavelength), emission).unwrap())
+}
+
+fn listed(neutrons: &[[f64; 8]]) -> Instrument {
+    Instrument::new(Source::from_neutrons(aview2(neutrons)).unwrap())
+}
+
+fn read(text: &str) -> Result<Instrument> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("in.toml"), text).unwrap();
+    Ok(read_instrument(folder.path().join("in.toml"))?.instrument)
+}
+
+/// The result that every device gives.
+fn solve(instrument: &Instrument, rays: u64) -> NeutronResult {
+    let solve = |device: &Device| instrument.solve(device, Seed::new(1), rays).unwrap();
+    let result = solve(&Device::cpu());
+    same_on_every_device(|device| if device.is_gpu() { solve(device).digest() } else { result.digest() });
+    result
+}
+
+/// With a last monitor that counts all neutrons.
+fn solve_sorted(instrument: Instrument, axes: &[Axis], rays: u64) -> NeutronResult {
+    solve(&instrument.with_monitor("all", at(0.0), Monitor::new(None, axes)).unwrap(), rays)
+}
+
+/// The neutrons that get through, in `f64` and in the source's frame.
+fn survivors(instrument: Instrument, rays: u64) -> Array2<f64> {
+    let instrument = instrument.with_recorder("last", at(0.0)).unwrap().with_precision(Precision::F64);
+    solve(&instrument, rays).recordings.pop().unwrap().neutrons
+}
+
+#[track_caller]
+fn assert_near(what: &str, value: f64, truth: f64, tolerance: f64) {
+    assert!((value - truth).abs() <= tolerance, "{what}: got {value}, expected {truth}");
+}
