@@ -16,6 +16,7 @@ mod integrate;
 mod labels;
 mod matrix_input;
 mod neighbors;
+mod neutron;
 mod options;
 mod photon;
 mod plot;
@@ -48,6 +49,8 @@ enum Command {
     Diffusion(diffusion::Arguments),
     /// Follow flashes of light among sensors, and locate a source from its hits
     Sensors(sensors::Arguments),
+    /// Trace neutrons through an instrument
+    Neutron(neutron::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
     Influence(influence::Arguments),
     /// Find the shortest reset words of automata: of a file, of random ones, or of all of a size
@@ -87,6 +90,7 @@ fn main() -> ExitCode {
         Command::Imaging(arguments) => imaging::run(&arguments),
         Command::Diffusion(arguments) => diffusion::run(&arguments),
         Command::Sensors(arguments) => sensors::run(&arguments),
+        Command::Neutron(arguments) => neutron::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
         Command::ResetWords(arguments) => reset_words::run(&arguments),
         Command::Lu(arguments) => algebra::lu::run(&arguments),

@@ -18,7 +18,7 @@ pub(crate) struct Section<'a> {
     pub values: ArrayView2<'a, f64>,
     /// The label and the range of the axis to the right.
     pub across: (&'a str, Range<f64>),
-    /// The same for the axis downward.
+    /// The same for the axis downward, whose range may fall.
     pub down: (&'a str, Range<f64>),
     /// Depths at which to draw a line.
     pub faces: &'a [f64],
@@ -37,13 +37,15 @@ impl Section<'_> {
         let (main, legend) =
             canvas.margin(12, 0, 0, 0).titled(self.title, (FONT.0, 22))?.split_horizontally(SIZE.0 - 120);
 
-        // Depths are drawn negated, so that they grow downward.
+        // Values that grow downward are drawn negated.
         let ((across, width), (down, depth)) = (self.across.clone(), self.down.clone());
+        let sign = if depth.start < depth.end { -1.0 } else { 1.0 };
         let mut builder = ChartBuilder::on(&main);
         builder.margin(15).x_label_area_size(55).y_label_area_size(90);
-        let mut chart = builder.build_cartesian_2d(width.clone(), -depth.end..-depth.start)?;
-        let labels = [(&width, 1.0), (&depth, -1.0)]
-            .map(|(range, sign)| move |value: &f64| short(sign * value + 0.0, range.end - range.start));
+        let mut chart = builder.build_cartesian_2d(width.clone(), sign * depth.end..sign * depth.start)?;
+        let labels = [(&width, 1.0), (&depth, sign)].map(|(range, sign)| {
+            move |value: &f64| short(sign * value + 0.0, (range.end - range.start).abs())
+        });
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh()
             .label_style(FONT)
@@ -57,9 +59,9 @@ impl Section<'_> {
             if value > 0.0 { colour(libm::log10(value)) } else { WHITE }
         })?;
         let faces = self.faces.iter().filter(|&&face| face < depth.end * (1.0 - 1e-9));
-        chart.draw_series(
-            faces.map(|&face| PathElement::new([(width.start, -face), (width.end, -face)], WHITE.mix(0.7))),
-        )?;
+        chart.draw_series(faces.map(|&face| {
+            PathElement::new([(width.start, sign * face), (width.end, sign * face)], WHITE.mix(0.7))
+        }))?;
 
         let mut builder = ChartBuilder::on(&legend);
         builder.margin(15).margin_bottom(70).right_y_label_area_size(65);

@@ -6,6 +6,7 @@ mod diffusion;
 mod evolution;
 mod imaging;
 mod influence;
+mod neutron;
 mod photon;
 mod sampling;
 

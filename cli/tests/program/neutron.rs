@@ -1,0 +1,94 @@
+//! `astragal neutron`.
+
+use super::{Outcome, astragal, names_in};
+use ndarray::Array2;
+use ndarray_npy::read_npy;
+use std::fs;
+use tempfile::TempDir;
+
+const GUIDE: &str = include_str!("../../../examples/neutron/guide.toml");
+const SPECTROMETER: &str = include_str!("../../../examples/neutron/spectrometer.toml");
+
+fn run(folder: &TempDir, text: &str, flags: &str) -> Outcome {
+    fs::write(folder.path().join("in.toml"), text).unwrap();
+    Outcome::of(astragal(&format!("neutron in.toml {flags}")).current_dir(folder))
+}
+
+/// The guide, with the neutrons of a file as its source.
+fn guide_from(file: &str) -> String {
+    format!("source.neutrons = '{file}'\n{}", &GUIDE[GUIDE.find("[[component]]").unwrap()..])
+}
+
+#[test]
+fn the_spectrometer_reports_and_writes_each_monitor() {
+    let folder = tempfile::tempdir().unwrap();
+    let monitors = astragal_testing::same_on_every_device(|device| {
+        run(&folder, SPECTROMETER, &format!("--rays 3e5 --json --out out --device {device}")).json()["monitors"].take()
+    });
+    let out = folder.path().join("out");
+    let files = ["incident", "spot", "map", "detector"]
+        .into_iter()
+        .flat_map(|name| ["npy", "error.npy", "csv", "png"].map(|suffix| format!("{name}.{suffix}")));
+    assert_eq!(names_in(&out), files.collect());
+
+    let (spot, image) = (&monitors["spot"], read_npy::<_, Array2<f64>>(out.join("spot.npy")).unwrap());
+    assert!(image.dim() == (40, 50) && image[[18, 27]] > 0.0 && spot["values"][18][27] == image[[18, 27]]);
+    assert!((image.sum() / spot["intensity"]["value"].as_f64().unwrap() - 1.0).abs() < 1e-12);
+    assert_eq!(
+        spot["axes"][1],
+        serde_json::json!({ "quantity": "y", "unit": "m", "range": [-0.05, 0.05], "bins": 50 })
+    );
+
+    // The choppers pick 20 meV.
+    let table = fs::read_to_string(out.join("incident.csv")).unwrap();
+    assert_eq!(table.lines().next(), Some("energy,intensity,error,rays"));
+    let rows = table
+        .lines()
+        .skip(1)
+        .map(|row| Vec::from_iter(row.split(',').map(|cell| cell.parse::<f64>().unwrap())));
+    let (moment, sum) = rows.fold((0.0, 0.0), |(moment, sum), row| (moment + row[0] * row[1], sum + row[1]));
+    assert!((moment / sum - 20.0).abs() < 0.05, "{}", moment / sum);
+}
+
+#[test]
+fn a_recording_is_the_next_run_s_source() {
+    let folder = tempfile::tempdir().unwrap();
+    let recorded = GUIDE.replacen(
+        "[[component]]",
+        "[[component]]\nname = 'start'\nkind = 'recorder'\nat = [0, 0, 0]\n[[component]]",
+        1,
+    );
+    let first = run(&folder, &recorded, "--rays 1e4 --json --out out").json();
+    let second = run(&folder, &guide_from("out/start.npy"), "--json").json();
+    assert!(first["recorders"]["start"]["rays"] == 10_000 && second["rays"] == 10_000);
+    let [first, second] =
+        [first, second].map(|report| report["monitors"]["exit"]["intensity"]["value"].as_f64().unwrap());
+    assert!((first - second).abs() < 1e-12 && (first - 0.338).abs() < 0.02);
+
+    run(&folder, &guide_from("out/start.npy").replace("\"exit\"", "\"start\""), "--out out")
+        .assert_failed(2, "would overwrite the input");
+}
+
+#[test]
+fn a_table_s_columns_go_by_their_headings() {
+    let folder = tempfile::tempdir().unwrap();
+    let with = |table: &str| {
+        fs::write(folder.path().join("beam.csv"), table).unwrap();
+        run(&folder, &guide_from("beam.csv"), "--json")
+    };
+    let plain = with("0.01 0 0 5 1 1000 0 2\n").json();
+    assert_eq!(with("p;X;Y;Z;t;vx;vy;vz\r\n2;0.01;0;0;0;5;1;1000\r\n").json()["digest"], plain["digest"]);
+    with("x,y,z,u,v,w,t,p\n0.01,0,0,5,1,1000,0,2\n").assert_failed(2, "has no column named vx");
+}
+
+#[test]
+fn mistakes_and_empty_monitors_are_reported() {
+    let folder = tempfile::tempdir().unwrap();
+    run(&folder, &GUIDE.replace("rays = 1e7", ""), "").assert_failed(2, "give their number with --rays");
+    run(&folder, &GUIDE.replace("length = 10", "length = -1"), "")
+        .assert_failed(2, "in.toml: component \"guide\": the length");
+    let holed = SPECTROMETER.replace("exp(-0.02 * Q^2)", "if(Q < 0.33, -1, 1)");
+    run(&folder, &holed, "--rays 1e5").assert_failed(2, "S(Q) finite and not negative");
+    let missed = run(&folder, &GUIDE.replace("[0, 0, 10]", "[0, 0, 9]"), "--rays 100 --out out");
+    assert!(missed.status == Some(0) && missed.stderr.contains("no ray was counted by exit"));
+}
