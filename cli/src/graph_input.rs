@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 #[derive(clap::Args)]
 #[command(next_help_heading = "Reading the graph")]
 pub(crate) struct GraphInput {
-    /// An edge list (SNAP, CSV, TSV, or one that starts with "n m"), a Matrix Market file or a DIMACS file
+    /// An edge list (SNAP, CSV, TSV, or one that starts with "n m"), a Matrix Market, DIMACS or .gra file
     #[arg(help_heading = None)]
     pub graph: PathBuf,
     /// Each line is an arc in both directions
@@ -26,8 +26,8 @@ pub(crate) struct GraphInput {
     columns: Option<String>,
     /// Whether a table's first row is a header [default: told from the contents]
     #[arg(long)]
-    header: Option<Answer>,
-    /// How the weights of repeated arcs are merged [default: probabilities add up, to 1 at the most]
+    pub header: Option<Answer>,
+    /// How the weights of repeated arcs are merged [default: the least length, and else the sum]
     #[arg(long)]
     repeats: Option<RepeatsFlag>,
 }
@@ -42,25 +42,34 @@ enum RepeatsFlag {
 impl GraphInput {
     /// Reads the graph, with weights if they are to mean something, and passes the reader's notes on.
     pub(crate) fn read(&self, weights: Option<Weights>) -> Result<Graph, Failure> {
+        self.read_with(&weights.into_iter().fold(self.builder(), GraphBuilder::weights))
+    }
+
+    pub(crate) fn read_with(&self, builder: &GraphBuilder) -> Result<Graph, Failure> {
+        let graph = builder.read(&self.graph)?;
+        graph.origin().notes.iter().for_each(note);
+        Ok(graph)
+    }
+
+    /// The choices of the flags.
+    pub(crate) fn builder(&self) -> GraphBuilder {
         let mut builder = GraphBuilder::new().undirected(self.undirected).reverse(self.reverse);
-        if let Some(weights) = weights {
-            builder = builder.weights(weights);
-        }
         if let Some(columns) = &self.columns {
             builder = builder.columns(columns.split(','));
         }
         if let Some(answer) = self.header {
             builder = builder.header(answer == Answer::Yes);
         }
-        builder = match self.repeats {
+        match self.repeats {
             Some(RepeatsFlag::Sum) => builder.repeats(Repeats::Sum),
             Some(RepeatsFlag::Max) => builder.repeats(Repeats::Max),
             Some(RepeatsFlag::Min) => builder.repeats(Repeats::Min),
             None => builder,
-        };
-        let graph = builder.read(&self.graph)?;
-        graph.origin().notes.iter().for_each(note);
-        Ok(graph)
+        }
+    }
+
+    pub(crate) fn names_columns(&self) -> bool {
+        self.columns.is_some()
     }
 
     /// Whether a flag that is about weights was given.

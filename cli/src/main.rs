@@ -1,6 +1,7 @@
 //! The `astragal` program: arguments, reports and plots. The numerics are in the library crates.
 
 mod algebra;
+mod arrange;
 mod buddhabrot;
 mod console;
 mod devices;
@@ -18,6 +19,7 @@ mod matrix_input;
 mod neighbors;
 mod neutron;
 mod options;
+mod path;
 mod photon;
 mod plot;
 mod price;
@@ -53,6 +55,10 @@ enum Command {
     Neutron(neutron::Arguments),
     /// Find the k nodes of a graph that start the largest cascade
     Influence(influence::Arguments),
+    /// Find the best path between two nodes, within a budget or through given nodes
+    Path(path::Arguments),
+    /// Order a graph or a similarity matrix so that heavy links are short
+    Arrange(arrange::Arguments),
     /// Find the shortest reset words of automata: of a file, of random ones, or of all of a size
     ResetWords(reset_words::Arguments),
     /// Factor a square matrix, and give its determinant and condition
@@ -92,6 +98,8 @@ fn main() -> ExitCode {
         Command::Sensors(arguments) => sensors::run(&arguments),
         Command::Neutron(arguments) => neutron::run(&arguments),
         Command::Influence(arguments) => influence::run(&arguments),
+        Command::Path(arguments) => path::run(&arguments),
+        Command::Arrange(arguments) => arrange::run(&arguments),
         Command::ResetWords(arguments) => reset_words::run(&arguments),
         Command::Lu(arguments) => algebra::lu::run(&arguments),
         Command::Solve(arguments) => algebra::solve::run(&arguments),

@@ -1,4 +1,5 @@
-//! Graph solvers that give the same bits on every CPU and GPU.
+//! Graph solvers that give the same bits on every CPU and GPU: for [influence], [paths](path),
+//! [arrangements](arrangement) and [reset words](reset).
 //!
 //! ```
 //! use astragal_gpu_runtime::{Device, Seed};
@@ -15,9 +16,11 @@
 //! # Ok::<(), astragal_graph::Error>(())
 //! ```
 
+pub mod arrangement;
 mod error;
 mod graph;
 pub mod influence;
+pub mod path;
 mod read;
 pub mod reset;
 

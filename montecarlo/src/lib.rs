@@ -1,5 +1,6 @@
-//! Monte Carlo solvers that give the same bits on every CPU and GPU: for [photons](photon), [integrals](integral),
-//! [option prices](option) and the [Buddhabrot](buddhabrot).
+//! Monte Carlo solvers that give the same bits on every CPU and GPU: for [photons](photon),
+//! [diffusion MRI](diffusion), [neutrons](neutron), [integrals](integral), [option prices](option) and the
+//! [Buddhabrot](buddhabrot).
 //!
 //! ```
 //! use astragal_gpu_runtime::{Device, Seed};

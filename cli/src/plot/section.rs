@@ -79,7 +79,7 @@ impl Section<'_> {
 }
 
 /// Colours each pixel by the position of its middle, from 0 to 1 rightward and downward.
-fn paint(area: &Canvas<'_>, colour: impl Fn(f64, f64) -> RGBColor) -> Result<(), Box<dyn Error>> {
+pub(super) fn paint(area: &Canvas<'_>, colour: impl Fn(f64, f64) -> RGBColor) -> Result<(), Box<dyn Error>> {
     let (width, height) = area.dim_in_pixel();
     for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
         let middle = |pixel: u32, pixels: u32| (f64::from(pixel) + 0.5) / f64::from(pixels);

@@ -4,6 +4,7 @@ mod algebra;
 mod devices;
 mod diffusion;
 mod evolution;
+mod graphs;
 mod imaging;
 mod influence;
 mod neutron;

@@ -80,8 +80,11 @@ pub struct GraphBuilder {
     pub(crate) undirected: bool,
     pub(crate) reverse: bool,
     pub(crate) weights: Option<Weights>,
+    /// Whether a file may be without them.
+    weights_are_optional: bool,
     pub(crate) repeats: Option<Repeats>,
     pub(crate) columns: Option<Vec<String>>,
+    pub(crate) weight_column: Option<String>,
     pub(crate) header: Option<bool>,
 }
 
@@ -106,7 +109,23 @@ impl GraphBuilder {
     /// What the weights mean. Without this, those of a file are ignored, and others are [`Weights::Numbers`].
     #[must_use]
     pub fn weights(self, weights: Weights) -> Self {
-        Self { weights: Some(weights), ..self }
+        Self { weights: Some(weights), weights_are_optional: false, ..self }
+    }
+
+    /// The same, except that a file without weights is no error, and gives a graph without them.
+    #[must_use]
+    pub fn weights_if_any(self, weights: Weights) -> Self {
+        Self { weights: Some(weights), weights_are_optional: true, ..self }
+    }
+
+    /// The choices for a file that has weights, or has none.
+    pub(crate) fn for_file(&self, has_weights: bool) -> Self {
+        Self {
+            weights: self
+                .weights
+                .filter(|_| has_weights || self.weight_column.is_some() || !self.weights_are_optional),
+            ..self.clone()
+        }
     }
 
     /// How the weights of repeated arcs are merged, in place of what suits their [meaning](Weights).
@@ -120,6 +139,12 @@ impl GraphBuilder {
     #[must_use]
     pub fn columns(self, columns: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { columns: Some(columns.into_iter().map(Into::into).collect()), ..self }
+    }
+
+    /// The column of a table that holds the weights, in place of any other, by its name or its number from 1.
+    #[must_use]
+    pub fn weight_column(self, column: impl Into<String>) -> Self {
+        Self { weight_column: Some(column.into()), ..self }
     }
 
     /// Whether a table's first row is a header rather than an arc. Without this, the contents tell.
@@ -156,8 +181,8 @@ impl GraphBuilder {
         self.weighted_edges(rows, entries.filter(|entry| entry.2 != 0.0))
     }
 
-    /// Reads an edge list (SNAP, CSV or TSV, or a list that starts with `n m`), a Matrix Market file or a DIMACS
-    /// file, gzipped or not. The contents tell the format, and [`Graph::origin`] has notes where they leave doubt.
+    /// Reads an edge list (SNAP, CSV or TSV, or a list that starts with `n m`), a Matrix Market file a DIMACS
+    /// file or Petit's .gra, gzipped or not. The contents tell the format, and [`Graph::origin`] has notes where they leave doubt.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Graph> {
         crate::read::read(self, path.as_ref())
     }

@@ -35,6 +35,8 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         .ok_or_else(|| lines.error(format!("expected p sp NODES ARCS, not {}", excerpt(lines.text()))))?;
     let nodes = check_node_count(nodes).map_err(|problem| lines.error(problem))?;
 
+    let first = lines.ahead().find(|line| !is_comment(line));
+    let builder = &builder.for_file(first.is_some_and(|line| line.split_whitespace().count() > 3));
     let mut arcs = ArcList::new(builder, builder.weights);
     let mut first_kind = None;
     while lines.advance()? {

@@ -36,6 +36,14 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     while head.len() < HEAD_ROWS && table.read(&mut row)? {
         head.push(row.clone());
     }
+    let is_weight =
+        |cell: &str| cell.replacen(',', ".", 1).parse::<f64>().is_ok() || cell.contains("'weight'");
+    let has_weights = head.last().is_some_and(|row| {
+        // pandas writes its row names under no name.
+        row.cells().skip(2 + usize::from(head[0].get(0) == Some(""))).any(is_weight)
+    });
+    let builder =
+        &builder.for_file(builder.columns.as_ref().map_or(has_weights, |columns| columns.len() > 2));
     let arcs = ArcList::new(builder, builder.weights);
     let (Some(first), Some(sample)) = (head.first(), head.last()) else {
         return arcs.into_graph(0, Labels::From(0));

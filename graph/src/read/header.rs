@@ -111,7 +111,11 @@ impl Layout {
         let (from, to) = chosen.unwrap_or((first, first + 1));
 
         let named_weight = || weight_names(builder.weights).iter().find_map(|name| known(header_row?, name));
-        let weight = match (given.get(2).copied().or_else(named_weight), header_row) {
+        let own = builder.weight_column.as_deref().map(|column| {
+            parse(column).map_err(|problem| table.error(top, problem)).and_then(|column| locate(&column))
+        });
+        let own = own.transpose()?.or(given.get(2).copied());
+        let weight = match (own.or_else(named_weight), header_row) {
             (Some(weight), _) => weight,
             (None, Some(row)) if builder.weights.is_some() && row.len() > first + 3 => {
                 return Err(
@@ -120,11 +124,16 @@ impl Layout {
             }
             (None, _) => (first..).find(|column| ![from, to].contains(column)).expect("the range has no end"),
         };
-        if from == to || (given.len() == 3 && [from, to].contains(&weight)) {
+        if from == to || (own.is_some() && [from, to].contains(&weight)) {
             return Err(table.error(top, "the same column is asked for twice"));
         }
         let numbered = !wanted.is_empty() && names.is_empty();
-        Ok(Self { columns: Columns { from, to, weight }, header, assumed: chosen.is_none(), numbered })
+        Ok(Self {
+            columns: Columns { from, to, weight },
+            header,
+            assumed: chosen.is_none() && own.is_none(),
+            numbered,
+        })
     }
 }
 
@@ -136,12 +145,15 @@ fn wanted(builder: &GraphBuilder) -> Result<Vec<Wanted<'_>>, String> {
             excerpt(&columns.join(","))
         ));
     }
-    let parse = |column| match str::parse(column) {
+    columns.iter().map(|column| parse(column)).collect()
+}
+
+fn parse(column: &str) -> Result<Wanted<'_>, String> {
+    match column.trim().parse() {
         Ok(0) => Err("columns count from 1, so there is no column 0".to_owned()),
         Ok(number) => Ok(Wanted::Number(number)),
-        Err(_) => Ok(Wanted::Name(column)),
-    };
-    columns.iter().map(|column| parse(column.trim())).collect()
+        Err(_) => Ok(Wanted::Name(column.trim())),
+    }
 }
 
 /// A row with the names that are looked for, or a first row that has no name for the row names, or has words above a

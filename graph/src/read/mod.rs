@@ -1,5 +1,6 @@
 //! Graph files, and lists of a graph's nodes.
 
+mod coordinates;
 mod dimacs;
 mod doubts;
 mod edge_list;
@@ -18,7 +19,9 @@ pub(crate) fn read(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
         return petit::read(builder, lines);
     }
     let (matrix_market, dimacs) = (MatrixMarket::recognises(&lines), dimacs::recognises(&lines));
-    if (matrix_market || dimacs) && (builder.columns.is_some() || builder.header.is_some()) {
+    if (matrix_market || dimacs)
+        && (builder.columns.is_some() || builder.weight_column.is_some() || builder.header.is_some())
+    {
         let format = if dimacs { "DIMACS" } else { "Matrix Market" };
         return Err(lines
             .file_error(format!("columns and header apply to tables, and this is a {format} file"))
@@ -44,6 +47,7 @@ fn read_matrix(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     if rows != columns {
         return Err(refuse(format!("an adjacency matrix must be square, not {rows} x {columns}")).into());
     }
+    let builder = &builder.for_file(!matrix.is_pattern());
     if matrix.is_pattern() && builder.weights.is_some() {
         return Err(refuse("it is a pattern, and so has no weights".into()).into());
     }

@@ -91,7 +91,7 @@ impl Graph {
     }
 
     /// Our own CSV files put an apostrophe before a name that looks like a formula.
-    fn find_in_csv(&self, cell: &str) -> Option<u32> {
+    pub(super) fn find_in_csv(&self, cell: &str) -> Option<u32> {
         self.find(cell).or_else(|| self.find(cell.strip_prefix('\'')?))
     }
 }

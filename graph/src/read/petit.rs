@@ -33,7 +33,7 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         let [count, sum, ends] = listed;
         return Err(refuse(format!("it announces {nodes} nodes and {edges} edges, and has {count} degrees that add up to {sum}, and {ends} neighbours")).into());
     }
-    let mut arcs = ArcList::new(builder, builder.weights);
+    let mut arcs = ArcList::new(builder, builder.for_file(false).weights);
     arcs.both_ways = false;
     for (from, &to) in (0..)
         .zip(degrees)

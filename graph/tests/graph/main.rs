@@ -1,8 +1,10 @@
 //! Graphs and their solvers, through the public API.
 
+mod arrangements;
 mod building;
 mod exact;
 mod greedy;
+mod paths;
 mod reading;
 mod references;
 mod reproducibility;

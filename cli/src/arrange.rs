@@ -1,0 +1,176 @@
+//! `astragal arrange`.
+
+use crate::console::{first_few, note, rounded};
+use crate::failure::Failure;
+use crate::graph_input::{self, GraphInput};
+use crate::matrix_input::read_table;
+use crate::options::Common;
+use crate::plot::write_matrices;
+use crate::solving::{Report, Solving, extend, spare_input};
+use astragal_files::{Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
+use astragal_gpu_runtime::Seed;
+use astragal_graph::Weights;
+use astragal_graph::arrangement::ArrangementProblem;
+use ndarray::Array2;
+use serde_json::{Value, json};
+use std::path::Path;
+
+/// The side of a picture, in blocks of nodes.
+const MOST_BLOCKS: usize = 220;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    #[command(flatten)]
+    input: GraphInput,
+    /// What the file holds [default: a matrix if it is .npy or a square table]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Let every edge of a graph weigh 1
+    #[arg(long)]
+    unweighted: bool,
+    /// The work, from 0.001 to 10000; a GPU takes little longer for 100 than for 1
+    #[arg(long, default_value_t = 1.0)]
+    effort: f64,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Matrix,
+    Graph,
+}
+
+pub(crate) fn run(
+    Arguments { input, format, unweighted, effort, common }: &Arguments,
+) -> Result<(), Failure> {
+    common.out.iter().try_for_each(|folder| spare_input(&input.graph, folder, &["order.csv"]))?;
+    let is_matrix = format.map_or_else(
+        || Ok::<_, Failure>(!input.names_columns() && is_matrix(&input.graph)?),
+        |format| Ok(format == Format::Matrix),
+    )?;
+    // What each node is called in the JSON, and the name that a matrix's header gives it.
+    let (problem, labels, names) = if is_matrix {
+        if *unweighted {
+            return Err(Failure::Input(
+                "--unweighted is for graphs, and the file is read as a matrix".into(),
+            ));
+        }
+        let data = read_table(&input.graph, input.header, None, &[], |reader| reader)?;
+        let diagonal = data.values.diag();
+        if diagonal.iter().all(|&entry| entry == 0.0)
+            && data.values.iter().filter(|&&entry| entry > 0.0).count() + diagonal.len() == data.values.len()
+        {
+            note(
+                "only the diagonal is 0, as in a matrix of distances; large entries are brought together, so negate distances first",
+            );
+        }
+        (
+            ArrangementProblem::of_matrix(&data.values)?,
+            (0..data.values.nrows()).collect::<Value>(),
+            data.names,
+        )
+    } else {
+        let graph = input.read_with(&if *unweighted {
+            input.builder()
+        } else {
+            input.builder().weights_if_any(Weights::Numbers)
+        })?;
+        (
+            ArrangementProblem::new(&graph)?,
+            graph_input::labels(&graph, &Vec::from_iter(0..graph.nodes() as u32)),
+            None,
+        )
+    };
+    let job = problem.job(Seed::new(common.seed), *effort)?;
+    let mut solving = Solving::start(common)?;
+    let best = solving.solve(&job, "chains")?.0;
+
+    let order = Vec::from_iter(best.order.iter().map(|&node| &labels[node as usize]));
+    let names =
+        names.map(|names| Vec::from_iter(best.order.iter().map(|&node| names[node as usize].clone())));
+    let text = |label: &Value| label.as_str().map_or_else(|| label.to_string(), str::to_owned);
+    let pairs = problem.pairs().count();
+    let report = Report {
+        settings: extend(
+            input.settings(),
+            json!({ "format": if is_matrix { "matrix" } else { "graph" }, "unweighted": unweighted, "effort": effort }),
+        ),
+        results: json!({ "nodes": problem.nodes(), "pairs": pairs, "cost": best.cost, "initial_cost": best.initial_cost, "order": order, "names": names }),
+        digest: best.digest(),
+        lines: vec![
+            (
+                if is_matrix { "matrix" } else { "graph" },
+                format!("{} nodes, {pairs} pairs with a weight", problem.nodes()),
+            ),
+            ("initial cost", rounded(best.initial_cost)),
+            ("cost", rounded(best.cost)),
+            ("order", first_few(order.iter().map(|label| text(label).escape_debug().to_string()))),
+        ],
+    };
+    solving.conclude(report, |folder| {
+        write_whole(&folder.join("order.csv"), |file| {
+            writeln!(file, "place,node{}", if names.is_some() { ",name" } else { "" })?;
+            order.iter().enumerate().try_for_each(|(place, label)| {
+                let name =
+                    names.as_ref().map_or(String::new(), |names| format!(",{}", csv_cell(&names[place])));
+                writeln!(file, "{place},{}{name}", csv_cell(&text(label)))
+            })
+        })?;
+        let given = Vec::from_iter(0..problem.nodes() as u32);
+        let picture = |(when, cost, order): (_, f64, &[u32])| {
+            (format!("{when}: cost {}", rounded(cost)), blocks(&problem, order))
+        };
+        write_matrices(
+            &folder.join("arrangement.png"),
+            [("Before", best.initial_cost, &given[..]), ("After", best.cost, &best.order)].map(picture),
+        )
+    })
+}
+
+/// A table is square if its rows of numbers are as many as their numbers, with or without a column of names.
+fn is_matrix(path: &Path) -> Result<bool, Failure> {
+    let name = path.to_string_lossy().to_lowercase();
+    match name.trim_end_matches(".gz").rsplit('.').next() {
+        Some("npy") => return Ok(true),
+        Some("gra" | "gr") => return Ok(false),
+        _ => {}
+    }
+    let lines = Lines::open(path)?;
+    if MatrixMarket::recognises(&lines) {
+        return Ok(!MatrixMarket::new(lines)?.is_sparse());
+    }
+    let (mut table, mut row, mut rows, mut last, mut has_row_names) =
+        (Table::new(lines), Row::default(), 0, Row::default(), false);
+    let is_numbers = |row: &Row| {
+        row.len() > 1 && row.cells().skip(1).all(|cell| cell.replace(',', ".").parse::<f64>().is_ok())
+    };
+    while rows <= last.len() + 1 && table.read(&mut row)? {
+        match row.get(0) == Some("") {
+            true => has_row_names = true,
+            false => rows += usize::from(is_numbers(&row)),
+        }
+        std::mem::swap(&mut last, &mut row);
+    }
+    Ok(is_numbers(&last)
+        && (rows + usize::from(has_row_names) == last.len()
+            || (last.len() > 4 && rows.abs_diff(last.len()) <= 1)))
+}
+
+/// The sum of the weights between each two blocks of places, over their pairs.
+fn blocks(problem: &ArrangementProblem, order: &[u32]) -> Array2<f64> {
+    let side = order.len().min(MOST_BLOCKS);
+    let (mut sums, mut block_of, mut sizes) =
+        (Array2::zeros((side, side)), vec![0; order.len()], vec![0.0; side]);
+    for (place, &node) in order.iter().enumerate() {
+        block_of[node as usize] = place * side / order.len();
+        sizes[block_of[node as usize]] += 1.0;
+    }
+    for (node, other, weight) in problem.pairs() {
+        let (row, column) = (block_of[node as usize], block_of[other as usize]);
+        [[row, column], [column, row]]
+            .into_iter()
+            .for_each(|block| sums[block] += weight / (sizes[row] * sizes[column]));
+    }
+    sums
+}

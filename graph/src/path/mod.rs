@@ -1,0 +1,12 @@
+//! The best loop-free path between two nodes, by a particle swarm.
+//!
+//! Dijkstra's algorithm solves the plain case exactly, and its distances steer the swarm, which then ends in its first
+//! iteration. The swarm is for what Dijkstra cannot do: a budget on a second resource, and nodes that must be visited.
+
+mod compass;
+mod particle;
+mod problem;
+mod search;
+mod swarm;
+
+pub use problem::{PathProblem, PathResult, Swarm, Verdict};

@@ -1,0 +1,235 @@
+//! Paths, against exact methods.
+
+use super::{arcs_of, assert_refused};
+use astragal_gpu_runtime::{Control, Device, Run, Seed};
+use astragal_graph::path::{PathProblem, PathResult, Swarm, Verdict};
+use astragal_graph::{Graph, GraphBuilder, Weights};
+use astragal_rng::{HostStream, Random};
+use astragal_testing::{data, on_every_device, same_on_every_device};
+use ndarray::Array2;
+
+/// Points in the unit square, with an edge between those that are near. An edge uses a whole amount from 1 to 20.
+struct Geometric {
+    points: Array2<f64>,
+    uses: Graph,
+}
+
+impl Geometric {
+    fn new(nodes: u32, radius: f64, seed: u64) -> Self {
+        let rng = HostStream::for_item(Seed::new(seed), "graph", 0);
+        let mut points = Array2::from_shape_simple_fn((nodes as usize, 2), || rng.uniform::<f64>().get());
+        points.row_mut(0).fill(0.08);
+        points.row_mut(1).fill(0.92);
+        let mut graph = Self { points, uses: GraphBuilder::new().edges(0, []).unwrap() };
+        let pairs = (0..nodes)
+            .flat_map(|a| (0..a).map(move |b| (a, b)))
+            .filter(|&(a, b)| graph.distance(a, b) < radius);
+        graph.uses = GraphBuilder::new()
+            .undirected(true)
+            .weighted_edges(nodes as usize, pairs.map(|(a, b)| (a, b, f64::from(1 + rng.below(20).get()))))
+            .unwrap();
+        graph
+    }
+
+    fn distance(&self, a: u32, b: u32) -> f64 {
+        (&self.points.row(a as usize) - &self.points.row(b as usize)).mapv(|x| x * x).sum().sqrt()
+    }
+
+    fn used(&self, a: u32, b: u32) -> f64 {
+        self.uses.weights(a).unwrap()[self.uses.targets(a).binary_search(&b).unwrap()]
+    }
+
+    fn problem(&self) -> PathProblem {
+        PathProblem::new(&self.uses, 0, 1).unwrap().with_coordinates(&self.points).unwrap()
+    }
+
+    /// The least cost from node 0 to node 1 for each budget, by dynamic programming.
+    fn exact(&self) -> Vec<f64> {
+        let arcs = Vec::from_iter(
+            arcs_of(&self.uses)
+                .map(|(a, b)| (a as usize, b as usize, self.distance(a, b), self.used(a, b) as usize)),
+        );
+        let mut least = Array2::from_elem((400, self.uses.nodes()), f64::INFINITY);
+        least.column_mut(0).fill(0.0);
+        for budget in 0..400 {
+            for &(a, b, cost, used) in arcs.iter().filter(|arc| arc.3 <= budget) {
+                least[[budget, b]] = least[[budget, b]].min(least[[budget - used, a]] + cost);
+            }
+        }
+        least.column(1).to_vec()
+    }
+
+    /// The least cost of a loop-free way on from `path` through all `visits` to node 1, by trying all that could beat `best`.
+    fn exact_visiting(&self, path: &mut Vec<u32>, cost: f64, visits: &[u32], best: &mut f64) {
+        let (last, left) = (path[path.len() - 1], visits.iter().filter(|visit| !path.contains(visit)));
+        if cost
+            + left
+                .clone()
+                .map(|&visit| self.distance(last, visit) + self.distance(visit, 1))
+                .fold(self.distance(last, 1), f64::max)
+            >= *best
+        {
+            return;
+        } else if last == 1 {
+            *best = if left.count() == 0 { cost } else { *best };
+            return;
+        }
+        for &next in self.uses.targets(last) {
+            if !path.contains(&next) {
+                path.push(next);
+                self.exact_visiting(path, cost + self.distance(last, next), visits, best);
+                path.pop();
+            }
+        }
+    }
+
+    /// Checks that it is a loop-free path with the stated sums, and gives its cost.
+    fn checked(&self, found: &PathResult) -> f64 {
+        let (path, sum) = (&found.path, |amount: fn(&Self, u32, u32) -> f64| {
+            found.path.windows(2).map(|arc| amount(self, arc[0], arc[1])).sum::<f64>()
+        });
+        assert!(
+            path[0] == 0
+                && path[path.len() - 1] == 1
+                && (1..path.len()).all(|place| !path[..place].contains(&path[place]))
+        );
+        assert!(
+            (sum(Self::distance) - found.cost.unwrap()).abs() < 1e-12
+                && found.used.unwrap_or(sum(Self::used)) == sum(Self::used)
+        );
+        found.cost.unwrap()
+    }
+}
+
+fn swarm(iterations: u32) -> Swarm {
+    let mut swarm = Swarm::default();
+    swarm.iterations = iterations;
+    swarm
+}
+
+#[test]
+fn geometric_graphs_give_the_optimum_with_and_without_a_budget() {
+    let mut optima = 0;
+    for seed in 0..20 {
+        let graph = Geometric::new(200, 0.16, seed);
+        let (exact, solve) = (graph.exact(), |problem: PathProblem| {
+            same_on_every_device(|device| problem.solve(device, Seed::new(seed), swarm(40)).unwrap())
+        });
+        let plain = solve(graph.problem());
+        assert!(
+            (graph.checked(&plain) - exact[399]).abs() < 1e-12
+                && plain.gap() == Some(0.0)
+                && plain.history.len() == 1
+        );
+
+        let [least, enough] =
+            [f64::MAX, exact[399]].map(|cost| exact.iter().position(|&least| least <= cost).unwrap());
+        let budget = least + (enough - least) * (1 + seed as usize % 4) / 6;
+        let found = solve(graph.problem().with_budget(&graph.uses, budget as f64).unwrap());
+        assert!(
+            found.used.unwrap() <= budget as f64
+                && found.lower_bound == plain.cost
+                && found.gap() > Some(0.0)
+        );
+        optima += u32::from(graph.checked(&found) < exact[budget] + 1e-12);
+        assert_eq!(
+            solve(graph.problem().with_budget(&graph.uses, least as f64 - 0.5).unwrap()).verdict,
+            Verdict::OverBudget
+        );
+    }
+    assert!(optima >= 19, "{optima}");
+}
+
+#[test]
+fn visits_are_made_at_the_least_cost() {
+    let (mut solvable, mut optima) = (0, 0);
+    for seed in 0..20 {
+        let (graph, visits, mut best) = (Geometric::new(15, 0.42, seed), [2, 3, 4, 5], 6.0);
+        graph.exact_visiting(&mut vec![0], 0.0, &visits, &mut best);
+        let found = graph
+            .problem()
+            .with_visits(&visits)
+            .unwrap()
+            .solve(&Device::cpu(), Seed::new(seed), swarm(40))
+            .unwrap();
+        assert_eq!(found.verdict == Verdict::Found, best < 6.0, "{seed}");
+        if best < 6.0 {
+            assert!(visits.iter().all(|visit| found.path.contains(visit)));
+            (solvable, optima) = (solvable + 1, optima + u32::from(graph.checked(&found) < best + 1e-12));
+        }
+    }
+    assert!(solvable >= 10 && optima + 1 >= solvable, "{optima} of {solvable}");
+}
+
+#[test]
+fn rome_has_its_known_distances() {
+    let Some(path) = data("graph/rome99.gr") else { return };
+    let rome = GraphBuilder::new().weights(Weights::Lengths).read(path).unwrap();
+    for (from, to, metres) in [
+        (1, 2, 193.0),
+        (1, 1000, 33725.0),
+        (1, 2000, 33517.0),
+        (1, 3353, 30305.0),
+        (1000, 2, 33922.0),
+        (1000, 1000, 0.0),
+        (1000, 2000, 9576.0),
+        (1000, 3353, 8608.0),
+    ] {
+        on_every_device(|device| {
+            let found = PathProblem::new(&rome, from - 1, to - 1)
+                .unwrap()
+                .solve(device, Seed::new(0), Swarm::default())
+                .unwrap();
+            assert_eq!([found.cost, found.lower_bound], [Some(metres); 2]);
+        });
+    }
+}
+
+/// When this changes, the solver's revision has to rise, and the changelog has to say so.
+#[test]
+fn a_pinned_result_however_the_run_is_divided() {
+    let graph = Geometric::new(300, 0.12, 1);
+    let job = graph
+        .problem()
+        .with_budget(&graph.uses, 230.0)
+        .unwrap()
+        .with_visits(&[2, 3, 4, 5, 6])
+        .unwrap()
+        .job(Seed::new(0), swarm(10))
+        .unwrap();
+    for batch in [128, 37] {
+        on_every_device(|device| {
+            let mut run = Run::new(&job);
+            run.advance(device, &Control::new().batch_size(batch)).unwrap();
+            let found = run.into_output().unwrap();
+            assert_eq!(
+                format!("{:.4} {}", graph.checked(&found), found.digest()),
+                "2.3619 260c129563d02d62f339f805b3312ac4"
+            );
+        });
+    }
+}
+
+#[test]
+fn what_has_no_answer_gets_a_verdict() {
+    // Node 3 is a dead end, and node 4 only leads in.
+    let graph = GraphBuilder::new().edges(5, [(0, 1), (1, 2), (1, 3), (3, 1), (4, 0)]).unwrap();
+    let verdict = |to, visits: &[u32]| {
+        let problem = PathProblem::new(&graph, 0, to).unwrap().with_visits(visits).unwrap();
+        same_on_every_device(|device| problem.solve(device, Seed::new(0), swarm(5)).unwrap().verdict)
+    };
+    assert_eq!(
+        [verdict(4, &[1]), verdict(2, &[4]), verdict(2, &[3]), verdict(2, &[1, 0])],
+        [Verdict::Unreachable(4), Verdict::Unreachable(4), Verdict::NotFound, Verdict::Found]
+    );
+    assert_refused(
+        PathProblem::new(&GraphBuilder::new().weighted_edges(2, [(0, 1, -1.0)]).unwrap(), 0, 1),
+        "the cost from 0 to 1",
+    );
+    assert_refused(
+        PathProblem::new(&graph, 0, 2)
+            .unwrap()
+            .with_budget(&GraphBuilder::new().edges(5, [(0, 1)]).unwrap(), 1.0),
+        "the same arcs",
+    );
+}
