@@ -143,7 +143,7 @@ fn geometric_graphs_give_the_optimum_with_and_without_a_budget() {
 #[test]
 fn visits_are_made_at_the_least_cost() {
     let (mut solvable, mut optima) = (0, 0);
-    for seed in 0..20 {
+    for seed in 0..40 {
         let (graph, visits, mut best) = (Geometric::new(15, 0.42, seed), [2, 3, 4, 5], 6.0);
         graph.exact_visiting(&mut vec![0], 0.0, &visits, &mut best);
         let found = graph
