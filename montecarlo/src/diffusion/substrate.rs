@@ -1,7 +1,7 @@
 //! Walls, and the box around them.
 
 use super::domain::Faces;
-use super::vector::{Frame, Point};
+use super::vector::{Frame, Point, norm};
 use super::walls::{Circles, Quadric, Triangles};
 use super::{Boundary, Domain, Mesh};
 use crate::settings::Settings;
@@ -94,8 +94,9 @@ impl Substrate {
         let mut quadric = |semi_axes: Result<Vec<Point>, String>| {
             let semi_axes = semi_axes.map_err(Error::Invalid)?;
             hash("quadric", &mut semi_axes.iter().flatten());
-            let quadric = Quadric::new(&semi_axes, &domain, MICROMETRE).map_err(Error::Invalid)?;
-            Result::<_>::Ok((Frame { origin: [0.0; 3], unit: MICROMETRE }, Form::Quadric(quadric)))
+            let unit = norm(semi_axes[0]);
+            let quadric = Quadric::new(&semi_axes, &domain, unit).map_err(Error::Invalid)?;
+            Result::<_>::Ok((Frame { origin: [0.0; 3], unit }, Form::Quadric(quadric)))
         };
         let (frame, form) = match &geometry {
             Geometry::Free => (Frame { origin: domain.corner(), unit: MICROMETRE }, Form::Free),

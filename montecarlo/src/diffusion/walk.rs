@@ -9,7 +9,7 @@ use super::walls::{self, Ray, Real, Walls};
 use super::{Boundary, DiffusionProblem};
 use crate::Result;
 use crate::settings::Settings;
-use astragal_kernel::{Arguments, Kernel, Val, Var, Vec3};
+use astragal_kernel::{Arguments, Kernel, Total, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
 
 /// The walkers by the compartment of their start, times 2, plus that of their end.
@@ -21,6 +21,8 @@ pub(super) const TRAJECTORIES: &str = "trajectories";
 
 /// A step ends where it has met so many walls and faces, as it may in a crevice or along a curve.
 const MOST_BOUNCES: u32 = 100;
+
+const STEPS_AT_A_TIME: u32 = 32;
 
 pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Arguments)> {
     let built = &*problem.substrate.0;
@@ -38,15 +40,15 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Argu
             rng,
             position: k.var(start.position),
             periods: k.var(start.periods),
-            velocity: k.var(Vec3::ZERO),
+            way: k.var(Vec3::ZERO),
             started_inside: start.is_inside,
             compartment: is_permeable.then(|| k.var(start.is_inside)),
-            left: k.var(Val::ZERO),
-            moved: k.var(Vec3::ZERO),
+            anchor: k.var(Vec3::ZERO),
             bounces: k.var(0u32),
+            shortened: k.total(SHORTENED),
         };
         let (echo, first) = (Echo::new(settings, &tables), walker.unwrapped());
-        let (step, shortened) = (k.var(0u32), k.total::<F>(SHORTENED));
+        let (step, steps) = (k.var(0u32), settings.exact("steps", problem.steps));
         let trajectories = (problem.trajectories > 0).then(|| k.records::<f64>(TRAJECTORIES, 3));
         let mark = || {
             trajectories.iter().for_each(|list| {
@@ -55,32 +57,38 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Argu
                 })
             })
         };
-        let is_done = || walker.left.get().le(0.0) | walker.bounces.get().ge(MOST_BOUNCES);
-        let end_step = || {
-            k.when(walker.left.get().gt(0.0), || shortened.add(1.0));
-            echo.add_step(step.get(), walker.moved.get(), walker.is_inside());
+        let end_step = |step: Val<u32>| {
+            echo.add_step(step, walker.position.get() - walker.anchor.get(), walker.is_inside())
+        };
+        let count = |done: Val<u32>| {
             mark();
-            step.update(|step| step + 1);
-            k.when(step.get().ge(settings.exact("steps", problem.steps)), || k.finish());
-            walker.begin_step();
+            step.set(done);
+            k.when(done.ge(steps), || k.finish());
         };
 
         mark();
-        walker.begin_step();
-        k.history(|| match built.form {
-            // A step has few flights here, and walkers that keep in step can all be scored at once.
-            Form::Free | Form::Quadric(_) => {
-                k.repeat(|| {
-                    walker.fly();
-                    k.when(is_done(), || k.break_loop());
+        if matches!(built.form, Form::Free | Form::Quadric(_)) {
+            // Few steps meet anything here, and walkers that keep in step can all be scored at once.
+            let whole_step = |step| {
+                walker.begin_step();
+                walker.take_step();
+                end_step(step);
+            };
+            k.history(|| {
+                let done = (step.get() + if trajectories.is_some() { 1 } else { STEPS_AT_A_TIME }).min(steps);
+                k.for_range(step.get(), done, whole_step);
+                count(done);
+            });
+        } else {
+            walker.begin_step();
+            k.history(|| {
+                k.when(walker.fly(), || {
+                    end_step(step.get());
+                    count(step.get() + 1);
+                    walker.begin_step();
                 });
-                end_step();
-            }
-            Form::Circles(_) | Form::Triangles(_) => {
-                walker.fly();
-                k.when(is_done(), end_step);
-            }
-        });
+            });
+        }
 
         let last = walker.unwrapped();
         echo.score(first, start.is_inside);
@@ -101,14 +109,14 @@ struct Walker<'a, F> {
     position: Var<Vec3<F>>,
     /// How often it has gone around the periodic box.
     periods: Var<Vec3<F>>,
-    velocity: Var<Vec3<F>>,
     started_inside: Val<bool>,
     /// Whether it is inside, where that can change.
     compartment: Option<Var<Val<bool>>>,
-    /// Of this step: the time left, the displacement, and the walls and faces met.
-    left: Var<Val<F>>,
-    moved: Var<Vec3<F>>,
+    /// Of this step: what is left of it, where it began as seen from the walker's present period, and the walls and faces met.
+    way: Var<Vec3<F>>,
+    anchor: Var<Vec3<F>>,
     bounces: Var<Val<u32>>,
+    shortened: Total<F>,
 }
 
 impl<F: Real> Walker<'_, F> {
@@ -128,7 +136,7 @@ impl<F: Real> Walker<'_, F> {
     }
 
     fn ray(&self) -> Ray<F> {
-        Ray { position: self.position.get(), velocity: self.velocity.get(), is_inside: self.is_inside() }
+        Ray { position: self.position.get(), velocity: self.way.get(), is_inside: self.is_inside() }
     }
 
     /// In metres, as if the box were repeated.
@@ -148,31 +156,48 @@ impl<F: Real> Walker<'_, F> {
     }
 
     fn begin_step(&self) {
-        self.velocity.set(self.rng.unit_vector::<F>() * self.stride());
-        self.left.set(Val::from(1.0));
-        self.moved.set(Vec3::ZERO);
+        self.way.set(self.rng.unit_vector::<F>() * self.stride());
+        self.anchor.set(self.position.get());
         self.bounces.set(0u32);
     }
 
-    /// Goes straight on, to the end of the step or to where something may happen.
-    fn fly(&self) {
+    fn take_step(&self) {
+        let k = &self.settings.k;
+        let is_clear =
+            || self.faces.contains(self.position.get() + self.way.get()) & self.walls.is_clear(self.ray());
+        k.when(!is_clear(), || {
+            k.repeat(|| {
+                k.when(self.fly(), || {
+                    self.way.set(Vec3::ZERO);
+                    k.break_loop();
+                });
+                k.when(is_clear(), || k.break_loop());
+            });
+        });
+        self.position.update(|position| position + self.way.get());
+    }
+
+    /// Goes straight on, to where something may happen. It gives whether the step has ended.
+    fn fly(&self) -> Val<bool> {
         let (k, ray) = (&self.settings.k, self.ray());
-        let (to_face, axis) = self.faces.leave(ray.position, ray.velocity, self.left.get());
+        let (to_face, axis) = self.faces.leave(ray.position, ray.velocity, Val::from(1.0));
         let (time, is_at_wall) = self.walls.meet(ray, to_face);
         self.position.set(ray.velocity.mul_add(time, ray.position));
-        self.moved.update(|moved| ray.velocity.mul_add(time, moved));
-        self.left.update(|left| left - time);
+        self.way.set(ray.velocity * (1.0 - time));
         k.when(is_at_wall, || self.meet_wall());
         if !self.faces.is_endless() {
             k.when(!is_at_wall & axis.ne(NO_AXIS) & time.ge(to_face), || self.meet_face(axis));
         }
+        let is_caught = self.bounces.get().ge(MOST_BOUNCES);
+        k.when(is_caught, || self.shortened.add(1.0));
+        is_caught | time.ge(1.0)
     }
 
     fn meet_wall(&self) {
         let (k, ray) = (&self.settings.k, self.ray());
         let normal = self.walls.normal(ray.position);
         self.bounces.update(|bounces| bounces + 1);
-        self.velocity.set(normal.mul_add(-2.0 * normal.dot(ray.velocity) / normal.dot(normal), ray.velocity));
+        self.way.set(normal.mul_add(-2.0 * normal.dot(ray.velocity), ray.velocity));
         k.when(self.gets_through(), || {
             let (beyond, is_inside, is_possible) = self.walls.cross(ray, &self.faces);
             k.when(is_possible, || self.go_on(beyond, ray.velocity, is_inside));
@@ -190,7 +215,7 @@ impl<F: Real> Walker<'_, F> {
     fn go_on(&self, position: Vec3<F>, velocity: Vec3<F>, is_inside: Val<bool>) {
         let stride = self.stride();
         self.position.set(position);
-        self.velocity.set(self.compartment.map_or(velocity, |compartment| {
+        self.way.set(self.compartment.map_or(velocity, |compartment| {
             compartment.set(is_inside);
             velocity * (self.stride() / stride)
         }));
@@ -208,7 +233,7 @@ impl<F: Real> Walker<'_, F> {
         };
         self.bounces.update(|bounces| bounces + 1);
         self.position.set(across(position, &|_, is_rising, [low, high]| is_rising.select(high, low)));
-        self.velocity.set(across(velocity, &|axis, _, _| -parts(velocity)[axis]));
+        self.way.set(across(velocity, &|axis, _, _| -parts(velocity)[axis]));
         if self.problem.substrate.0.domain.boundary == Boundary::Walled {
             return;
         }
@@ -216,12 +241,21 @@ impl<F: Real> Walker<'_, F> {
             (self.ray(), across(position, &|_, is_rising, [low, high]| is_rising.select(low, high)));
         let outward =
             across(Vec3::ZERO, &|_, is_rising, _| is_rising.select(Val::from(1.0), Val::from(-1.0)));
+        let built = &self.problem.substrate.0;
+        let period = across(Vec3::ZERO, &|axis, _, _| {
+            parts(outward)[axis]
+                * self.settings.number::<F>(
+                    &format!("local period {axis}"),
+                    built.domain.size()[axis] / built.frame.unit,
+                )
+        });
         let passage = self.walls.pass(ray, landing, outward);
         self.settings.k.when(
             passage.is_wall.choose(|| passage.is_possible & self.gets_through(), || Val::new(true)),
             || {
                 self.go_on(landing, velocity, passage.is_inside);
                 self.periods.update(|periods| periods + outward);
+                self.anchor.update(|anchor| anchor - period);
                 self.walls.shift(landing - ray.position);
             },
         );

@@ -39,16 +39,16 @@ fn pinned_results_on_every_device() {
             .map(|problem| [Precision::F32, Precision::F64].map(|precision| result(&problem, precision))),
         [
             [
-                "0.7375 ± 0.0037, 8e06df5857cf0ce0c510f9251b0615f1",
-                "0.7307 ± 0.0038, 714449742e689d1efde47139698d45d2"
+                "0.7376 ± 0.0037, 5fdf9b145eea4df276267ff52ab59f95",
+                "0.7307 ± 0.0038, 8ff71dad5e69a3335067224921743909"
             ],
             [
-                "0.4345 ± 0.0068, 5acae794be5835be78fb08dca1d2ab35",
-                "0.4287 ± 0.0070, b42837370e226eaab7645d18ca829453"
+                "0.4341 ± 0.0069, 5f9503418d17f464595c72ff565a4f70",
+                "0.4289 ± 0.0070, 046e75412dedbbd9f7fe27ef35f2f30e"
             ],
             [
-                "0.3319 ± 0.0088, 3b93756d15aadef01bde85fbb5e5ae1a",
-                "0.3451 ± 0.0086, 58fb17fa045b6e2776310ef4f796a4ed"
+                "0.3316 ± 0.0088, 255864145c8b4261fa87fe07d6939aaa",
+                "0.3451 ± 0.0086, 8f94a7599ac92ba5fadc2de271a1d6c3"
             ]
         ]
     );

@@ -1,7 +1,7 @@
 //! Cylinders along z.
 
 use super::grid::{Cells, Entries, Grid, MOST_SIDE};
-use super::quadric::{enter_sphere, leave_sphere};
+use super::quadric::Flight;
 use super::{Ray, Real, Tables, Walls};
 use crate::diffusion::substrate::require_radius;
 use crate::diffusion::vector::{Frame, Point, of_parts};
@@ -130,11 +130,12 @@ impl<F: Real> Traced<F> {
 
 /// A point, where the circle is the unit one.
 fn seen_from<F: Real>(circle: Vec3<F>, point: Vec3<F>) -> Vec3<F> {
-    scaled(circle, point - circle)
+    Vec3::new((point.x - circle.x) * circle.z, (point.y - circle.y) * circle.z, 0.0)
 }
 
-fn scaled<F: Real>(circle: Vec3<F>, vector: Vec3<F>) -> Vec3<F> {
-    Vec3::new(vector.x * circle.z, vector.y * circle.z, 0.0)
+fn flight<F: Real>(circle: Vec3<F>, position: Vec3<F>, velocity: Vec3<F>) -> Flight<F> {
+    let Vec3 { x, y, .. } = seen_from(circle, position);
+    Flight::new(&[x, y], &[velocity.x * circle.z, velocity.y * circle.z])
 }
 
 impl<F: Real> Walls<F> for Traced<F> {
@@ -157,8 +158,7 @@ impl<F: Real> Walls<F> for Traced<F> {
             let first = self.k.var((self.cells.reach(cell, position, velocity, most), Val::new(false)));
             self.cells.for_walls(cell, |index| {
                 let circle = self.circle(index);
-                let meeting =
-                    enter_sphere(seen_from(circle, position), scaled(circle, velocity), first.get().0);
+                let meeting = flight(circle, position, velocity).enter(first.get().0);
                 self.k.when(meeting.1, || {
                     first.set(meeting);
                     self.own.set(circle);
@@ -166,10 +166,7 @@ impl<F: Real> Walls<F> for Traced<F> {
             });
             first.get()
         };
-        is_inside.choose(
-            || leave_sphere(seen_from(self.own.get(), position), scaled(self.own.get(), velocity), most),
-            around,
-        )
+        is_inside.choose(|| flight(self.own.get(), position, velocity).leave(most), around)
     }
 
     fn normal(&self, position: Vec3<F>) -> Vec3<F> {

@@ -1,4 +1,4 @@
-//! What a walker can meet. In a kernel, times are in steps, so a velocity is the stride of a whole step.
+//! What a walker can meet. A ray's velocity is what is left of its step, so its times are from 0 to 1.
 
 mod circles;
 mod grid;
@@ -74,12 +74,17 @@ pub(super) trait Walls<F: Real> {
         (Val::new(false), Val::new(false))
     }
 
+    /// Whether it is sure, at a glance, to meet no wall.
+    fn is_clear(&self, _ray: Ray<F>) -> Val<bool> {
+        Val::new(false)
+    }
+
     /// How long it can fly now, and whether it then is at a wall.
     fn meet(&self, _ray: Ray<F>, most: Val<F>) -> (Val<F>, Val<bool>) {
         (most, Val::new(false))
     }
 
-    /// At the wall that it has just met. It may have any length, and point to either side.
+    /// At the wall that it has just met. It is a unit vector, and may point to either side.
     fn normal(&self, _position: Vec3<F>) -> Vec3<F> {
         Vec3::new(0.0, 0.0, 1.0)
     }
@@ -100,7 +105,11 @@ pub(super) trait Walls<F: Real> {
 
 struct Free;
 
-impl<F: Real> Walls<F> for Free {}
+impl<F: Real> Walls<F> for Free {
+    fn is_clear(&self, _: Ray<F>) -> Val<bool> {
+        Val::new(true)
+    }
+}
 
 pub(super) fn trace<'a, F: Real>(substrate: &'a Built, settings: &'a Settings) -> Box<dyn Walls<F> + 'a> {
     match &substrate.form {

@@ -55,7 +55,7 @@ impl Quadric {
         }) {
             return Err("the shape lies around the origin, and must be within the box".into());
         }
-        Ok(Self(square.into_iter().map(|axis| times(axis, 1.0 / unit_length)).collect()))
+        Ok(Self(square.into_iter().map(|axis| axis.map(|part| part / unit_length)).collect()))
     }
 
     /// Its longest semi-axis.
@@ -69,42 +69,67 @@ impl Quadric {
     }
 
     pub(super) fn trace<F: Real>(&self, settings: &Settings) -> Traced<F> {
-        let matrix = |name: &str, row: fn(Point) -> Point| {
-            let entry = |index: usize, axis: usize| {
-                let value = self.0.get(index).map_or(0.0, |&semi| row(semi)[axis]);
-                (value != 0.0).then(|| settings.number::<F>(&format!("{name} {index} {axis}"), value))
+        let vectors = |name: &str, vector: fn(Point) -> Point| {
+            let traced = |(index, &semi): (usize, &Point)| {
+                let part = |axis: usize| match vector(semi)[axis] {
+                    0.0 => Part::Zero,
+                    1.0 | -1.0 if semi.iter().filter(|&&part| part == 0.0).count() == 2 => Part::One,
+                    value => Part::Any(settings.number::<F>(&format!("{name} {index} {axis}"), value)),
+                };
+                std::array::from_fn(part)
             };
-            Matrix(std::array::from_fn(|index| std::array::from_fn(|axis| entry(index, axis))))
+            self.0.iter().enumerate().map(traced).collect()
         };
         Traced {
-            semi_axes: matrix("semi-axis", |semi| semi),
-            to_sphere: matrix("to sphere", |semi| times(semi, 1.0 / dot(semi, semi))),
+            semi_axes: vectors("semi-axis", |semi| semi),
+            to_sphere: vectors("to sphere", |semi| times(semi, 1.0 / dot(semi, semi))),
+            is_round: self.0.iter().all(|&semi| (norm(semi) - 1.0).abs() < 1e-12),
         }
     }
 }
 
-/// Its zeros cost nothing.
+/// Of a vector. Those along x, y or z cost less.
 #[derive(Clone, Copy)]
-struct Matrix<F>([[Option<Val<F>>; 3]; 3]);
+enum Part<F> {
+    Zero,
+    One,
+    Any(Val<F>),
+}
 
-impl<F: Float> Matrix<F> {
-    fn apply(self, vector: Vec3<F>) -> Vec3<F> {
-        of_parts(|row| {
-            let mut terms =
-                self.0[row].into_iter().zip(parts(vector)).filter_map(|(entry, part)| Some((entry?, part)));
-            let first = terms.next().map_or(Val::ZERO, |(entry, part)| entry * part);
-            terms.fold(first, |sum, (entry, part)| entry.mul_add(part, sum))
-        })
-    }
+fn combine<F: Float>(factors: impl IntoIterator<Item = Part<F>>, values: &[Val<F>]) -> Val<F> {
+    let add = |sum: Option<Val<F>>, (factor, &value): (Part<F>, &Val<F>)| match factor {
+        Part::Zero => sum,
+        Part::One => Some(sum.map_or(value, |sum| sum + value)),
+        Part::Any(factor) => Some(sum.map_or_else(|| factor * value, |sum| factor.mul_add(value, sum))),
+    };
+    factors.into_iter().zip(values).fold(None, add).unwrap_or(Val::ZERO)
+}
 
-    fn transposed(self) -> Self {
-        Self(std::array::from_fn(|row| self.0.map(|column| column[row])))
-    }
+/// The sum of some vectors, each times its factor.
+fn spanned<F: Float>(vectors: &[[Part<F>; 3]], factors: &[Val<F>]) -> Vec3<F> {
+    of_parts(|axis| combine(vectors.iter().map(|vector| vector[axis]), factors))
 }
 
 pub(super) struct Traced<F> {
-    semi_axes: Matrix<F>,
-    to_sphere: Matrix<F>,
+    semi_axes: Vec<[Part<F>; 3]>,
+    to_sphere: Vec<[Part<F>; 3]>,
+    /// Then its radius is 1.
+    is_round: bool,
+}
+
+impl<F: Real> Traced<F> {
+    fn on_sphere(&self, vector: Vec3<F>) -> Vec<Val<F>> {
+        self.to_sphere.iter().map(|row| combine(*row, &parts(vector))).collect()
+    }
+
+    fn flight(&self, ray: Ray<F>) -> Flight<F> {
+        Flight::new(&self.on_sphere(ray.position), &self.on_sphere(ray.velocity))
+    }
+
+    fn contains(&self, point: Vec3<F>) -> Val<bool> {
+        let point = self.on_sphere(point);
+        product(&point, &point).lt(1.0)
+    }
 }
 
 impl<F: Real> Walls<F> for Traced<F> {
@@ -113,58 +138,70 @@ impl<F: Real> Walls<F> for Traced<F> {
         if is_inside != Some(true) {
             return anywhere;
         }
-        let around =
-            self.semi_axes.transposed().apply(of_parts(|_| rng.uniform_open::<F>().mul_add(2.0, -1.0)));
-        of_parts(|axis| {
-            parts(if self.semi_axes.0.iter().any(|semi| semi[axis].is_some()) { around } else { anywhere })
-                [axis]
-        })
+        let around = spanned(&self.semi_axes, &[(); 3].map(|()| rng.uniform_open::<F>().mul_add(2.0, -1.0)));
+        let is_along = |axis: usize| self.semi_axes.iter().all(|semi| matches!(semi[axis], Part::Zero));
+        of_parts(|axis| parts(if is_along(axis) { anywhere } else { around })[axis])
     }
 
     fn place(&self, point: Vec3<F>) -> (Val<bool>, Val<bool>) {
-        let point = self.to_sphere.apply(point);
-        (point.dot(point).le(1.0), Val::new(false))
+        (self.contains(point), Val::new(false))
+    }
+
+    fn is_clear(&self, ray: Ray<F>) -> Val<bool> {
+        ray.is_inside.choose(
+            || self.contains(ray.position + ray.velocity),
+            || !self.flight(ray).enter(Val::from(1.0)).1,
+        )
     }
 
     fn meet(&self, ray: Ray<F>, most: Val<F>) -> (Val<F>, Val<bool>) {
-        let (position, velocity) = (self.to_sphere.apply(ray.position), self.to_sphere.apply(ray.velocity));
-        ray.is_inside
-            .choose(|| leave_sphere(position, velocity, most), || enter_sphere(position, velocity, most))
+        let flight = self.flight(ray);
+        ray.is_inside.choose(|| flight.leave(most), || flight.enter(most))
     }
 
     fn normal(&self, position: Vec3<F>) -> Vec3<F> {
-        self.to_sphere.transposed().apply(self.to_sphere.apply(position))
+        let normal = spanned(&self.to_sphere, &self.on_sphere(position));
+        if self.is_round { normal } else { normal.normalize() }
     }
 }
 
-/// When a flight within the unit sphere ends, and whether at its surface. A point that rounding has put outside is taken
-/// to be on the surface, so none can get away.
-pub(super) fn leave_sphere<F: Float>(
-    position: Vec3<F>,
-    velocity: Vec3<F>,
-    most: Val<F>,
-) -> (Val<F>, Val<bool>) {
-    let end = velocity.mul_add(most, position);
-    let meet = || {
-        let (square, along, room) =
-            (velocity.dot(velocity), position.dot(velocity), (1.0 - position.dot(position)).max(0.0));
-        let time = (along.mul_add(along, square * room).sqrt() - along) / square;
-        (time.min(most), time.lt(most))
-    };
-    end.dot(end).lt(1.0).choose(|| (most, Val::new(false)), meet)
+fn product<F: Float>(one: &[Val<F>], other: &[Val<F>]) -> Val<F> {
+    combine(one.iter().map(|&part| Part::Any(part)), other)
 }
 
-/// The same for a flight around it.
-pub(super) fn enter_sphere<F: Float>(
-    position: Vec3<F>,
-    velocity: Vec3<F>,
-    most: Val<F>,
-) -> (Val<F>, Val<bool>) {
-    let (toward, excess) = (-position.dot(velocity), (position.dot(position) - 1.0).max(0.0));
-    let discriminant = toward.mul_add(toward, -velocity.dot(velocity) * excess);
-    let meet = || {
-        let time = excess / (toward + discriminant.sqrt());
+/// A ray and the unit sphere or circle. A point that rounding has put on the wrong side is taken to be on the surface, so
+/// none can get away.
+pub(super) struct Flight<F> {
+    /// The squared distance from the centre, less 1.
+    excess: Val<F>,
+    outward: Val<F>,
+    speed_squared: Val<F>,
+}
+
+impl<F: Float> Flight<F> {
+    pub(super) fn new(position: &[Val<F>], velocity: &[Val<F>]) -> Self {
+        Self {
+            excess: product(position, position) - 1.0,
+            outward: product(position, velocity),
+            speed_squared: product(velocity, velocity),
+        }
+    }
+
+    /// When a flight within it ends, and whether at the surface.
+    pub(super) fn leave(&self, most: Val<F>) -> (Val<F>, Val<bool>) {
+        let root = self.outward.mul_add(self.outward, -self.speed_squared * self.excess.min(0.0)).sqrt();
+        let time = (root - self.outward) / self.speed_squared;
         (time.min(most), time.lt(most))
-    };
-    (toward.gt(0.0) & discriminant.gt(0.0)).choose(meet, || (most, Val::new(false)))
+    }
+
+    /// The same for a flight around it.
+    pub(super) fn enter(&self, most: Val<F>) -> (Val<F>, Val<bool>) {
+        let excess = self.excess.max(0.0);
+        let discriminant = self.outward.mul_add(self.outward, -self.speed_squared * excess);
+        let meet = || {
+            let time = excess / (discriminant.sqrt() - self.outward);
+            (time.min(most), time.lt(most))
+        };
+        (self.outward.lt(0.0) & discriminant.gt(0.0)).choose(meet, || (most, Val::new(false)))
+    }
 }
