@@ -7,12 +7,13 @@ use crate::matrix_input::read_table;
 use crate::options::Common;
 use crate::plot::write_matrices;
 use crate::solving::{Report, Solving, extend, spare_input};
-use astragal_files::{Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
+use astragal_files::{Data, Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_graph::Weights;
 use astragal_graph::arrangement::ArrangementProblem;
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 use serde_json::{Value, json};
+use std::collections::HashMap;
 use std::path::Path;
 
 /// The side of a picture, in blocks of nodes.
@@ -45,10 +46,10 @@ pub(crate) fn run(
     Arguments { input, format, unweighted, effort, common }: &Arguments,
 ) -> Result<(), Failure> {
     common.out.iter().try_for_each(|folder| spare_input(&input.graph, folder, &["order.csv"]))?;
-    let is_matrix = format.map_or_else(
-        || Ok::<_, Failure>(!input.names_columns() && is_matrix(&input.graph)?),
-        |format| Ok(format == Format::Matrix),
-    )?;
+    let shape = if *format == Some(Format::Graph) { None } else { Some(Shape::of(&input.graph)?) };
+    let is_matrix = shape
+        .as_ref()
+        .is_some_and(|shape| format.is_some() || (shape.is_square && !input.is_surely_a_graph()));
     // What each node is called in the JSON, and the name that a matrix's header gives it.
     let (problem, labels, names) = if is_matrix {
         if *unweighted {
@@ -56,7 +57,11 @@ pub(crate) fn run(
                 "--unweighted is for graphs, and the file is read as a matrix".into(),
             ));
         }
-        let data = read_table(&input.graph, input.header, None, &[], |reader| reader)?;
+        let has_row_names = shape.is_some_and(|shape| shape.has_row_names);
+        let mut data = read_table(&input.graph, input.header, None, &[], |reader| {
+            if has_row_names { reader.label("1") } else { reader }
+        })?;
+        align_rows(&mut data);
         let diagonal = data.values.diag();
         if diagonal.iter().all(|&entry| entry == 0.0)
             && data.values.iter().filter(|&&entry| entry > 0.0).count() + diagonal.len() == data.values.len()
@@ -68,7 +73,7 @@ pub(crate) fn run(
         (
             ArrangementProblem::of_matrix(&data.values)?,
             (0..data.values.nrows()).collect::<Value>(),
-            data.names,
+            data.names.or(data.labels),
         )
     } else {
         let graph = input.read_with(&if *unweighted {
@@ -128,33 +133,64 @@ pub(crate) fn run(
     })
 }
 
-/// A table is square if its rows of numbers are as many as their numbers, with or without a column of names.
-fn is_matrix(path: &Path) -> Result<bool, Failure> {
-    let name = path.to_string_lossy().to_lowercase();
-    match name.trim_end_matches(".gz").rsplit('.').next() {
-        Some("npy") => return Ok(true),
-        Some("gra" | "gr") => return Ok(false),
-        _ => {}
+/// Puts the rows in the order of the columns, if both have the same names.
+fn align_rows(data: &mut Data) {
+    let Some((names, labels)) = data.names.as_ref().zip(data.labels.as_ref()) else { return };
+    let mut rows: HashMap<_, _> = labels.iter().zip(0..).collect();
+    if let Some(order) = names
+        .iter()
+        .map(|name| rows.remove(name))
+        .collect::<Option<Vec<usize>>>()
+        .filter(|_| names != labels && names.len() == labels.len())
+    {
+        data.values = data.values.select(Axis(0), &order);
     }
-    let lines = Lines::open(path)?;
-    if MatrixMarket::recognises(&lines) {
-        return Ok(!MatrixMarket::new(lines)?.is_sparse());
-    }
-    let (mut table, mut row, mut rows, mut last, mut has_row_names) =
-        (Table::new(lines), Row::default(), 0, Row::default(), false);
-    let is_numbers = |row: &Row| {
-        row.len() > 1 && row.cells().skip(1).all(|cell| cell.replace(',', ".").parse::<f64>().is_ok())
-    };
-    while rows <= last.len() + 1 && table.read(&mut row)? {
-        match row.get(0) == Some("") {
-            true => has_row_names = true,
-            false => rows += usize::from(is_numbers(&row)),
+}
+
+#[derive(Default)]
+struct Shape {
+    is_square: bool,
+    has_row_names: bool,
+}
+
+impl Shape {
+    /// A table of two or three columns is more likely a list of edges, and so counts as square only if it is symmetric.
+    fn of(path: &Path) -> Result<Self, Failure> {
+        let name = path.to_string_lossy().to_lowercase();
+        if let Some(ending @ ("npy" | "gra" | "gr")) = name.trim_end_matches(".gz").rsplit('.').next() {
+            return Ok(Self { is_square: ending == "npy", ..Self::default() });
         }
-        std::mem::swap(&mut last, &mut row);
+        let lines = Lines::open(path)?;
+        if MatrixMarket::recognises(&lines) {
+            return Ok(Self { is_square: !MatrixMarket::new(lines)?.is_sparse(), ..Self::default() });
+        }
+        let (mut table, mut row, mut corner) = (Table::new(lines), Row::default(), Vec::new());
+        let (mut rows, mut width, mut has_row_names) = (0, 0, false);
+        let number = |cell: &str| cell.replace(',', ".").parse::<f64>().ok();
+        while rows <= width + 1 && table.read(&mut row)? {
+            width = width.max(row.len());
+            if row.get(0) == Some("") && rows == 0 {
+                has_row_names = true;
+            } else if row.cells().any(|cell| number(cell).is_some()) {
+                has_row_names |=
+                    row.get(0).is_some_and(|cell| number(cell).is_none() && !["", "NA"].contains(&cell));
+                corner.extend((rows < 3).then(|| Vec::from_iter(row.cells().take(4).map(number))));
+                rows += 1;
+            }
+        }
+        let (skipped, side) = (usize::from(has_row_names), width.saturating_sub(has_row_names.into()));
+        let entry = |row: usize, column: usize| corner[row].get(skipped + column).copied().flatten();
+        let is_symmetric = || {
+            (0..side).all(|row| {
+                (0..row)
+                    .all(|column| entry(row, column).is_some() && entry(row, column) == entry(column, row))
+            })
+        };
+        Ok(Self {
+            is_square: if side > 3 { rows.abs_diff(side) <= 1 } else { rows == side && is_symmetric() },
+            has_row_names,
+        })
     }
-    Ok(is_numbers(&last)
-        && (rows + usize::from(has_row_names) == last.len()
-            || (last.len() > 4 && rows.abs_diff(last.len()) <= 1)))
 }
 
 /// The sum of the weights between each two blocks of places, over their pairs.

@@ -68,8 +68,9 @@ impl GraphInput {
         }
     }
 
-    pub(crate) fn names_columns(&self) -> bool {
-        self.columns.is_some()
+    /// Whether a flag that only a graph can have was given.
+    pub(crate) fn is_surely_a_graph(&self) -> bool {
+        self.columns.is_some() || self.repeats.is_some() || self.undirected || self.reverse
     }
 
     /// Whether a flag that is about weights was given.

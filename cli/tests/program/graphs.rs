@@ -78,6 +78,8 @@ fn a_matrix_or_a_graph_is_arranged() {
     for (text, order, cost, initial_cost) in [
         ("a c\nc b\nb d", json!(["a", "c", "b", "d"]), 3.0, 5.0),
         ("from,to,weight\n5,9,2.5\n9,7,1\n9,5,2.5\n7,9,1", json!([5, 9, 7]), 3.5, 6.0),
+        ("0,1,5\n1,2,3\n2,3,1", json!([0, 1, 2, 3]), 9.0, 9.0),
+        ("id,A,B,C,D\nB,0,9,2,1\nA,9,0,3,0\nD,0,1,0,9\nC,3,2,9,0", json!([0, 2, 1, 3]), 6.0, 10.0),
         ("1 0 3\n0 1 2\n3 2 1", json!([0, 2, 1]), 5.0, 8.0),
     ] {
         let best = report(&folder, text, "arrange in --effort 0.01");

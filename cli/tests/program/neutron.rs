@@ -78,6 +78,10 @@ fn a_table_s_columns_go_by_their_headings() {
     };
     let plain = with("0.01 0 0 5 1 1000 0 2\n").json();
     assert_eq!(with("p;X;Y;Z;t;vx;vy;vz\r\n2;0.01;0;0;0;5;1;1000\r\n").json()["digest"], plain["digest"]);
+    assert_eq!(
+        with("# variables: p x y z vx vy vz t\n2 0.01 0 0 5 1 1000 0\n").json()["digest"],
+        plain["digest"]
+    );
     with("x,y,z,u,v,w,t,p\n0.01,0,0,5,1,1000,0,2\n").assert_failed(2, "has no column named vx");
 }
 

@@ -25,6 +25,8 @@ pub(super) struct Compass {
     pub distances: Array3<f64>,
     /// The arcs of the cheapest path, if there is any.
     pub cheapest: Option<Vec<u32>>,
+    /// Those of the path that uses least, if there is a budget.
+    pub thriftiest: Option<Vec<u32>>,
     /// Why there can be no answer.
     pub hopeless: Option<Verdict>,
 }
@@ -90,9 +92,9 @@ impl<'p> Reversed<'p> {
 
     /// The price at which a path within the budget and one beyond it are both shortest (Handler and Zang 1980). Where no
     /// budget binds the direct way, it is the ratio of all costs to all uses.
-    fn price(&self, cheapest: &[u32], uses: &[f64], budget: f64) -> f64 {
+    fn price(&self, [cheapest, thriftiest]: [&[u32]; 2], uses: &[f64], budget: f64) -> f64 {
         let sums = |arcs: &[u32]| [total(&self.problem.costs, arcs), total(uses, arcs)];
-        let (mut over, mut within) = (sums(cheapest), sums(&self.shortest([0.0, 1.0]).unwrap_or_default()));
+        let (mut over, mut within) = (sums(cheapest), sums(thriftiest));
         let mut price = self.problem.costs.iter().sum::<f64>() / uses.iter().sum::<f64>();
         for _ in 0..if over[1] > budget && within[1] <= budget { 40 } else { 0 } {
             price = ((within[0] - over[0]) / (over[1] - within[1])).clamp(0.0, 1e100);
@@ -121,9 +123,14 @@ impl Compass {
         }
         let reversed = Reversed::new(problem);
         let cheapest = reversed.shortest([1.0, 0.0]);
+        let thriftiest = resource.as_ref().and_then(|_| reversed.shortest([0.0, 1.0]));
         let prices = match resource {
             Some((uses, budget)) => {
-                let price = reversed.price(cheapest.as_deref().unwrap_or_default(), uses, *budget);
+                let price = reversed.price(
+                    [&cheapest, &thriftiest].map(|arcs| arcs.as_deref().unwrap_or_default()),
+                    uses,
+                    *budget,
+                );
                 PRICES.map(|factor| factor * price).to_vec()
             }
             None => vec![0.0],
@@ -146,6 +153,6 @@ impl Compass {
             .as_ref()
             .is_some_and(|(_, budget)| (0..shape.0).any(|goal| through(goal) > budget * (1.0 + ROUNDING)));
         let hopeless = cut_off.or(is_over.then_some(Verdict::OverBudget));
-        Ok(Self { tails: reversed.tails, prices, distances, cheapest, hopeless })
+        Ok(Self { tails: reversed.tails, prices, distances, cheapest, thriftiest, hopeless })
     }
 }

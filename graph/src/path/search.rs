@@ -14,7 +14,8 @@ use astragal_rng::{Key, Random, Stream};
 use ndarray::Array2;
 use std::sync::LazyLock;
 
-/// A node's mark. Otherwise that is the last leg, from 1, whose search has reached it.
+/// A node's mark. Otherwise that is twice the last leg whose search has seen it, plus 1; or plus 2 once it is reached. Until
+/// then it keeps its least key in place of the resource used.
 const ON_PATH: u32 = u32::MAX;
 const NO_ARC: u32 = u32::MAX;
 
@@ -95,7 +96,7 @@ fn trace(k: &Tracer) {
         (k.var(0u32), k.var(k.param::<u32>("from")), k.var(k.param::<u32>("from")), k.var(true));
     marks.set(end.get(), ON_PATH);
     used.set(end.get(), 0.0);
-    let goal = || turns.get([particle, leg.get()]);
+    let (goal, seen) = (|| turns.get([particle, leg.get()]), || 2 * leg.get() + 1);
 
     let expand = |node: Val<u32>, key: Val<f64>| {
         let (goal, lead) = (goal(), leads.get(node));
@@ -106,8 +107,7 @@ fn trace(k: &Tracer) {
             (rng.uniform::<f64>().lt(whim), numbers.get([particle, 2 + leg.get()]) - used.get(node));
         k.for_range(offsets.get([node]), offsets.get([node + 1]), |arc: Val<u32>| {
             let head = heads.get([arc]);
-            let is_open =
-                marks.get(head).le(leg.get()) & (goal.eq(target) | head.ne(goal_nodes.get([target])));
+            let is_open = marks.get(head).le(seen()) & (goal.eq(target) | head.ne(goal_nodes.get([target])));
             k.when(is_open & distance(price, head).is_finite(), || {
                 let length = costs.get([arc]) + prices.get([price]) * uses.get([arc]);
                 let added = (length + distance(price, head) - distance(price, node)).max(0.0);
@@ -116,7 +116,12 @@ fn trace(k: &Tracer) {
                 let tolls = led.eq(NO_ARC).select(is_shunned, led.ne(arc)).cast::<f64>()
                     + 4.0 * is_over.cast::<f64>();
                 // Of equal ways, the one that has come farthest goes on.
-                heap.push((key + led.eq(arc).select(Val::ZERO, added) + toll * (tolls - 1e-13), arc));
+                let key = key + led.eq(arc).select(Val::ZERO, added) + toll * (tolls - 1e-13);
+                k.when(marks.get(head).ne(seen()) | key.lt(used.get(head)), || {
+                    marks.set(head, seen());
+                    used.set(head, key);
+                    heap.push((key, arc));
+                });
             });
         });
     };
@@ -141,8 +146,8 @@ fn trace(k: &Tracer) {
         let pop = || {
             let (key, arc) = heap.pop();
             let head = heads.get([arc]);
-            k.when(marks.get(head).le(leg.get()), || {
-                marks.set(head, leg.get() + 1);
+            k.when(marks.get(head).eq(seen()), || {
+                marks.set(head, seen() + 1);
                 parents.set(head, arc);
                 used.set(head, used.get(tails.get([arc])) + uses.get([arc]));
                 reached.set((head, key));
@@ -208,7 +213,7 @@ impl<'p> Searcher<'p> {
             .array("distances", Buffer::<f64>::from_array(&Device::cpu(), &compass.distances)?)
             .param("toll", farthest)
             .param("from", problem.from);
-        let (rows, heap) = ([particles, nodes], [particles, (2 * nodes).max(4096).min(graph.arcs() + 1)]);
+        let (rows, heap) = ([particles, nodes], [particles, (2 * nodes).max(1 << 14).min(graph.arcs() + 1)]);
         let words = |shape: [usize; 2]| Buffer::zeros(device, &shape);
         Ok(Self {
             problem,

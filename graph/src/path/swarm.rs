@@ -24,7 +24,7 @@ pub(super) struct Solver {
 /// Saved runs store it.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct State {
-    /// Each particle's best, and whose is the swarm's. At first all have Dijkstra's path.
+    /// Each particle's best, and whose is the swarm's. At first they have the cheapest path and the thriftiest in turn.
     bests: Vec<Route>,
     leader: usize,
     history: Vec<f64>,
@@ -59,10 +59,12 @@ impl Job for Solver {
     }
 
     fn start(&self) -> State {
-        let first = self.compass.cheapest.clone().map(|arcs| Route::new(&self.problem, &self.compass, arcs));
+        let firsts = [&self.compass.thriftiest, &self.compass.cheapest].into_iter().flatten();
+        let firsts = firsts.map(|arcs| Route::new(&self.problem, &self.compass, arcs.clone()));
+        let bests = Vec::from_iter(firsts.cycle().take(self.particles as usize));
         State {
-            bests: first.map_or(Vec::new(), |route| vec![route; self.particles as usize]),
-            leader: 0,
+            leader: usize::from(bests.len() > 1 && bests[1].rank < bests[0].rank),
+            bests,
             history: Vec::new(),
         }
     }

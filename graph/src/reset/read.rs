@@ -27,17 +27,16 @@ type Block = (Option<usize>, usize, Vec<u8>);
 /// Reads tables with a row for each state and a column for each letter. In text, a blank line, a comment or a header
 /// divides two; if `states` is given, each has that many rows instead. A .npy file has the axes automaton, state and letter.
 ///
-/// States count from 1 if none is 0 and one is the number of states, and else from 0.
+/// States count as a column of their names does. Without one they count from 1 if none is 0 and one is the number of states,
+/// and else from 0.
 pub fn read_automata(path: impl AsRef<Path>, states: Option<usize>) -> Result<AutomataFile> {
     let path = path.as_ref();
     let is_npy = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".npy");
-    let blocks = if is_npy { read_npy(path)? } else { read_text(path, states)? };
+    let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states)? };
     let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
     let has_zero = blocks.iter().any(|block| block.2.contains(&0));
-    let first_state = u8::from(
-        !has_zero
-            && blocks.iter().any(|block| block.2.iter().any(|&state| usize::from(state) == rows(block))),
-    );
+    let has_last = blocks.iter().any(|block| block.2.iter().any(|&state| usize::from(state) == rows(block)));
+    let first_state = named_first.unwrap_or((!has_zero && has_last).into());
     let automaton = |(number, block): (usize, &Block)| {
         let refuse =
             |problem: String| Error::content(path, block.0, format!("automaton {number}: {problem}"));
@@ -46,7 +45,9 @@ pub fn read_automata(path: impl AsRef<Path>, states: Option<usize>) -> Result<Au
         if let Some(states) = states.filter(|&states| states != size.states) {
             return Err(refuse(format!("it has {} states, not {states}", size.states)));
         }
-        if let Some(state) = block.2.iter().find(|&&state| usize::from(state - first_state) >= size.states) {
+        if let Some(state) =
+            block.2.iter().find(|&&state| usize::from(state.wrapping_sub(first_state)) >= size.states)
+        {
             return Err(refuse(format!(
                 "there is no state {state} among its {} rows, which count from {first_state}",
                 size.states
@@ -59,9 +60,9 @@ pub fn read_automata(path: impl AsRef<Path>, states: Option<usize>) -> Result<Au
     };
     let automata = (1..).zip(&blocks).map(automaton).collect::<Result<Vec<_>, _>>()?;
     if automata.is_empty() {
-        return Err(Error::content(path, None, "it has no transition table").into());
+        return Err(Error::content(path, None, "it has no transition table; states must be numbers").into());
     }
-    let doubt = (!has_zero && first_state == 0).then(|| {
+    let doubt = (named_first.is_none() && !has_zero && !has_last).then(|| {
         Error::content(path, None, "no transition leads to 0, and the states are read as counting from 0")
             .to_string()
     });
@@ -91,44 +92,58 @@ fn read_npy(path: &Path) -> Result<Vec<Block>, Error> {
         .collect()
 }
 
-fn read_text(path: &Path, states: Option<usize>) -> Result<Vec<Block>, Error> {
+/// With the first state, if a column names the states.
+fn read_text(path: &Path, states: Option<usize>) -> Result<(Vec<Block>, Option<u8>), Error> {
     let (mut table, mut row, mut blocks) =
         (Table::new(Lines::open(path)?), Row::default(), Vec::<Block>::new());
-    let (mut last_line, mut skipped, mut total) = (0, 0, 0);
+    // The letters that the latest header names.
+    let (mut named_letters, mut first_state, mut last_line, mut total) = (None, None, 0, 0);
     while table.read(&mut row)? {
-        // A header names the letters, and perhaps a first column that names the states.
-        let names_states = ["", "state", "states", "q", "from"]
-            .iter()
-            .any(|name| row.get(0).is_some_and(|cell| cell.eq_ignore_ascii_case(name)));
-        if names_states || row.cells().all(|cell| cell.parse::<f64>().is_err()) {
-            skipped = usize::from(names_states);
+        let follows = !blocks.is_empty() && last_line + 1 == row.line();
+        // pandas writes its row names under no name, and may number the columns.
+        let names_states = ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0))
+            || (row.get(0) == Some("") && !follows);
+        if names_states
+            || row.cells().all(|cell| {
+                !cell.contains(|c: char| c.is_ascii_digit()) || cell.starts_with(char::is_alphabetic)
+            })
+        {
+            named_letters = Some(row.len() - usize::from(names_states || row.get(0) == Some("")));
             continue;
         }
-        let (letters, follows) = (
-            row.len() - skipped.min(row.len()),
-            std::mem::replace(&mut last_line, row.line()) + 1 == row.line(),
-        );
-        match blocks.last() {
-            Some((_, width, entries)) if states.map_or(follows, |states| entries.len() < states * width) => {
-                if letters != *width {
-                    return Err(table.error(
-                        &row,
-                        format!("this row has {letters} letters, and the first of its table {width}"),
-                    ));
-                }
-            }
-            _ => blocks.push((Some(row.line()), letters, Vec::new())),
+        last_line = row.line();
+        let letters = named_letters.unwrap_or(row.len());
+        let continues = blocks.last().is_some_and(|(_, width, entries)| {
+            states.map_or(follows, |states| entries.len() < states * width)
+        });
+        if !continues {
+            blocks.push((Some(row.line()), letters, Vec::new()));
         }
-        total += letters;
-        for column in skipped..row.len() {
-            let state = state(table.number(&row, column)?).ok_or_else(|| {
+        let (_, width, entries) = blocks.last_mut().expect("there is one");
+        if letters != *width || !(letters..=letters + 1).contains(&row.len()) {
+            return Err(
+                table.error(&row, format!("this row has {} cells, and its table {width} letters", row.len()))
+            );
+        }
+        let cell = |column| {
+            state(table.number(&row, column)?).ok_or_else(|| {
                 table.error(&row, format!("{} is no state", excerpt(row.get(column).unwrap_or_default())))
-            })?;
-            blocks.last_mut().expect("one was pushed").2.push(state);
+            })
+        };
+        if row.len() > letters {
+            let name = cell(0)?;
+            let expected =
+                usize::from(*first_state.get_or_insert(name.min(1))) + entries.len() / letters.max(1);
+            if usize::from(name) != expected {
+                return Err(table.error(&row, format!("the rows must be in the order of their states, and this is {name} in place of {expected}")));
+            }
         }
+        (row.len() - letters..row.len())
+            .try_for_each(|column| cell(column).map(|state| entries.push(state)))?;
+        total += letters;
         if total > MOST_ENTRIES {
             return Err(table.error(&row, format!("a file can have up to {MOST_ENTRIES} transitions")));
         }
     }
-    Ok(blocks)
+    Ok((blocks, first_state))
 }

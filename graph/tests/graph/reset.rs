@@ -150,7 +150,10 @@ fn tables_are_read_as_people_write_them() {
         assert_eq!(read(text, states).unwrap(), expected);
     }
     assert_refused(read("1 1\n2 1\n0 2\n\n0 3\n0 0\n1 1", None), "line 5: automaton 2: there is no state 3");
-    assert_refused(read("1 1\n2\n0 2", None), "line 2: this row has 1 letters");
+    assert_refused(read("1 1\n2\n0 2", None), "line 2: this row has 1 cells");
+    assert_refused(read("state,a\n0,1\n2,0\n1,2", None), "line 3: the rows must be in the order");
+    assert_refused(read("a,b\n1,1\n0,1\n,2", None), "line 4: column 1 is empty");
+    assert_eq!(read("a b\n1 2 1\n2 2 1\n3 1 2", None).unwrap()[0].reset_word(), Some(vec![0, 0]));
     assert_refused(read(&"0 0\n".repeat(25), None), "1 to 24 states");
     assert_refused(ResetProblem::census(9, 2), "up to 8 states");
 }

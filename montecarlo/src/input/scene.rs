@@ -2,7 +2,7 @@
 
 use super::{Node, Parsed};
 use crate::Result;
-use astragal_files::{DataReader, Error as FileError, read_text};
+use astragal_files::{DataReader, Error as FileError, Lines, fields, read_text};
 use ndarray::{Array2, Axis};
 use serde_json::Value;
 use std::cell::RefCell;
@@ -104,13 +104,14 @@ impl Folder<'_> {
     /// The same, and the names of the columns if a file has a header.
     pub(crate) fn table_with_names(&self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
         if let Some(name) = node.value.as_str() {
-            let data = DataReader::new(MOST_BYTES)
-                .read(self.file(name))
-                .map_err(|error| format!("{}: {error}", node.path))?;
+            let path = self.file(name);
+            let data =
+                DataReader::new(MOST_BYTES).read(&path).map_err(|error| format!("{}: {error}", node.path))?;
             self.notes
                 .borrow_mut()
                 .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
-            return Ok((data.values, data.names));
+            let names = data.names.or_else(|| names_in_comment(&path, data.values.ncols()));
+            return Ok((data.values, names));
         }
         let rows = node
             .entries()
@@ -119,4 +120,18 @@ impl Folder<'_> {
             .collect::<Parsed<Vec<Vec<_>>>>()?;
         Ok((node.grid(rows)?, None))
     }
+}
+
+/// NumPy writes its header as a comment, and McStas after `variables:`. All tables whose names matter have an x and a y.
+fn names_in_comment(path: &Path, columns: usize) -> Option<Vec<String>> {
+    let lines = Lines::open(path).ok()?;
+    let names = |comment: &str| {
+        Vec::from_iter(fields(comment.rsplit(':').next().unwrap_or(comment)).map(str::to_lowercase))
+    };
+    let comments = lines.ahead().map_while(|line| line.strip_prefix('#')).map(names);
+    comments
+        .filter(|names| {
+            names.len() == columns && ["x", "y"].iter().all(|axis| names.iter().any(|name| name == axis))
+        })
+        .last()
 }

@@ -148,13 +148,19 @@ impl Dispersion {
         let [least, width] =
             [self.range[0], self.range[1] - self.range[0]].map(|value| parameters.number::<F>(value));
         let transfer = rng.uniform_open::<F>().mul_add(width, least);
-        let constants = self.constants.iter().map(|&value| parameters.number(value));
-        let inputs = Vec::from_iter([transfer].into_iter().chain(constants));
-        let (energy, strength) = (self.energy.apply(&inputs), self.strength.apply(&inputs));
-        parameters
-            .settings
-            .k
-            .assert(energy.is_finite() & strength.is_finite() & strength.ge(0.0), UNPHYSICAL);
+        let constants = Vec::from_iter(self.constants.iter().map(|&value| parameters.number(value)));
+        let law = |transfer: Val<F>| {
+            let inputs = [&[transfer], &constants[..]].concat();
+            let (energy, strength) = (self.energy.apply(&inputs), self.strength.apply(&inputs));
+            (energy, strength, energy.is_finite() & strength.is_finite() & strength.ge(0.0))
+        };
+        // Rounding gives a sound formula lone bad points, as where a Bose factor meets E = 0. They scatter nothing.
+        let ((energy, strength, is_sound), k) = (law(transfer), parameters.settings.k);
+        k.when(!is_sound, || {
+            let inward = (transfer - least).lt(0.5 * width).select(width, -width);
+            let is_negative = strength.is_finite() & strength.lt(0.0);
+            k.assert(!is_negative & law(inward.mul_add(0.01, transfer)).2, UNPHYSICAL);
+        });
 
         // |k - Q|² = k² - 2 m E / ħ² fixes the part of Q along k. The rest has any azimuth.
         let (direction, inverse_k) = (velocity.normalize(), 1.0 / (velocity.norm() * WAVENUMBER_PER_SPEED));
@@ -163,7 +169,7 @@ impl Dispersion {
         let change = direction * along + perpendicular(direction, rng) * across;
         let scattered = change.mul_add(-1.0 / WAVENUMBER_PER_SPEED, velocity);
 
-        let allowed = along.abs().le(transfer) & scattered.dot(scattered).gt(0.0);
+        let allowed = is_sound & along.abs().le(transfer) & scattered.dot(scattered).gt(0.0);
         let factor = 0.5 * strength * transfer * width * inverse_k.square();
         allowed.select((scattered, factor), (velocity, Val::ZERO))
     }

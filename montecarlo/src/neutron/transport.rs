@@ -19,8 +19,7 @@ use astragal_kernel::{Arguments, Float, Kernel, Val};
 use astragal_rng::Stream;
 
 pub(super) const STOPPED: &str = "stopped";
-pub(super) const BAD_WEIGHT: &str =
-    "with a weight that is negative, NaN, or over 4e9 times the source's greatest";
+pub(super) const BAD_WEIGHT: &str = "with a weight that is negative, NaN, or over 4e9 times the source's greatest; an S(Q) far above 1 compounds with each scattering";
 
 pub(super) struct Traced {
     pub kernel: Kernel,

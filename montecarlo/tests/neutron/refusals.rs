@@ -109,6 +109,19 @@ fn bad_neutrons_are_named() {
 }
 
 #[test]
+fn a_lone_infinite_point_scatters_nothing() {
+    let pole = Dispersion::new("0", "1 / max(Q - 0.004, 0)", [0.0, 1.0], &[]).unwrap();
+    on_every_device(|device| {
+        let (velocities, weights) = (Array2::from_elem((5000, 3), 1000.0), Array1::ones(5000));
+        let weights = pole.scatter(device, Seed::new(1), &velocities, &weights).unwrap().1;
+        assert!(
+            (5..40).contains(&weights.iter().filter(|&&weight| weight == 0.0).count())
+                && weights.sum().is_finite()
+        );
+    });
+}
+
+#[test]
 fn a_formula_that_fails_between_the_probes_fails_the_run() {
     let holed = Dispersion::new("0", "if(Q < 0.005, -1, 1)", [0.0, 1.0], &[]).unwrap();
     on_every_device(|device| {
