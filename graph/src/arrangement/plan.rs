@@ -22,30 +22,40 @@ pub(super) enum Start {
     Best,
 }
 
-/// Graphs without a shape, such as random ones, need a hot start. Trees and meshes do better with a cool one.
-const CYCLES: [Cycle; 11] = {
-    const fn cycle(start: Start, least: f64, greatest: f64) -> Cycle {
-        Cycle { start, temperatures: [least, greatest] }
-    }
+const fn cycle(start: Start, least: f64, greatest: f64) -> Cycle {
+    Cycle { start, temperatures: [least, greatest] }
+}
+
+/// Graphs without a shape, such as random ones, need a hot start. Trees and meshes do better with a cool one. A short plan
+/// has the first few of these, and every plan ends with a quench.
+const CYCLES: [Cycle; 14] = {
+    let (cool, hot) = (cycle(Start::Afresh, 0.1, 4.0), cycle(Start::Afresh, 4.0, 32.0));
     let (warm, best) = (cycle(Start::Latest, 0.1, 4.0), cycle(Start::Best, 0.05, 4.0));
     [
-        cycle(Start::Afresh, 0.1, 4.0),
+        cool,
         warm,
         warm,
+        cool,
         warm,
-        cycle(Start::Afresh, 4.0, 32.0),
+        warm,
+        hot,
         cycle(Start::Latest, 2.0, 16.0),
         warm,
-        best,
+        cool,
+        warm,
         best,
         best,
         best,
     ]
 };
+const QUENCH: Cycle = cycle(Start::Best, 0.001, 0.3);
 
 /// The moves on the finest level at an effort of 1, and the links whose reading costs as much as a move.
-const MOVES: f64 = 3e7;
-const LINKS_PER_MOVE: f64 = 30.0;
+const MOVES: f64 = 7e7;
+const LINKS_PER_MOVE: f64 = 100.0;
+
+/// The links that a round of swaps reads at that effort.
+const SWAP_LINKS: f64 = 2e7;
 
 /// Those of a pass.
 const SWEEPS: u32 = 8;
@@ -66,22 +76,25 @@ impl Plan {
     pub(super) fn new(finest: &Level, effort: f64) -> Self {
         let size = (finest.nodes() as f64 + finest.targets.len() as f64 / LINKS_PER_MOVE).max(500.0);
         let (sweeps, fewest) = (effort * MOVES / size, 4.0 * f64::from(SWEEPS));
-        let chains = (12.0 * libm::pow(effort.max(1.0), 0.7))
-            .min(sweeps / fewest / CYCLES.len() as f64)
+        let most_cycles = CYCLES.len() + 1;
+        let chains = (20.0 * libm::pow(effort.max(1.0), 0.7))
+            .min(sweeps / fewest / most_cycles as f64)
             .min(1e8 / size)
             .max(2.0)
             .floor();
-        let cycles = ((sweeps / fewest / chains) as usize).clamp(3, CYCLES.len());
+        let cycles = ((sweeps / fewest / chains) as usize).clamp(4, most_cycles);
+        let partners =
+            (effort.min(30.0) * SWAP_LINKS / (finest.nodes() + finest.targets.len()) as f64).max(1.0) as u32;
         Self {
             cycles,
             chains: chains as u32,
-            partners: (effort.min(30.0) * MOVES / (4.0 * LINKS_PER_MOVE * size)).max(1.0) as u32,
+            partners,
             sweeps: (sweeps / chains / cycles as f64).max(fewest),
         }
     }
 
     pub(super) fn cycle(&self, number: u32) -> Option<Cycle> {
-        CYCLES[..self.cycles].get(number as usize).copied()
+        CYCLES[..self.cycles - 1].iter().chain([&QUENCH]).nth(number as usize).copied()
     }
 
     /// `shrinkage` is the finest level's nodes over this one's.

@@ -32,7 +32,7 @@ pub struct ArrangementProblem(pub(super) Arc<Parts>);
 
 #[derive(Debug)]
 pub(super) struct Parts {
-    /// With the weights times a power of 2, rounded.
+    /// With the weights, less any part that all share, times a power of 2 and rounded.
     pub level: Arc<Level>,
     weights: Vec<f64>,
 }
@@ -123,12 +123,19 @@ impl ArrangementProblem {
             require_size(nodes, weights.len())?;
             level.offsets.push(weights.len() as u32);
         }
-        let total = weights.iter().map(|weight| weight.abs()).sum::<f64>().max(1e-200);
+        // Where all pairs have a weight, a part that they share adds the same to every order, and would only blur the search.
+        let is_complete = nodes > 2 && weights.len() == nodes * (nodes - 1);
+        let shared = if is_complete {
+            *weights.clone().select_nth_unstable_by(weights.len() / 2, f64::total_cmp).1
+        } else {
+            0.0
+        };
+        let total = weights.iter().map(|weight| (weight - shared).abs()).sum::<f64>().max(1e-200);
         let scale = libm::ldexp(
             1.0,
             libm::ilogb(MOST_COST.min(nodes as f64 * (1u64 << 36) as f64) / nodes as f64 / total),
         );
-        level.weights = weights.iter().map(|weight| (weight * scale).round() as i64).collect();
+        level.weights = weights.iter().map(|weight| ((weight - shared) * scale).round() as i64).collect();
         Ok(Self(Arc::new(Parts { level: Arc::new(level), weights })))
     }
 

@@ -88,9 +88,8 @@ fn a_shuffled_band_comes_back_from_noise() {
     let best = same_on_every_device(|device| {
         ArrangementProblem::of_matrix(&matrix).unwrap().solve(device, Seed::new(0), 0.1).unwrap()
     });
-    // A least cost folds the two ends a little, so neighbours in the order need only be in the band.
     assert!(
-        best.order.windows(2).all(|pair| places[pair[0] as usize].abs_diff(places[pair[1] as usize]) < 20)
+        best.order.windows(2).all(|pair| places[pair[0] as usize].abs_diff(places[pair[1] as usize]) == 1)
     );
 }
 
@@ -107,7 +106,7 @@ fn a_pinned_result_however_the_run_is_divided() {
             let mut run = Run::new(&job);
             run.advance(device, &Control::new().batch_size(batch)).unwrap();
             let best = run.into_output().unwrap();
-            assert_eq!(format!("{} {}", best.cost, best.digest()), "130816 9229c8b53d0a79aea6ea0ac0b8361bb4");
+            assert_eq!(format!("{} {}", best.cost, best.digest()), "130816 b119395443740e78de6fb0ffe62c8bf9");
         });
     }
 }

@@ -48,7 +48,7 @@ extern "C" __global__ void __launch_bounds__(32) anneal(
         if (index % 32 == 0) {
             u32 rise;
             draw_move(key_low, key_high, first_chain + blockIdx.y, blockIdx.x, index + lane(), count, choices, rise);
-            allowances = i64(temperature * rise);
+            allowances = i64(temperature * rise) - 1;
         }
         const u32 choice = __shfl_sync(WHOLE_WARP, choices, index % 32), place = choice / 2;
         const i64 allowed = __shfl_sync(WHOLE_WARP, allowances, index % 32);

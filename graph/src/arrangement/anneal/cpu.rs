@@ -72,7 +72,7 @@ impl Stretch {
         for index in 0..pass.sweeps * count {
             let [choice, rise] = draw_move(pass.key, chain.into(), number.into(), index.into(), count.into())
                 .map(|word| word.get());
-            let (place, allowed) = (choice as usize / 2, (temperature * f64::from(rise)) as i64);
+            let (place, allowed) = (choice as usize / 2, (temperature * f64::from(rise)) as i64 - 1);
             let id = usize::from(self.slots[place].id);
             let links = &self.links[self.offsets[id]..self.offsets[id + 1]];
             links.iter().for_each(|&(other, weight)| ties[usize::from(other)] = weight);

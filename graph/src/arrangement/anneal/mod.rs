@@ -3,10 +3,10 @@
 //! A pass cuts each order into stretches. A move within one changes no node's side of any node outside it, so all stretches
 //! can be worked on at once, and each move's gain is still exact. The cuts shift from pass to pass.
 //!
-//! A move takes a random node and direction, and draws how much the cost may rise. The node then passes its neighbours in
-//! the order one by one, and stays at the farthest place that the draw allows. Passing one changes the cost by a term that
-//! needs only the link between the two, their lengths and their pulls: the weight that ties each to earlier nodes, less that
-//! to later ones.
+//! A move takes a random node and direction, and draws how much the cost may rise; at no temperature it must fall. The
+//! node then passes its neighbours in the order one by one, and stays at the farthest place that the draw allows.
+//! Passing one changes the cost by a term that needs only the link between the two, their lengths and their pulls: the
+//! weight that ties each to earlier nodes, less that to later ones.
 
 mod cpu;
 mod gpu;
