@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     /// Let every edge of a graph weigh 1
     #[arg(long)]
     unweighted: bool,
-    /// The work, from 0.001 to 10000; a GPU takes little longer for 100 than for 1
+    /// The work, from 0.001 to 10000
     #[arg(long, default_value_t = 1.0)]
     effort: f64,
     #[command(flatten)]

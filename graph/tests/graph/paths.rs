@@ -137,7 +137,7 @@ fn geometric_graphs_give_the_optimum_with_and_without_a_budget() {
             Verdict::OverBudget
         );
     }
-    assert!(optima >= 19, "{optima}");
+    assert_eq!(optima, 20);
 }
 
 #[test]
