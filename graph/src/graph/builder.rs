@@ -181,8 +181,8 @@ impl GraphBuilder {
         self.weighted_edges(rows, entries.filter(|entry| entry.2 != 0.0))
     }
 
-    /// Reads an edge list (SNAP, CSV or TSV, or a list that starts with `n m`), a Matrix Market file a DIMACS
-    /// file or Petit's .gra, gzipped or not. The contents tell the format, and [`Graph::origin`] has notes where they leave doubt.
+    /// Reads an edge list (SNAP, CSV or TSV, or a list that starts with `n m`), a Matrix Market file, a DIMACS file or
+    /// Petit's .gra, gzipped or not. But for .gra the contents tell which, and [`Graph::origin`] has notes on any doubt.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Graph> {
         crate::read::read(self, path.as_ref())
     }
