@@ -36,6 +36,16 @@ pub enum Error {
         /// What is wrong, with the value.
         problem: String,
     },
+    /// A cell of a matrix holds no value. [`DataReader::drop_missing`](crate::DataReader::drop_missing) skips such rows.
+    #[error("{}{}: {cell}", .path.display(), .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    Missing {
+        /// The file.
+        path: PathBuf,
+        /// The line, counted from 1, where the file has lines.
+        line: Option<usize>,
+        /// A sentence that names the cell.
+        cell: String,
+    },
 }
 
 impl Error {

@@ -21,8 +21,18 @@ pub struct Data {
     pub names: Option<Vec<String>>,
     /// The label of each row, if a column of them was asked for and is there.
     pub labels: Option<Vec<String>>,
+    /// The rows that were left out for a missing value, counted from 0 without the header.
+    pub dropped: Vec<usize>,
     /// Where the file could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,
+}
+
+impl Data {
+    /// For each row of the values, its number in the file: counted from 0, without the header and with the dropped rows.
+    pub fn row_numbers(&self) -> Vec<usize> {
+        let all = 0..self.values.nrows() + self.dropped.len();
+        all.filter(|row| self.dropped.binary_search(row).is_err()).collect()
+    }
 }
 
 /// Reads [`Data`]. The contents tell the format, and files may be gzipped.
@@ -32,12 +42,13 @@ pub struct DataReader {
     header: Option<bool>,
     label: Option<String>,
     features: Option<usize>,
+    drop_missing: bool,
 }
 
 impl DataReader {
     /// Refuses a matrix that takes more than this at 8 bytes an entry, and does so from its header where it has one.
     pub fn new(most_bytes: u64) -> Self {
-        Self { most_bytes, header: None, label: None, features: None }
+        Self { most_bytes, header: None, label: None, features: None, drop_missing: false }
     }
 
     /// Whether a table's first row is a header. Without this, it is one if it has no numbers.
@@ -58,22 +69,28 @@ impl DataReader {
         Self { features: Some(columns), ..self }
     }
 
+    /// Whether to leave out the rows with a missing value, such as `?`, `NA`, NaN or an empty cell. They are refused otherwise.
+    #[must_use]
+    pub fn drop_missing(self, drop_missing: bool) -> Self {
+        Self { drop_missing, ..self }
+    }
+
     /// Reads a file.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
         let path = path.as_ref();
         let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
         let refuse = |problem| Error::content(path, None, problem);
         let mut bytes = open(path).map_err(unreadable)?;
-        let values = if bytes.fill_buf().map_err(unreadable)?.starts_with(b"\x93NUMPY") {
-            npy::read(self, bytes).map_err(refuse)?
+        let (values, dropped) = if bytes.fill_buf().map_err(unreadable)?.starts_with(b"\x93NUMPY") {
+            npy::read(self, path, bytes)?
         } else {
             let lines = Lines::new(path, bytes)?;
             if !MatrixMarket::recognises(&lines) {
                 return table::read(self, Table::new(lines));
             }
-            self.read_matrix_market(MatrixMarket::new(lines)?, path)?
+            (self.read_matrix_market(MatrixMarket::new(lines)?, path)?, Vec::new())
         };
-        self.split_labels(values).map_err(refuse)
+        self.split_labels(values, dropped).map_err(refuse)
     }
 
     /// Repeated entries add up.
@@ -131,12 +148,16 @@ impl DataReader {
         }
     }
 
-    fn split_labels(&self, mut values: Array2<f64>) -> Result<Data, String> {
+    fn split_labels(&self, mut values: Array2<f64>, dropped: Vec<usize>) -> Result<Data, String> {
         let column = self.label_column(0..values.ncols(), |_| None)?;
         let labels = column.map(|column| values.column(column).iter().map(f64::to_string).collect());
         if let Some(column) = column {
             values.remove_index(Axis(1), column);
         }
-        Ok(Data { values, names: None, labels, notes: Vec::new() })
+        Ok(Data { values, names: None, labels, dropped, notes: Vec::new() })
     }
+}
+
+fn nothing_left(path: &Path) -> Error {
+    Error::content(path, None, "every row has a missing value")
 }

@@ -1,6 +1,6 @@
 //! Tables of numbers, perhaps with a header, row names and a column of labels.
 
-use super::{Data, DataReader};
+use super::{Data, DataReader, nothing_left};
 use crate::{Error, Result, Row, Table, excerpt};
 use ndarray::Array2;
 
@@ -9,6 +9,9 @@ const HEAD_ROWS: usize = 20;
 
 /// What stands for a missing value. It makes no header.
 const MISSING: [&str; 7] = ["", "?", "na", "n/a", "nan", "null", "none"];
+
+/// The same among labels, where `none` may well be a class.
+const MISSING_LABELS: [&str; 4] = ["", "?", "NA", "N/A"];
 
 fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell))
@@ -37,6 +40,7 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     let columns: Vec<_> = (skipped..width).filter(|&column| Some(column) != label).collect();
 
     let (mut values, mut labels, mut rows, mut last_line) = (Vec::new(), Vec::new(), 0, 0);
+    let mut dropped = Vec::new();
     let mut take = |table: &Table, row: &Row| {
         if row.len() > width {
             let (other, hint) = match header {
@@ -47,21 +51,51 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
                 table.error(row, format!("this row has {} cells, and the {other} {width}{hint}", row.len()))
             );
         }
-        (rows, last_line) = (rows + 1, row.line());
-        reader.check_size(rows, columns.len() as u64).map_err(|problem| table.error(row, problem))?;
+        last_line = row.line();
+        reader.check_size(rows + 1, columns.len() as u64).map_err(|problem| table.error(row, problem))?;
         values.try_reserve(columns.len()).map_err(|_| table.error(row, "there is no room for more rows"))?;
+        let mut gap = None;
         for &column in &columns {
-            values.push(finite(table, row, column)?);
+            match finite(table, row, column) {
+                Ok(value) => values.push(value),
+                Err(_) if is_missing(row.get(column).unwrap_or_default()) => gap = gap.or(Some(column)),
+                Err(error) => return Err(error),
+            }
         }
-        match label.map(|column| row.get(column).unwrap_or_default()) {
-            Some("") => return Err(table.error(row, "the label is empty")),
-            label => labels.extend(label.map(str::to_owned)),
+        let text = |column| row.get(column).unwrap_or_default();
+        match gap.or(label.filter(|&column| MISSING_LABELS.contains(&text(column)))) {
+            None => {
+                rows += 1;
+                labels.extend(label.map(|column| text(column).to_owned()));
+            }
+            // A short row is damage, not a missing value.
+            Some(_) if reader.drop_missing && row.len() == width => {
+                values.truncate(rows as usize * columns.len());
+                dropped.push(rows as usize + dropped.len());
+            }
+            Some(_) if reader.drop_missing => {
+                return Err(table.error(row, format!("this row has {} cells, and others {width}", row.len())));
+            }
+            Some(column) => {
+                let name = header.and_then(|header| header.get(column));
+                let cell = format!(
+                    "the {} in column {}{} is missing ({})",
+                    if Some(column) == label { "label" } else { "value" },
+                    column + 1,
+                    name.map_or(String::new(), |name| format!(", {},", excerpt(name))),
+                    excerpt(text(column))
+                );
+                return Err(Error::Missing { path: table.path().to_owned(), line: Some(row.line()), cell });
+            }
         }
         Ok(())
     };
     head[start..].iter().try_for_each(|row| take(&table, row))?;
     while table.read(&mut row)? {
         take(&table, &row)?;
+    }
+    if rows == 0 {
+        return Err(nothing_left(table.path()));
     }
 
     let mut notes = Vec::new();
@@ -90,7 +124,7 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     let names = header
         .map(|header| columns.iter().map(|&column| header.get(column).unwrap_or_default().into()).collect());
     let values = Array2::from_shape_vec((rows as usize, columns.len()), values).expect("all rows are whole");
-    Ok(Data { values, names, labels: label.map(|_| labels), notes })
+    Ok(Data { values, names, labels: label.map(|_| labels), dropped, notes })
 }
 
 /// The number of rows above the data: titles, a header, units.
@@ -119,9 +153,6 @@ fn finite(table: &Table, row: &Row, column: usize) -> Result<f64> {
         Ok(value) if value.is_finite() => Ok(value),
         _ if cell.eq_ignore_ascii_case("true") => Ok(1.0),
         _ if cell.eq_ignore_ascii_case("false") => Ok(0.0),
-        _ if is_missing(cell) => {
-            Err(table.error(row, format!("the value in column {number} is missing ({})", excerpt(cell))))
-        }
         Ok(_) => Err(table.error(row, format!("{} in column {number} is not finite", excerpt(cell)))),
         Err(error) => Err(error),
     }

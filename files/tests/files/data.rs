@@ -117,3 +117,25 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn rows_with_missing_cells_are_named_or_dropped() {
+    let text = "x,y,kind\n1,2,a\n?,3,b\n4,NA,a\n5,,b\n6,7,?\n8,9,none\n";
+    let error = read(&reader().label("kind"), text).unwrap_err();
+    assert!(error.contains("line 3: the value in column 1, \"x\", is missing (\"?\")"), "{error}");
+    let dropping = reader().drop_missing(true);
+    let data = read(&dropping.clone().label("kind"), text).unwrap();
+    assert_eq!((data.row_numbers(), data.dropped), (vec![0, 5], vec![1, 2, 3, 4]));
+    assert_eq!(
+        (data.values, data.labels.unwrap()),
+        (array![[1.0, 2.0], [8.0, 9.0]], vec!["a".into(), "none".into()])
+    );
+
+    let data = read(&dropping, npy(&array![[f64::NAN, f64::NAN], [1.0, 2.0]])).unwrap();
+    assert_eq!((data.values, data.dropped), (array![[1.0, 2.0]], vec![0]));
+    for (text, problem) in
+        [("1,?\n?,2\n", "every row"), ("1,2\n?,x\n", "\"x\""), ("1,2,3\n4,5\n", "has 2 cells")]
+    {
+        assert!(read(&dropping, text).unwrap_err().contains(problem), "{text}");
+    }
+}
