@@ -103,3 +103,15 @@ impl From<astragal_evo::Error> for Failure {
         }
     }
 }
+
+impl From<astragal_learn::Error> for Failure {
+    fn from(error: astragal_learn::Error) -> Self {
+        match error {
+            astragal_learn::Error::File(error) => error.into(),
+            astragal_learn::Error::Algebra(error) => error.into(),
+            astragal_learn::Error::Search(error) => error.into(),
+            astragal_learn::Error::Invalid(problem) => Self::Input(problem),
+            _ => Self::Other(error.to_string()),
+        }
+    }
+}

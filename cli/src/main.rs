@@ -15,6 +15,7 @@ mod imaging;
 mod influence;
 mod integrate;
 mod labels;
+mod learn;
 mod matrix_input;
 mod neighbors;
 mod neutron;
@@ -87,6 +88,12 @@ enum Command {
     EvolveNetwork(evolution::network::Arguments),
     /// Apply a saved network to a table
     Predict(evolution::predict::Arguments),
+    /// Train a self-organising map on a table, or apply a saved one
+    Som(learn::som::Arguments),
+    /// Clean up noisy cues in an associative memory of spiking neurons
+    Recall(learn::recall::Arguments),
+    /// Pick the rows of a table that a nearest-neighbour classifier needs
+    SelectInstances(learn::instances::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -114,6 +121,9 @@ fn main() -> ExitCode {
         Command::Cover(arguments) => evolution::cover::run(&arguments),
         Command::EvolveNetwork(arguments) => evolution::network::run(&arguments),
         Command::Predict(arguments) => evolution::predict::run(&arguments),
+        Command::Som(arguments) => learn::som::run(&arguments),
+        Command::Recall(arguments) => learn::recall::run(&arguments),
+        Command::SelectInstances(arguments) => learn::instances::run(&arguments),
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,

@@ -103,11 +103,15 @@ pub(crate) fn read_table(
     adjust: impl FnOnce(DataReader) -> DataReader,
 ) -> Result<Data, Failure> {
     out.iter().try_for_each(|folder| spare_input(path, folder, outputs))?;
-    let reader = DataReader::new(Device::cpu().free_memory()? / COPIES);
-    let data = adjust(header.iter().fold(reader, |reader, &answer| reader.header(answer == Answer::Yes)))
-        .read(path)?;
+    let data = adjust(reader(header, COPIES)?).read(path)?;
     data.notes.iter().for_each(note);
     Ok(data)
+}
+
+/// A reader for a matrix of which so many copies have to fit in memory.
+pub(crate) fn reader(header: Option<Answer>, copies: u64) -> Result<DataReader, Failure> {
+    let reader = DataReader::new(Device::cpu().free_memory()? / copies);
+    Ok(header.iter().fold(reader, |reader, &answer| reader.header(answer == Answer::Yes)))
 }
 
 /// Puts a file's numbers on the device.

@@ -7,9 +7,12 @@ mod evolution;
 mod graphs;
 mod imaging;
 mod influence;
+mod instances;
 mod neutron;
 mod photon;
+mod recall;
 mod sampling;
+mod som;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};

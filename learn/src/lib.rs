@@ -1,0 +1,8 @@
+//! Learning from vectors: self-organising maps, spiking neurons and instance selection.
+
+mod error;
+pub mod instances;
+pub mod som;
+pub mod spiking;
+
+pub use error::{Error, Result};

@@ -1,0 +1,1 @@
+//! Batch self-organising maps.
