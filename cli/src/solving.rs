@@ -82,10 +82,34 @@ impl<'a> Solving<'a> {
         label: &str,
         end: Option<u64>,
     ) -> Result<(J::Output, f64), J::Error> {
+        self.solve_showing(job, label, |progress| (progress.next_item, end.unwrap_or(progress.end_item)))
+    }
+
+    /// The output of a job that has so many rounds over the same items.
+    pub(crate) fn solve_rounds<J: Job>(
+        &mut self,
+        job: &J,
+        label: &str,
+        rounds: u64,
+    ) -> Result<J::Output, J::Error> {
+        let share = |Progress { rounds: done, next_item, end_item, .. }| {
+            (done * end_item + next_item, rounds.saturating_mul(end_item))
+        };
+        Ok(self.solve_showing(job, label, share)?.0)
+    }
+
+    /// `share` gives the work done and all the work.
+    fn solve_showing<J: Job>(
+        &mut self,
+        job: &J,
+        label: &str,
+        share: impl Fn(Progress) -> (u64, u64) + Sync,
+    ) -> Result<(J::Output, f64), J::Error> {
         let bar = progress_bar(label);
         let show = |progress: Progress| {
-            bar.set_length(end.unwrap_or(progress.end_item));
-            bar.set_position(progress.next_item);
+            let (done, all) = share(progress);
+            bar.set_length(all);
+            bar.set_position(done);
         };
         let mut run = Run::new(job);
         let status = run.advance(&self.device, &Control::new().on_progress(&show).cancel_on(&self.cancel));

@@ -2,7 +2,9 @@
 
 mod error;
 pub mod instances;
+mod scaling;
 pub mod som;
 pub mod spiking;
 
 pub use error::{Error, Result};
+pub use scaling::Scaling;

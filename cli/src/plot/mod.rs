@@ -1,9 +1,11 @@
 //! Plots as PNG files, with a font that is built in.
 
+mod cells;
 mod curves;
 mod matrices;
 mod section;
 
+pub(crate) use cells::write_cells;
 pub(crate) use curves::{Axes, Curves};
 pub(crate) use matrices::write_matrices;
 pub(crate) use section::Section;

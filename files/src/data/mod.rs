@@ -7,7 +7,7 @@ pub use npy::read_array;
 
 use crate::text::open;
 use crate::{Error, Lines, MatrixMarket, Result, Table, excerpt};
-use ndarray::{Array2, Axis};
+use ndarray::Array2;
 use std::ops::Range;
 use std::path::Path;
 
@@ -42,13 +42,21 @@ pub struct DataReader {
     header: Option<bool>,
     label: Option<String>,
     features: Option<usize>,
+    ignored: Vec<String>,
     drop_missing: bool,
 }
 
 impl DataReader {
     /// Refuses a matrix that takes more than this at 8 bytes an entry, and does so from its header where it has one.
     pub fn new(most_bytes: u64) -> Self {
-        Self { most_bytes, header: None, label: None, features: None, drop_missing: false }
+        Self {
+            most_bytes,
+            header: None,
+            label: None,
+            features: None,
+            ignored: Vec::new(),
+            drop_missing: false,
+        }
     }
 
     /// Whether a table's first row is a header. Without this, it is one if it has no numbers.
@@ -63,7 +71,14 @@ impl DataReader {
         Self { label: Some(column.into()), ..self }
     }
 
-    /// A file with just so many columns is taken to have no labels.
+    /// Leaves a column out, such as one of ids. It may be text, and is given as that of the [labels](Self::label) is.
+    #[must_use]
+    pub fn ignore(mut self, column: impl Into<String>) -> Self {
+        self.ignored.push(column.into());
+        self
+    }
+
+    /// A file with just so many columns is taken to have no labels, and none to ignore.
     #[must_use]
     pub fn features(self, columns: usize) -> Self {
         Self { features: Some(columns), ..self }
@@ -122,38 +137,46 @@ impl DataReader {
         }
     }
 
-    /// The column of labels among those of a file, if any. `find` looks in the header.
-    fn label_column(
+    /// Among the columns of a file: those of the values, and that of the labels, if any. `find` looks in the header.
+    fn choose_columns(
         &self,
-        columns: Range<usize>,
+        all: Range<usize>,
         find: impl Fn(&str) -> Option<usize>,
-    ) -> Result<Option<usize>, String> {
-        let Some(label) = self.label.as_deref().filter(|_| self.features != Some(columns.len())) else {
-            return Ok(None);
+    ) -> Result<(Vec<usize>, Option<usize>), String> {
+        let mut columns = Vec::from_iter(all.clone());
+        if self.features == Some(columns.len()) {
+            return Ok((columns, None));
+        }
+        let look_up = |name: &String| {
+            let column = match name.parse::<usize>() {
+                Ok(number) => number.checked_sub(1),
+                Err(_) => find(name).or(all.clone().last().filter(|_| name == "last")),
+            };
+            column.filter(|&column| column < all.end).ok_or_else(|| {
+                format!("there is no column {} among its {}, which count from 1", excerpt(name), all.end)
+            })
         };
-        let column = match label.parse::<usize>() {
-            Ok(number) => number.checked_sub(1),
-            Err(_) => find(label).or(columns.clone().last().filter(|_| label == "last")),
-        };
-        match column.filter(|&column| column < columns.end) {
-            Some(column) if columns.clone().all(|other| other == column) => {
-                Err("there is no column beside the labels".into())
-            }
-            Some(column) => Ok(Some(column)),
-            None => Err(format!(
-                "there is no column {} among its {}, which count from 1",
-                excerpt(label),
-                columns.end
-            )),
+        let ignored = self.ignored.iter().map(look_up).collect::<Result<Vec<_>, _>>()?;
+        columns.retain(|column| !ignored.contains(column));
+        let label =
+            self.label.as_ref().filter(|_| self.features != Some(columns.len())).map(look_up).transpose()?;
+        columns.retain(|&column| Some(column) != label);
+        match columns.is_empty() {
+            true if label.is_some() => Err("there is no column beside the labels".into()),
+            true if !ignored.is_empty() => Err("all its columns are ignored".into()),
+            _ => Ok((columns, label)),
         }
     }
 
-    fn split_labels(&self, mut values: Array2<f64>, dropped: Vec<usize>) -> Result<Data, String> {
-        let column = self.label_column(0..values.ncols(), |_| None)?;
-        let labels = column.map(|column| values.column(column).iter().map(f64::to_string).collect());
-        if let Some(column) = column {
-            values.remove_index(Axis(1), column);
+    fn split_labels(&self, values: Array2<f64>, dropped: Vec<usize>) -> Result<Data, String> {
+        if self.label.is_none() && self.ignored.is_empty() {
+            return Ok(Data { values, names: None, labels: None, dropped, notes: Vec::new() });
         }
+        let (columns, label) = self.choose_columns(0..values.ncols(), |_| None)?;
+        let labels = label.map(|column| values.column(column).iter().map(f64::to_string).collect());
+        let values = Array2::from_shape_fn((values.nrows(), columns.len()), |(row, place)| {
+            values[[row, columns[place]]]
+        });
         Ok(Data { values, names: None, labels, dropped, notes: Vec::new() })
     }
 }

@@ -35,9 +35,8 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     let width = header.map_or(first.len(), Row::len);
     // pandas and R write their row names under no name.
     let skipped = usize::from(header.is_some_and(|header| matches!(header.get(0), Some("" | "Unnamed: 0"))));
-    let label = reader.label_column(skipped..width, |name| header?.find(name));
-    let label = label.map_err(|problem| Error::content(table.path(), None, problem))?;
-    let columns: Vec<_> = (skipped..width).filter(|&column| Some(column) != label).collect();
+    let chosen = reader.choose_columns(skipped..width, |name| header?.find(name));
+    let (columns, label) = chosen.map_err(|problem| Error::content(table.path(), None, problem))?;
 
     let (mut values, mut labels, mut rows, mut last_line) = (Vec::new(), Vec::new(), 0, 0);
     let mut dropped = Vec::new();

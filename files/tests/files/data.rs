@@ -119,6 +119,19 @@ proptest! {
 }
 
 #[test]
+fn ignored_columns_may_be_text_or_absent() {
+    let ignoring = reader().ignore("id").ignore("3").label("last");
+    let data = read(&ignoring, "id,x,note,y,kind\nA1,1,?,2,red\n").unwrap();
+    assert_eq!((data.values, data.names.unwrap()), (array![[1.0, 2.0]], vec!["x".into(), "y".into()]));
+    for text in ["x,y\n1,2\n", "id,x,note,y\nA1,1,?,2\n"] {
+        let data = read(&ignoring.clone().features(2), text).unwrap();
+        assert_eq!((data.values, data.labels), (array![[1.0, 2.0]], None));
+    }
+    assert_eq!(read(&reader().ignore("1"), npy(&array![[7, 8]])).unwrap().values, array![[8.0]]);
+    assert!(read(&reader().ignore("1"), "5\n").unwrap_err().contains("all its columns are ignored"));
+}
+
+#[test]
 fn rows_with_missing_cells_are_named_or_dropped() {
     let text = "x,y,kind\n1,2,a\n?,3,b\n4,NA,a\n5,,b\n6,7,?\n8,9,none\n";
     let error = read(&reader().label("kind"), text).unwrap_err();

@@ -77,13 +77,18 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         }
         let mut worker = self.job.worker(device)?;
         let started = Instant::now();
-        let status = self.drive(worker.as_mut(), control);
+        let status = self.drive(worker.as_mut(), device, control);
         let status = status.and_then(|status| worker.flush(&mut self.position.state).map(|()| status));
         self.seconds += started.elapsed().as_secs_f64();
         status
     }
 
-    fn drive(&mut self, worker: &mut dyn Worker<J>, control: &Control<'_>) -> Result<Status, J::Error> {
+    fn drive(
+        &mut self,
+        worker: &mut dyn Worker<J>,
+        device: &Device,
+        control: &Control<'_>,
+    ) -> Result<Status, J::Error> {
         let (mut round_pacer, mut item_pacer) = (Pacer::new(1), Pacer::new(worker.least_batch()));
         while let Some(round) = self.job.round(&self.position.state) {
             if control.is_cancelled() {
@@ -104,7 +109,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
                 }
             }
             worker.flush(&mut self.position.state)?;
-            self.run_batches(worker, round, &mut item_pacer, control)?;
+            self.run_batches(worker, device, round, &mut item_pacer, control)?;
         }
         Ok(Status::Finished)
     }
@@ -113,6 +118,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     fn run_batches(
         &mut self,
         worker: &mut dyn Worker<J>,
+        device: &Device,
         round: Range<u64>,
         pacer: &mut Pacer,
         control: &Control<'_>,
@@ -133,7 +139,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         self.job.merge(&mut position.partial, worker.collect()?);
         position.items = next - round.start;
         if next >= round.end {
-            self.job.step(&mut position.state, mem::take(&mut position.partial));
+            device.install(|| self.job.step(&mut position.state, mem::take(&mut position.partial)));
             position.items = 0;
             position.rounds += 1;
         }

@@ -1,0 +1,161 @@
+//! A trained map, and its file.
+
+use super::grid::Shape;
+use super::matches::Matching;
+use super::samples::MOST_COLUMNS;
+use super::search::squared_distance;
+use super::{Grid, Matches, Samples};
+use crate::error::require;
+use crate::{Error, Result, Scaling};
+use astragal_files::SavedFormat;
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job};
+use ndarray::{Array2, ArrayView3};
+use serde::{Deserialize, Serialize};
+use std::path::Path;
+
+const FORMAT: SavedFormat = SavedFormat::new("map", 1);
+
+/// A grid whose nodes each have a weight: a point among the rows.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Som {
+    grid: Grid,
+    contents: Contents,
+}
+
+/// The file, in version 1.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+struct Contents {
+    grid: Shape,
+    epochs: u64,
+    column_names: Option<Vec<String>>,
+    scaling: Option<Scaling>,
+    weights: Vec<f32>,
+}
+
+impl Som {
+    pub(super) fn new(grid: Grid, weights: Vec<f32>, scaling: Option<Scaling>, epochs: u64) -> Self {
+        Self { grid, contents: Contents { grid: grid.0, epochs, column_names: None, scaling, weights } }
+    }
+
+    /// Where the nodes lie.
+    pub fn grid(&self) -> Grid {
+        self.grid
+    }
+
+    /// Indexed by the node's row and column, and the data's column. They are in the units of the [scaling](Self::scaling).
+    pub fn weights(&self) -> ArrayView3<'_, f32> {
+        let shape = (self.grid.rows(), self.grid.columns(), self.columns());
+        ArrayView3::from_shape(shape, &self.contents.weights).expect("each node has a weight")
+    }
+
+    /// The epochs that it has been trained for.
+    pub fn epochs(&self) -> u64 {
+        self.contents.epochs
+    }
+
+    /// That of its training rows, if they were [scaled](Samples::scaled).
+    pub fn scaling(&self) -> Option<&Scaling> {
+        self.contents.scaling.as_ref()
+    }
+
+    /// Gives the data's columns names, which are saved with it.
+    pub fn with_column_names(mut self, names: Vec<String>) -> Result<Self> {
+        require!(
+            names.len() == self.columns(),
+            "there are {} names for {} columns",
+            names.len(),
+            self.columns()
+        );
+        self.contents.column_names = Some(names);
+        Ok(self)
+    }
+
+    /// Those names, if it has any.
+    pub fn column_names(&self) -> Option<&[String]> {
+        self.contents.column_names.as_deref()
+    }
+
+    /// For each node, the mean distance from its weight to those of its neighbours. Ridges of it part the clusters.
+    pub fn u_matrix(&self) -> Array2<f64> {
+        Array2::from_shape_fn((self.grid.rows(), self.grid.columns()), |(row, column)| {
+            let node = row * self.grid.columns() + column;
+            let neighbors = self.grid.neighbors(node);
+            let distances = neighbors.iter().map(|&other| self.distance(node, self.weight(other)));
+            distances.fold(0.0, |sum, distance| sum + distance) / neighbors.len().max(1) as f64
+        })
+    }
+
+    /// Finds the nearest node of each row.
+    pub fn apply(&self, device: &Device, samples: &Samples<'_>) -> Result<Matches> {
+        self.job(samples)?.solve(device)
+    }
+
+    /// The same as a job for the runner. If it is stopped, its output covers the first rows.
+    pub fn job<'m>(
+        &'m self,
+        samples: &'m Samples<'m>,
+    ) -> Result<impl Job<Output = Matches, Error = Error> + 'm> {
+        let columns = samples.columns();
+        require!(
+            columns == self.columns(),
+            "the rows have {columns} columns, and the map {}",
+            self.columns()
+        );
+        require!(
+            samples.scaling.as_ref() == self.scaling(),
+            "the rows are not scaled as the map's training rows were"
+        );
+        Ok(Matching { map: self, samples })
+    }
+
+    /// A hash of the grid and of every bit of the weights.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        self.grid.hash(&mut hasher);
+        self.contents.weights.iter().fold(&mut hasher, |hasher, &weight| hasher.float(weight.into())).finish()
+    }
+
+    /// Writes it as JSON, whole or not at all. Every later release reads it.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(FORMAT.write(path.as_ref(), &self.contents)?)
+    }
+
+    /// Reads what [`save`](Self::save) wrote.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(FORMAT.read(path.as_ref(), Self::checked)?)
+    }
+
+    fn checked(contents: Contents) -> Result<Self> {
+        let map = Self { grid: contents.grid.checked()?, contents };
+        let (Contents { column_names, scaling, weights, .. }, columns) = (&map.contents, map.columns());
+        require!(
+            (1..=MOST_COLUMNS).contains(&columns) && weights.len() == columns * map.grid.nodes(),
+            "its {} numbers are not the weights of {} nodes",
+            weights.len(),
+            map.grid.nodes()
+        );
+        require!(weights.iter().all(|weight| weight.is_finite()), "a weight is too large for f32");
+        require!(
+            scaling.iter().all(|scaling| scaling.fits(columns))
+                && column_names.iter().all(|names| names.len() == columns),
+            "its names or its scaling do not fit its {columns} columns"
+        );
+        Ok(map)
+    }
+
+    fn columns(&self) -> usize {
+        self.contents.weights.len() / self.grid.nodes()
+    }
+
+    pub(super) fn flat_weights(&self) -> &[f32] {
+        &self.contents.weights
+    }
+
+    fn weight(&self, node: usize) -> &[f32] {
+        &self.contents.weights[node * self.columns()..][..self.columns()]
+    }
+
+    pub(super) fn distance(&self, node: usize, row: &[f32]) -> f64 {
+        squared_distance(row, self.weight(node)).sqrt()
+    }
+}

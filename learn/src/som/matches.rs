@@ -1,0 +1,148 @@
+//! Where rows fall on a map.
+
+use super::search::{NONE, Search, on_device};
+use super::{Grid, REVISION, Samples, Som};
+use crate::{Error, Result};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Worker, reserve};
+use ndarray::Array2;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+
+/// Each row's best-matching unit: the node whose weight is nearest, and of equally near ones the first.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Matches {
+    grid: Grid,
+    rows: Vec<Match>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Match {
+    best: u32,
+    /// [`NONE`] on a map of one node.
+    second: u32,
+    distance: f64,
+}
+
+impl Matches {
+    /// The row and column of each row's node.
+    pub fn units(&self) -> impl ExactSizeIterator<Item = (usize, usize)> + '_ {
+        let columns = self.grid.columns();
+        self.rows.iter().map(move |row| (row.best as usize / columns, row.best as usize % columns))
+    }
+
+    /// The Euclidean distance from each row to its node's weight.
+    pub fn distances(&self) -> impl ExactSizeIterator<Item = f64> + '_ {
+        self.rows.iter().map(|row| row.distance)
+    }
+
+    /// The mean of those distances; NaN without rows.
+    pub fn quantization_error(&self) -> f64 {
+        self.distances().sum::<f64>() / self.rows.len() as f64
+    }
+
+    /// The share of rows whose two nearest nodes are no neighbours on the grid; NaN without rows.
+    pub fn topographic_error(&self) -> f64 {
+        let is_torn =
+            |row: &&Match| row.second != NONE && !self.grid.touch(row.best as usize, row.second as usize);
+        self.rows.iter().filter(is_torn).count() as f64 / self.rows.len() as f64
+    }
+
+    /// The number of rows at each node.
+    pub fn hits(&self) -> Array2<u64> {
+        let mut hits = Array2::zeros((self.grid.rows(), self.grid.columns()));
+        self.units().for_each(|unit| hits[unit] += 1);
+        hits
+    }
+
+    /// A hash of each row's two nearest nodes and its distance.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        for row in &self.rows {
+            hasher.integer(u64::from(row.best) << 32 | u64::from(row.second)).float(row.distance);
+        }
+        hasher.finish()
+    }
+}
+
+/// One round, with the rows as items.
+pub(super) struct Matching<'m> {
+    pub map: &'m Som,
+    pub samples: &'m Samples<'m>,
+}
+
+impl Job for Matching<'_> {
+    type State = Vec<Match>;
+    type Partial = Vec<Match>;
+    type Output = Matches;
+    type Error = Error;
+
+    fn name(&self) -> &str {
+        "som matches"
+    }
+
+    fn revision(&self) -> u64 {
+        REVISION
+    }
+
+    fn fingerprint(&self) -> Result<Digest> {
+        Ok(Hasher::new().digest(self.map.digest()).digest(self.samples.digest()).finish())
+    }
+
+    fn start(&self) -> Vec<Match> {
+        Vec::new()
+    }
+
+    fn round(&self, rows: &Vec<Match>) -> Option<Range<u64>> {
+        rows.is_empty().then(|| 0..self.samples.count() as u64)
+    }
+
+    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
+        let mut search = on_device(device, self.samples, self.map.grid().nodes())?;
+        search.set_weights(self.map.flat_weights())?;
+        Ok(Box::new(Matcher { job: self, device: device.clone(), search, found: Vec::new() }))
+    }
+
+    fn merge(&self, earlier: &mut Vec<Match>, later: Vec<Match>) {
+        earlier.extend(later);
+    }
+
+    fn step(&self, state: &mut Vec<Match>, rows: Vec<Match>) {
+        *state = rows;
+    }
+
+    fn output(&self, rows: Vec<Match>, unfinished: Vec<Match>) -> Result<Matches> {
+        Ok(Matches { grid: self.map.grid(), rows: if rows.is_empty() { unfinished } else { rows } })
+    }
+}
+
+struct Matcher<'m> {
+    job: &'m Matching<'m>,
+    device: Device,
+    search: Box<dyn Search + 'm>,
+    found: Vec<Match>,
+}
+
+impl Worker<Matching<'_>> for Matcher<'_> {
+    fn least_batch(&self) -> u64 {
+        self.search.least_rows() as u64
+    }
+
+    fn run(&mut self, _: &Vec<Match>, rows: Range<u64>) -> Result<()> {
+        let (&Matching { map, samples }, rows) = (self.job, rows.start as usize..rows.end as usize);
+        let nearest = self.search.two_nearest(rows.clone())?;
+        reserve(&mut self.found, rows.len())?;
+        let matches = samples.rows(rows).par_chunks(samples.columns()).zip(nearest);
+        let matches = matches.map(|(row, [best, second])| Match {
+            best,
+            second,
+            distance: map.distance(best as usize, row),
+        });
+        self.device.install(|| self.found.par_extend(matches));
+        Ok(())
+    }
+
+    fn collect(&mut self) -> Result<Vec<Match>> {
+        Ok(std::mem::take(&mut self.found))
+    }
+}

@@ -1,0 +1,283 @@
+//! The launches of `search.cu`. A partition of the rows is packed into tiles and screened, its doubtful rows are resolved,
+//! and all are added to their nodes' sums.
+
+use super::super::Samples;
+use super::feed::Feed;
+use super::{Screen, Search, Units, slack};
+use crate::Result;
+use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
+use std::ops::Range;
+
+/// Rows and nodes are packed in tiles of this many, and columns are padded to a multiple of the depth.
+const TILE: usize = 128;
+const DEPTH: usize = 8;
+
+/// A thread of the screen has 8 rows and so many nodes.
+const EACH: usize = 16;
+const THREADS: usize = TILE * TILE / (8 * EACH);
+
+/// The most values in a partition of rows that are on the GPU, and of rows that travel.
+const RESIDENT_PARTITION: usize = 1 << 26;
+const STREAMED_PARTITION: usize = 1 << 24;
+
+fn source() -> String {
+    let constants =
+        format!("constexpr unsigned TILE = {TILE}, DEPTH = {DEPTH}, EACH = {EACH}, THREADS = {THREADS};\n");
+    constants + include_str!("search.cu")
+}
+
+pub(super) struct GpuSearch<'s> {
+    samples: &'s Samples<'s>,
+    feed: Feed,
+    /// The rows of a partition.
+    partition: usize,
+    searcher: Searcher,
+    /// For a partition's rows: the nearest node, and the nearest of the others.
+    nearest: [Buffer<u32>; 2],
+    add: Function,
+    /// The scales and the sums, once rows have been added.
+    sums: Option<(Buffer<f64>, Buffer<i64>)>,
+}
+
+/// Points as the screen reads them.
+struct Packed {
+    tiles: Buffer<f32>,
+    norms: Buffer<f32>,
+}
+
+struct Searcher {
+    device: Device,
+    columns: usize,
+    nodes: usize,
+    pack: Function,
+    /// Of all nodes, and of all but one.
+    screens: [Function; 2],
+    resolve: Function,
+    centre: Buffer<f32>,
+    offsets: Buffer<f32>,
+    reach: f32,
+    /// The weights less the centre, the weights, and a partition less the centre.
+    centred: Packed,
+    plain: Packed,
+    rows: Packed,
+    doubtful: Buffer<u32>,
+}
+
+/// # Safety
+/// As for [`Function::launch`].
+unsafe fn launch(
+    function: &Function,
+    device: &Device,
+    blocks: usize,
+    threads: usize,
+    arguments: &[Arg<'_>],
+) -> Result<()> {
+    let config = LaunchConfig { grid: [blocks as u32, 1, 1], block: [threads as u32, 1, 1], shared_bytes: 0 };
+    // SAFETY: the caller answers for it.
+    Ok(unsafe { function.launch(&device.stream(), config, arguments) }?)
+}
+
+fn word<'a>(value: usize) -> Arg<'a> {
+    (value as u32).into()
+}
+
+impl Packed {
+    fn new(device: &Device, points: usize, columns: usize) -> Result<Self> {
+        let (tiles, depth) = (points.div_ceil(TILE), columns.next_multiple_of(DEPTH));
+        Ok(Self {
+            tiles: Buffer::zeros(device, &[tiles, depth, TILE])?,
+            norms: Buffer::zeros(device, &[tiles, TILE])?,
+        })
+    }
+
+    fn depth(&self) -> usize {
+        self.tiles.shape()[1]
+    }
+
+    /// Packs `count` points from the `first` on.
+    fn fill(
+        &mut self,
+        pack: &Function,
+        (points, first): (&Buffer<f32>, u64),
+        count: usize,
+        centre: &Buffer<f32>,
+    ) -> Result<()> {
+        assert!(count <= self.norms.len() && (first as usize + count) * centre.len() <= points.len());
+        let arguments = [
+            points.into(),
+            first.into(),
+            word(count),
+            word(centre.len()),
+            word(self.depth()),
+            centre.into(),
+            (&mut self.tiles).into(),
+            (&mut self.norms).into(),
+        ];
+        // SAFETY: the arguments match, the points are there, and the tiles have room for them.
+        unsafe { launch(pack, centre.device(), count.div_ceil(TILE), 256, &arguments) }
+    }
+}
+
+impl Searcher {
+    /// Finds the nearest node for each of `count` rows. With `left_out` it is the nearest of the others, for the rows that
+    /// it has just searched.
+    fn search(
+        &mut self,
+        rows: (&Buffer<f32>, u64),
+        count: usize,
+        left_out: Option<&Buffer<u32>>,
+        nearest: &mut Buffer<u32>,
+    ) -> Result<()> {
+        if left_out.is_none() {
+            self.rows.fill(&self.pack, rows, count, &self.centre)?;
+        }
+        self.doubtful.clear()?;
+        let (leaves_out, depth) = (usize::from(left_out.is_some()), self.rows.depth());
+        let left_out = || left_out.map_or(0u64.into(), Arg::from);
+        let arguments = [
+            (&self.rows.tiles).into(),
+            (&self.rows.norms).into(),
+            word(count),
+            (&self.centred.tiles).into(),
+            (&self.offsets).into(),
+            word(self.nodes.div_ceil(TILE)),
+            word(depth),
+            self.reach.into(),
+            slack(self.columns).into(),
+            left_out(),
+            (&mut *nearest).into(),
+            (&mut self.doubtful).into(),
+        ];
+        // SAFETY: the arguments match, and all buffers have room for a partition. `left_out` is read only where it is given.
+        unsafe {
+            launch(&self.screens[leaves_out], &self.device, count.div_ceil(TILE), THREADS, &arguments)
+        }?;
+        let arguments = [
+            rows.0.into(),
+            rows.1.into(),
+            word(self.columns),
+            (&self.plain.tiles).into(),
+            word(self.nodes),
+            word(depth),
+            word(leaves_out),
+            left_out(),
+            (&self.doubtful).into(),
+            nearest.into(),
+        ];
+        // SAFETY: the same, and each doubtful row is listed once.
+        unsafe { launch(&self.resolve, &self.device, count.div_ceil(4).min(2048), 256, &arguments) }
+    }
+}
+
+impl<'s> GpuSearch<'s> {
+    pub(super) fn new(device: &Device, samples: &'s Samples<'s>, nodes: usize) -> Result<Self> {
+        let (module, columns) = (Module::compile(device, &source())?, samples.columns());
+        let room = samples.most_bytes.map_or_else(|| device.free_memory().map(|free| free / 2), Ok)?;
+        let copy = samples.copy_on(device, room / 4 * 3)?;
+        // A quarter of the room is for a packed partition.
+        let values =
+            if copy.is_some() { RESIDENT_PARTITION } else { STREAMED_PARTITION }.min((room / 16) as usize);
+        let partition = (values / columns.next_multiple_of(DEPTH)).clamp(1, samples.count());
+        let searcher = Searcher {
+            device: device.clone(),
+            columns,
+            nodes,
+            pack: module.function("pack")?,
+            screens: [module.function("screen_all")?, module.function("screen_others")?],
+            resolve: module.function("resolve")?,
+            centre: Buffer::zeros(device, &[columns])?,
+            offsets: Buffer::zeros(device, &[nodes.next_multiple_of(TILE)])?,
+            reach: 0.0,
+            centred: Packed::new(device, nodes, columns)?,
+            plain: Packed::new(device, nodes, columns)?,
+            rows: Packed::new(device, partition, columns)?,
+            doubtful: Buffer::zeros(device, &[1 + partition])?,
+        };
+        Ok(Self {
+            samples,
+            feed: copy
+                .map_or_else(|| Feed::streamed(device, partition * columns), |all| Ok(Feed::Resident(all)))?,
+            partition,
+            searcher,
+            nearest: [Buffer::zeros(device, &[partition])?, Buffer::zeros(device, &[partition])?],
+            add: module.function("add")?,
+            sums: None,
+        })
+    }
+
+    fn partitions(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (partition, end) = (self.partition, rows.end);
+        rows.step_by(partition).map(move |start| start..end.min(start + partition))
+    }
+}
+
+impl Search for GpuSearch<'_> {
+    fn least_rows(&self) -> usize {
+        let Searcher { nodes, columns, .. } = self.searcher;
+        ((1 << 36) / (nodes as u64 * columns as u64)).clamp(1 << 14, 1 << 22) as usize
+    }
+
+    fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
+        let Searcher { device, columns, nodes, pack, centre, offsets, reach, centred, plain, .. } =
+            &mut self.searcher;
+        let (screen, weights) =
+            (Screen::new(weights, *columns, offsets.len()), Buffer::from_slice(device, weights)?);
+        centre.write(0, &screen.centre)?;
+        offsets.write(0, &screen.offsets)?;
+        *reach = screen.reach;
+        centred.fill(pack, (&weights, 0), *nodes, centre)?;
+        plain.fill(pack, (&weights, 0), *nodes, &Buffer::zeros(device, &[*columns])?)
+    }
+
+    fn add(&mut self, rows: Range<usize>, units: &Units) -> Result<()> {
+        let (device, columns, partitions) =
+            (self.searcher.device.clone(), self.searcher.columns, self.partitions(rows));
+        let (scales, sums) = match &mut self.sums {
+            Some(both) => both,
+            none => none.insert((
+                Buffer::from_slice(&device, &units.scales)?,
+                Buffer::zeros(&device, &[self.searcher.nodes, columns + 1])?,
+            )),
+        };
+        for rows in partitions {
+            let (count, rows) = (rows.len(), self.feed.fetch(self.samples, rows)?);
+            self.searcher.search(rows, count, None, &mut self.nearest[0])?;
+            let arguments = [
+                rows.0.into(),
+                rows.1.into(),
+                word(count),
+                word(columns),
+                (&*scales).into(),
+                (&self.nearest[0]).into(),
+                (&mut *sums).into(),
+            ];
+            // SAFETY: the arguments match, and the search has given each row a node.
+            unsafe { launch(&self.add, &device, (count * (columns + 1)).div_ceil(256), 256, &arguments) }?;
+        }
+        Ok(device.stream().synchronize()?)
+    }
+
+    fn take_sums(&mut self) -> Result<Vec<i64>> {
+        Ok(self.sums.take().map_or(Ok(Vec::new()), |(_, sums)| sums.to_vec())?)
+    }
+
+    fn two_nearest(&mut self, rows: Range<usize>) -> Result<Vec<[u32; 2]>> {
+        let mut pairs = Vec::with_capacity(rows.len());
+        for rows in self.partitions(rows) {
+            let (count, rows, [nearest, next]) =
+                (rows.len(), self.feed.fetch(self.samples, rows)?, &mut self.nearest);
+            self.searcher.search(rows, count, None, nearest)?;
+            self.searcher.search(rows, count, Some(nearest), next)?;
+            pairs.extend(nearest.read(0..count)?.into_iter().zip(next.read(0..count)?).map(<[u32; 2]>::from));
+        }
+        Ok(pairs)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_kernels_compile() {
+        astragal_testing::assert_compiles(&super::source());
+    }
+}
