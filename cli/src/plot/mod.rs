@@ -2,10 +2,12 @@
 
 mod curves;
 mod matrices;
+mod raster;
 mod section;
 
 pub(crate) use curves::{Axes, Curves};
 pub(crate) use matrices::write_matrices;
+pub(crate) use raster::write_raster;
 pub(crate) use section::Section;
 
 use crate::failure::Failure;

@@ -1,0 +1,162 @@
+//! The tables of `astragal recall`, and how their rows pair up.
+
+use super::{Arguments, FILES};
+use crate::console::{note, rounded};
+use crate::failure::Failure;
+use crate::labels::{Class, first_mismatch};
+use astragal_files::{Data, DataReader, excerpt};
+use ndarray::{Array2, ArrayView1};
+use std::path::Path;
+
+/// The library's limit, checked here to name the file and its row.
+const MOST_MAGNITUDE: f64 = 1e9;
+
+/// Some rows of a file.
+pub(super) struct Vectors {
+    pub values: Array2<f32>,
+    /// Their numbers in the file.
+    pub rows: Vec<usize>,
+    pub names: Option<Vec<String>>,
+}
+
+impl Vectors {
+    /// Leaves out these rows of the file as well.
+    fn new(path: &Path, data: Data, dropped: &[usize], normalize: bool) -> Result<Self, Failure> {
+        let is_kept = |(_, row): &(usize, usize)| dropped.binary_search(row).is_err();
+        let (places, rows): (Vec<_>, Vec<_>) =
+            data.row_numbers().into_iter().enumerate().filter(is_kept).unzip();
+        let mut values = Array2::zeros((rows.len(), data.values.ncols()));
+        for ((mut target, &place), row) in values.rows_mut().into_iter().zip(&places).zip(&rows) {
+            let source = data.values.row(place);
+            let divisor =
+                Some(&source).filter(|_| normalize).map(length).filter(|&length| length > 0.0).unwrap_or(1.0);
+            if let Some(entry) = source.iter().find(|entry| entry.abs() / divisor > MOST_MAGNITUDE) {
+                return Err(Failure::Input(format!(
+                    "{}: row {row} (counted from 0) has {entry:e}, and entries must lie within +-{MOST_MAGNITUDE:e}",
+                    path.display()
+                )));
+            }
+            target.zip_mut_with(&source, |target, entry| *target = (entry / divisor) as f32);
+        }
+        let names = data.labels.map(|labels| places.iter().map(|&place| labels[place].clone()).collect());
+        Ok(Self { values, rows, names })
+    }
+
+    pub(super) fn name(&self, place: usize) -> Option<&str> {
+        self.names.as_ref().map(|names| names[place].as_str())
+    }
+
+    /// Where a row of the file is among these.
+    pub(super) fn place_of(&self, row: usize) -> Option<usize> {
+        self.rows.binary_search(&row).ok()
+    }
+}
+
+fn length(row: &ArrayView1<'_, f64>) -> f64 {
+    let largest = row.fold(f64::MIN_POSITIVE, |largest, entry| largest.max(entry.abs()));
+    largest * row.iter().map(|entry| (entry / largest) * (entry / largest)).sum::<f64>().sqrt()
+}
+
+fn rows_in_file(data: &Data) -> usize {
+    data.values.nrows() + data.dropped.len()
+}
+
+/// The first row of the files that the two tables name differently, with both names.
+fn first_other_name<'d>(ours: &'d Data, theirs: &'d Data) -> Option<(usize, &'d str, &'d str)> {
+    let (their_rows, their_names) = (theirs.row_numbers(), theirs.labels.as_ref()?);
+    ours.row_numbers().into_iter().zip(ours.labels.as_ref()?).find_map(|(row, name)| {
+        let other = &their_names[their_rows.binary_search(&row).ok()?];
+        (Class::of(name) != Class::of(other)).then_some((row, name.as_str(), other.as_str()))
+    })
+}
+
+impl Arguments {
+    fn labelled(&self, reader: DataReader) -> DataReader {
+        self.label.iter().fold(reader, DataReader::label)
+    }
+
+    /// The index vectors, the stored vectors and the queries.
+    pub(super) fn read_tables(&self) -> Result<[Vectors; 3], Failure> {
+        let index = self.input.read(&self.index, &FILES, |reader| self.labelled(reader))?;
+        let (stored, queries) = (self.read_stored(&index)?, self.read_queries(&index)?);
+        let ([ours, theirs], [first, second]) =
+            ([&index, &stored].map(rows_in_file), [&self.index, &self.stored].map(|path| path.display()));
+        if ours != theirs {
+            return Err(Failure::Input(format!(
+                "{first} has {ours} rows, and {second} has {theirs}: each item needs one of each"
+            )));
+        }
+        let mut lengths = index.values.rows().into_iter().map(|row| length(&row));
+        if let Some(length) = lengths.find(|length| !self.normalize && !(0.8..=1.25).contains(length)) {
+            note(format!(
+                "{first} has a vector of length {}, and the threshold is meant for lengths of 1; see --normalize",
+                rounded(length)
+            ));
+        }
+        let dropped = index.dropped.clone();
+        let index = Vectors::new(&self.index, index, &stored.dropped, self.normalize)?;
+        if index.rows.is_empty() {
+            return Err(Failure::Input(format!("every item has a missing cell in {first} or in {second}")));
+        }
+        let stored = Vectors::new(&self.stored, stored, &dropped, false)?;
+        Ok([index, stored, Vectors::new(&self.queries, queries, &[], self.normalize)?])
+    }
+
+    /// Its width does not tell whether it has the column of names, so the names themselves must.
+    fn read_stored(&self, index: &Data) -> Result<Data, Failure> {
+        let plain = || self.input.read(&self.stored, &FILES, |reader| reader);
+        let Some(label) = &self.label else { return plain() };
+        let stored = match self.input.read(&self.stored, &FILES, |reader| self.labelled(reader)) {
+            Err(Failure::Input(problem)) if problem.contains("there is no column") => return plain(),
+            stored => stored?,
+        };
+        let Some((row, ours, theirs)) = first_other_name(index, &stored) else { return Ok(stored) };
+        let by_place = label == "last" || label.parse::<usize>().is_ok();
+        if by_place && matches!(Class::of(theirs), Class::Number(_)) {
+            note(format!(
+                "{}: column {label} does not repeat the names, and is read as numbers",
+                self.stored.display()
+            ));
+            return plain();
+        }
+        Err(Failure::Input(format!(
+            "row {row} (counted from 0) is {} in {} and {} in {}: both must list the items in one order",
+            excerpt(ours),
+            self.index.display(),
+            excerpt(theirs),
+            self.stored.display()
+        )))
+    }
+
+    fn read_queries(&self, index: &Data) -> Result<Data, Failure> {
+        let (columns, path) = (index.values.ncols(), self.queries.display());
+        let mut queries =
+            self.input.read(&self.queries, &FILES, |reader| self.labelled(reader).features(columns))?;
+        as_one_row(&mut queries, columns);
+        let found = queries.values.ncols();
+        if found != columns {
+            return Err(Failure::Input(format!(
+                "{path} has {found} columns of numbers, and the index has {columns}"
+            )));
+        }
+        match first_mismatch(index.names.as_deref(), queries.names.as_deref()) {
+            Some((ours, theirs)) => {
+                Err(Failure::Input(format!("{path} has the column {theirs} where the index has {ours}")))
+            }
+            None => Ok(queries),
+        }
+    }
+
+    pub(super) fn read_decoders(&self, path: &Path) -> Result<Array2<f32>, Failure> {
+        let mut decoders = self.input.read(path, &[], |reader| reader.drop_missing(false))?;
+        as_one_row(&mut decoders, self.neurons as usize);
+        Ok(Vectors::new(path, decoders, &[], false)?.values)
+    }
+}
+
+/// NumPy saves one vector as a list, and that is read as a column.
+fn as_one_row(data: &mut Data, length: usize) {
+    if data.values.dim() == (length, 1) && data.dropped.is_empty() && data.labels.is_none() {
+        data.values.swap_axes(0, 1);
+    }
+}
