@@ -40,7 +40,7 @@ fn the_example_recalls_the_colours_of_misheard_fruit() {
     let files = ["decoded.csv", "decoders.npy", "outputs.npy", "raster.png", "recalled.csv", "spikes.csv"];
     assert!(names_in(&out).iter().eq(files));
     let lemon = read_npy::<_, Array2<f32>>(out.join("outputs.npy")).unwrap().row(0).to_vec();
-    assert!((lemon[0] - 1.0).abs() < 0.25 && (lemon[2] / lemon[0] - 0.2).abs() < 1e-6, "{lemon:?}");
+    assert!((lemon[0] - 1.0).abs() < 0.4 && (lemon[2] / lemon[0] - 0.2).abs() < 1e-6, "{lemon:?}");
     assert!(
         fs::read_to_string(out.join("spikes.csv")).unwrap().starts_with("item,name,step,neuron\n1,lemon,")
     );

@@ -267,10 +267,5 @@ mod tests {
     #[test]
     fn the_kernels_compile() {
         astragal_testing::assert_compiles(&super::source());
-        std::fs::write(
-            "/tmp/spk.cubin",
-            astragal_testing::compilers()[0].compile(&super::source(), (9, 0)).unwrap(),
-        )
-        .unwrap();
     }
 }

@@ -15,6 +15,9 @@ const MOST_NEURONS: usize = 1024;
 /// Decoders are solved at so many inputs, or at twice as many as there are neurons.
 const LEAST_POINTS: usize = 64;
 
+/// No intercept is nearer to the threshold than this share of the way to 1, or rounding might put it below.
+const LEAST_SHARE: f64 = 1e-4;
+
 /// The weights of one ensemble add up to this in magnitude, but for their rounding.
 pub(super) const WEIGHT_BITS: u32 = 29;
 
@@ -78,8 +81,8 @@ impl MemoryOptions {
         check_entries("the decoders", decoders.view())
     }
 
-    /// The range from the threshold to 1 has an equal slice for each neuron. The shared ensemble has its intercepts in the
-    /// middles of the slices, and an item's own has them anywhere in the middle 90 %.
+    /// Neuron n of N has its intercept at ((n + 1/2) / N)^2 of the way from the threshold to 1: they crowd where the step
+    /// is steep. An item's own ensemble draws the 1/2 from 0.05 to 0.95.
     fn ensemble(&self, seed: Seed, number: usize) -> Result<Ensemble> {
         let (rng, [low, high]) =
             (HostStream::for_item(seed, "memory ensemble", number as u64), self.max_rates);
@@ -87,7 +90,10 @@ impl MemoryOptions {
         let draw = |neuron: usize| {
             let [rate, place] = [(); 2].map(|()| rng.uniform::<f64>().get());
             let share = (neuron as f64 + 0.5 + spread * (place - 0.5)) / self.neurons as f64;
-            (low + (high - low) * rate, self.threshold + (1.0 - self.threshold) * share)
+            (
+                low + (high - low) * rate,
+                self.threshold + (1.0 - self.threshold) * (share * share).max(LEAST_SHARE),
+            )
         };
         let (max_rates, intercepts): (Vec<_>, Vec<_>) = (0..self.neurons).map(draw).unzip();
         Ensemble::new(self.neuron, &Array2::ones((self.neurons, 1)), &max_rates, &intercepts)

@@ -27,7 +27,7 @@ fn present<'m>(mut simulation: Simulation<'m>, cues: &Array2<f32>, steps: usize)
     simulation
 }
 
-/// The share of cues at cosine 0.6 that give the right item, in 512 dimensions.
+/// The share of cues at cosine 0.6 that give the right item, in 512 dimensions. The first few are repeated on the CPU.
 fn share_recalled(device: &Device, items: usize, count: usize, options: &MemoryOptions) -> f64 {
     let (index, stored) = (unit_vectors(1, items, 512), unit_vectors(2, items, 512));
     let memory = AssociativeMemory::new(&index, &stored, options, SEED).unwrap();
@@ -36,18 +36,16 @@ fn share_recalled(device: &Device, items: usize, count: usize, options: &MemoryO
     let recalled = memory.recall(device, &cues, 100).unwrap();
 
     let first = cues.slice(s![..3, ..]).to_owned();
+    assert_eq!(
+        memory.recall(&Device::cpu(), &first, 100).unwrap().outputs,
+        recalled.outputs.slice(s![..3, ..])
+    );
     let on_cpu = present(memory.start(&Device::cpu(), &wanted[..3]).unwrap(), &first, 20);
     assert_eq!(present(memory.start(device, &wanted[..3]).unwrap(), &first, 20).digest(), on_cpu.digest());
     let strengths =
         wanted.iter().enumerate().map(|(cue, &item)| dot(recalled.outputs.row(cue), stored.row(item)));
-    let strengths: Vec<f32> = strengths.collect();
-    println!(
-        "STRENGTH {:?} {:?}",
-        strengths.iter().fold((9f32, 0f32), |a, &b| (a.0.min(b), a.1.max(b))),
-        strengths.iter().sum::<f32>() / count as f32
-    );
-    let strength = strengths.iter().sum::<f32>() / count as f32;
-    assert!((strength - 1.0).abs() < 0.2, "the outputs have {strength} of their stored vectors");
+    let strength = strengths.sum::<f32>() / count as f32;
+    assert!((strength - 1.0).abs() < 0.15, "the outputs have {strength} of their stored vectors");
     wanted.iter().zip(&recalled.nearest).filter(|&(&item, &found)| found == Some(item)).count() as f64
         / count as f64
 }
@@ -69,25 +67,14 @@ fn a_hundred_thousand_items_are_recalled_on_a_gpu() {
 }
 
 #[test]
-fn tmp_full() {
-    let mut o = MemoryOptions::default();
-    for own in [false, true] {
-        o.own_ensembles = own;
-        let t = std::time::Instant::now();
-        println!("FULL {own} {} {:?}", share_recalled(&Device::cpu(), 100_000, 2000, &o), t.elapsed());
-    }
-}
-
-#[test]
 fn items_decode_a_step_at_the_threshold() {
     let memory =
         AssociativeMemory::new(&array![[1.0]], &array![[1.0]], &MemoryOptions::default(), SEED).unwrap();
     for drive in [-1.0, 0.0, 0.29, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0] {
         let simulation = present(memory.start(&Device::cpu(), &[0]).unwrap(), &array![[drive]], 1100);
         let mean = simulation.probes()[0].decoded[100..].iter().sum::<f32>() / 1000.0;
-        println!("STEP {drive} {mean}");
         match drive > 0.3 {
-            true => assert!((mean - 1.0).abs() < 0.15, "{mean} at {drive}"),
+            true => assert!((mean - 1.0).abs() < 0.1, "{mean} at {drive}"),
             false => assert_eq!((simulation.spikes(), simulation.output()), (0, &[0.0][..])),
         }
     }
@@ -109,10 +96,11 @@ fn results_are_pinned_for_every_division() {
         for shares in divisions {
             let simulation = present(memory.start_divided(shares, &probes).unwrap(), &cues, 25);
             let found = (simulation.spikes(), simulation.output()[0], simulation.digest().to_string());
-            assert_eq!(found, (0, 0.0, "PIN".into()), "{shares:?}");
+            assert_eq!(found, (657, 1.2932401, "0432f6dd91e628fb49de346b7afafc26".into()), "{shares:?}");
         }
         let recalled = memory.recall(device, &cues, 50).unwrap();
-        assert_eq!((recalled.spikes.clone(), recalled.digest().to_string()), (vec![0], "PIN".into()));
+        assert_eq!(recalled.spikes, [301, 308, 345, 422]);
+        assert_eq!(recalled.digest().to_string(), "a7959e7c88a06f48ceb37cf1fbf11e70");
     }
 }
 
@@ -154,6 +142,9 @@ fn decoders_that_are_given_back_change_nothing() {
 
 #[test]
 fn stored_vectors_may_be_zero_equal_tiny_or_huge() {
+    let single =
+        AssociativeMemory::new(&array![[1.0]], &array![[1.0]], &MemoryOptions::default(), SEED).unwrap();
+    let decoded = single.recall(&Device::cpu(), &array![[1.0]], 100).unwrap().outputs[[0, 0]];
     for size in [1e-30, 1.0, 1e9] {
         let stored = array![[0.0, 0.0], [size, 0.0], [0.0, size], [0.0, size]];
         let memory =
@@ -161,7 +152,7 @@ fn stored_vectors_may_be_zero_equal_tiny_or_huge() {
         let recalled = same_on_every_device(|device| memory.recall(device, &Array2::eye(4), 100).unwrap());
         assert_eq!(recalled.nearest, [None, Some(1), Some(2), Some(2)]);
         assert_eq!(recalled.similarities, [0.0, 1.0, 1.0, 1.0]);
-        assert!((recalled.outputs[[1, 0]] / size - 1.0).abs() < 0.3, "{}", recalled.outputs);
+        assert!((recalled.outputs[[1, 0]] / size / decoded - 1.0).abs() < 1e-5, "{}", recalled.outputs);
         assert_eq!(memory.recall(&Device::cpu(), &Array2::zeros((0, 4)), 1).unwrap().outputs.dim(), (0, 2));
     }
 }
@@ -187,8 +178,8 @@ proptest! {
 
         let all = items * neurons;
         let encoders = Array2::from_shape_fn((all, dimensions), |(neuron, column)| index[[neuron / neurons, column]]);
-        let intercept = |neuron| 0.3 + (1.0 - 0.3) * (((neuron % neurons) as f64 + 0.5) / neurons as f64);
-        let intercepts: Vec<_> = (0..all).map(intercept).collect();
+        let shares = (0..all).map(|neuron| ((neuron % neurons) as f64 + 0.5) / neurons as f64);
+        let intercepts: Vec<_> = shares.map(|share| 0.3 + (1.0 - 0.3) * (share * share)).collect();
         let ensemble = Ensemble::new(options.neuron, &encoders, &vec![250.0; all], &intercepts).unwrap();
         let inputs = Array2::from_shape_fn((60, dimensions), |(step, column)| cues[[step / 12, column]]);
         let spikes = ensemble.simulate(&Device::cpu(), &inputs, 60).unwrap();

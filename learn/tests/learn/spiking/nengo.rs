@@ -32,7 +32,6 @@ fn an_ensemble_spikes_in_the_steps_that_nengos_does() {
     let mut trains = vec![Vec::new(); 12];
     spikes.events.iter().for_each(|spike| trains[spike.neuron as usize].push(spike.step));
     assert_eq!(trains, figure::<Vec<Vec<u64>>>("spikes"));
-    println!("{} spikes", spikes.events.len());
 }
 
 #[test]

@@ -1,8 +1,8 @@
 """Reference figures from Nengo's simulator.
 
-    pip install nengo scipy "numpy<2"
-    python nengo_reference.py > nengo_reference.json
-    python nengo_reference.py --time 1000      # times Nengo's AssociativeMemory with so many items instead
+pip install nengo scipy "numpy<2"
+python nengo_reference.py > nengo_reference.json
+python nengo_reference.py --time 1000      # times Nengo's AssociativeMemory with so many items instead
 """
 
 import argparse
@@ -70,7 +70,7 @@ def memory() -> dict[str, Any]:
     index = np.array([[0.6, 0.8, 0, 0], [0, 0, 1, 0], [0.8, -0.6, 0, 0]])
     stored = np.array([[1, 0.5], [-0.25, 1], [0.5, -1]])
     cues = [[0.4, 0.45, 0.1, 0.7], [0.1, 0.1, 0.93, 0.2], [0.1, 0.2, 0.25, 0.9], [0.7, -0.1, 0.47, 0]]
-    intercepts = THRESHOLD + (1 - THRESHOLD) * (np.arange(20) + 0.5) / 20
+    intercepts = THRESHOLD + (1 - THRESHOLD) * ((np.arange(20) + 0.5) / 20) ** 2
     points = np.linspace(THRESHOLD, 1, 200)[:, None]
     with nengo.Network(seed=1) as network:
         cue, output = nengo.Node(nengo.processes.PresentInput(cues, 50 * DT)), nengo.Node(size_in=2)
@@ -100,16 +100,16 @@ def time_memory(items: int) -> str:
     """Nengo's own network, in 512 dimensions, with an input that changes at every step."""
     rng = np.random.RandomState(1)
     vectors = nengo.dists.UniformHypersphere(surface=True).sample(items, 512, rng=rng)
-    started = time.perf_counter()
+    started = time.process_time()
     with nengo.Network(seed=1) as network:
         cleanup = nengo.networks.AssociativeMemory(vectors, n_neurons=20, threshold=THRESHOLD)
         nengo.Connection(nengo.Node(nengo.processes.PresentInput(vectors, DT)), cleanup.input, synapse=None)
         nengo.Probe(cleanup.output, synapse=SYNAPSE)
     with nengo.Simulator(network, dt=DT, progress_bar=False) as simulator:
-        built = time.perf_counter()
+        built = time.process_time()
         simulator.run_steps(200)
-        step = (time.perf_counter() - built) / 200
-    return f"{items} items: {built - started:.1f} s to build, {1e3 * step:.3f} ms a step"
+        step = (time.process_time() - built) / 200
+    return f"{items} items: {built - started:.1f} s of CPU time to build, {1e3 * step:.3f} ms a step"
 
 
 def main() -> None:

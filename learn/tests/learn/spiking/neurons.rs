@@ -26,7 +26,10 @@ fn poisson_neurons_follow_their_rates_independently() {
     let variance = counts.iter().map(|count| (count - 50.0) * (count - 50.0)).sum::<f64>() / 1e4;
     assert!((variance - 25.0).abs() < 4.0 * 25.0 * 2e-4f64.sqrt(), "{variance}");
 
-    assert_eq!((early.len(), late.len(), spikes.digest().to_string().as_str()), (0, 0, "PIN"));
+    assert_eq!(
+        (early.len(), late.len(), spikes.digest().to_string().as_str()),
+        (99_804, 499_224, "2b7947e701d6e87d4e146cae007b6a69")
+    );
     assert_ne!(group.simulate(&Device::cpu(), SEED.child(1), 200).unwrap().events, spikes.events);
 }
 
