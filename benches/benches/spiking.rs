@@ -12,7 +12,7 @@ const ITEMS: usize = 100_000;
 const DIMENSIONS: usize = 512;
 
 const READ: &str = r#"
-    extern "C" __global__ void read(const uint4* __restrict__ quads, unsigned count, unsigned* sink) {
+    extern "C" __global__ void read_all(const uint4* __restrict__ quads, unsigned count, unsigned* sink) {
         unsigned all = 0;
     #pragma unroll 4
         for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
@@ -24,7 +24,7 @@ const READ: &str = r#"
 
 /// Launches follow each other without a wait, so that only the reading counts.
 fn read_only(group: &mut BenchmarkGroup<'_, WallTime>, gpu: &Device, index: &Array2<f32>) {
-    let read = Module::compile(gpu, READ).unwrap().function("read").unwrap();
+    let read = Module::compile(gpu, READ).unwrap().function("read_all").unwrap();
     let (entries, mut sink) =
         (Buffer::<f32>::from_array(gpu, index).unwrap(), Buffer::<u32>::zeros(gpu, &[1]).unwrap());
     let (config, stream) = (read.resident(256, 0).unwrap(), gpu.stream());
@@ -41,6 +41,8 @@ fn read_only(group: &mut BenchmarkGroup<'_, WallTime>, gpu: &Device, index: &Arr
 }
 
 fn memory(criterion: &mut Criterion) {
+    astragal_testing::assert_compiles(READ);
+
     // Unit vectors with random signs. A cue has a fifth of them turned over, which makes its cosine 0.6.
     let size = (DIMENSIONS as f32).sqrt().recip();
     let sign = |(item, column)| Seed::new(item as u64).child(column as u64).value() & 1;
