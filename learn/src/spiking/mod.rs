@@ -7,7 +7,9 @@
 //!
 //! let index = array![[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 //! let stored = array![[1.0, 0.0], [0.0, 1.0], [-1.0, 0.0]];
-//! let memory = AssociativeMemory::new(&index, &stored, &MemoryOptions::default(), Seed::new(1))?;
+//! let mut options = MemoryOptions::default();
+//! options.synapse = 0.025; // slower than the default, and calmer
+//! let memory = AssociativeMemory::new(&index, &stored, &options, Seed::new(1))?;
 //! let device = Device::auto().0;
 //!
 //! // Many cues at once, each held for 100 steps. The last is like no index vector.
