@@ -3,11 +3,13 @@
 mod cells;
 mod curves;
 mod matrices;
+mod raster;
 mod section;
 
 pub(crate) use cells::write_cells;
 pub(crate) use curves::{Axes, Curves};
 pub(crate) use matrices::write_matrices;
+pub(crate) use raster::write_raster;
 pub(crate) use section::Section;
 
 use crate::failure::Failure;
