@@ -11,26 +11,14 @@ pub(crate) const REVISION: u64 = 1;
 
 /// `interpret` turns the solution into a solver's own result.
 pub(crate) struct Evolution<'a, G: Genome, I> {
-    name: &'static str,
-    optimizer: Optimizer<G>,
-    seed: Seed,
-    objective: Objective<'a, G>,
-    stop: Stop,
-    interpret: I,
-}
-
-impl<'a, G: Genome, O, I: Fn(Solution<G>) -> Result<O>> Evolution<'a, G, I> {
-    pub(crate) fn new(
-        name: &'static str,
-        optimizer: &Optimizer<G>,
-        seed: Seed,
-        objective: Objective<'a, G>,
-        stop: Stop,
-        interpret: I,
-    ) -> Result<Self> {
-        stop.validate(optimizer.population)?;
-        Ok(Self { name, optimizer: optimizer.clone(), seed, objective, stop, interpret })
-    }
+    pub name: &'static str,
+    /// The solver's own.
+    pub revision: u64,
+    pub optimizer: Optimizer<G>,
+    pub seed: Seed,
+    pub objective: Objective<'a, G>,
+    pub stop: Stop,
+    pub interpret: I,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -43,21 +31,26 @@ pub struct Progress {
     ahead: Option<Status>,
 }
 
-impl<G: Genome, O, I: Fn(Solution<G>) -> Result<O> + Sync> Job for Evolution<'_, G, I> {
+impl<G: Genome, O, E, I> Job for Evolution<'_, G, I>
+where
+    I: Fn(Solution<G>) -> Result<O, E> + Sync,
+    E: From<Error> + From<astragal_gpu_runtime::Error>,
+{
     type State = Progress;
     type Partial = ();
     type Output = O;
-    type Error = Error;
+    type Error = E;
 
     fn name(&self) -> &str {
         self.name
     }
 
     fn revision(&self) -> u64 {
-        REVISION
+        // Both only rise, so the sum changes with either.
+        REVISION.wrapping_add(self.revision)
     }
 
-    fn fingerprint(&self) -> Result<Digest> {
+    fn fingerprint(&self) -> Result<Digest, E> {
         Ok(self.optimizer.fingerprint(self.seed).digest(self.objective.digest()?).finish())
     }
 
@@ -74,7 +67,7 @@ impl<G: Genome, O, I: Fn(Solution<G>) -> Result<O> + Sync> Job for Evolution<'_,
         }
     }
 
-    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
+    fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>, E> {
         let mut engine = Engine::new(&self.optimizer, device, self.seed)?;
         engine.prepare(&self.objective)?;
         Ok(Box::new(Generations { engine, objective: &self.objective, stop: self.stop, loaded: false }))
@@ -84,7 +77,7 @@ impl<G: Genome, O, I: Fn(Solution<G>) -> Result<O> + Sync> Job for Evolution<'_,
 
     fn step(&self, _: &mut Progress, (): ()) {}
 
-    fn output(&self, progress: Progress, (): ()) -> Result<O> {
+    fn output(&self, progress: Progress, (): ()) -> Result<O, E> {
         let reason = self.stop.reason(progress.state.status, self.optimizer.population);
         (self.interpret)(Solution::new(&self.optimizer.genome, &progress.state, reason)?)
     }
@@ -97,16 +90,18 @@ struct Generations<'j, 'a, G: Genome> {
     loaded: bool,
 }
 
-impl<J: Job<State = Progress, Partial = (), Error = Error>, G: Genome> Worker<J> for Generations<'_, '_, G> {
-    fn run(&mut self, _: &Progress, _: Range<u64>) -> Result<()> {
-        Err(Error::Invalid("a generation cannot be divided into batches".into()))
+impl<J: Job<State = Progress, Partial = (), Error: From<Error>>, G: Genome> Worker<J>
+    for Generations<'_, '_, G>
+{
+    fn run(&mut self, _: &Progress, _: Range<u64>) -> Result<(), J::Error> {
+        Err(Error::Invalid("a generation cannot be divided into batches".into()).into())
     }
 
-    fn collect(&mut self) -> Result<()> {
+    fn collect(&mut self) -> Result<(), J::Error> {
         Ok(())
     }
 
-    fn run_rounds(&mut self, progress: &mut Progress, most: u64) -> Result<u64> {
+    fn run_rounds(&mut self, progress: &mut Progress, most: u64) -> Result<u64, J::Error> {
         if !std::mem::replace(&mut self.loaded, true) {
             self.engine.load(&progress.state)?;
         }
@@ -115,13 +110,13 @@ impl<J: Job<State = Progress, Partial = (), Error = Error>, G: Genome> Worker<J>
             // After a Rust objective has failed, the engine is whole, and no generation need be lost.
             progress.ahead = None;
             self.engine.save().into_iter().for_each(|state| progress.state = state);
-            return Err(error);
+            return Err(error.into());
         }
         progress.ahead = Some(self.engine.status());
         Ok(self.engine.status().generation - before)
     }
 
-    fn flush(&mut self, progress: &mut Progress) -> Result<()> {
+    fn flush(&mut self, progress: &mut Progress) -> Result<(), J::Error> {
         if progress.ahead.take().is_some() {
             progress.state = self.engine.save()?;
         }

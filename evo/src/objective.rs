@@ -1,5 +1,6 @@
 //! What a search minimises.
 
+use crate::error::require;
 use crate::{Error, Genes, Genome, Population, Real, Reals, Result, Score};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Seed};
 use astragal_kernel::{Arguments, LoopedFormula, Number, Tracer, Val};
@@ -15,13 +16,14 @@ type AnyError = Box<dyn std::error::Error + Send + Sync>;
 /// | made by | runs |
 /// | --- | --- |
 /// | [`traced`](Self::traced), [`formula`](Self::formula) | on the device, where many generations then run without the host |
-/// | [`of_population`](Self::of_population) | wherever the function likes, on the candidates where they lie |
+/// | [`of_population`](Self::of_population), [`per_device`](Self::per_device) | wherever the function likes, on the candidates where they lie |
 /// | [`new`](Self::new), [`fallible`](Self::fallible) | on the CPU's threads, while the operators stay on the device |
 ///
 /// For a simulator outside the program, see [`Search::ask`](crate::Search::ask).
 ///
 /// The saved run of a [job](crate::Optimizer::job) is matched by its formulas and arguments, but not by the code of a
-/// closure. A saved [`Search`](crate::Search) belongs to no objective.
+/// closure or by what that captures; [`per_device`](Self::per_device) takes a digest for it. A saved [`Search`](crate::Search)
+/// belongs to no objective.
 #[derive(Clone)]
 pub struct Objective<'a, G: Genome> {
     pub(crate) kind: Kind<'a, G>,
@@ -56,6 +58,22 @@ pub(crate) struct Batch<'b, G: Genome> {
 impl<G: Genome> Batch<'_, G> {
     fn first_evaluation(&self) -> u64 {
         self.generation * self.candidates.size() as u64
+    }
+
+    /// Gives a caller's function a buffer of its own, since it could replace one that recorded kernels use.
+    fn score_with(
+        self,
+        score: impl FnOnce(&Population<G>, &mut Buffer<f64>, Seed) -> Result<()>,
+    ) -> Result<()> {
+        let mut scores = Buffer::zeros(self.scores.device(), self.scores.shape())?;
+        score(self.candidates, &mut scores, self.seed.child(self.generation))?;
+        require!(
+            scores.shape() == self.scores.shape(),
+            "the scores have shape {:?}, and must keep {:?}",
+            scores.shape(),
+            self.scores.shape()
+        );
+        Ok(self.scores.copy_from(0, &scores, 0..scores.len())?)
     }
 }
 
@@ -102,18 +120,25 @@ impl<'a, G: Genome> Objective<'a, G> {
         objective: impl Fn(&Population<G>, &mut Buffer<f64>, Seed) -> Result<(), E> + Send + Sync + 'a,
     ) -> Self {
         Self::each_generation(move |batch| {
-            let mut scores = Buffer::zeros(batch.scores.device(), batch.scores.shape())?;
-            objective(batch.candidates, &mut scores, batch.seed.child(batch.generation)).map_err(
-                |cause| Error::Objective { evaluation: batch.first_evaluation(), cause: cause.into() },
-            )?;
-            if scores.shape() != batch.scores.shape() {
-                return Err(Error::Invalid(format!(
-                    "the scores have shape {:?}, and must keep {:?}",
-                    scores.shape(),
-                    batch.scores.shape()
-                )));
-            }
-            Ok(batch.scores.copy_from(0, &scores, 0..scores.len())?)
+            let evaluation = batch.first_evaluation();
+            batch.score_with(|candidates, scores, seed| {
+                objective(candidates, scores, seed)
+                    .map_err(|cause| Error::Objective { evaluation, cause: cause.into() })
+            })
+        })
+    }
+
+    /// As [`of_population`](Self::of_population), for a function that keeps kernels or data on a device. `prepare` makes
+    /// it when a search comes to that device.
+    ///
+    /// `problem` is a digest of all that the scores depend on. A job refuses the saved run of another.
+    pub fn per_device<S>(problem: Digest, prepare: impl Fn(&Device) -> Result<S> + Send + Sync + 'a) -> Self
+    where
+        S: FnMut(&Population<G>, &mut Buffer<f64>, Seed) -> Result<()> + Send + 'a,
+    {
+        Self::prepared(problem, move |device| {
+            let mut score = prepare(device)?;
+            Ok(Box::new(move |batch| batch.score_with(&mut score)))
         })
     }
 

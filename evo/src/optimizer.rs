@@ -83,7 +83,27 @@ impl<G: Genome> Optimizer<G> {
         objective: &Objective<'a, G>,
         stop: Stop,
     ) -> Result<impl Job<Output = Solution<G>, Error = Error> + use<'a, G>> {
-        Evolution::new("evolution", self, seed, objective.clone(), stop, Ok)
+        self.solver_job("evolution", 0, seed, objective, stop, Ok)
+    }
+
+    /// A job for a solver that is built on this search. It has the solver's [name](Job::name) and error, and `interpret`
+    /// makes its result. The solver raises `revision` whenever its own bits change.
+    pub fn solver_job<'a, O, E, I>(
+        &self,
+        name: &'static str,
+        revision: u64,
+        seed: Seed,
+        objective: &Objective<'a, G>,
+        stop: Stop,
+        interpret: I,
+    ) -> Result<impl Job<Output = O, Error = E> + use<'a, G, O, E, I>, E>
+    where
+        I: Fn(Solution<G>) -> Result<O, E> + Sync,
+        E: From<Error> + From<astragal_gpu_runtime::Error>,
+    {
+        stop.validate(self.population)?;
+        let (optimizer, objective) = (self.clone(), objective.clone());
+        Ok(Evolution { name, revision, optimizer, seed, objective, stop, interpret })
     }
 
     /// A search that the caller drives.

@@ -16,12 +16,12 @@ use serde_json::json;
 use std::path::Path;
 
 /// The files of every search.
-const HISTORY: &str = "history.csv";
-const PLOT: &str = "convergence.png";
+pub(crate) const HISTORY: &str = "history.csv";
+pub(crate) const PLOT: &str = "convergence.png";
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Search")]
-struct SearchFlags {
+pub(crate) struct SearchFlags {
     /// Members in each generation. A GPU takes as long for 1000 as for 10
     #[arg(long, value_name = "N", value_parser = positive_count)]
     population: Option<u64>,
@@ -40,27 +40,27 @@ struct SearchFlags {
 }
 
 /// The flags, with their defaults filled in.
-struct Budget<'f> {
+pub(crate) struct Budget<'f> {
     flags: &'f SearchFlags,
     population: u64,
-    evaluations: u64,
+    pub evaluations: u64,
 }
 
 impl SearchFlags {
     /// Lets `set` change a problem's population, if the flag is given.
-    fn resize<P>(
+    pub(crate) fn resize<P, E: Into<Failure>>(
         &self,
         problem: P,
-        set: impl FnOnce(P, usize) -> astragal_evo::Result<P>,
+        set: impl FnOnce(P, usize) -> Result<P, E>,
     ) -> Result<P, Failure> {
         match self.population {
-            Some(size) => Ok(set(problem, size.try_into().unwrap_or(usize::MAX))?),
+            Some(size) => set(problem, size.try_into().unwrap_or(usize::MAX)).map_err(Into::into),
             None => Ok(problem),
         }
     }
 
     /// Without a flag for it, the search takes the usual evaluations, but at least 100 generations.
-    fn budget(&self, population: usize, usual: u64) -> Budget<'_> {
+    pub(crate) fn budget(&self, population: usize, usual: u64) -> Budget<'_> {
         let population = population as u64;
         let of_generations = self.generations.map(|generations| generations.saturating_mul(population));
         Budget {
@@ -72,14 +72,14 @@ impl SearchFlags {
 }
 
 impl Budget<'_> {
-    fn stop(&self) -> Stop {
+    pub(crate) fn stop(&self) -> Stop {
         let SearchFlags { generations, target, stagnation, .. } = *self.flags;
         let stop = generations.into_iter().fold(Stop::evaluations(self.evaluations), Stop::or_generations);
         stagnation.into_iter().fold(target.into_iter().fold(stop, Stop::or_target), Stop::or_stagnation)
     }
 
     /// Adds the settings and the work of the search to a command's own report.
-    fn report<G: Genome>(&self, solution: &Solution<G>, own: Report) -> Report {
+    pub(crate) fn report<G: Genome>(&self, solution: &Solution<G>, own: Report) -> Report {
         let SearchFlags { generations, target, stagnation, .. } = *self.flags;
         let (reason, ending) = match solution.stopped_by {
             Some(Reason::Target) => (Some("target"), "reached the target"),
@@ -120,7 +120,11 @@ impl Budget<'_> {
 }
 
 /// `what` is minimised.
-fn write_history<G: Genome>(folder: &Path, solution: &Solution<G>, what: &str) -> Result<(), Failure> {
+pub(crate) fn write_history<G: Genome>(
+    folder: &Path,
+    solution: &Solution<G>,
+    what: &str,
+) -> Result<(), Failure> {
     let (history, population) = (&solution.history, solution.scores.len() as u64);
     write_whole(&folder.join(HISTORY), |file| {
         writeln!(file, "generation,evaluations,best,violation,mean")?;

@@ -20,7 +20,6 @@ mod instance;
 mod repair;
 
 use crate::error::require;
-use crate::job::Evolution;
 use crate::{Bits, Error, Genome, Objective, Optimizer, Population, Result, Solution, Stop};
 use astragal_gpu_runtime::{Buffer, Device, Hasher, Job, Seed};
 use instance::Instance;
@@ -124,7 +123,7 @@ impl CoverProblem {
                 repair.run(batch.seed, batch.generation, &mut batch.candidates.rows, batch.scores)
             }))
         });
-        Evolution::new("cover", &self.optimizer, seed, objective, stop, |search: Solution<Bits>| {
+        self.optimizer.solver_job("cover", 0, seed, &objective, stop, |search: Solution<Bits>| {
             let columns = (0..search.best.len()).filter(|&column| search.best[column]).collect();
             Ok(CoverResult { cost: search.score.value, columns, search })
         })

@@ -22,7 +22,6 @@ pub use layers::{Activation, Layer};
 pub use model::Network;
 
 use crate::error::{require, require_size};
-use crate::job::Evolution;
 use crate::{
     Crossover, Error, Genetic, Genome, Mutation, Objective, Optimizer, Real, Reals, Result, Solution, Stop,
 };
@@ -187,11 +186,11 @@ impl<F: Real> NetworkProblem<F> {
         seed: Seed,
         stop: Stop,
     ) -> Result<impl Job<Output = NetworkResult<F>, Error = Error> + '_> {
-        Evolution::new(
+        self.optimizer.solver_job(
             "network",
-            &self.optimizer,
+            0,
             seed,
-            self.objective(),
+            &self.objective(),
             stop,
             |search: Solution<Reals<F>>| Ok(NetworkResult { network: self.network(&search.best)?, search }),
         )
