@@ -1,3 +1,45 @@
-//! Benchmarks.
+//! Instance selection among 4,000 points of 64 dimensions, in ten classes that overlap.
+#![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-fn main() {}
+use astragal_evo::Stop;
+use astragal_gpu_runtime::{Device, Seed};
+use astragal_learn::instances::{InstanceProblem, Scaling};
+use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use ndarray::Array2;
+use std::time::Duration;
+
+const ROWS: usize = 4000;
+const GENERATIONS: u64 = 30;
+
+fn instances(criterion: &mut Criterion) {
+    let seed = Seed::new(1);
+    let level = |row: usize, column: usize| (seed.child(row as u64).child(column as u64).value() % 16) as f64;
+    let labels: Vec<_> = (0..ROWS).map(|row| row % 10).collect();
+    let points = Array2::from_shape_fn((ROWS, 64), |(row, column)| {
+        level(ROWS + labels[row], column) + 1.5 * level(row, column)
+    });
+    let new = || InstanceProblem::new(&points, &labels, Scaling::None).unwrap();
+
+    for device in [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus()) {
+        let mut group = criterion.benchmark_group(format!("instances/{device}"));
+        group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(1001);
+        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
+
+        let (problem, all) = (new(), Vec::from_iter(0..ROWS));
+        // This compiles the kernels, and finds the neighbours that the searches share.
+        problem.solve(&device, seed, Stop::generations(1)).unwrap();
+        group
+            .throughput(Throughput::Elements(ROWS as u64))
+            .bench_function("lists of neighbours", |bencher| {
+                bencher.iter(|| new().leave_one_out(&device, &all).unwrap())
+            });
+        let generations = if device.is_gpu() { 10 * GENERATIONS } else { GENERATIONS };
+        group.throughput(Throughput::Elements(generations * problem.population() as u64));
+        group.bench_function(format!("{generations} generations"), |bencher| {
+            bencher.iter(|| problem.solve(&device, seed, Stop::generations(generations)).unwrap())
+        });
+    }
+}
+
+criterion_group!(benches, instances);
+criterion_main!(benches);
