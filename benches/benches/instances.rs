@@ -1,4 +1,4 @@
-//! Instance selection among 4,000 points of 64 dimensions, in ten classes that overlap.
+//! Instance selection among 2,000 points of 64 dimensions, in ten classes that overlap.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
 use astragal_evo::Stop;
@@ -8,7 +8,7 @@ use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_
 use ndarray::Array2;
 use std::time::Duration;
 
-const ROWS: usize = 4000;
+const ROWS: usize = 2000;
 const GENERATIONS: u64 = 30;
 
 fn instances(criterion: &mut Criterion) {

@@ -15,7 +15,7 @@ use astragal_learn::instances::{InstanceProblem, Scaling};
 use clap::ValueEnum;
 use ndarray::{Array2, Axis};
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 const KEPT: &str = "kept.csv";
@@ -121,11 +121,21 @@ impl Arguments {
 
     fn problem(&self, data: &Data, points: &Array2<f64>) -> Result<InstanceProblem, Failure> {
         let classes: Vec<_> = labels(data).iter().map(|label| Class::of(label)).collect();
-        let (rows, different) = (classes.len(), classes.iter().collect::<BTreeSet<_>>().len());
+        let mut counts = BTreeMap::<_, usize>::new();
+        classes.iter().for_each(|class| *counts.entry(class).or_default() += 1);
+        let (rows, different) = (classes.len(), counts.len());
         if different > (rows / 2).max(10) {
             let problem =
                 format!("its {rows} rows have {different} different labels; choose another --label");
             return Err(blame(&self.data, problem));
+        }
+        let lone: Vec<_> = labels(data).iter().filter(|label| counts[&Class::of(label)] == 1).collect();
+        if !lone.is_empty() {
+            let lone = first_few(lone.into_iter().map(|label| excerpt(label)));
+            note(format!(
+                "{}: a label of one row alone always counts as an error; is it misspelt? {lone}",
+                self.data.display()
+            ));
         }
         let scaling = match self.scale {
             ScaleFlag::None => Scaling::None,

@@ -70,8 +70,10 @@ fn rows_and_columns_are_numbered_as_in_the_file() {
 }
 
 #[test]
-fn a_column_that_drowns_the_others_is_pointed_out() {
-    let outcome = select(&folder(&[]), "parts.csv --generations 2 --device cpu");
+fn a_dominant_column_and_a_lone_label_are_pointed_out() {
+    let folder = folder(&[("typo.csv", &PARTS.replacen("washer", "Washer", 1))]);
+    let outcome = select(&folder, "typo.csv --generations 2 --device cpu");
+    assert!(outcome.stderr.contains("is it misspelt? \"Washer\""), "{}", outcome.stderr);
     assert!(outcome.stderr.contains("column \"serial\" makes over 95 %"), "{}", outcome.stderr);
     assert!(outcome.stdout.contains("240 rows of 3 dimensions"), "{}", outcome.stdout);
 }
