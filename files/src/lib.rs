@@ -19,7 +19,7 @@ mod table;
 mod text;
 mod write;
 
-pub use data::{Data, DataReader, read_array};
+pub use data::{Data, DataReader, OtherColumn, read_array};
 pub use error::{Error, Result};
 pub use lines::Lines;
 pub use matrix_market::MatrixMarket;

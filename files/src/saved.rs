@@ -6,13 +6,12 @@ use serde::{Deserialize, Serialize};
 use std::fmt::Display;
 use std::path::Path;
 
-const MOST_BYTES: u64 = 8 << 30;
-
 /// One version of one kind of file: a JSON object that has the keys `format` and `version` beside its own.
 #[derive(Debug, Clone, Copy)]
 pub struct SavedFormat {
     kind: &'static str,
     version: u32,
+    most_bytes: u64,
 }
 
 #[derive(PartialEq, Serialize, Deserialize)]
@@ -30,9 +29,9 @@ struct Whole<'c, C> {
 }
 
 impl SavedFormat {
-    /// The kind is a noun, such as `map`.
-    pub const fn new(kind: &'static str, version: u32) -> Self {
-        Self { kind, version }
+    /// The kind is a noun, such as `map`. Longer files than `most_bytes` are not read.
+    pub const fn new(kind: &'static str, version: u32, most_bytes: u64) -> Self {
+        Self { kind, version, most_bytes }
     }
 
     fn header(self) -> Header {
@@ -53,7 +52,7 @@ impl SavedFormat {
         path: &Path,
         check: impl FnOnce(C) -> Result<M, E>,
     ) -> Result<M> {
-        let (text, ours) = (read_text(path, MOST_BYTES)?, self.header());
+        let (text, ours) = (read_text(path, self.most_bytes)?, self.header());
         let refuse = |problem: String| Error::content(path, None, problem);
         let unreadable = |error| refuse(format!("it is not a whole saved {}: {error}", self.kind));
         let header: Header = serde_json::from_str(&text).map_err(unreadable)?;

@@ -35,6 +35,8 @@ pub struct Row {
     line: usize,
     text: String,
     ends: Vec<usize>,
+    /// The number of cells with the empty ones at the end.
+    pub(crate) written: usize,
 }
 
 impl Table {
@@ -86,13 +88,13 @@ impl Table {
             if !row.split_numbers(line, self.separator) {
                 self.split(row)?;
             }
-            let cells = row.len();
+            row.written = row.len();
             while row.ends.last().is_some() && row.get(row.len() - 1) == Some("") {
                 row.ends.pop();
             }
             if !row.is_empty() {
                 return Ok(true);
-            } else if cells > 1 {
+            } else if row.written > 1 {
                 self.empty_row.get_or_insert(row.line);
             }
         }
@@ -132,9 +134,13 @@ impl Table {
                 row.push(rest.trim_end());
                 break;
             }
-            let (cell, after) = rest.split_once(divides).unwrap_or((rest, ""));
+            let parts = rest.split_once(divides);
+            let (cell, after) = parts.unwrap_or((rest, ""));
             row.push(cell.trim_end());
             rest = after.trim_start_matches(pads);
+            if rest.is_empty() && parts.and(separator).is_some() {
+                row.push("");
+            }
         }
         Ok(())
     }

@@ -4,15 +4,13 @@ use super::Layer;
 use super::layers::{Shape, TILE, tiles};
 use crate::Result;
 use crate::error::require;
-use astragal_files::{Error as FileError, read_text, write_whole};
+use astragal_files::SavedFormat;
 use astragal_kernel::Native;
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-const FORMAT: &str = "astragal network";
-const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 1 << 30;
+const FORMAT: SavedFormat = SavedFormat::new("network", 1, 1 << 30);
 
 /// A dense network that can predict, with the scaling of its inputs. It computes in `f64`, to the same bits everywhere.
 #[derive(Debug, Clone, PartialEq)]
@@ -39,18 +37,9 @@ pub(super) enum Task {
     Values(Scaling),
 }
 
-/// What every version of the file has.
-#[derive(Serialize, Deserialize)]
-struct Header {
-    format: String,
-    version: u32,
-}
-
 /// The file, in version 1.
 #[derive(Serialize, Deserialize)]
 struct Stored {
-    #[serde(flatten)]
-    header: Header,
     input_names: Option<Vec<String>>,
     label_column: Option<String>,
     inputs: Scaling,
@@ -212,9 +201,7 @@ impl Network {
     /// Writes it as JSON, whole or not at all. Every later release reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let Self { shape, scaling, task, input_names, label_column, weights } = self.clone();
-        let header = Header { format: FORMAT.into(), version: VERSION };
         let stored = Stored {
-            header,
             input_names,
             label_column,
             inputs: scaling,
@@ -222,30 +209,16 @@ impl Network {
             layers: shape.layers,
             weights,
         };
-        Ok(write_whole(path.as_ref(), |file| {
-            serde_json::to_writer_pretty(&mut *file, &stored)?;
-            writeln!(file)
-        })?)
+        Ok(FORMAT.write(path.as_ref(), &stored)?)
     }
 
     /// Reads what [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        Ok(Self::parse(&read_text(path, MOST_BYTES)?)
-            .map_err(|problem| FileError::content(path, None, problem))?)
+        Ok(FORMAT.read(path.as_ref(), Self::checked)?)
     }
 
-    fn parse(text: &str) -> Result<Self, String> {
-        let unreadable = |error| format!("it is not a whole saved network: {error}");
-        let Header { format, version } = serde_json::from_str(text).map_err(unreadable)?;
-        if (format.as_str(), version) != (FORMAT, VERSION) {
-            return Err(format!(
-                "it is version {version} of {}, and this release reads version {VERSION} of {FORMAT:?}",
-                astragal_files::excerpt(&format)
-            ));
-        }
-        let Stored { input_names, label_column, inputs, outputs, layers, weights, .. } =
-            serde_json::from_str(text).map_err(unreadable)?;
+    fn checked(stored: Stored) -> Result<Self, String> {
+        let Stored { input_names, label_column, inputs, outputs, layers, weights } = stored;
         let shape =
             Shape { inputs: inputs.means.len(), layers }.checked().map_err(|error| error.to_string())?;
         let outputs_fit = match &outputs {

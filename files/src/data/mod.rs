@@ -1,14 +1,16 @@
 //! Dense matrices of numbers, from Matrix Market files, .npy files and tables.
 
+mod columns;
 mod npy;
 mod table;
 
+pub use columns::OtherColumn;
 pub use npy::read_array;
 
 use crate::text::open;
-use crate::{Error, Lines, MatrixMarket, Result, Table, excerpt};
+use crate::{Error, Lines, MatrixMarket, Result, Table};
+use columns::Columns;
 use ndarray::Array2;
-use std::ops::Range;
 use std::path::Path;
 
 /// The numbers of a file, all finite, and at least one.
@@ -19,6 +21,10 @@ pub struct Data {
     pub values: Array2<f64>,
     /// What a table's header calls those columns.
     pub names: Option<Vec<String>>,
+    /// Where those columns are in the file, counted from 0.
+    pub places: Vec<usize>,
+    /// The file's other columns in their order, if they were [asked for](DataReader::keep_other_columns).
+    pub others: Vec<OtherColumn>,
     /// The label of each row, if a column of them was asked for and is there.
     pub labels: Option<Vec<String>>,
     /// The rows that were left out for a missing value, counted from 0 without the header.
@@ -43,6 +49,8 @@ pub struct DataReader {
     label: Option<String>,
     features: Option<usize>,
     ignored: Vec<String>,
+    optional_columns: bool,
+    keep_other_columns: bool,
     drop_missing: bool,
 }
 
@@ -55,6 +63,8 @@ impl DataReader {
             label: None,
             features: None,
             ignored: Vec::new(),
+            optional_columns: false,
+            keep_other_columns: false,
             drop_missing: false,
         }
     }
@@ -84,6 +94,18 @@ impl DataReader {
         Self { features: Some(columns), ..self }
     }
 
+    /// The file may lack the column of labels and those to ignore. If one column is left, it holds values.
+    #[must_use]
+    pub fn optional_columns(self) -> Self {
+        Self { optional_columns: true, ..self }
+    }
+
+    /// Keeps the text of row names, labels and ignored columns as [`Data::others`], so that rows can be written again.
+    #[must_use]
+    pub fn keep_other_columns(self) -> Self {
+        Self { keep_other_columns: true, ..self }
+    }
+
     /// Whether to leave out the rows with a missing value, such as `?`, `NA`, NaN or an empty cell. They are refused otherwise.
     #[must_use]
     pub fn drop_missing(self, drop_missing: bool) -> Self {
@@ -94,18 +116,17 @@ impl DataReader {
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
         let path = path.as_ref();
         let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
-        let refuse = |problem| Error::content(path, None, problem);
         let mut bytes = open(path).map_err(unreadable)?;
-        let (values, dropped) = if bytes.fill_buf().map_err(unreadable)?.starts_with(b"\x93NUMPY") {
+        let array = if bytes.fill_buf().map_err(unreadable)?.starts_with(b"\x93NUMPY") {
             npy::read(self, path, bytes)?
         } else {
             let lines = Lines::new(path, bytes)?;
             if !MatrixMarket::recognises(&lines) {
                 return table::read(self, Table::new(lines));
             }
-            (self.read_matrix_market(MatrixMarket::new(lines)?, path)?, Vec::new())
+            self.read_matrix_market(MatrixMarket::new(lines)?, path)?
         };
-        self.split_labels(values, dropped).map_err(refuse)
+        self.split(path, array)
     }
 
     /// Repeated entries add up.
@@ -137,47 +158,43 @@ impl DataReader {
         }
     }
 
-    /// Among the columns of a file: those of the values, and that of the labels, if any. `find` looks in the header.
-    fn choose_columns(
-        &self,
-        all: Range<usize>,
-        find: impl Fn(&str) -> Option<usize>,
-    ) -> Result<(Vec<usize>, Option<usize>), String> {
-        let mut columns = Vec::from_iter(all.clone());
-        if self.features == Some(columns.len()) {
-            return Ok((columns, None));
+    /// Parts an array into values and labels, and looks for gaps in those.
+    fn split(&self, path: &Path, array: Array2<f64>) -> Result<Data> {
+        let chosen = self.choose_columns(0..array.ncols(), |_| None);
+        let Columns { values: places, label, others } =
+            chosen.map_err(|problem| Error::content(path, None, problem))?;
+        let mut dropped = Vec::new();
+        let is_used = |column| label == Some(column) || places.binary_search(&column).is_ok();
+        for ((row, column), value) in
+            array.indexed_iter().filter(|(place, value)| !value.is_finite() && is_used(place.1))
+        {
+            let problem = || format!("entry [{row}, {column}] is {value}, and must be finite");
+            match (value.is_nan(), self.drop_missing) {
+                (true, true) if dropped.last() == Some(&row) => {}
+                (true, true) => dropped.push(row),
+                (true, false) => {
+                    return Err(Error::Missing { path: path.to_owned(), line: None, cell: problem() });
+                }
+                (false, _) => return Err(Error::content(path, None, problem())),
+            }
         }
-        let look_up = |name: &String| {
-            let column = match name.parse::<usize>() {
-                Ok(number) => number.checked_sub(1),
-                Err(_) => find(name).or(all.clone().last().filter(|_| name == "last")),
-            };
-            column.filter(|&column| column < all.end).ok_or_else(|| {
-                format!("there is no column {} among its {}, which count from 1", excerpt(name), all.end)
+        if dropped.len() == array.nrows() {
+            return Err(nothing_left(path));
+        }
+        let kept = || (0..array.nrows()).filter(|row| dropped.binary_search(row).is_err());
+        let cells = |column| kept().map(|row| array[[row, column]].to_string()).collect();
+        let labels = label.map(cells);
+        let others =
+            others.into_iter().map(|place| OtherColumn { place, name: None, cells: cells(place) }).collect();
+        let values = if dropped.is_empty() && places.len() == array.ncols() {
+            array
+        } else {
+            let kept = Vec::from_iter(kept());
+            Array2::from_shape_fn((kept.len(), places.len()), |(row, column)| {
+                array[[kept[row], places[column]]]
             })
         };
-        let ignored = self.ignored.iter().map(look_up).collect::<Result<Vec<_>, _>>()?;
-        columns.retain(|column| !ignored.contains(column));
-        let label =
-            self.label.as_ref().filter(|_| self.features != Some(columns.len())).map(look_up).transpose()?;
-        columns.retain(|&column| Some(column) != label);
-        match columns.is_empty() {
-            true if label.is_some() => Err("there is no column beside the labels".into()),
-            true if !ignored.is_empty() => Err("all its columns are ignored".into()),
-            _ => Ok((columns, label)),
-        }
-    }
-
-    fn split_labels(&self, values: Array2<f64>, dropped: Vec<usize>) -> Result<Data, String> {
-        if self.label.is_none() && self.ignored.is_empty() {
-            return Ok(Data { values, names: None, labels: None, dropped, notes: Vec::new() });
-        }
-        let (columns, label) = self.choose_columns(0..values.ncols(), |_| None)?;
-        let labels = label.map(|column| values.column(column).iter().map(f64::to_string).collect());
-        let values = Array2::from_shape_fn((values.nrows(), columns.len()), |(row, place)| {
-            values[[row, columns[place]]]
-        });
-        Ok(Data { values, names: None, labels, dropped, notes: Vec::new() })
+        Ok(Data { values, names: None, places, others, labels, dropped, notes: Vec::new() })
     }
 }
 

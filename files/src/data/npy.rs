@@ -1,6 +1,6 @@
 //! NumPy's format.
 
-use super::{DataReader, nothing_left};
+use super::DataReader;
 use crate::text::{Source, open};
 use crate::{Error, Result};
 use ndarray::{Array2, ArrayD, Axis, ShapeBuilder};
@@ -21,8 +21,8 @@ pub fn read_array(path: &Path, most_elements: usize) -> Result<ArrayD<f64>> {
     elements(bytes, length).map_err(|problem| Error::content(path, None, problem))
 }
 
-/// An array in up to two dimensions, all finite, and the rows that were dropped from it.
-pub(super) fn read(reader: &DataReader, path: &Path, bytes: Source) -> Result<(Array2<f64>, Vec<usize>)> {
+/// An array in up to two dimensions.
+pub(super) fn read(reader: &DataReader, path: &Path, bytes: Source) -> Result<Array2<f64>> {
     let length = |shape: &[usize]| match *shape {
         [] => Ok(1),
         [rows] => reader.check_size(rows as u64, 1),
@@ -31,24 +31,7 @@ pub(super) fn read(reader: &DataReader, path: &Path, bytes: Source) -> Result<(A
     };
     let mut values = elements(bytes, length).map_err(|problem| Error::content(path, None, problem))?;
     (values.ndim()..2).for_each(|axis| values.insert_axis_inplace(Axis(axis)));
-    let values: Array2<f64> = values.into_dimensionality().expect("it has two axes");
-    let mut dropped = Vec::new();
-    for ((row, column), value) in values.indexed_iter().filter(|entry| !entry.1.is_finite()) {
-        let problem = || format!("entry [{row}, {column}] is {value}, and must be finite");
-        match (value.is_nan(), reader.drop_missing) {
-            (true, true) if dropped.last() == Some(&row) => {}
-            (true, true) => dropped.push(row),
-            (true, false) => {
-                return Err(Error::Missing { path: path.to_owned(), line: None, cell: problem() });
-            }
-            (false, _) => return Err(Error::content(path, None, problem())),
-        }
-    }
-    if dropped.is_empty() {
-        return Ok((values, dropped));
-    }
-    let kept = Vec::from_iter((0..values.nrows()).filter(|row| dropped.binary_search(row).is_err()));
-    if kept.is_empty() { Err(nothing_left(path)) } else { Ok((values.select(Axis(0), &kept), dropped)) }
+    Ok(values.into_dimensionality().expect("it has two axes"))
 }
 
 /// `length` checks the shape, and gives the number of its elements.

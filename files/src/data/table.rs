@@ -1,6 +1,6 @@
 //! Tables of numbers, perhaps with a header, row names and a column of labels.
 
-use super::{Data, DataReader, nothing_left};
+use super::{Columns, Data, DataReader, OtherColumn, nothing_left};
 use crate::{Error, Result, Row, Table, excerpt};
 use ndarray::Array2;
 
@@ -32,11 +32,20 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
     };
     // Of several rows of words, the fullest names the columns.
     let header = head[..start].iter().max_by_key(|row| row.cells().filter(|cell| !cell.is_empty()).count());
-    let width = header.map_or(first.len(), Row::len);
+    // Empty cells that end the first row count if other rows fill them.
+    let filled = head.iter().map(Row::len).fold(0, usize::max);
+    let width = header.map_or(first.written.min(filled), Row::len);
     // pandas and R write their row names under no name.
     let skipped = usize::from(header.is_some_and(|header| matches!(header.get(0), Some("" | "Unnamed: 0"))));
     let chosen = reader.choose_columns(skipped..width, |name| header?.find(name));
-    let (columns, label) = chosen.map_err(|problem| Error::content(table.path(), None, problem))?;
+    let Columns { values: columns, label, others } =
+        chosen.map_err(|problem| Error::content(table.path(), None, problem))?;
+    let name_of = |column| header.map(|header| header.get(column).unwrap_or_default().to_owned());
+    let mut others = Vec::from_iter(others.into_iter().map(|place| OtherColumn {
+        place,
+        name: name_of(place),
+        cells: Vec::new(),
+    }));
 
     let (mut values, mut labels, mut rows, mut last_line) = (Vec::new(), Vec::new(), 0, 0);
     let mut dropped = Vec::new();
@@ -66,14 +75,17 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
             None => {
                 rows += 1;
                 labels.extend(label.map(|column| text(column).to_owned()));
+                others.iter_mut().for_each(|other| other.cells.push(text(other.place).to_owned()));
             }
             // A short row is damage, not a missing value.
-            Some(_) if reader.drop_missing && row.len() == width => {
+            Some(_) if reader.drop_missing && row.written >= width => {
                 values.truncate(rows as usize * columns.len());
                 dropped.push(rows as usize + dropped.len());
             }
             Some(_) if reader.drop_missing => {
-                return Err(table.error(row, format!("this row has {} cells, and others {width}", row.len())));
+                return Err(
+                    table.error(row, format!("this row has {} cells, and others {width}", row.written))
+                );
             }
             Some(column) => {
                 let name = header.and_then(|header| header.get(column));
@@ -120,10 +132,9 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
         note(line, "a row without values is skipped, and is not counted");
     }
     notes.extend(table.doubts(first.line()));
-    let names = header
-        .map(|header| columns.iter().map(|&column| header.get(column).unwrap_or_default().into()).collect());
+    let names = header.map(|_| columns.iter().copied().filter_map(name_of).collect());
     let values = Array2::from_shape_vec((rows as usize, columns.len()), values).expect("all rows are whole");
-    Ok(Data { values, names, labels: label.map(|_| labels), dropped, notes })
+    Ok(Data { values, names, places: columns, others, labels: label.map(|_| labels), dropped, notes })
 }
 
 /// The number of rows above the data: titles, a header, units.
@@ -132,17 +143,29 @@ fn first_of_data(reader: &DataReader, table: &Table, head: &[Row]) -> usize {
         let has_number = (0..row.len()).any(|column| finite(table, row, column).is_ok());
         !has_number && row.cells().any(|cell| !is_missing(cell) && cell.parse::<f64>().is_err())
     };
-    let words = head.iter().take_while(is_words).count();
+    let mut words = head.iter().take_while(is_words).count();
+    if let Some(full) = head.get(words) {
+        // An id or a label beside nothing but gaps. "Na" may be sodium, and a first row with only empty cells a title.
+        let has_only_gaps = |place: usize| {
+            let (row, mut numbers) =
+                (&head[place], (0..full.len()).filter(|&column| finite(table, full, column).is_ok()));
+            let cell = |column| row.get(column).unwrap_or_default();
+            row.written >= full.len()
+                && numbers.clone().map(cell).all(|cell| is_missing(cell) && cell != "Na")
+                && numbers.any(|column| place > 0 || !cell(column).is_empty())
+        };
+        words -= (0..words).rev().take_while(|&place| has_only_gaps(place)).count();
+    }
     let names_rows = head.first().is_some_and(|row| row.get(0) == Some("") && row.get(1) == Some("0"))
         && head.get(1).is_some_and(|row| row.get(0) == Some("0"));
-    let names_label = |row: &Row| {
-        let name = reader.label.as_deref().filter(|name| *name != "last" && name.parse::<usize>().is_err());
-        name.is_some_and(|name| row.find(name).is_some())
+    let names_column = |row: &Row| {
+        let mut names = reader.label.iter().chain(&reader.ignored);
+        names.any(|name| name != "last" && name.parse::<usize>().is_err() && row.find(name).is_some())
     };
     match reader.header {
         Some(false) => 0,
         Some(true) => words.max(1),
-        None => words.max((names_rows || head.first().is_some_and(names_label)).into()),
+        None => words.max((names_rows || head.first().is_some_and(names_column)).into()),
     }
 }
 

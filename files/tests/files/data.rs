@@ -152,3 +152,36 @@ fn rows_with_missing_cells_are_named_or_dropped() {
         assert!(read(&dropping, text).unwrap_err().contains(problem), "{text}");
     }
 }
+
+#[test]
+fn other_columns_are_kept_on_request_and_may_have_gaps() {
+    let keeping = reader().ignore("1").label("last").keep_other_columns();
+    for bytes in [b"NaN,2,3\n".to_vec(), npy(&array![[f64::NAN, 2.0, 3.0]])] {
+        let data = read(&keeping, bytes).unwrap();
+        let others = Vec::from_iter(data.others.iter().map(|other| (other.place, other.cells[0].as_str())));
+        assert_eq!((data.values, data.places, others), (array![[2.0]], vec![1], vec![(0, "NaN"), (2, "3")]));
+    }
+    let data = read(&reader().ignore("id").label("kind").optional_columns(), "x,y\n1,2\n").unwrap();
+    assert_eq!((data.values, data.labels), (array![[1.0, 2.0]], None));
+    assert_eq!(
+        read(&reader().ignore("id").ignore("2020"), "id,2020,2021\nA,1,2\n").unwrap().values,
+        array![[2.0]]
+    );
+}
+
+#[test]
+fn a_first_row_of_gaps_beside_an_id_is_no_header() {
+    let dropping = reader().ignore("1").drop_missing(true);
+    for text in ["id,x,y\nA,?,NA\nB,1,2\n", "id,x,y\nA,,\nB,1,2\n", "A,?,?\nB,1,2\n", "id,Na\nA,?\nB,1\n"] {
+        assert_eq!(read(&dropping, text).unwrap().dropped, [0], "{text}");
+    }
+}
+
+#[test]
+fn an_empty_cell_at_the_end_of_a_row_is_a_gap() {
+    let dropping = reader().label("last").drop_missing(true);
+    for text in ["x,y\n3,\n1,2\n", "3,\n1,2\n", "x\ty\r\n3\t\r\n1\t2\r\n", "\"3\"; \n1; 2\n", "3,,\n1,2,\n"] {
+        let data = read(&dropping, text).unwrap();
+        assert_eq!((data.values, data.dropped), (array![[1.0]], vec![0]), "{text}");
+    }
+}
