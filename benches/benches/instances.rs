@@ -3,7 +3,8 @@
 
 use astragal_evo::Stop;
 use astragal_gpu_runtime::{Device, Seed};
-use astragal_learn::instances::{InstanceProblem, Scaling};
+use astragal_learn::Scaling;
+use astragal_learn::instances::InstanceProblem;
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use ndarray::Array2;
 use std::time::Duration;

@@ -1,6 +1,8 @@
 //! The labels of rows, and the columns that go with them.
 
-use astragal_files::excerpt;
+use crate::failure::Failure;
+use astragal_files::{Data, excerpt};
+use std::path::Path;
 
 /// A label. Numbers are compared by value, and come before text.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,4 +42,21 @@ pub(crate) fn first_mismatch(ours: Option<&[String]>, theirs: Option<&[String]>)
     let (ours, theirs) =
         ours?.iter().zip(theirs?).find(|(ours, theirs)| !ours.eq_ignore_ascii_case(theirs))?;
     Some((excerpt(ours), excerpt(theirs)))
+}
+
+/// Refuses a table unless it has the columns of an `owner` such as "the map": so many, and these names if both have names.
+pub(crate) fn require_columns(
+    path: &Path,
+    table: &Data,
+    owner: &str,
+    count: usize,
+    names: Option<&[String]>,
+) -> Result<(), Failure> {
+    let found = table.values.ncols();
+    let problem = match first_mismatch(names, table.names.as_deref()) {
+        _ if found != count => format!("{found} columns of numbers, and {owner} has {count}"),
+        Some((ours, theirs)) => format!("the column {theirs} where {owner} has {ours}"),
+        None => return Ok(()),
+    };
+    Err(Failure::Input(format!("{} has {problem}", path.display())))
 }

@@ -3,7 +3,7 @@
 use crate::algebra::trial_matrix;
 use crate::console::{first_few, rounded};
 use crate::failure::Failure;
-use crate::labels::{Class, accuracy, count_correct, first_mismatch};
+use crate::labels::{Class, accuracy, count_correct, require_columns};
 use crate::matrix_input::{MatrixInput, Number, in_precision, rows_json, upload};
 use crate::options::positive_count;
 use crate::solving::{Report, Solving};
@@ -60,14 +60,8 @@ impl Arguments {
         if queries.values.dim() == (columns, 1) {
             queries.values.swap_axes(0, 1);
         }
-        let problem = match first_mismatch(data.names.as_deref(), queries.names.as_deref()) {
-            _ if queries.values.ncols() != columns => {
-                format!("{} columns of numbers, and the data has {columns}", queries.values.ncols())
-            }
-            Some((ours, theirs)) => format!("the column {theirs} where the data has {ours}"),
-            None => return Ok((data, Some(queries))),
-        };
-        Err(Failure::Input(format!("{} has {problem}", path.display())))
+        require_columns(path, &queries, "the data", columns, data.names.as_deref())?;
+        Ok((data, Some(queries)))
     }
 
     fn read_mask(&self, path: &Path, rows: usize) -> Result<Vec<bool>, Failure> {

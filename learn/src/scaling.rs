@@ -2,72 +2,91 @@
 
 use crate::Result;
 use crate::error::require;
-use ndarray::{Array2, ArrayView2, AsArray, Ix2};
+use ndarray::ArrayView2;
 use serde::{Deserialize, Serialize};
 
-/// Puts columns of different units on one scale, as `(value - mean) / deviation`.
+/// What is done to each column before distances are taken.
+///
+/// It is fitted to the rows that a model learns from, and new rows get the same shift and factor. A column that was constant
+/// tells no rows apart, so scaling makes it 0, whatever a new row holds there.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Scaling {
+    /// Nothing. It suits columns of one unit, such as pixels.
+    #[default]
+    None,
+    /// Its mean becomes 0, and its variance 1.
+    Standard,
+    /// Its least value becomes 0, and its greatest 1.
+    Range,
+}
+
+/// A scaling as it was fitted to a table: a value becomes `(value - origin) / unit`. Its fields are a stored format.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Scaling {
-    means: Vec<f64>,
-    deviations: Vec<f64>,
+pub(crate) struct Fitted {
+    pub kind: Scaling,
+    origins: Vec<f64>,
+    /// 0 for a constant column.
+    units: Vec<f64>,
 }
 
 impl Scaling {
-    /// Gives each column of this table a mean of 0 and a standard deviation of 1. A constant column is only shifted.
-    pub fn standard<'a>(table: impl AsArray<'a, f64, Ix2>) -> Result<Self> {
-        let table: ArrayView2<'_, f64> = table.into();
-        require!(table.nrows() > 0, "there are no rows to scale");
-        let (count, first) = (table.nrows() as f64, table.row(0));
-        // Working from the first row makes the deviation of a constant column exactly 0.
-        let over_rows = |step: &dyn Fn(f64, usize, f64) -> f64| {
-            let mut totals = vec![0.0; table.ncols()];
-            for ((_, column), &value) in table.indexed_iter() {
-                totals[column] = step(totals[column], column, value - first[column]);
-            }
-            totals
-        };
-        let shifts = over_rows(&|sum, _, value| sum + value / count);
-        let norms = over_rows(&|norm, column, value| libm::hypot(norm, value - shifts[column]));
-        for (column, norm) in norms.iter().enumerate() {
+    /// `None` if there is nothing to do.
+    pub(crate) fn fit(self, table: ArrayView2<'_, f64>) -> Result<Option<Fitted>> {
+        if self == Self::None {
+            return Ok(None);
+        }
+        require!(table.nrows() > 0, "there are no rows");
+        let (mut origins, mut most) = (table.row(0).to_vec(), table.row(0).to_vec());
+        for ((row, column), &value) in table.indexed_iter() {
+            // Adding 0 leaves no negative zero, whose order min and max do not fix.
+            (origins[column], most[column]) =
+                (origins[column].min(value) + 0.0, most[column].max(value) + 0.0);
             require!(
-                norm.is_finite(),
-                "column {column}, counted from 0, is not finite or too large to scale"
+                value.is_finite() && (most[column] - origins[column]).is_finite(),
+                "column {column} of row {row} is {value:e}, which cannot be scaled; both count from 0"
             );
         }
-        Ok(Self {
-            means: shifts.iter().zip(first).map(|(shift, first)| first + shift).collect(),
-            deviations: norms
-                .iter()
-                .map(|&norm| if norm > 0.0 { norm / count.sqrt() } else { 1.0 })
-                .collect(),
-        })
+        let units = most.iter().zip(&origins).map(|(most, least)| most - least).collect();
+        let range = Fitted { kind: Self::Range, origins, units };
+        Ok(Some(if self == Self::Range { range } else { range.standardized(table) }))
+    }
+}
+
+impl Fitted {
+    /// From the scaling by range, under which no square overflows.
+    fn standardized(mut self, table: ArrayView2<'_, f64>) -> Self {
+        let mean_of = |term: &dyn Fn(usize, f64) -> f64| {
+            let mut sums = vec![0.0; table.ncols()];
+            table
+                .indexed_iter()
+                .for_each(|((_, column), &value)| sums[column] += term(column, self.of(column, value)));
+            Vec::from_iter(sums.into_iter().map(|sum| sum / table.nrows() as f64))
+        };
+        let means = mean_of(&|_, share| share);
+        let variances = mean_of(&|column, share| (share - means[column]) * (share - means[column]));
+        for (column, (origin, unit)) in self.origins.iter_mut().zip(&mut self.units).enumerate() {
+            *origin += means[column] * *unit;
+            *unit *= variances[column].sqrt();
+        }
+        Self { kind: Scaling::Standard, ..self }
     }
 
-    /// What is taken from each column.
-    pub fn means(&self) -> &[f64] {
-        &self.means
+    /// A value, scaled. One that is not finite stays so.
+    pub(crate) fn of(&self, column: usize, value: f64) -> f64 {
+        let unit = if self.units[column] > 0.0 { self.units[column] } else { f64::INFINITY };
+        (value - self.origins[column]) / unit
     }
 
-    /// What each column is then divided by.
-    pub fn deviations(&self) -> &[f64] {
-        &self.deviations
-    }
-
-    /// A table with the same columns, scaled.
-    pub fn apply<'a>(&self, table: impl AsArray<'a, f64, Ix2>) -> Result<Array2<f64>> {
-        self.apply_as(table.into(), |value| value)
-    }
-
-    pub(crate) fn apply_as<T>(&self, table: ArrayView2<'_, f64>, convert: fn(f64) -> T) -> Result<Array2<T>> {
-        let columns = table.ncols();
-        require!(self.fits(columns), "the rows have {columns} columns, and the scaling {}", self.means.len());
-        Ok(Array2::from_shape_fn(table.dim(), |(row, column)| {
-            convert((table[[row, column]] - self.means[column]) / self.deviations[column])
-        }))
+    /// The inverse.
+    pub(crate) fn unscaled(&self, column: usize, scaled: f64) -> f64 {
+        self.origins[column] + scaled * self.units[column]
     }
 
     pub(crate) fn fits(&self, columns: usize) -> bool {
-        [self.means.len(), self.deviations.len()] == [columns; 2]
-            && self.deviations.iter().all(|&deviation| deviation > 0.0)
+        self.kind != Scaling::None
+            && [self.origins.len(), self.units.len()] == [columns; 2]
+            && self.units.iter().all(|&unit| unit >= 0.0)
     }
 }

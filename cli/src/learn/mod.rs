@@ -2,6 +2,7 @@
 
 pub(crate) mod instances;
 pub(crate) mod recall;
+mod scale;
 pub(crate) mod som;
 
 use crate::console::note;
@@ -16,8 +17,15 @@ use std::path::Path;
 /// A table is held as it is read, and once more in `f32`.
 const COPIES: u64 = 2;
 
+fn blame(path: &Path, problem: impl std::fmt::Display) -> Failure {
+    Failure::Input(format!("{}: {problem}", path.display()))
+}
+
 #[derive(clap::Args)]
 pub(crate) struct TableInput {
+    /// Columns to leave out, such as one of ids: names, numbers from 1, or "last"
+    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
+    ignore: Vec<String>,
     /// Whether tables start with a header [default: if the first row has no numbers]
     #[arg(long)]
     header: Option<Answer>,
@@ -31,6 +39,18 @@ pub(crate) struct TableInput {
 impl TableInput {
     /// Reads a file with a reader that `adjust` may change. No file of these `outputs` may replace it.
     pub(crate) fn read(
+        &self,
+        path: &Path,
+        outputs: &[&str],
+        adjust: impl FnOnce(DataReader) -> DataReader,
+    ) -> Result<Data, Failure> {
+        self.read_unrelated(path, outputs, |reader| {
+            adjust(self.ignore.iter().fold(reader, DataReader::ignore))
+        })
+    }
+
+    /// The same for a file with other columns than those that `--ignore` counts.
+    fn read_unrelated(
         &self,
         path: &Path,
         outputs: &[&str],
@@ -57,6 +77,7 @@ impl TableInput {
 
     /// These flags, for the JSON.
     pub(crate) fn settings(&self) -> Value {
-        json!({ "header": self.header.map(|answer| answer == Answer::Yes), "drop_missing": self.drop_missing })
+        let header = self.header.map(|answer| answer == Answer::Yes);
+        json!({ "ignore": self.ignore, "header": header, "drop_missing": self.drop_missing })
     }
 }

@@ -1,16 +1,16 @@
 //! `astragal som`.
 
-use super::TableInput;
+use super::scale::ScaleFlag;
+use super::{TableInput, blame};
 use crate::console::rounded;
 use crate::failure::Failure;
-use crate::labels::{Class, first_mismatch};
+use crate::labels::{Class, require_columns};
 use crate::matrix_input::rows_json;
 use crate::options::{name_of, small_count};
 use crate::plot::write_cells;
 use crate::solving::{Report, Solving, extend, spare_inputs};
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
 use astragal_gpu_runtime::{Hasher, Seed};
-use astragal_learn::Scaling;
 use astragal_learn::som::{Grid, Matches, Samples, Som, SomProblem, Start, Training};
 use clap::ValueEnum;
 use ndarray::Array2;
@@ -19,7 +19,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// What only training writes, and then what every run does.
-const FILES: [&str; 6] = ["map.json", "weights.npy", "units.csv", "nodes.csv", "u-matrix.png", "hits.png"];
+const FILES: [&str; 6] = ["map.json", "prototypes.npy", "units.csv", "nodes.csv", "u-matrix.png", "hits.png"];
 const TRAINED: usize = 2;
 
 #[derive(clap::Args)]
@@ -32,16 +32,13 @@ pub(crate) struct Arguments {
     /// A column of labels, which only name the nodes: a name, a number from 1, or "last"
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
-    /// Columns to leave out, such as one of ids
-    #[arg(long, value_name = "COLUMN,...", value_delimiter = ',')]
-    ignore: Vec<String>,
     /// Stream the rows through the GPU if they need more than this [default: half of what is free]
     #[arg(long, value_name = "BYTES", value_parser = crate::options::positive_count)]
     gpu_memory: Option<u64>,
     #[command(flatten)]
-    training: TrainingFlags,
-    #[command(flatten)]
     input: TableInput,
+    #[command(flatten)]
+    training: TrainingFlags,
 }
 
 #[derive(clap::Args)]
@@ -74,9 +71,9 @@ struct TrainingFlags {
     /// The starting weights: rows of the data, or uniform within each column's range
     #[arg(long, default_value = "sampled")]
     start: StartFlag,
-    /// Give each column a mean of 0 and a standard deviation of 1 first
-    #[arg(long)]
-    standardize: bool,
+    /// Give each column variance 1 (standard) or the range 0 to 1
+    #[arg(long, default_value = "none")]
+    scale: ScaleFlag,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -106,32 +103,21 @@ impl Arguments {
         let outputs = &FILES[if saved.is_some() { TRAINED } else { 0 }..];
         spare_inputs(self.map.as_slice(), &self.input.common, outputs)?;
         let mut data = self.input.read(&self.data, outputs, |reader| {
-            let reader = self
-                .ignore
-                .iter()
-                .fold(self.label.iter().fold(reader, DataReader::label), DataReader::ignore);
+            let reader = self.label.iter().fold(reader, DataReader::label);
             saved.iter().fold(reader, |reader, map| reader.features(map.weights().dim().2))
         })?;
-        let blame = |problem: String| Failure::Input(format!("{}: {problem}", self.data.display()));
-        let (values, columns) = (&data.values, data.values.ncols());
-        if let Some(theirs) = saved.map(|map| map.weights().dim().2).filter(|&theirs| theirs != columns) {
-            return Err(blame(format!(
-                "it has {columns} columns of numbers, and the map {theirs}; see --label and --ignore"
-            )));
-        }
-        if let Some((ours, theirs)) = first_mismatch(saved.and_then(Som::column_names), data.names.as_deref())
-        {
-            return Err(blame(format!("it has the column {theirs} where the map has {ours}")));
-        }
-        let samples = match saved.and_then(Som::scaling) {
-            Some(scaling) => Samples::scaled(values, scaling),
-            None if self.training.standardize => {
-                Scaling::standard(values).and_then(|scaling| Samples::scaled(values, &scaling))
+        let samples = match saved {
+            Some(map) => {
+                require_columns(&self.data, &data, "the map", map.weights().dim().2, map.column_names())?;
+                map.samples(&data.values)
             }
-            None => Samples::new(values.mapv(|value| value as f32)),
+            None => Samples::scaled(&data.values, self.training.scale.scaling()),
         };
-        let samples = samples.map_err(|error| blame(error.to_string()))?;
-        data.values = Array2::zeros((values.nrows(), 0));
+        let samples = samples.map_err(|error| blame(&self.data, error))?;
+        if saved.is_none() {
+            self.training.scale.note_dominance(&data);
+        }
+        data.values = Array2::zeros((data.values.nrows(), 0));
         Ok((data, self.gpu_memory.into_iter().fold(samples, Samples::with_gpu_memory)))
     }
 }
@@ -180,19 +166,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         "file": arguments.data.to_string_lossy(),
         "map": arguments.map.as_ref().map(|path| path.to_string_lossy()),
         "label": arguments.label,
-        "ignore": arguments.ignore,
         "rows": grid.rows(),
         "cols": grid.columns(),
         "hexagonal": grid.is_hexagonal(),
         "toroidal": grid.is_toroidal(),
-        "standardize": map.scaling().is_some(),
+        "scale": map.scaling(),
     });
     let report = Report {
         settings: extend(extend(settings, schedule.unwrap_or_default()), input.settings()),
         results: json!({
             "rows": count,
             "columns": columns,
-            "dropped_rows": data.dropped.len(),
+            "dropped_rows": data.dropped,
             "epochs": map.epochs(),
             "quantization_error": matches.quantization_error(),
             "topographic_error": matches.topographic_error(),
@@ -211,7 +196,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     solving.conclude(report, |folder| {
         if problem.is_some() {
             map.save(folder.join(FILES[0]))?;
-            write_npy(&folder.join(FILES[1]), map.weights())?;
+            write_npy(&folder.join(FILES[1]), &map.prototypes())?;
         }
         write(folder, grid, &data, &matches, &u_matrix)
     })

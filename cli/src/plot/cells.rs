@@ -21,6 +21,7 @@ pub(crate) fn write_cells(
     texts: &Array2<&str>,
 ) -> Result<(), Failure> {
     let [low, high] = [f64::min, f64::max].map(|pick| values.iter().copied().reduce(pick).unwrap_or(0.0));
+    let low = if high > low { low } else { low.min(0.0) };
     let span = if high > low { high - low } else { 1.0 };
     write_png(path, |canvas| {
         let (main, legend) =
@@ -43,13 +44,15 @@ pub(crate) fn write_cells(
             let value = cell_at(grid, point).and_then(|cell| values.get(cell));
             value.map_or(WHITE, |value| ViridisRGB::get_color((value - low) / span))
         })?;
-        let font = (0.5 * scale[0].min(scale[1])).clamp(11.0, 18.0);
+        // The letters of size 1 that a cell has room for.
+        let room = 1.6 * scale[0];
+        let longest = texts.iter().map(|text| text.chars().count()).fold(1, usize::max);
+        let font = (0.5 * scale[0].min(scale[1])).min(room / longest as f64).floor().clamp(11.0, 18.0);
         for ((row, column), text) in
             texts.indexed_iter().filter(|_| scale[0].min(scale[1]) >= LEAST_PIXELS_FOR_TEXT)
         {
-            let text = String::from_iter(
-                text.chars().filter(|c| !c.is_control()).take((1.6 * scale[0] / font) as usize),
-            );
+            let text =
+                String::from_iter(text.chars().filter(|c| !c.is_control()).take((room / font) as usize));
             let ink = if values[[row, column]] > low + 0.6 * span { BLACK } else { WHITE };
             let style = (FONT.0, font).into_font().color(&ink).pos(Pos::new(HPos::Center, VPos::Center));
             let [x, y] =
@@ -60,7 +63,8 @@ pub(crate) fn write_cells(
         let mut builder = ChartBuilder::on(&legend);
         builder.margin(15).right_y_label_area_size(85);
         let mut bar = builder.build_cartesian_2d(0.0..1.0, 0.0..1.0)?;
-        let label = |share: &f64| short(format!("{:.3e}", low + share * span).parse().unwrap_or(high), span);
+        let value = |share: f64| format!("{:.3e}", low + share * span).parse().unwrap_or(high);
+        let label = |share: &f64| format!("  {}", short(value(*share), span));
         bar.configure_mesh().disable_mesh().label_style(FONT).y_labels(3).y_label_formatter(&label).draw()?;
         paint(&bar.plotting_area().strip_coord_spec(), |_, y| ViridisRGB::get_color(1.0 - y))
     })

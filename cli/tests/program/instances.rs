@@ -57,16 +57,21 @@ fn the_example_keeps_few_rows_that_can_be_read_again() {
 #[test]
 fn rows_and_columns_are_numbered_as_in_the_file() {
     // Labels first, then an id. Only the last column tells the classes apart.
-    let table = "=a,100,0\n=a,900,?\n=a,500,1\n\"b, c\",,9\n\"b, c\",101,10\n\"b, c\",501,11\n";
+    let table = "=a,100,0\n=a,900,?\n=a,500,1\n?,,9\n\"b, c\",,10\n\"b, c\",P5,11\n";
     let (folder, flags) = (folder(&[("gaps.csv", table)]), "gaps.csv --label 1 --ignore 2 --device cpu");
     select(&folder, flags).assert_failed(2, "line 2: the value in column 3 is missing");
     let report = select(&folder, &format!("{flags} --drop-missing --generations 20 --json --out out")).json();
     assert_eq!((&report["kept_rows"], &report["dropped_rows"]), (&json!([0, 2, 4, 5]), &json!([1, 3])));
     assert_eq!(report["leave_one_out"]["kept"]["correct"], 4);
-    assert_eq!(
-        read(&folder, "out/kept.csv"),
-        "\"'=a\",100,0\n\"'=a\",500,1\n\"b, c\",101,10\n\"b, c\",501,11\n"
-    );
+    assert_eq!(read(&folder, "out/kept.csv"), "\"'=a\",100,0\n\"'=a\",500,1\n\"b, c\",,10\n\"b, c\",P5,11\n");
+}
+
+#[test]
+fn kept_rows_have_every_column_in_its_place() {
+    let table = ",kind,x,id,y\n0,a,0,\"p,1\",0\n1,a,1,p2,0\n2,b,9,?,1\n3,b,8,p4,1\n";
+    let folder = folder(&[("named.csv", table)]);
+    select(&folder, "named.csv --label kind --ignore 4 --generations 5 --out out --json").json();
+    assert_eq!(read(&folder, "out/kept.csv"), table);
 }
 
 #[test]
@@ -89,12 +94,11 @@ fn mistakes_are_named() {
     ]);
     for (flags, message) in [
         ("parts.csv --alpha 1.5", "alpha must be from 0 to 1, not 1.5"),
-        ("parts.csv --ignore 1", "give one of its names: \"serial\""),
-        ("plain.csv --ignore id", "give a number from 1 to 3"),
-        ("plain.csv --ignore 3", "that column holds the labels"),
-        ("plain.csv --ignore 1,2", "--ignore leaves no column"),
+        ("plain.csv --ignore id", "there is no column \"id\" among its 3"),
+        ("plain.csv --ignore 3", "column 3 holds the labels"),
+        ("plain.csv --ignore 1,2", "there is no column beside the labels"),
         ("alike.csv", "alike.csv: there must be at least 2 different labels"),
-        ("parts.csv --test plain.csv", "plain.csv: it has 2 columns beside the labels, and the data 3"),
+        ("parts.csv --test plain.csv", "plain.csv has 2 columns of numbers, and the data has 3"),
         ("parts.csv --test swapped.csv", "the column \"mass_g\" where the data has \"width_m\""),
         ("plain.csv --test far.csv", "far.csv: the queries reach"),
         ("parts.csv --population 1e9", "for 240 rows there may be"),

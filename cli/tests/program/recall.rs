@@ -20,6 +20,8 @@ fn folder() -> TempDir {
         ("cues.csv", "0,0,0.9\n?,0,0\n0,1,0\n0.8,0,0\n"),
         ("shuffled.csv", "name,v\nfirst,1\nfourth,2\nsecond,3\nthird,4\n"),
         ("short.csv", "0.03,0.04\n-0.04,0.03\n"),
+        ("ids.csv", "id,x,y\nA,1,0\nB,0,1\n"),
+        ("one.csv", "3\n-4\n"),
         ("huge.csv", "?,0\n1e10,0\n"),
     ];
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
@@ -57,6 +59,7 @@ fn a_missing_cell_drops_the_whole_item_and_rows_keep_their_numbers() {
         let report =
             recall(&folder, &format!("{arguments} {label} --drop-missing --out out --probe 3")).json();
         assert_eq!((&report["items"], &report["query_rows"]), (&json!(2), &json!([0, 2, 3])));
+        assert_eq!(report["dropped_rows"], json!([0, 1]));
         assert_eq!((&report["recalled"], &report["outputs"][1]), (&json!([2, null, 3]), &json!([0.0, 0.0])));
     }
     let [table, decoded] = ["recalled", "decoded"]
@@ -67,6 +70,23 @@ fn a_missing_cell_drops_the_whole_item_and_rows_keep_their_numbers() {
         "{table}"
     );
     assert_eq!(decoded.lines().filter(|line| line.starts_with("3,fourth,")).count(), 300);
+}
+
+#[test]
+fn stored_vectors_lose_no_column_of_their_own() {
+    let folder = folder();
+    for (stored, flags, outputs) in [
+        ("ids.csv", "--ignore 1", 2),
+        ("./ids.csv", "--ignore id", 2),
+        ("short.csv", "--ignore 1", 2),
+        ("short.csv", "--ignore id", 2),
+        ("short.csv", "--label 1", 2),
+        ("one.csv", "--label 1", 1),
+    ] {
+        let report = recall(&folder, &format!("ids.csv {stored} ids.csv {flags} --device cpu --json")).json();
+        assert_eq!(report["recalled"], json!([0, 1]), "{stored} {flags}");
+        assert_eq!(report["outputs"][0].as_array().unwrap().len(), outputs, "{stored} {flags}");
+    }
 }
 
 #[test]

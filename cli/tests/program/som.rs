@@ -5,7 +5,7 @@ use astragal_testing::same_on_every_device;
 use std::fs;
 
 const WELLS: &str = include_str!("../../../examples/som/wells.csv");
-const TRAIN: &str = "--rows 6 --cols 8 --hexagonal --standardize --label source --ignore well";
+const TRAIN: &str = "--rows 6 --cols 8 --hexagonal --scale standard --label source --ignore well";
 
 #[test]
 fn a_map_parts_the_kinds_of_water_and_is_applied_again() {
@@ -42,7 +42,10 @@ fn a_map_parts_the_kinds_of_water_and_is_applied_again() {
     run("som other.csv --map out/map.json --ignore 1,last")
         .assert_failed(2, "\"iron\" where the map has \"calcium\"");
     run("som wells.csv --map out/map.json --ignore 1,2,last")
-        .assert_failed(2, "4 columns of numbers, and the map 5");
+        .assert_failed(2, "4 columns of numbers, and the map has 5");
+    assert_eq!(applied["settings"]["scale"], "standard");
+    let unscaled = run("som wells.csv --rows 2 --cols 2 --ignore 1,chloride,last");
+    assert!(unscaled.stderr.contains("column \"conductivity\" makes over 95 %"), "{}", unscaled.stderr);
     run("som wells.csv --map out/map.json --rows 3").assert_failed(2, "cannot be used with");
     run("som out/units.csv --rows 2 --cols 2 --out out").assert_failed(2, "would overwrite the input");
 }
@@ -56,7 +59,7 @@ fn missing_cells_are_named_or_their_rows_dropped() {
     fs::write(folder.path().join("gaps.csv"), "x,y\n1,2\n3,?\n5,6\n").unwrap();
     run("").assert_failed(2, "line 3: the value in column 2, \"y\", is missing (\"?\"); --drop-missing");
     let report = run("--drop-missing --end-radius 0 --out out --json").json();
-    assert_eq!((&report["dropped_rows"], &report["quantization_error"]), (&1.into(), &0.0.into()));
+    assert_eq!((&report["dropped_rows"], &report["quantization_error"]), (&[1].into(), &0.0.into()));
     let units = fs::read_to_string(folder.path().join("out/units.csv")).unwrap();
     assert_eq!(Vec::from_iter(units.lines().skip(1).map(|line| &line[..2])), ["0,", "2,"]);
     run("--drop-missing --start-radius 0.1").assert_failed(2, "not from 0.1 to 0.5");

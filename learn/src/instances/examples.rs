@@ -1,8 +1,8 @@
 //! The labelled points, and each one's list of nearest neighbours.
 
-use super::scaling::{Scaling, Transform};
-use crate::Result;
+use super::transform::Transform;
 use crate::error::require;
+use crate::{Result, Scaling};
 use astragal_blas::{Matrix, Metric, NeighborSearch};
 use astragal_gpu_runtime::{Device, Digest, Hasher};
 use ndarray::{Array2, ArrayView2};

@@ -6,7 +6,7 @@
 //! ```
 //! use astragal_evo::Stop;
 //! use astragal_gpu_runtime::{Device, Seed};
-//! use astragal_learn::instances::{InstanceProblem, Scaling};
+//! use astragal_learn::{Scaling, instances::InstanceProblem};
 //! use ndarray::{Array2, array};
 //!
 //! // Two clumps of 20 points. A row is never its own neighbour, so each clump needs two.
@@ -22,13 +22,11 @@
 //! ```
 
 mod examples;
-mod scaling;
 mod score;
-
-pub use scaling::Scaling;
+mod transform;
 
 use crate::error::require;
-use crate::{Error, Result};
+use crate::{Error, Result, Scaling};
 use astragal_evo::{Bits, Genetic, Genome, Objective, Optimizer, Population, Solution, Stop, Survival};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Seed};
 use astragal_rng::{HostStream, Random};

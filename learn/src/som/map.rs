@@ -6,14 +6,15 @@ use super::samples::MOST_COLUMNS;
 use super::search::squared_distance;
 use super::{Grid, Matches, Samples};
 use crate::error::require;
+use crate::scaling::Fitted;
 use crate::{Error, Result, Scaling};
 use astragal_files::SavedFormat;
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job};
-use ndarray::{Array2, ArrayView3};
+use ndarray::{Array2, Array3, ArrayView3, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
 use std::path::Path;
 
-const FORMAT: SavedFormat = SavedFormat::new("map", 1);
+const FORMAT: SavedFormat = SavedFormat::new("map", 1, 8 << 30);
 
 /// A grid whose nodes each have a weight: a point among the rows.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,12 +29,12 @@ struct Contents {
     grid: Shape,
     epochs: u64,
     column_names: Option<Vec<String>>,
-    scaling: Option<Scaling>,
+    scaling: Option<Fitted>,
     weights: Vec<f32>,
 }
 
 impl Som {
-    pub(super) fn new(grid: Grid, weights: Vec<f32>, scaling: Option<Scaling>, epochs: u64) -> Self {
+    pub(super) fn new(grid: Grid, weights: Vec<f32>, scaling: Option<Fitted>, epochs: u64) -> Self {
         Self { grid, contents: Contents { grid: grid.0, epochs, column_names: None, scaling, weights } }
     }
 
@@ -48,14 +49,41 @@ impl Som {
         ArrayView3::from_shape(shape, &self.contents.weights).expect("each node has a weight")
     }
 
+    /// The weights with the scaling undone: in the units of the table that the map has learnt from.
+    pub fn prototypes(&self) -> Array3<f64> {
+        let mut prototypes = self.weights().mapv(f64::from);
+        if let Some(scaling) = &self.contents.scaling {
+            prototypes
+                .indexed_iter_mut()
+                .for_each(|((_, _, column), value)| *value = scaling.unscaled(column, *value));
+        }
+        prototypes
+    }
+
     /// The epochs that it has been trained for.
     pub fn epochs(&self) -> u64 {
         self.contents.epochs
     }
 
-    /// That of its training rows, if they were [scaled](Samples::scaled).
-    pub fn scaling(&self) -> Option<&Scaling> {
-        self.contents.scaling.as_ref()
+    /// How its training rows were [scaled](Samples::scaled).
+    pub fn scaling(&self) -> Scaling {
+        self.contents.scaling.as_ref().map_or(Scaling::None, |scaling| scaling.kind)
+    }
+
+    /// New rows, with the shift and the factor that each column had in training.
+    pub fn samples<'a>(&self, table: impl AsArray<'a, f64, Ix2>) -> Result<Samples<'static>> {
+        let table = table.into();
+        self.check_columns(table.ncols())?;
+        Samples::under(table, self.contents.scaling.clone())
+    }
+
+    fn check_columns(&self, columns: usize) -> Result<()> {
+        require!(
+            columns == self.columns(),
+            "the rows have {columns} columns, and the map {}",
+            self.columns()
+        );
+        Ok(())
     }
 
     /// Gives the data's columns names, which are saved with it.
@@ -95,15 +123,10 @@ impl Som {
         &'m self,
         samples: &'m Samples<'m>,
     ) -> Result<impl Job<Output = Matches, Error = Error> + 'm> {
-        let columns = samples.columns();
+        self.check_columns(samples.columns())?;
         require!(
-            columns == self.columns(),
-            "the rows have {columns} columns, and the map {}",
-            self.columns()
-        );
-        require!(
-            samples.scaling.as_ref() == self.scaling(),
-            "the rows are not scaled as the map's training rows were"
+            samples.scaling == self.contents.scaling,
+            "the rows are not scaled as the map's training rows were; Som::samples does that"
         );
         Ok(Matching { map: self, samples })
     }

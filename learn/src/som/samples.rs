@@ -1,9 +1,10 @@
 //! The rows that a map learns from or is applied to.
 
 use crate::error::require;
+use crate::scaling::Fitted;
 use crate::{Result, Scaling};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
-use ndarray::{Array2, AsArray, Ix2};
+use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use rayon::prelude::*;
 use std::borrow::Cow;
 use std::fmt;
@@ -17,7 +18,7 @@ pub(super) const MOST_COLUMNS: usize = 1 << 16;
 pub struct Samples<'d> {
     /// Row-major.
     values: Cow<'d, [f32]>,
-    pub(super) scaling: Option<Scaling>,
+    pub(super) scaling: Option<Fitted>,
     /// The least and the greatest value of each column.
     pub(super) ranges: Vec<[f32; 2]>,
     pub(super) most_bytes: Option<u64>,
@@ -70,11 +71,20 @@ impl<'d> Samples<'d> {
         })
     }
 
-    /// Scales a table, and then rounds it to `f32`. A map remembers the [scaling](super::Som::scaling) that it has learnt
-    /// under, and takes no rows with another.
-    pub fn scaled<'a>(table: impl AsArray<'a, f64, Ix2>, scaling: &Scaling) -> Result<Self> {
-        let samples = Self::new(scaling.apply_as(table.into(), |value| value as f32)?)?;
-        Ok(Self { scaling: Some(scaling.clone()), ..samples })
+    /// Scales a table, and then rounds it to `f32`. A map remembers the scaling that it has learnt under, and takes new rows
+    /// only through [`Som::samples`](super::Som::samples).
+    pub fn scaled<'a>(table: impl AsArray<'a, f64, Ix2>, scaling: Scaling) -> Result<Self> {
+        let table = table.into();
+        Self::under(table, scaling.fit(table)?)
+    }
+
+    /// The scaling fits the table's columns.
+    pub(super) fn under(table: ArrayView2<'_, f64>, scaling: Option<Fitted>) -> Result<Self> {
+        let values = Array2::from_shape_fn(table.dim(), |(row, column)| {
+            let value = table[[row, column]];
+            scaling.as_ref().map_or(value, |scaling| scaling.of(column, value)) as f32
+        });
+        Ok(Self { scaling, ..Self::new(values)? })
     }
 
     /// Lets the rows take about so much of a GPU, in place of half its free memory.

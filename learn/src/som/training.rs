@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::ops::Range;
 
-pub(super) const MOST_WEIGHTS: usize = 1 << 28;
+const MOST_WEIGHTS: usize = 1 << 28;
 
 /// What an epoch holds on the host for each weight, in words of 8 bytes.
 const WORDS_PER_WEIGHT: usize = 6;

@@ -148,6 +148,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let results = json!({
         "items": items,
         "dimensions": dimensions,
+        "dropped_rows": index.dropped,
         "queries": count,
         "silent": silent,
         "spikes": spikes,

@@ -2,6 +2,7 @@
 
 use super::tables::Vectors;
 use super::{item_cells, title_of};
+use crate::console::note;
 use crate::failure::Failure;
 use crate::plot::write_raster;
 use astragal_files::write_whole;
@@ -15,6 +16,9 @@ const ITEMS_FOR_A_QUERY: usize = 2;
 
 /// More would not fit in the plot.
 const MOST_PROBES: usize = 100;
+
+/// The most steps of probed neurons, each of which may leave a spike to be held, written and drawn.
+const MOST_NEURON_STEPS: usize = 1 << 25;
 
 /// The items at these rows of the file, each once.
 pub(super) fn chosen(rows: &[usize], index: &Vectors) -> Result<Vec<usize>, Failure> {
@@ -60,9 +64,15 @@ pub(super) fn write(
     let shown = queries.rows.len().min(QUERIES_SHOWN);
     let cues = queries.values.slice(ndarray::s![..shown, ..]);
     let items = if chosen.is_empty() { most_driven(index, cues) } else { chosen.to_vec() };
+    let most = (MOST_NEURON_STEPS / (shown * items.len() * memory.decoders().ncols())) as u32;
+    if steps > most {
+        note(format!(
+            "the probes see each query for {most} of its {steps} steps; fewer items in --probe allow more"
+        ));
+    }
     let mut simulation = memory.start(device, &items)?;
     for cue in cues.rows().into_iter().map(|cue| cue.to_vec()) {
-        (0..steps).try_for_each(|_| simulation.step(&cue).map(drop))?;
+        (0..steps.min(most)).try_for_each(|_| simulation.step(&cue).map(drop))?;
     }
     let probes = simulation.probes();
     write_whole(decoded, |file| {

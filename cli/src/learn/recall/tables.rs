@@ -3,7 +3,7 @@
 use super::{Arguments, FILES};
 use crate::console::{note, rounded};
 use crate::failure::Failure;
-use crate::labels::{Class, first_mismatch};
+use crate::labels::{Class, require_columns};
 use astragal_files::{Data, DataReader, excerpt};
 use ndarray::{Array2, ArrayView1};
 use std::path::Path;
@@ -16,6 +16,8 @@ pub(super) struct Vectors {
     pub values: Array2<f32>,
     /// Their numbers in the file.
     pub rows: Vec<usize>,
+    /// The numbers of the file's other rows.
+    pub dropped: Vec<usize>,
     pub names: Option<Vec<String>>,
 }
 
@@ -38,8 +40,9 @@ impl Vectors {
             }
             target.zip_mut_with(&source, |target, entry| *target = (entry / divisor) as f32);
         }
+        let dropped = (0..rows_in_file(&data)).filter(|row| rows.binary_search(row).is_err()).collect();
         let names = data.labels.map(|labels| places.iter().map(|&place| labels[place].clone()).collect());
-        Ok(Self { values, rows, names })
+        Ok(Self { values, rows, dropped, names })
     }
 
     pub(super) fn name(&self, place: usize) -> Option<&str> {
@@ -55,6 +58,11 @@ impl Vectors {
 fn length(row: &ArrayView1<'_, f64>) -> f64 {
     let largest = row.fold(f64::MIN_POSITIVE, |largest, entry| largest.max(entry.abs()));
     largest * row.iter().map(|entry| (entry / largest) * (entry / largest)).sum::<f64>().sqrt()
+}
+
+/// Whether a column is given by its place, and not by its name.
+fn is_place(column: &str) -> bool {
+    column == "last" || column.parse::<usize>().is_ok()
 }
 
 fn rows_in_file(data: &Data) -> usize {
@@ -104,20 +112,24 @@ impl Arguments {
 
     /// Its width does not tell whether it has the column of names, so the names themselves must.
     fn read_stored(&self, index: &Data) -> Result<Data, Failure> {
-        let plain = || self.input.read(&self.stored, &FILES, |reader| reader);
-        let Some(label) = &self.label else { return plain() };
-        let stored = match self.input.read(&self.stored, &FILES, |reader| self.labelled(reader)) {
-            Err(Failure::Input(problem)) if problem.contains("there is no column") => return plain(),
-            stored => stored?,
+        // A column that is ignored by its place is the index's.
+        let ignored =
+            self.input.ignore.iter().filter(|column| self.stored == self.index || !is_place(column));
+        let read = |label: Option<&String>| {
+            self.input.read_unrelated(&self.stored, &FILES, |reader| {
+                let reader = ignored.clone().fold(reader, DataReader::ignore).optional_columns();
+                label.into_iter().fold(reader, DataReader::label)
+            })
         };
+        let stored = read(self.label.as_ref())?;
+        let Some(label) = &self.label else { return Ok(stored) };
         let Some((row, ours, theirs)) = first_other_name(index, &stored) else { return Ok(stored) };
-        let by_place = label == "last" || label.parse::<usize>().is_ok();
-        if by_place && matches!(Class::of(theirs), Class::Number(_)) {
+        if is_place(label) && matches!(Class::of(theirs), Class::Number(_)) {
             note(format!(
                 "{}: column {label} does not repeat the names, and is read as numbers",
                 self.stored.display()
             ));
-            return plain();
+            return read(None);
         }
         Err(Failure::Input(format!(
             "row {row} (counted from 0) is {} in {} and {} in {}: both must list the items in one order",
@@ -129,26 +141,16 @@ impl Arguments {
     }
 
     fn read_queries(&self, index: &Data) -> Result<Data, Failure> {
-        let (columns, path) = (index.values.ncols(), self.queries.display());
+        let columns = index.values.ncols();
         let mut queries =
             self.input.read(&self.queries, &FILES, |reader| self.labelled(reader).features(columns))?;
         as_one_row(&mut queries, columns);
-        let found = queries.values.ncols();
-        if found != columns {
-            return Err(Failure::Input(format!(
-                "{path} has {found} columns of numbers, and the index has {columns}"
-            )));
-        }
-        match first_mismatch(index.names.as_deref(), queries.names.as_deref()) {
-            Some((ours, theirs)) => {
-                Err(Failure::Input(format!("{path} has the column {theirs} where the index has {ours}")))
-            }
-            None => Ok(queries),
-        }
+        require_columns(&self.queries, &queries, "the index", columns, index.names.as_deref())?;
+        Ok(queries)
     }
 
     pub(super) fn read_decoders(&self, path: &Path) -> Result<Array2<f32>, Failure> {
-        let mut decoders = self.input.read(path, &[], |reader| reader.drop_missing(false))?;
+        let mut decoders = self.input.read_unrelated(path, &[], |reader| reader.drop_missing(false))?;
         as_one_row(&mut decoders, self.neurons as usize);
         Ok(Vectors::new(path, decoders, &[], false)?.values)
     }

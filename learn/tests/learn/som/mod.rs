@@ -223,7 +223,7 @@ const VERSION_1: &str = r#"{
   "grid": { "rows": 2, "columns": 2, "hexagonal": true, "toroidal": false },
   "epochs": 30,
   "column_names": ["x", "y"],
-  "scaling": { "means": [10.0, 0.0], "deviations": [2.0, 1.0] },
+  "scaling": { "kind": "standard", "origins": [10.0, 0.0], "units": [2.0, 1.0] },
   "weights": [0.0, 0.0, 3.0, 0.0, 0.0, 4.0, 3.0, 4.0]
 }"#;
 
@@ -233,7 +233,8 @@ fn saved_maps_open_whole_or_are_refused() {
     assert_eq!((map.epochs(), map.column_names().unwrap()), (30, &["x", "y"].map(String::from)[..]));
     // The two far corners of a rhombus do not touch.
     assert_eq!(map.u_matrix(), array![[3.5, 4.0], [4.0, 3.5]]);
-    let rows = Samples::scaled(&array![[16.0, 1.0], [10.0, 4.0]], map.scaling().unwrap()).unwrap();
+    let rows = map.samples(&array![[16.0, 1.0], [10.0, 4.0]]).unwrap();
+    assert_refused(map.samples(&array![[1.0]]), "1 columns, and the map 2");
     let matches = map.apply(&Device::cpu(), &rows).unwrap();
     assert_eq!((Vec::from_iter(matches.units()), matches.quantization_error()), (vec![(0, 1), (1, 0)], 0.5));
     assert_refused(map.apply(&Device::cpu(), &Samples::new(array![[1.0, 2.0]]).unwrap()), "not scaled as");
@@ -243,7 +244,7 @@ fn saved_maps_open_whole_or_are_refused() {
     );
 
     let table = normal(2, (50, 3)).mapv(|value| 1e9 + f64::from(value) / 3.0);
-    let samples = Samples::scaled(&table, &Scaling::standard(&table).unwrap()).unwrap();
+    let samples = Samples::scaled(&table, Scaling::Standard).unwrap();
     let problem = SomProblem::new(&samples, Grid::rectangular(9, 9).unwrap(), Training::default()).unwrap();
     let (trained, file) =
         (problem.solve(&Device::cpu(), SEED).unwrap(), tempfile::NamedTempFile::new().unwrap());
@@ -257,7 +258,7 @@ fn saved_maps_open_whole_or_are_refused() {
         ("\"rows\": 2", "\"rows\": 0", "not 0 x 2"),
         ("\"rows\": 2", "\"rows\": 3", "8 numbers are not the weights of 6 nodes"),
         ("[0.0, 0.0, 3.0", "[0.0, 1e39, 3.0", "out of range"),
-        ("[2.0, 1.0]", "[2.0, 0.0]", "do not fit"),
+        ("[2.0, 1.0]", "[2.0, -1.0]", "do not fit"),
         ("\"x\", ", "", "do not fit"),
     ] {
         assert_refused(load(&VERSION_1.replace(old, new)), message);
@@ -265,13 +266,21 @@ fn saved_maps_open_whole_or_are_refused() {
 }
 
 #[test]
-fn scaled_columns_have_mean_0_and_deviation_1() {
-    let table = array![[1.0, 0.1, -3e200], [5.0, 0.1, 3e200]];
-    assert_eq!(
-        Scaling::standard(&table).unwrap().apply(&table).unwrap().mapv(|value| value as f32),
-        array![[-1.0, 0.0, -1.0], [1.0, 0.0, 1.0]]
-    );
-    assert_refused(Scaling::standard(&array![[f64::NAN]]), "column 0");
+fn columns_are_scaled_and_prototypes_are_in_the_units_of_the_table() {
+    let (table, cpu) = (array![[1.0, 0.1, -3e200], [5.0, 0.1, 3e200]], Device::cpu());
+    for (scaling, low) in [(Scaling::Standard, -1.0), (Scaling::Range, 0.0)] {
+        let (samples, scaled) =
+            (Samples::scaled(&table, scaling).unwrap(), array![[[low, 0.0, low], [1.0, 0.0, 1.0]]]);
+        let problem =
+            SomProblem::new(&samples, Grid::rectangular(1, 2).unwrap(), training(0, 1, 0.0)).unwrap();
+        let map = problem.starting_from(&(&scaled * 0.9)).unwrap().solve(&cpu, SEED).unwrap();
+        assert_eq!((map.scaling(), map.weights()), (scaling, scaled.view()));
+        assert_eq!(map.prototypes().slice(s![0, .., ..]), table);
+        let new_rows = map.samples(&array![[5.0, 77.0, 3e200]]).unwrap();
+        assert_eq!(map.apply(&cpu, &new_rows).unwrap().quantization_error(), 0.0);
+        assert_refused(map.samples(&array![[5.0, f64::NAN, 0.0]]), "column 1 of row 0 is NaN");
+        assert_refused(Samples::scaled(&array![[1.0], [f64::NAN]], scaling), "column 0 of row 1 is NaN");
+    }
 }
 
 #[test]
