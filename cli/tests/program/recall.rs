@@ -90,6 +90,13 @@ fn stored_vectors_lose_no_column_of_their_own() {
 }
 
 #[test]
+fn long_records_of_many_neurons_are_cut_short() {
+    let flags = "--neurons 1024 --duration 2 --threshold 0.99 --device cpu --out out";
+    let stderr = recall(&folder(), &format!("{EXAMPLE} {flags} --probe 0,1,2,3,4,5,6,7")).stderr;
+    assert!(stderr.contains("each query for 1024 of its 2000 steps"), "{stderr}");
+}
+
+#[test]
 fn short_vectors_need_normalizing() {
     let (folder, arguments) = (folder(), "short.csv short.csv short.csv --device cpu --json");
     let plain = recall(&folder, arguments);

@@ -75,6 +75,13 @@ impl<'d> Samples<'d> {
     /// only through [`Som::samples`](super::Som::samples).
     pub fn scaled<'a>(table: impl AsArray<'a, f64, Ix2>, scaling: Scaling) -> Result<Self> {
         let table = table.into();
+        let vanishes = |value: &f64| value.abs() < f32::MIN_POSITIVE.into();
+        require!(
+            scaling != Scaling::None
+                || !table.iter().all(vanishes)
+                || table.iter().all(|&value| value == 0.0),
+            "all numbers are too small for f32, unless they are scaled"
+        );
         Self::under(table, scaling.fit(table)?)
     }
 
