@@ -6,6 +6,7 @@ use crate::graph_input::{self, GraphInput};
 use crate::matrix_input::read_table;
 use crate::options::Common;
 use crate::plot::write_matrices;
+use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_input};
 use astragal_files::{Data, Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
 use astragal_gpu_runtime::Seed;
@@ -89,7 +90,7 @@ pub(crate) fn run(
     };
     let job = problem.job(Seed::new(common.seed), *effort)?;
     let mut solving = Solving::start(common)?;
-    let best = solving.solve(&job, "chains")?.0;
+    let best = solving.solve(&job, Task::new("chains"))?.0;
 
     let order = Vec::from_iter(best.order.iter().map(|&node| &labels[node as usize]));
     let names =

@@ -4,17 +4,18 @@ use crate::console::note;
 use crate::failure::Failure;
 use crate::options::{Common, PrecisionFlag, positive_count, small_count};
 use crate::plot::write_pixels;
+use crate::running::Task;
 use crate::solving::{Report, Solving};
 use astragal_files::write_npy;
-use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::buddhabrot::{BuddhabrotProblem, Window};
+use astragal_gpu_runtime::{Estimate, Seed};
+use astragal_montecarlo::buddhabrot::{BuddhabrotProblem, BuddhabrotResult, Window};
 use serde_json::json;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Random points whose orbits are tried, such as 1e9
-    #[arg(long, default_value = "2e7", value_name = "N", value_parser = positive_count)]
-    points: u64,
+    /// Random points whose orbits are tried, such as 1e9 [default: 2e7]
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    points: Option<u64>,
     /// In pixels; one number for a square
     #[arg(long, default_value = "800", value_name = "WIDTHxHEIGHT", value_parser = size)]
     size: [u32; 2],
@@ -76,8 +77,16 @@ fn whole(size: [u32; 2]) -> Window {
     }
 }
 
+/// The orbits of each colour, with the errors of binomial counts.
+fn orbits(result: &BuddhabrotResult) -> Vec<Estimate> {
+    let estimate =
+        |value: f64| Estimate { value, error: (value * (1.0 - value / result.points as f64)).sqrt() };
+    result.orbits.map(|count| estimate(count as f64)).into()
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { points, size, limits, min_iterations, precision, ref common, .. } = *arguments;
+    let points = common.run.samples(points).unwrap_or(20_000_000);
     let window = arguments.window.unwrap_or(whole(size));
     let problem = BuddhabrotProblem::new(window, size, limits)?.with_least_iterations(min_iterations)?;
     let job = problem.with_precision(precision.precision()).job(Seed::new(common.seed), points)?;
@@ -86,7 +95,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
 
     let mut solving = Solving::start(common)?;
-    let (result, _) = solving.solve(&job, "buddhabrot")?;
+    let (result, _) = solving.solve(&job, Task::new("buddhabrot").judged_by(orbits))?;
     let visits: Vec<u64> = result.visits.outer_iter().map(|colour| colour.sum()).collect();
     let by_colour = |counts: &[u64]| format!("{} red, {} green, {} blue", counts[0], counts[1], counts[2]);
     let report = Report {

@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use crate::fields::write_pair;
 use crate::options::{Common, PrecisionFlag, positive_count, small_count};
 use crate::plot::{Axes, Curves};
+use crate::running::Task;
 use crate::solving::{Report, Solving, estimate_cells, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
@@ -41,8 +42,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { scene: path, positions, trajectories, precision, common, .. } = arguments;
     let scene = read_diffusion(path)?;
     scene.notes.iter().for_each(note);
-    let walkers = arguments
-        .walkers
+    let walkers = common
+        .run
+        .samples(arguments.walkers)
         .or(scene.walkers)
         .ok_or_else(|| Failure::Input(format!("{} has no walkers; give --walkers", path.display())))?;
     let steps = arguments.steps.unwrap_or(scene.problem.steps());
@@ -59,7 +61,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         &["signals.csv", "starts.npy", "positions.npy", "trajectories.npy", "packing.csv"],
     )?;
     let mut solving = Solving::start(common)?;
-    let walk = solving.solve(&job, "walkers")?.0;
+    let walk = solving.solve(&job, Task::new("walkers").judged_by(relative_to_one))?.0;
     if walk.shortened_steps > 1e-4 {
         note(format!(
             "{:.2} % of the steps were given up after 100 walls; check the units, or take more steps",
@@ -104,6 +106,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         write_packing(&path("packing.csv"), problem.substrate().geometry(), scene.unit)?;
         plot(&path("signals.png"), &bvals, &walk)
     })
+}
+
+/// A signal may decay to nothing, so its error counts against the signal without a gradient.
+fn relative_to_one(walk: &DiffusionResult) -> Vec<Estimate> {
+    walk.signals.iter().map(|&signal| Estimate { value: 1.0, ..signal }).collect()
 }
 
 fn write_signals(path: &Path, bvals: &[f64], walk: &DiffusionResult) -> Result<(), Failure> {

@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use crate::fields::write_arrays;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves, Section};
+use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
@@ -39,7 +40,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { scene: path, bin_errors, precision, common, .. } = arguments;
     let scene = read_imaging(path)?;
     scene.notes.iter().for_each(note);
-    let (photons, wanted) = (arguments.photons.or(scene.photons), arguments.detected.or(scene.detected));
+    let (photons, wanted) =
+        (common.run.samples(arguments.photons).or(scene.photons), arguments.detected.or(scene.detected));
     let photons = photons.ok_or_else(|| {
         Failure::Input(format!("{} has no photons; give the most to launch with --photons", path.display()))
     })?;
@@ -51,9 +53,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         &["image.npy", "image.error.npy", "frames.npy", "frames.error.npy", "detected.csv"],
     )?;
     let mut solving = Solving::start(common)?;
-    let light = solving.solve(&job, "photons")?.0;
+    let light =
+        solving.solve(&job, Task::new("photons").judged_by(|light: &ImagingResult| vec![light.signal]))?.0;
     match wanted.filter(|&wanted| light.detected < wanted) {
-        _ if solving.is_interrupted() => {}
+        _ if solving.has_stopped_short() => {}
         _ if light.detected == 0 => {
             note("no photon was detected; check where the camera is and which way it faces, or launch more")
         }

@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use crate::formula_input::Constants;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves};
+use crate::running::Task;
 use crate::solving::{Report, Solving, estimate_cells, number_json};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
@@ -32,9 +33,6 @@ pub(crate) struct Arguments {
     /// Evaluations of the formula, or with a wanted error the most [default: 2^20, or 2^32]
     #[arg(long, value_name = "N", value_parser = positive_count)]
     samples: Option<u64>,
-    /// Stop once the standard error is this fraction of the integral
-    #[arg(long, value_name = "REL", allow_negative_numbers = true)]
-    error: Option<f64>,
     /// Stop once the standard error is this small
     #[arg(long, value_name = "ABS", allow_negative_numbers = true)]
     absolute_error: Option<f64>,
@@ -115,7 +113,8 @@ impl Space {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { error, absolute_error, precision, common, .. } = arguments;
+    let Arguments { absolute_error, precision, common, .. } = arguments;
+    let error = &common.run.error;
     let constants = Constants::new(&arguments.constants)?;
     let mut space =
         Space { variables: constants.variables.clone(), constants, names: Vec::new(), limits: Vec::new() };
@@ -137,10 +136,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = problem.job(Seed::new(common.seed), goal)?;
 
     let mut solving = Solving::start(common)?;
-    let (result, _) = solving
-        .solve_up_to(&job, "integral", Some(samples))
-        .map_err(|error| space.explain(error, *precision))?;
-    if !result.reached_goal && !solving.is_interrupted() {
+    let (result, _) = solving.solve(
+        &job,
+        Task::new("integral").up_to(samples).explained_by(|error| space.explain(error, *precision)),
+    )?;
+    solving.note_error(result.reached_goal);
+    if !result.reached_goal && !solving.has_stopped_short() {
         note(format!("the wanted error is not reached after {samples} samples; --samples allows more"));
     }
     if result.unresolved > result.integral.error / 2.0 {

@@ -26,10 +26,13 @@ mod plot;
 mod price;
 mod random;
 mod reset_words;
+mod running;
 mod sensors;
 mod solving;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use failure::Failure;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 /// Solvers for GPUs and CPUs. One seed gives one answer, on any device.
@@ -94,10 +97,25 @@ enum Command {
     Recall(learn::recall::Arguments),
     /// Pick the rows of a table that a nearest-neighbour classifier needs
     SelectInstances(learn::instances::Arguments),
+    /// Put the shards of a job array together, and report as the whole run would
+    Merge(running::merge::Arguments),
 }
 
 fn main() -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let command = parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
+    running::cluster::run(|| run(command)).into()
+}
+
+fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Command, clap::Error> {
+    let matches =
+        Arguments::command().mut_subcommands(running::restrict_flags).try_get_matches_from(words)?;
+    Ok(Arguments::from_arg_matches(&matches)?.command)
+}
+
+fn run(command: Command) -> Result<(), Failure> {
+    match command {
+        // These have nothing to divide, and write by themselves.
+        Command::Random(_) | Command::Predict(_) if running::cluster::is_follower() => Ok(()),
         Command::Devices(arguments) => devices::run(&arguments),
         Command::Photon(arguments) => photon::run(&arguments),
         Command::Imaging(arguments) => imaging::run(&arguments),
@@ -124,9 +142,10 @@ fn main() -> ExitCode {
         Command::Som(arguments) => learn::som::run(&arguments),
         Command::Recall(arguments) => learn::recall::run(&arguments),
         Command::SelectInstances(arguments) => learn::instances::run(&arguments),
-    };
-    match outcome {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(failure) => failure.report(),
+        Command::Merge(arguments) => {
+            let refuse =
+                |error| Failure::Input(format!("the shards' command cannot be run as it is here:\n{error}"));
+            run(parse(running::merge::command_line(&arguments)?).map_err(refuse)?)
+        }
     }
 }

@@ -6,6 +6,7 @@ use crate::failure::Failure;
 use crate::labels::{Class, accuracy, count_correct, require_columns};
 use crate::matrix_input::{MatrixInput, Number, in_precision, rows_json, upload};
 use crate::options::positive_count;
+use crate::running::Task;
 use crate::solving::{Report, Solving};
 use astragal_blas::{Matrix, Metric, NeighborSearch, Neighbors};
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
@@ -99,7 +100,8 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
         .transpose()?;
     let search = solving.timed(|| Ok(NeighborSearch::among(&points, metric, &mask)?))?;
     drop(points);
-    let found = solving.solve(&search.job(uploaded.as_ref().map(Matrix::view), k)?, "neighbours")?.0;
+    let found =
+        solving.solve(&search.job(uploaded.as_ref().map(Matrix::view), k)?, Task::new("neighbours"))?.0;
 
     let (predictions, truth) = (predict(&found, &data)?, queries.as_ref().unwrap_or(&data).labels.as_deref());
     let correct =

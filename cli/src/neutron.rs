@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use crate::fields::write_arrays;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves, Section};
+use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
@@ -34,7 +35,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { instrument: path, precision, common, .. } = arguments;
     let scene = read_instrument(path)?;
     scene.notes.iter().for_each(note);
-    let rays = arguments.rays.or(scene.rays).ok_or_else(|| {
+    let rays = common.run.samples(arguments.rays).or(scene.rays).ok_or_else(|| {
         Failure::Input(format!("{} has no rays; give their number with --rays", path.display()))
     })?;
     let instrument = scene.instrument.with_precision(precision.precision());
@@ -43,7 +44,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     spare_inputs(&[scene.files, vec![path.clone()]].concat(), common, &Vec::from_iter(files))?;
 
     let mut solving = Solving::start(common)?;
-    let result = solving.solve(&job, "rays")?.0;
+    let result = solving
+        .solve(
+            &job,
+            Task::new("rays").judged_by(|result: &NeutronResult| {
+                result.monitors.iter().map(|reading| reading.intensity).collect()
+            }),
+        )?
+        .0;
     if !solving.is_interrupted() {
         warn(&result, common);
     }

@@ -1,7 +1,7 @@
 //! The flags that every solver takes.
 
-use crate::console::note;
 use crate::failure::Failure;
+use crate::running::{DeviceChoice, RunFlags};
 use astragal_gpu_runtime::{Device, Precision};
 use clap::{Args, ValueEnum};
 use std::path::PathBuf;
@@ -9,8 +9,8 @@ use std::path::PathBuf;
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub(crate) struct Common {
-    /// auto takes a GPU where one works, else the CPU
-    #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda|cuda:N", value_parser = parse_device)]
+    /// auto takes a GPU where one works, else the CPU. all, or a list such as cuda:0,cuda:1,cpu, shares the work
+    #[arg(long, default_value = "auto", value_name = "auto|cpu|cuda|cuda:N|all|LIST")]
     device: DeviceChoice,
     /// CPU threads [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
@@ -24,26 +24,8 @@ pub(crate) struct Common {
     /// Print one JSON object in place of the summary
     #[arg(long)]
     pub json: bool,
-}
-
-#[derive(Clone, Copy)]
-enum DeviceChoice {
-    Auto,
-    Cpu,
-    Cuda(usize),
-}
-
-fn parse_device(text: &str) -> Result<DeviceChoice, &'static str> {
-    match text {
-        "auto" => Ok(DeviceChoice::Auto),
-        "cpu" => Ok(DeviceChoice::Cpu),
-        "cuda" => Ok(DeviceChoice::Cuda(0)),
-        _ => text
-            .strip_prefix("cuda:")
-            .and_then(|ordinal| ordinal.parse().ok())
-            .map(DeviceChoice::Cuda)
-            .ok_or("expected auto, cpu, cuda or cuda:N"),
-    }
+    #[command(flatten)]
+    pub run: RunFlags,
 }
 
 /// A count of at least 1, which may be written as `1e8` or `2^20`.
@@ -65,34 +47,15 @@ pub(crate) fn name_of(value: impl ValueEnum) -> String {
 }
 
 impl Common {
-    /// Opens the device, and lets `prepare` load what the command needs there. A GPU that was named and cannot be used
-    /// is an error.
-    pub(crate) fn open_device(
+    /// Opens the devices, and lets `prepare` load what the command needs on each.
+    pub(crate) fn open_devices(
         &self,
         prepare: impl Fn(&Device) -> Result<(), Failure>,
-    ) -> Result<Device, Failure> {
-        let ready = |device: Device| -> Result<Device, Failure> {
-            let device = match self.threads {
-                Some(threads) => device.with_threads(threads.into())?,
-                None => device,
-            };
+    ) -> Result<Vec<Device>, Failure> {
+        self.device.open(|device| {
+            let device = self.threads.into_iter().map(usize::from).try_fold(device, Device::with_threads)?;
             prepare(&device).map(|()| device)
-        };
-        match self.device {
-            DeviceChoice::Cpu => ready(Device::cpu()),
-            DeviceChoice::Cuda(ordinal) => ready(Device::cuda(ordinal)?),
-            DeviceChoice::Auto => {
-                let gpu = match Device::auto() {
-                    (_, Some(reason)) => Err(reason.into()),
-                    (gpu, None) => ready(gpu),
-                };
-                match &gpu {
-                    Ok(gpu) => note(format!("using {gpu}, {}: the first GPU that works", gpu.info().name)),
-                    Err(reason) => note(format!("using the CPU: {reason}")),
-                }
-                gpu.or_else(|_| ready(Device::cpu()))
-            }
-        }
+        })
     }
 }
 

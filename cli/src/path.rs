@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use crate::graph_input::{self, GraphInput};
 use crate::options::{Common, small_count};
 use crate::plot::{Axes, Curves};
+use crate::running::Task;
 use crate::solving::{Report, Solving, extend, remove_stale, spare_inputs};
 use astragal_files::{csv_cell, excerpt, write_whole};
 use astragal_gpu_runtime::Seed;
@@ -82,7 +83,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     (swarm.particles, swarm.iterations) = (*particles, *iterations);
     let mut solving = Solving::start(common)?;
     let job = solving.timed(|| Ok(problem.job(Seed::new(common.seed), swarm)?))?;
-    let best = solving.solve(&job, "particles")?.0;
+    let best = solving.solve(&job, Task::new("particles"))?.0;
 
     let name = |node: u32| graph.label(node).to_string();
     let (verdict, text) = match best.verdict {

@@ -3,6 +3,7 @@
 use crate::failure::Failure;
 use crate::options::{Common, PrecisionFlag, name_of, positive_count, small_count};
 use crate::plot::{Axes, Curves};
+use crate::running::Task;
 use crate::solving::{Report, Solving, estimate_cells};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::{Device, Seed};
@@ -56,9 +57,9 @@ pub(crate) struct Arguments {
     /// Paid on a knock-out, or at maturity if there was no knock-in [default: 0]
     #[arg(long, requires = "barrier")]
     rebate: Option<f64>,
-    /// Paths to follow, such as 1e8
-    #[arg(long, default_value = "1e6", value_name = "N", value_parser = positive_count)]
-    paths: u64,
+    /// Paths to follow, such as 1e8 [default: 1e6]
+    #[arg(long, value_name = "N", value_parser = positive_count)]
+    paths: Option<u64>,
     /// Steps of a path. One is exact [default: 1]
     #[arg(long, value_name = "N", value_parser = small_count)]
     steps: Option<u32>,
@@ -105,6 +106,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments {
         spot, strike, rate, volatility, maturity, dividend, paths, from_spot, ref common, ..
     } = *arguments;
+    let paths = common.run.samples(paths).unwrap_or(1_000_000);
     let style = match (arguments.asian.zip(arguments.fixings), arguments.knock.zip(arguments.barrier)) {
         (Some((average, fixings)), _) => Style::Asian { average: average.into(), fixings, from_spot },
         (_, Some((knock, level))) => {
@@ -127,7 +129,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = problem.job(Seed::new(common.seed), paths)?;
 
     let mut solving = Solving::start(common)?;
-    let (result, _) = solving.solve(&job, "price")?;
+    let (result, _) =
+        solving.solve(&job, Task::new("price").judged_by(|result: &OptionResult| vec![result.price]))?;
     let mut lines: Vec<_> = estimates(&result).map(|(name, estimate)| (name, estimate.to_string())).collect();
     lines.push((
         "paths",

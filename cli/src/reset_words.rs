@@ -4,6 +4,7 @@ use crate::console::{first_few, note};
 use crate::failure::Failure;
 use crate::options::{Common, positive_count};
 use crate::plot::{Axes, Curves};
+use crate::running::Task;
 use crate::solving::{Report, Solving, remove_stale, spare_input};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
@@ -58,7 +59,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut solving = Solving::start(common)?;
     let job =
         flag_above.iter().copied().fold(problem, ResetProblem::with_flag_above).job(Seed::new(common.seed));
-    let batch = solving.solve(&job, "automata")?.0;
+    let batch = solving.solve(&job, Task::new("automata"))?.0;
     let listed = file
         .iter()
         .flat_map(|file| &file.automata)

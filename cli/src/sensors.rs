@@ -5,6 +5,7 @@ use crate::failure::Failure;
 use crate::matrix_input::rows_json;
 use crate::options::{Common, PrecisionFlag, positive_count};
 use crate::plot::{Axes, Curves, Section};
+use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
@@ -33,7 +34,9 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Arguments) -> Result<(), Failure> {
     let scene = read_sensors(path)?;
     scene.notes.iter().for_each(note);
-    let photons = photons
+    let photons = common
+        .run
+        .samples(*photons)
         .or(scene.photons)
         .ok_or_else(|| Failure::Input(format!("{} has no photons; give --photons", path.display())))?;
     let job =
@@ -44,7 +47,14 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         &["sensors.npy", "sources.npy", "hits.npy", "times.npy", "likelihood.csv"],
     )?;
     let mut solving = Solving::start(common)?;
-    let light = solving.solve(&job, "photons")?.0;
+    let light = solving
+        .solve(
+            &job,
+            Task::new("photons").judged_by(|light: &SensorResult| {
+                (0..light.hits.nrows()).map(|source| light.detected(source)).collect()
+            }),
+        )?
+        .0;
 
     let (sources, sensors) = (scene.problem.sources() / CM_PER_M, light.hits.ncols());
     let fits = scene

@@ -1,15 +1,12 @@
-//! What every solver's command does around its jobs: the device, the output folder, the progress bar, Ctrl-C and
-//! the common part of the JSON.
+//! What every solver's command does around its jobs: the output folder, the summary and the common part of the JSON.
 
-use crate::console::{note, print};
-use crate::failure::{Failure, INTERRUPTED};
+use crate::console::print;
+use crate::failure::Failure;
 use crate::options::Common;
-use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Job, Progress, Run, Status};
-use indicatif::{ProgressBar, ProgressStyle};
+use crate::running::{Runner, Task, cluster};
+use astragal_gpu_runtime::{Device, Digest, Estimate, Job};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 /// What a command has found.
@@ -23,11 +20,7 @@ pub(crate) struct Report {
 
 pub(crate) struct Solving<'a> {
     options: &'a Common,
-    device: Device,
-    cancel: Arc<AtomicBool>,
-    /// Whether a job has stopped short.
-    interrupted: bool,
-    seconds: f64,
+    runner: Runner<'a>,
 }
 
 impl<'a> Solving<'a> {
@@ -41,92 +34,72 @@ impl<'a> Solving<'a> {
         options: &'a Common,
         prepare: impl Fn(&Device) -> Result<(), Failure>,
     ) -> Result<Self, Failure> {
-        let device = options.open_device(prepare)?;
-        if let Some(folder) = &options.out {
-            astragal_files::prepare_folder(folder)?;
-        }
-        let cancel = Arc::new(AtomicBool::new(false));
-        let flag = cancel.clone();
-        let on_interrupt = move || match flag.swap(true, Ordering::Relaxed) {
-            false => note("finishing the work under way; press Ctrl-C again to give it up"),
-            true => std::process::exit(INTERRUPTED.into()),
-        };
-        ctrlc::set_handler(on_interrupt)
-            .map_err(|error| Failure::Other(format!("cannot handle Ctrl-C: {error}")))?;
-        Ok(Self { options, device, cancel, interrupted: false, seconds: 0.0 })
+        let devices = options.open_devices(prepare)?;
+        options
+            .out
+            .iter()
+            .filter(|_| !cluster::is_follower())
+            .try_for_each(|folder| astragal_files::prepare_folder(folder))?;
+        Ok(Self { options, runner: Runner::start(options, devices)? })
     }
 
+    /// For a command with several main jobs, which then share the time limit.
+    pub(crate) fn with_jobs(mut self, count: usize) -> Self {
+        self.runner.main_jobs = count;
+        self
+    }
+
+    /// The first device, which does whatever is no job.
     pub(crate) fn device(&self) -> &Device {
-        &self.device
+        &self.runner.devices[0]
+    }
+
+    /// All devices, for the summary.
+    pub(crate) fn place(&self) -> String {
+        self.runner.place()
+    }
+
+    /// Where this process writes result files, if it does.
+    pub(crate) fn out(&self) -> Option<&'a Path> {
+        self.options.out.as_deref().filter(|_| !cluster::is_follower())
     }
 
     pub(crate) fn is_interrupted(&self) -> bool {
-        self.interrupted
+        self.runner.is_interrupted
+    }
+
+    /// Whether a main job has ended before its last item, for whatever reason.
+    pub(crate) fn has_stopped_short(&self) -> bool {
+        self.runner.has_stopped_short()
+    }
+
+    /// For a job that heeds `--error` by itself.
+    pub(crate) fn note_error(&mut self, is_reached: bool) {
+        self.runner.reached_error = self.options.run.error.map(|_| is_reached);
     }
 
     /// Whether Ctrl-C has been pressed, for work that then stops short by itself.
     pub(crate) fn look_for_interrupt(&mut self) -> bool {
-        self.interrupted |= self.cancel.load(Ordering::Relaxed);
-        self.interrupted
+        self.runner.look_for_interrupt()
     }
 
-    /// Runs a job to its end or to Ctrl-C, and gives its output and the seconds it took.
-    pub(crate) fn solve<J: Job>(&mut self, job: &J, label: &str) -> Result<(J::Output, f64), J::Error> {
-        self.solve_up_to(job, label, None)
-    }
-
-    /// The same for a job whose rounds count on toward one last item.
-    pub(crate) fn solve_up_to<J: Job>(
-        &mut self,
-        job: &J,
-        label: &str,
-        end: Option<u64>,
-    ) -> Result<(J::Output, f64), J::Error> {
-        self.solve_showing(job, label, |progress| (progress.next_item, end.unwrap_or(progress.end_item)))
-    }
-
-    /// The output of a job that has so many rounds over the same items.
-    pub(crate) fn solve_rounds<J: Job>(
-        &mut self,
-        job: &J,
-        label: &str,
-        rounds: u64,
-    ) -> Result<J::Output, J::Error> {
-        let share = |Progress { rounds: done, next_item, end_item, .. }| {
-            (done * end_item + next_item, rounds.saturating_mul(end_item))
-        };
-        Ok(self.solve_showing(job, label, share)?.0)
-    }
-
-    /// `share` gives the work done and all the work.
-    fn solve_showing<J: Job>(
-        &mut self,
-        job: &J,
-        label: &str,
-        share: impl Fn(Progress) -> (u64, u64) + Sync,
-    ) -> Result<(J::Output, f64), J::Error> {
-        let bar = progress_bar(label);
-        let show = |progress: Progress| {
-            let (done, all) = share(progress);
-            bar.set_length(all);
-            bar.set_position(done);
-        };
-        let mut run = Run::new(job);
-        let status = run.advance(&self.device, &Control::new().on_progress(&show).cancel_on(&self.cancel));
-        bar.finish_and_clear();
-        self.interrupted |= status? == Status::Cancelled;
-        let seconds = run.seconds();
-        self.seconds += seconds;
-        Ok((run.into_output()?, seconds))
+    /// Runs a job to its end, its limit or Ctrl-C, and gives its output and the seconds it took. For a shard that ends the
+    /// command, with [`Failure::Sharded`].
+    pub(crate) fn solve<J: Job>(&mut self, job: &J, task: Task<'_, J>) -> Result<(J::Output, f64), Failure> {
+        let (output, seconds) = self.runner.run(job, task)?;
+        if output.is_none() && self.runner.is_last_job_done() {
+            self.end(json!({}), None, json!({}))?;
+        }
+        Ok((output.ok_or(Failure::Sharded)?, seconds))
     }
 
     /// Does work that cannot be stopped on the way, and counts its time.
     pub(crate) fn timed<R>(&mut self, work: impl FnOnce() -> Result<R, Failure>) -> Result<R, Failure> {
-        self.device.stream().synchronize()?;
+        self.device().stream().synchronize()?;
         let started = Instant::now();
         let result = work()?;
-        self.device.stream().synchronize()?;
-        self.seconds += started.elapsed().as_secs_f64();
+        self.device().stream().synchronize()?;
+        self.runner.seconds += started.elapsed().as_secs_f64();
         Ok(result)
     }
 
@@ -137,7 +110,7 @@ impl<'a> Solving<'a> {
 
     /// Names and texts in two columns, and last the time.
     pub(crate) fn table(&self, mut lines: Vec<(&str, String)>) -> String {
-        lines.push(("time", format!("{:.3} s on {}", self.seconds, self.device)));
+        lines.push(("time", format!("{:.3} s on {}", self.runner.seconds, self.place())));
         let width = lines.iter().map(|line| line.0.len() + 2).max().unwrap_or(0);
         let text: Vec<_> =
             lines.iter().map(|(name, text)| format!("{:<width$}{text}", name.replace('_', " "))).collect();
@@ -151,35 +124,35 @@ impl<'a> Solving<'a> {
         write: impl Fn(&Path) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let Report { settings, results, digest, lines } = report;
-        let written = self.options.out.iter().try_for_each(|folder| write(folder));
+        let written = self.out().into_iter().try_for_each(write);
         let summary = self.summarise(&self.table(lines));
         written.and(summary).and(self.finish(settings, digest, results))
     }
 
     /// Ends the command. `results` is an object with the command's own keys.
-    pub(crate) fn finish(self, mut settings: Value, digest: Digest, results: Value) -> Result<(), Failure> {
-        settings["threads"] = self.device.threads().into();
+    pub(crate) fn finish(mut self, settings: Value, digest: Digest, results: Value) -> Result<(), Failure> {
+        self.end(settings, Some(digest), results)
+    }
+
+    fn end(&mut self, mut settings: Value, digest: Option<Digest>, results: Value) -> Result<(), Failure> {
+        settings["threads"] = self.device().threads().into();
         let report = json!({
             "version": env!("CARGO_PKG_VERSION"),
-            "device": self.device.to_string(),
+            "device": self.runner.device_names(),
             "seed": self.options.seed,
             "settings": settings,
-            "seconds": self.seconds,
-            "digest": digest.to_string(),
-            "interrupted": self.interrupted,
+            "seconds": self.runner.seconds,
+            "digest": digest.map(|digest| digest.to_string()),
+            "interrupted": self.is_interrupted(),
+            "runner": self.runner.json(),
         });
+        let lines = self.runner.remarks().into_iter().chain(digest.map(|digest| format!("digest {digest}")));
         match self.options.json {
             true => print(format!("{:#}", extend(report, results)))?,
-            false => print(format!("digest {digest}"))?,
+            false => print(Vec::from_iter(lines).join("\n"))?,
         }
-        if self.interrupted { Err(Failure::Interrupted) } else { Ok(()) }
+        self.runner.close()
     }
-}
-
-/// It hides itself where stderr is no terminal.
-pub(crate) fn progress_bar(label: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3} %, {eta} left");
-    ProgressBar::no_length().with_style(style.expect("the template is valid")).with_message(label.to_owned())
 }
 
 /// A number in CSV. NaN is an empty cell.

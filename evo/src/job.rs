@@ -2,7 +2,7 @@
 
 use crate::engine::{Engine, State, Status};
 use crate::{Error, Genome, Objective, Optimizer, Result, Solution, Stop};
-use astragal_gpu_runtime::{Device, Digest, Job, Seed, Worker};
+use astragal_gpu_runtime::{Device, Digest, Job, Seed, Shape, Worker};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -34,7 +34,7 @@ pub struct Progress {
 impl<G: Genome, O, E, I> Job for Evolution<'_, G, I>
 where
     I: Fn(Solution<G>) -> Result<O, E> + Sync,
-    E: From<Error> + From<astragal_gpu_runtime::Error>,
+    E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send,
 {
     type State = Progress;
     type Partial = ();
@@ -52,6 +52,10 @@ where
 
     fn fingerprint(&self) -> Result<Digest, E> {
         Ok(self.optimizer.fingerprint(self.seed).digest(self.objective.digest()?).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Undivided
     }
 
     fn start(&self) -> Progress {

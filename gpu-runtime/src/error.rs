@@ -53,6 +53,22 @@ pub enum Error {
     /// Saved bytes cannot continue this job.
     #[error("cannot resume: {0}")]
     Snapshot(String),
+    /// A checkpoint cannot be written. What was there before is whole.
+    #[error("cannot write the checkpoint {}: {cause}", .path.display())]
+    Checkpoint {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What the system said.
+        cause: String,
+    },
+    /// Another process of a cluster has failed.
+    #[error("rank {rank}: {error}")]
+    Rank {
+        /// Its number.
+        rank: usize,
+        /// Its error.
+        error: String,
+    },
 }
 
 /// Why a GPU cannot be used. The message says what to install.

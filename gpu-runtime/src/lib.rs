@@ -52,7 +52,7 @@ pub use memory::{Buffer, Element, PinnedBuffer, reserve, zeroed_vec};
 pub use module::{Function, Module};
 pub use precision::Precision;
 pub use rng_states::RngStates;
-pub use runner::{Control, Job, Progress, Run, Status, Worker};
+pub use runner::{Checkpoint, Cluster, Control, Job, Progress, Run, Setback, Shape, Shard, Status, Worker};
 pub use seed::Seed;
 pub use sequence::Sequence;
 pub use stream::{Event, Stream};

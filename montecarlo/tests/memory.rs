@@ -1,4 +1,4 @@
-//! Memory must not grow with the photon count. This has a process to itself, since it counts every allocation.
+//! Memory must not grow with the photon count, or from solve to solve. This has a process to itself, since it counts every allocation.
 
 use astragal_gpu_runtime::{Control, Device, Run, Seed};
 use astragal_montecarlo::photon::{Axis, Grid, Layer, LayeredProblem};
@@ -28,8 +28,9 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// One test, so that nothing else allocates meanwhile.
 #[test]
-fn a_hundred_times_the_photons_take_no_more_memory() {
+fn memory_is_flat() {
     let slab = Layer {
         refractive_index: 1.0,
         absorption: 10.0,
@@ -58,5 +59,15 @@ fn a_hundred_times_the_photons_take_no_more_memory() {
         let photons = if device.is_gpu() { 2_000_000 } else { 40_000 };
         let [_, few, many] = [1, 1, 100].map(|factor| measure(device, factor * photons));
         assert!(many.0 <= few.0 + 20_000 && many.1 + (64 << 20) >= few.1, "{few:?}, then {many:?}");
+
+        // The bytes in use on the host, and those free on a GPU.
+        let after_solves = |seeds: std::ops::Range<u64>| {
+            seeds
+                .for_each(|seed| assert_eq!(problem.solve(device, Seed::new(seed), 50).unwrap().photons, 50));
+            (LIVE.load(Relaxed), if device.is_gpu() { device.free_memory().unwrap() } else { 0 })
+        };
+        let (early, late) = (after_solves(0..100), after_solves(100..10_100));
+        println!("after 100 solves {early:?}, and after 10,000 more {late:?}");
+        assert!(late.0 <= early.0 + 8000 && late.1 + (2 << 20) >= early.1);
     });
 }

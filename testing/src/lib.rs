@@ -7,6 +7,10 @@
 //! | `ASTRAGAL_REQUIRE_NVRTC=1` | tests fail without NVRTC |
 //! | `ASTRAGAL_DATA=FOLDER` | tests on third-party inputs run |
 
+mod division;
+
+pub use division::{Flaky, assert_divides, in_ranks};
+
 use astragal_gpu_runtime::{Compiler, Device, Estimate, Seed};
 use proptest::test_runner::{Config, RngSeed};
 use std::io::Write;

@@ -3,7 +3,7 @@
 use super::descent::Descent;
 use super::{Lasso, LassoFit};
 use crate::{Error, Real, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Worker};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker};
 use bytemuck::cast_slice;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
@@ -65,6 +65,10 @@ impl<T: Real> Job for LassoJob<'_, T> {
             .bytes(cast_slice(&self.lasso.matrix.buffer().to_vec()?))
             .bytes(cast_slice(&self.lasso.side.to_vec()?));
         Ok(hasher.float(self.penalty).integer(size_of::<T>() as u64).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::Undivided
     }
 
     fn start(&self) -> State {

@@ -3,7 +3,7 @@
 use super::screen::{Packed, TILE};
 use super::{Found, NeighborSearch, Neighbors, Queries, cpu, gpu};
 use crate::{Error, Matrix, Real, Result};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Worker};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Shape, Worker};
 use bytemuck::cast_slice;
 use ndarray::Array2;
 use std::ops::Range;
@@ -61,6 +61,10 @@ impl<T: Real> Job for NeighborJob<'_, T> {
             hasher.bytes(cast_slice(&matrix.buffer().to_vec()?));
         }
         Ok(hasher.bytes(cast_slice(&rows.to_vec()?)).integer(size_of::<T>() as u64).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Found<T> {

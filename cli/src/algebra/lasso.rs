@@ -6,6 +6,7 @@ use crate::failure::Failure;
 use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
 use crate::options::positive_count;
 use crate::plot::{Axes, Curves};
+use crate::running::Task;
 use crate::solving::{Report, Solving};
 use astragal_blas::{Lasso, Matrix};
 use astragal_files::{csv_cell, write_npy, write_whole};
@@ -64,7 +65,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     drop(data.values);
     let lasso = solving.timed(|| pose(&matrix, &side))?;
     drop(matrix);
-    let fit = solving.solve(&lasso.job(*penalty, None)?, "lasso")?.0;
+    let fit = solving.solve(&lasso.job(*penalty, None)?, Task::new("lasso"))?.0;
     if !fit.converged && !solving.is_interrupted() {
         note(format!(
             "the gap is still {:.1e} after {} sweeps; see --sweeps, --tolerance and --precision",

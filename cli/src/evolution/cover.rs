@@ -4,6 +4,7 @@ use super::{HISTORY, PLOT, SearchFlags, write_history};
 use crate::console::first_few;
 use crate::failure::Failure;
 use crate::options::{Common, small_count};
+use crate::running::Task;
 use crate::solving::{Report, Solving, spare_input};
 use astragal_evo::cover::CoverProblem;
 use astragal_files::write_whole;
@@ -33,7 +34,7 @@ pub(crate) fn run(Arguments { file, choices, search, common }: &Arguments) -> Re
     let budget = search.budget(problem.population(), 200_000);
     let job = problem.job(Seed::new(common.seed), budget.stop())?;
     let mut solving = Solving::start(common)?;
-    let cover = solving.solve_up_to(&job, "search", Some(budget.evaluations))?.0;
+    let cover = solving.solve(&job, Task::new("search").up_to(budget.evaluations))?.0;
 
     let columns: Vec<_> = cover.columns.iter().map(|column| column + 1).collect();
     let report = Report {

@@ -6,6 +6,7 @@ use crate::failure::Failure;
 use crate::formula_input::{Constants, excesses};
 use crate::matrix_input::read_table;
 use crate::options::{Common, PrecisionFlag, name_of, positive_count};
+use crate::running::Task;
 use crate::solving::{Report, Solving, number_json};
 use astragal_evo::{Differential, Genetic, Genome, Objective, Optimizer, Real, Reals, Swarm, Topology};
 use astragal_files::{NpyElement, write_npy};
@@ -199,7 +200,7 @@ fn run_in<F: Real + NpyElement>(arguments: &Arguments) -> Result<(), Failure> {
         budget.stop(),
     )?;
     let mut solving = Solving::start(&arguments.common)?;
-    let solution = solving.solve_up_to(&job, "search", Some(budget.evaluations))?.0;
+    let solution = solving.solve(&job, Task::new("search").up_to(budget.evaluations))?.0;
 
     let (score, x) = (solution.score, Vec::from_iter(solution.best.iter().map(|x| x.to_f64())));
     if score.value.is_nan() {

@@ -86,7 +86,7 @@ impl Budget<'_> {
             Some(Reason::Stagnation) => (Some("stagnation"), "stagnated"),
             Some(Reason::Generations) => (Some("generations"), "used its generations"),
             Some(_) => (Some("evaluations"), "used its evaluations"),
-            None => (None, "was interrupted"),
+            None => (None, "was stopped"),
         };
         if solution.nan_evaluations > 0 {
             note(format!(

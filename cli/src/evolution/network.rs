@@ -7,6 +7,7 @@ use crate::failure::Failure;
 use crate::labels::Class;
 use crate::matrix_input::{MatrixInput, in_precision};
 use crate::options::{name_of, small_count};
+use crate::running::Task;
 use crate::solving::{Report, Solving, extend};
 use astragal_evo::Real;
 use astragal_evo::network::{Activation, Layer, NetworkProblem};
@@ -154,7 +155,7 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
     let budget = search.budget(problem.population(), 50_000);
     let job = problem.job(Seed::new(input.common.seed), budget.stop())?;
     let mut solving = Solving::start(&input.common)?;
-    let result = solving.solve_up_to(&job, "search", Some(budget.evaluations))?.0;
+    let result = solving.solve(&job, Task::new("search").up_to(budget.evaluations))?.0;
 
     let network = data
         .names

@@ -9,6 +9,7 @@ pub(crate) use arguments::Arguments;
 use crate::console::note;
 use crate::failure::Failure;
 use crate::graph_input::nodes;
+use crate::running::Task;
 use crate::solving::Solving;
 use astragal_gpu_runtime::{Estimate, Seed};
 use astragal_graph::Weights;
@@ -81,7 +82,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
     let mut solving = Solving::start(&arguments.common)?;
     if let Some(job) = search {
-        let result = solving.solve(&job, "seeds")?.0;
+        let result = solving.solve(&job, Task::new("seeds"))?.0;
         (findings.main.seeds, findings.main.spread_by_k) = (result.seeds.clone(), result.spread_by_k.clone());
         if result.spread.error > 0.1 * result.spread.value {
             note("few sets hold a seed, so seeds and spread are rough; use more sets");
@@ -90,7 +91,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     // What has been found is reported even if a later step fails, and the report even if the files fail.
     let followed = follow_up(arguments, (&network, &problem), &mut solving, &mut findings);
-    let written = arguments.common.out.iter().try_for_each(|folder| output::write(folder, &graph, &findings));
+    let written = solving.out().iter().try_for_each(|folder| output::write(folder, &graph, &findings));
     if findings.search.is_none() && findings.main.cascades.is_none() && followed.is_err() {
         return followed;
     }
@@ -123,21 +124,31 @@ fn follow_up(
                 return Ok(());
             }
             let seeds = [&fixed[..], &scored.seeds].concat();
-            let cascades = solving.solve(&network.simulation_job(seed, &seeds, simulations)?, name)?.0;
+            // Seeds that are only scored have no other job for the limits to apply to.
+            let task = if search.is_none() && curve_sets.is_none() {
+                Task::new(name)
+            } else {
+                Task::new(name).follow_up()
+            };
+            let cascades = solving.solve(&network.simulation_job(seed, &seeds, simulations)?, task)?.0;
             let sets = *curve_sets.get_or_insert_with(|| {
                 let sets = CURVE_HITS * network.graph().nodes() as f64 / cascades.spread.value;
                 (sets as u64).clamp(1, (CURVE_SETS_A_CASCADE * simulations).min(1 << 24))
             });
             scored.cascades = Some(cascades);
             if scored.spread_by_k.is_empty() && !solving.is_interrupted() {
-                let curve =
-                    solving.solve(&network.spread_by_k_job(seed, &seeds, sets)?, "spread against k")?.0;
+                let curve = solving
+                    .solve(
+                        &network.spread_by_k_job(seed, &seeds, sets)?,
+                        Task::new("spread against k").aside(),
+                    )?
+                    .0;
                 scored.spread_by_k = curve[fixed.len()..].to_vec();
             }
         }
     }
     if let Some(result) = search.as_ref().filter(|_| arguments.save_sets && !solving.is_interrupted()) {
-        *sets = Some(solving.solve(&network.sampling_job(seed, result.sets)?, "sets")?.0);
+        *sets = Some(solving.solve(&network.sampling_job(seed, result.sets)?, Task::new("sets").aside())?.0);
     }
     Ok(())
 }

@@ -8,6 +8,7 @@ use crate::evolution::{HISTORY, PLOT, SearchFlags, write_history};
 use crate::failure::Failure;
 use crate::labels::{Class, accuracy, count_correct, require_columns};
 use crate::options::name_of;
+use crate::running::Task;
 use crate::solving::{Report, Solving, extend};
 use astragal_blas::{Metric, NeighborSearch};
 use astragal_files::{Data, csv_cell, excerpt, write_whole};
@@ -159,7 +160,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     // A test table that cannot be classified is refused before the search.
     let tested_with_all = test_on(&all)?;
-    let result = solving.solve_up_to(&job, "search", Some(budget.evaluations))?.0;
+    let result = solving.solve(&job, Task::new("search").up_to(budget.evaluations))?.0;
     let left_out = Trial { rows, correct: [result.correct, problem.leave_one_out(&device, &all)?] };
     let tested = test_on(&result.kept)?.zip(tested_with_all).zip(test.as_ref());
     let tested =

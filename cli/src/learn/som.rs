@@ -8,6 +8,7 @@ use crate::labels::{Class, require_columns};
 use crate::matrix_input::rows_json;
 use crate::options::{name_of, small_count};
 use crate::plot::write_cells;
+use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_inputs};
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
 use astragal_gpu_runtime::{Hasher, Seed};
@@ -132,7 +133,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let map = match &problem {
         Some(problem) => {
             let rounds = u64::from(training.epochs) + u64::from(training.smoothing_epochs);
-            let map = solving.solve_rounds(&problem.job(Seed::new(input.common.seed)), "training", rounds)?;
+            let map = solving
+                .solve(&problem.job(Seed::new(input.common.seed)), Task::new("training").of_rounds(rounds))?
+                .0;
             data.names.clone().into_iter().try_fold(map, Som::with_column_names)?
         }
         None => saved.expect("there is a map where there is no problem"),
@@ -140,7 +143,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     // The map of a stopped training is still measured.
     let matches = match solving.is_interrupted() {
         true => map.apply(solving.device(), &samples)?,
-        false => solving.solve(&map.job(&samples)?, "matching")?.0,
+        false if problem.is_some() => solving.solve(&map.job(&samples)?, Task::new("matching").aside())?.0,
+        false => solving.solve(&map.job(&samples)?, Task::new("matching"))?.0,
     };
 
     let (grid, hits, u_matrix) = (map.grid(), matches.hits(), map.u_matrix());

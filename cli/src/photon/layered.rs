@@ -6,8 +6,9 @@ use super::sweep::{Run, Sweep};
 use super::{Arguments, names, output, report};
 use crate::console::note;
 use crate::failure::Failure;
+use crate::running::Task;
 use crate::solving::{Solving, spare_input};
-use astragal_gpu_runtime::{Hasher, Seed};
+use astragal_gpu_runtime::{Estimate, Hasher, Seed};
 use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult, MciRun, read_mci};
 use serde_json::json;
 use std::path::Path;
@@ -29,7 +30,9 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         .map(|(number, run)| problem(arguments, number, run))
         .collect::<Result<Vec<_>, _>>()?;
     let names = names::stems(file.runs.iter().map(|run| run.output_name.as_str()));
-    let photons = Vec::from_iter(file.runs.iter().map(|run| arguments.photons.unwrap_or(run.photons)));
+    let photons = Vec::from_iter(
+        file.runs.iter().map(|run| common.run.samples(arguments.photons).unwrap_or(run.photons)),
+    );
     match (&arguments.sweep, &problems[..]) {
         (Some(table), [problem]) => return sweep(arguments, table, problem, &names[0], photons[0]),
         (Some(_), _) => {
@@ -45,17 +48,21 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         spare_input(path, folder, &names.iter().map(|name| format!("{name}.mco")).collect::<Vec<_>>())?;
     }
 
-    let mut solving = Solving::start(common)?;
+    let mut solving = Solving::start(common)?.with_jobs(problems.len());
     let (mut digests, mut reports) = (Hasher::new(), Vec::new());
     for (index, ((&photons, problem), name)) in (0..).zip(photons.iter().zip(&problems).zip(&names)) {
         // Runs that repeat a problem are replicates, and a file's first run does not depend on what follows it.
         let seed = if index == 0 { Seed::new(common.seed) } else { Seed::new(common.seed).child(index) };
-        let (light, seconds) = solving.solve(&problem.job(seed, photons)?, name)?;
+        let (light, seconds) =
+            match solving.solve(&problem.job(seed, photons)?, Task::new(name).judged_by(main_results)) {
+                Err(Failure::Sharded) if index + 1 < problems.len() as u64 => continue,
+                outcome => outcome?,
+            };
         if light.photons > 0 {
             let digest = light.digest();
             digests.digest(digest);
             let report = report::json(name, &light, seed, digest);
-            let written = common.out.iter().try_for_each(|folder| {
+            let written = solving.out().iter().try_for_each(|folder| {
                 output::write(folder, name, &light, &report)?;
                 detectors::write(
                     &folder.join(format!("{name}.detected.csv")),
@@ -65,7 +72,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 )
             });
             // The summary is printed even if the files fail, and the other way round.
-            let printed = solving.summarise(&report::summary(name, &light, solving.device(), seconds));
+            let printed = solving.summarise(&report::summary(name, &light, &solving.place(), seconds));
             written.and(printed)?;
             reports.push(report);
         }
@@ -74,6 +81,10 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         }
     }
     solving.finish(arguments.settings(&photons), digests.finish(), json!({ "runs": reports }))
+}
+
+fn main_results(light: &LayeredResult) -> Vec<Estimate> {
+    report::main_results(&report::totals(light), &light.detections)
 }
 
 /// A run's problem, as the flags change it.
@@ -113,6 +124,7 @@ fn sweep(
     let sweep = Sweep { arguments, sets: &sets, name, photons, units: UNITS };
     sweep.run(
         problem.sweep(&layers, seed, photons),
+        main_results,
         |name, light: &LayeredResult| {
             let (digest, totals) = (light.digest(), report::totals(light).to_vec());
             Run {

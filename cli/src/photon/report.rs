@@ -1,8 +1,8 @@
 //! One run's totals, for people and for programs.
 
 use super::detectors;
-use astragal_gpu_runtime::{Device, Digest, Estimate, Seed};
-use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult};
+use astragal_gpu_runtime::{Digest, Estimate, Seed};
+use astragal_montecarlo::photon::{Axis, Detections, Layer, LayeredProblem, LayeredResult};
 use serde_json::{Value, json};
 
 /// The totals under the names that JSON and CSV use.
@@ -32,14 +32,14 @@ pub(super) fn outside_grid(light: &LayeredResult) -> Vec<(&'static str, Estimate
     parts
 }
 
-pub(super) fn headline(name: &str, photons: u64, device: &Device, seconds: f64) -> String {
+pub(super) fn headline(name: &str, photons: u64, device: &str, seconds: f64) -> String {
     format!(
         "{name}: {photons} photons in {seconds:.3} s on {device} ({:.2e} per second)\n",
         photons as f64 / seconds
     )
 }
 
-pub(super) fn summary(name: &str, light: &LayeredResult, device: &Device, seconds: f64) -> String {
+pub(super) fn summary(name: &str, light: &LayeredResult, device: &str, seconds: f64) -> String {
     let mut text = headline(name, light.photons, device, seconds);
     let mut row = |label: &str, estimate: Estimate| text += &format!("  {label:<22}{estimate}\n");
     for (key, total) in totals(light) {
@@ -96,4 +96,14 @@ fn problem(problem: &LayeredProblem) -> Value {
             "time": grid.time.map(axis),
         },
     })
+}
+
+/// What `--error` is about: each detector's signal, and each total that has a hundredth of the light or more.
+pub(super) fn main_results(totals: &[(&str, Estimate)], detections: &Detections) -> Vec<Estimate> {
+    totals
+        .iter()
+        .map(|total| total.1)
+        .filter(|total| total.value >= 0.01)
+        .chain(detections.signals())
+        .collect()
 }

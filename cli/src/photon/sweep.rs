@@ -3,6 +3,7 @@
 use super::detectors::{self, Units};
 use super::{Arguments, report::headline, sets::Sets};
 use crate::failure::Failure;
+use crate::running::Task;
 use crate::solving::{Solving, estimate_cells, spare_input};
 use astragal_files::{csv_cell, write_whole};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher, Job};
@@ -42,6 +43,7 @@ impl Sweep<'_> {
     pub(super) fn run<R>(
         &self,
         job: Result<impl Job<Output = Vec<R>, Error = Error>, Error>,
+        main_results: fn(&R) -> Vec<Estimate>,
         describe: impl for<'r> Fn(&str, &'r R) -> Run<'r>,
         write: impl Fn(&Path, &[R], &[Run<'_>]) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
@@ -52,11 +54,14 @@ impl Sweep<'_> {
         common.out.iter().try_for_each(|folder| spare_input(table, folder, &files))?;
 
         let mut solving = Solving::start(common)?;
-        let (results, seconds) = solving.solve(&job, name)?;
+        let (results, seconds) = solving.solve(
+            &job,
+            Task::new(name).judged_by(|results: &Vec<R>| results.iter().flat_map(main_results).collect()),
+        )?;
         let runs = Vec::from_iter(
             results.iter().enumerate().map(|(index, result)| describe(&self.set_name(index), result)),
         );
-        let written = common.out.iter().try_for_each(|folder| {
+        let written = solving.out().iter().try_for_each(|folder| {
             self.write_table(&folder.join(&files[0]), &runs)?;
             detectors::write(
                 &folder.join(&files[1]),
@@ -68,7 +73,7 @@ impl Sweep<'_> {
         });
 
         let title = format!("{name}, {} sets", runs.len());
-        let mut text = headline(&title, runs.iter().map(|run| run.photons).sum(), solving.device(), seconds);
+        let mut text = headline(&title, runs.iter().map(|run| run.photons).sum(), &solving.place(), seconds);
         for (number, run) in (1..=SHOWN).zip(&runs) {
             text += &format!("set {number}\n");
             run.totals

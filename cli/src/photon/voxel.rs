@@ -7,6 +7,7 @@ use super::{Arguments, names, report::headline};
 use crate::failure::Failure;
 use crate::fields::write_arrays;
 use crate::plot::Section;
+use crate::running::Task;
 use crate::solving::{Solving, spare_input};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
@@ -31,7 +32,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     let file = read_mcx(path)?;
     let no_count = || Failure::Input(format!("{} has no Session.Photons; give --photons", path.display()));
-    let photons = arguments.photons.or(file.photons).ok_or_else(no_count)?;
+    let photons = common.run.samples(arguments.photons).or(file.photons).ok_or_else(no_count)?;
     let problem = file.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
     let name = names::stems([file.name.as_str()].into_iter()).remove(0);
     if let Some(table) = &arguments.sweep {
@@ -45,15 +46,16 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     common.out.iter().try_for_each(|folder| spare_input(path, folder, &[format!("{name}.run.json")]))?;
 
     let mut solving = Solving::start(common)?;
-    let (light, seconds) = solving.solve(&problem.job(Seed::new(common.seed), photons)?, &name)?;
+    let (light, seconds) = solving
+        .solve(&problem.job(Seed::new(common.seed), photons)?, Task::new(&name).judged_by(main_results))?;
     let (report, digest) = (report(&name, &file, &light, common.seed), light.digest());
-    let written = common.out.iter().try_for_each(|folder| {
+    let written = solving.out().iter().try_for_each(|folder| {
         let path = |suffix: &str| folder.join(format!("{name}.{suffix}"));
         detectors::write(&path("detected.csv"), &[&light.detections], false, UNITS)?;
         write(path, &file, &light, &report)
     });
 
-    let mut text = headline(&name, light.photons, solving.device(), seconds);
+    let mut text = headline(&name, light.photons, &solving.place(), seconds);
     let totals = totals(&light).into_iter().filter(|total| total.0 == "absorbed" || total.1.value > 0.0);
     totals.for_each(|(key, total)| text += &format!("  {key:<22}{total}\n"));
     text += &detectors::summary(&light.detections);
@@ -77,6 +79,7 @@ fn sweep(sweep: &Sweep<'_>, file: &McxFile, problem: &VoxelProblem) -> Result<()
         });
     sweep.run(
         problem.sweep(&media, Seed::new(seed), sweep.photons),
+        main_results,
         |name, light: &VoxelResult| {
             let (totals, report) = (totals(light).to_vec(), report(name, file, light, seed));
             Run {
@@ -99,6 +102,10 @@ fn sweep(sweep: &Sweep<'_>, file: &McxFile, problem: &VoxelProblem) -> Result<()
             })
         },
     )
+}
+
+fn main_results(light: &VoxelResult) -> Vec<Estimate> {
+    super::report::main_results(&totals(light), &light.detections)
 }
 
 fn totals(light: &VoxelResult) -> [(&'static str, Estimate); 5] {

@@ -7,9 +7,10 @@ mod summary;
 pub(crate) use arguments::Arguments;
 
 use crate::console::note;
+use crate::console::progress_bar;
 use crate::failure::Failure;
 use crate::options::PrecisionFlag;
-use crate::solving::{Report, Solving, extend, progress_bar};
+use crate::solving::{Report, Solving, extend};
 use arguments::Kind;
 use astragal_files::{NpyElement, write_npy_in_parts};
 use astragal_gpu_runtime::{Buffer, Element, Seed};

@@ -30,7 +30,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         }
         None => {
             let words = Distribution::<u32>::integers(..)?;
-            let mut buffer = Buffer::zeros(&arguments.common.open_device(|_| Ok(()))?, &[PART])?;
+            let mut buffer = Buffer::zeros(&arguments.common.open_devices(|_| Ok(()))?[0], &[PART])?;
             pour(|part| {
                 words.fill(&mut buffer, seed, part * PART as u64)?;
                 Ok(buffer.to_vec()?)

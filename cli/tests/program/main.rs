@@ -8,6 +8,7 @@ mod graphs;
 mod imaging;
 mod influence;
 mod instances;
+mod long_runs;
 mod neutron;
 mod photon;
 mod recall;
@@ -53,11 +54,14 @@ impl Outcome {
     }
 }
 
-/// The program with these arguments. A bundle of tests names its own copy in `ASTRAGAL_PROGRAM`.
+/// A bundle of tests names its own copy in `ASTRAGAL_PROGRAM`.
+fn program() -> PathBuf {
+    std::env::var_os("ASTRAGAL_PROGRAM").map_or(PathBuf::from(env!("CARGO_BIN_EXE_astragal")), PathBuf::from)
+}
+
+/// The program with these arguments.
 fn astragal(arguments: &str) -> Command {
-    let program = std::env::var_os("ASTRAGAL_PROGRAM")
-        .map_or(PathBuf::from(env!("CARGO_BIN_EXE_astragal")), PathBuf::from);
-    let mut command = Command::new(program);
+    let mut command = Command::new(program());
     command.args(arguments.split_whitespace());
     command
 }

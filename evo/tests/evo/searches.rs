@@ -281,3 +281,10 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn another_device_takes_over_a_search() {
+    let optimizer = Optimizer::differential(cube::<f32>(5.12, 6), Differential::default()).unwrap();
+    let job = optimizer.job(SEED, &rastrigin(), Stop::generations(60)).unwrap();
+    astragal_testing::assert_divides(&job, 1, &[0, 1, 3], |solution| solution.digest());
+}

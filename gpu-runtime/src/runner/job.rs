@@ -3,7 +3,43 @@
 use crate::{Control, Device, Digest, Error, Run};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use std::fmt::Display;
 use std::ops::Range;
+
+/// How the runner may divide a job, and where it may stop it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Shape {
+    /// One round of independent samples, which can also be split into [`Shard`](crate::Shard)s. A stop after any sample gives
+    /// the result of a job that ends there.
+    OneRound {
+        /// The items of one sample: at least 1.
+        grain: u64,
+    },
+    /// Rounds whose items count on from one to the next. A stop after any item gives the result of a job that ends there.
+    Passes,
+    /// Rounds whose items can be divided. Only whole rounds count toward the result.
+    Rounds,
+    /// Rounds that take one device each. Further devices only stand by.
+    Undivided,
+    /// It changes buffers on the first device, so no other can help or take over.
+    InPlace,
+}
+
+impl Shape {
+    /// The items of a sample, for a job that has samples.
+    pub(super) fn grain(self) -> Option<u64> {
+        match self {
+            Self::OneRound { grain } => Some(grain.max(1)),
+            Self::Passes => Some(1),
+            Self::Rounds | Self::Undivided | Self::InPlace => None,
+        }
+    }
+
+    pub(super) fn is_divisible(self) -> bool {
+        !matches!(self, Self::Undivided | Self::InPlace)
+    }
+}
 
 /// A computation in rounds. A round maps items to partial results that merge exactly; then one
 /// deterministic step updates the state.
@@ -11,13 +47,13 @@ use std::ops::Range;
 /// The output must not depend on how a round's items are split, or on the devices that ran them.
 pub trait Job: Sync {
     /// All that is carried from round to round, independent of any device.
-    type State: Serialize + DeserializeOwned + Send;
+    type State: Serialize + DeserializeOwned + Send + Sync;
     /// The result of some items of one round. The default value is that of no items.
     type Partial: Serialize + DeserializeOwned + Default + Send;
     /// What the caller gets.
     type Output;
     /// What can go wrong.
-    type Error: From<Error>;
+    type Error: From<Error> + Display + Send;
 
     /// Names the solver in saved state.
     fn name(&self) -> &str;
@@ -30,12 +66,26 @@ pub trait Job: Sync {
     /// told from another problem's and yet be extended.
     fn fingerprint(&self) -> Result<Digest, Self::Error>;
 
+    /// How it may be divided and stopped.
+    fn shape(&self) -> Shape {
+        Shape::Rounds
+    }
+
     /// The state before the first round.
     fn start(&self) -> Self::State;
 
     /// The items of the next round, or `None` when the job is done. A range that ends before it starts
     /// marks a state that has gone further than this job wants.
     fn round(&self, state: &Self::State) -> Option<Range<u64>>;
+
+    /// Whether workers keep what they make of the next round's items, for later rounds of this kind.
+    ///
+    /// Among several workers, each then gets all the items that it had before, in any order, and is collected once. So these
+    /// partial results must merge in any order. Such a round is done whole or not at all, and is not counted.
+    fn keeps_items(&self, state: &Self::State) -> bool {
+        let _ = state;
+        false
+    }
 
     /// Compiles and uploads what the job needs on `device`.
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>, Self::Error>;
@@ -65,8 +115,11 @@ pub trait Worker<J: Job + ?Sized>: Send {
         1
     }
 
-    /// Works on some items of the current round. Batches come in ascending order. It may return with the
-    /// last items still under way, so that one slow item does not idle the device in every batch.
+    /// Says, before any work, that other workers get some of the items.
+    fn share(&mut self) {}
+
+    /// Works on some items of the current round. Between two collections, each batch starts where the one before has ended.
+    /// It may return with the last items still under way, so that one slow item does not idle the device in every batch.
     fn run(&mut self, state: &J::State, items: Range<u64>) -> Result<(), J::Error>;
 
     /// Finishes all items given since the last call, and hands over their result.
@@ -74,8 +127,9 @@ pub trait Worker<J: Job + ?Sized>: Send {
 
     /// Runs up to `most` whole rounds, steps included, and says how many it ran.
     ///
-    /// A job with many short rounds overrides this to keep them on the device. Once it is
-    /// [flushed](Self::flush), the state must be as single rounds would leave it. The default runs none, and the runner then goes by batches.
+    /// A job with many short rounds overrides this to keep them on the device. Once it is [flushed](Self::flush), the state
+    /// must be as single rounds would leave it. The default runs none, and the runner then goes by batches, as it always does
+    /// where workers [share](Self::share) a job.
     fn run_rounds(&mut self, state: &mut J::State, most: u64) -> Result<u64, J::Error> {
         let _ = (state, most);
         Ok(0)

@@ -34,6 +34,36 @@ impl Pacer {
     }
 }
 
+/// The items that one of several devices or ranks gets between two collections.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Appetite {
+    pub least: u64,
+    pub items: u64,
+    /// Items a second; 0 until it is known.
+    pub rate: f64,
+}
+
+impl Appetite {
+    /// A stop waits for the portions under way, so they take only so many seconds,
+    const TARGET: f64 = 0.4;
+    /// unless that is less than so many times what it costs to hand over a result.
+    const OVERHEADS: f64 = 25.0;
+
+    pub(super) fn new(least: u64) -> Self {
+        Self { least: least.max(1), items: least.max(1), rate: 0.0 }
+    }
+
+    /// Learns from a portion of `done` items.
+    pub(super) fn observe(&mut self, done: u64, seconds: f64, overhead: f64) {
+        let rate = done as f64 / seconds.max(1e-9);
+        // A round's short last portion is slowed by its overhead.
+        let is_telling = done >= self.items / MOST_GROWTH || rate > self.rate;
+        self.rate = if is_telling { rate } else { 0.9 * self.rate + 0.1 * rate };
+        let ideal = self.rate * Self::TARGET.max(Self::OVERHEADS * overhead);
+        self.items = (ideal as u64).clamp(self.least, self.items.saturating_mul(MOST_GROWTH));
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

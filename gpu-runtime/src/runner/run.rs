@@ -1,66 +1,81 @@
 //! A job under way.
 
-use super::pacing::Pacer;
-use super::{Control, Job, Progress, Worker, snapshot};
-use crate::{Device, Error};
+use super::checkpoint::{blame, refusal};
+use super::shard::describe;
+use super::{Checkpoint, Control, Job, Setback, Shard, snapshot};
+use crate::{Device, Digest, Error};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
-use std::time::Instant;
-use std::{fmt, mem};
+use std::{fmt, mem, slice};
 
 /// Why [`Run::advance`] returned.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Status {
-    /// The job is done.
+    /// The job, or the run's shard of it, is done.
     Finished,
     /// The caller's flag was set. The run holds a contiguous prefix of the items, and can go on.
     Cancelled,
+    /// A limit of time or work was reached. [`Control::stop_at`] with this number gives the same result.
+    Stopped(u64),
+    /// The result was [good enough](Run::until) after so many samples.
+    Accepted(u64),
 }
 
-/// A job and how far it has got. It belongs to no device: each [`advance`](Run::advance) may use another.
+type Judge<'j, O> = Box<dyn Fn(&O) -> bool + Send + Sync + 'j>;
+
+/// A job and how far it has got. It belongs to no device: each [`advance`](Run::advance) may use others.
 pub struct Run<'j, J: Job + ?Sized> {
-    job: &'j J,
-    position: Position<J::State, J::Partial>,
-    seconds: f64,
+    pub(super) job: &'j J,
+    pub(super) position: Position<J>,
+    pub(super) seconds: f64,
+    /// With the job's fingerprint.
+    pub(super) checkpoint: Option<(&'j mut Checkpoint, Digest)>,
+    pub(super) judge: Option<Judge<'j, J::Output>>,
 }
 
 /// The saved part of a run. Its fields are a stored format.
 #[derive(Serialize, Deserialize)]
-struct Position<State, Partial> {
+#[serde(bound = "")]
+pub(super) struct Position<J: Job + ?Sized> {
     /// The revision that did all the work so far; `None` if there were several.
-    revision: Option<u64>,
-    rounds: u64,
-    state: State,
+    pub revision: Option<u64>,
+    /// With the items of all shards.
+    pub shard: Option<(Shard, Range<u64>)>,
+    pub rounds: u64,
+    pub state: J::State,
     /// How many items of the current round `partial` covers.
-    items: u64,
-    partial: Partial,
+    pub items: u64,
+    pub partial: J::Partial,
 }
 
 impl<'j, J: Job + ?Sized> Run<'j, J> {
     /// A run at the job's start.
     pub fn new(job: &'j J) -> Self {
-        let revision = Some(job.revision());
-        let position =
-            Position { revision, rounds: 0, state: job.start(), items: 0, partial: J::Partial::default() };
-        Self { job, position, seconds: 0.0 }
+        let (revision, partial) = (Some(job.revision()), J::Partial::default());
+        let position = Position { revision, shard: None, rounds: 0, state: job.start(), items: 0, partial };
+        Self { job, position, seconds: 0.0, checkpoint: None, judge: None }
     }
 
     /// Continues from [`Run::to_bytes`]. Damaged bytes, and those of another solver, problem or seed,
     /// are refused.
     pub fn from_bytes(job: &'j J, bytes: &[u8]) -> Result<Self, J::Error> {
-        let mut position: Position<_, _> = snapshot::decode(job.name(), job.fingerprint()?, bytes)?;
+        let position = Self::decode(job, job.fingerprint()?, bytes)?;
+        Ok(Self { job, position, seconds: 0.0, checkpoint: None, judge: None })
+    }
+
+    fn decode(job: &J, fingerprint: Digest, bytes: &[u8]) -> Result<Position<J>, Error> {
+        let mut position: Position<J> = snapshot::decode(job.name(), fingerprint, bytes)?;
         position.revision = position.revision.filter(|&saved| saved == job.revision());
         if let Some(round) = job.round(&position.state) {
             let (reached, end) = (round.start.saturating_add(position.items), round.end);
             if reached > end {
                 return Err(Error::Snapshot(format!(
                     "the saved run has reached item {reached}, and this job ends at {end}"
-                ))
-                .into());
+                )));
             }
         }
-        Ok(Self { job, position, seconds: 0.0 })
+        Ok(position)
     }
 
     /// The run as bytes that mean the same on every machine.
@@ -68,82 +83,42 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         Ok(snapshot::encode(self.job.name(), self.job.fingerprint()?, &self.position)?)
     }
 
-    /// Works on `device` until the job is done or `control` cancels it.
+    /// Goes on from the run of this job that the file holds, if any, and saves there at intervals and whenever
+    /// [`advance`](Self::advance) returns. A finished run goes on if the job now has more samples.
     ///
-    /// After an error the run holds what it had when the failed round, or this call, began.
+    /// One file can serve several jobs in turn. It is refused and left as it is if it holds runs, but none of the first job.
+    pub fn with_checkpoint(mut self, checkpoint: &'j mut Checkpoint) -> Result<Self, J::Error> {
+        let (fingerprint, path) = (self.job.fingerprint()?, checkpoint.path().to_owned());
+        if let Some(bytes) = checkpoint.claim(self.job.name(), fingerprint)? {
+            let saved = Self::decode(self.job, fingerprint, bytes).map_err(|error| blame(&path, error))?;
+            if saved.shard != self.position.shard {
+                let [theirs, ours] = [&saved.shard, &self.position.shard].map(describe);
+                return Err(refusal(&path, format!("it holds {theirs}, and this is {ours}")).into());
+            }
+            self.position = saved;
+        }
+        Ok(Self { checkpoint: Some((checkpoint, fingerprint)), ..self })
+    }
+
+    /// Ends a job [with samples](crate::Shape) once its output is good enough, such as in its standard error.
+    ///
+    /// It is asked after 32,768 samples, and from then on at 4, 5, 6 and 7 times each power of two, so the run ends at the same
+    /// sample on all devices, interrupted or not.
+    #[must_use]
+    pub fn until(self, is_enough: impl Fn(&J::Output) -> bool + Send + Sync + 'j) -> Self {
+        Self { judge: Some(Box::new(is_enough)), ..self }
+    }
+
+    /// Works on `device` until the job is done or `control` stops it.
+    ///
+    /// After an error the run holds what it had at some earlier moment, and can go on from there.
     pub fn advance(&mut self, device: &Device, control: &Control<'_>) -> Result<Status, J::Error> {
-        if self.job.round(&self.position.state).is_none() {
-            return Ok(Status::Finished);
-        }
-        let mut worker = self.job.worker(device)?;
-        let started = Instant::now();
-        let status = self.drive(worker.as_mut(), device, control);
-        let status = status.and_then(|status| worker.flush(&mut self.position.state).map(|()| status));
-        self.seconds += started.elapsed().as_secs_f64();
-        status
+        self.advance_on(slice::from_ref(device), control)
     }
 
-    fn drive(
-        &mut self,
-        worker: &mut dyn Worker<J>,
-        device: &Device,
-        control: &Control<'_>,
-    ) -> Result<Status, J::Error> {
-        let (mut round_pacer, mut item_pacer) = (Pacer::new(1), Pacer::new(worker.least_batch()));
-        while let Some(round) = self.job.round(&self.position.state) {
-            if control.is_cancelled() {
-                return Ok(Status::Cancelled);
-            }
-            if self.position.items == 0 {
-                let started = Instant::now();
-                let rounds = worker.run_rounds(&mut self.position.state, round_pacer.size())?;
-                if rounds > 0 {
-                    round_pacer.observe(rounds, started.elapsed());
-                    self.position.rounds += rounds;
-                    control.report(Progress {
-                        rounds: self.position.rounds,
-                        next_item: round.end,
-                        end_item: round.end,
-                    });
-                    continue;
-                }
-            }
-            worker.flush(&mut self.position.state)?;
-            self.run_batches(worker, device, round, &mut item_pacer, control)?;
-        }
-        Ok(Status::Finished)
-    }
-
-    /// Runs what is left of a round, or as much of it as comes before a cancellation.
-    fn run_batches(
-        &mut self,
-        worker: &mut dyn Worker<J>,
-        device: &Device,
-        round: Range<u64>,
-        pacer: &mut Pacer,
-        control: &Control<'_>,
-    ) -> Result<(), J::Error> {
-        if round.start > round.end {
-            return Err(Error::Invalid(format!("the range of items {round:?} ends before it starts")).into());
-        }
-        let position = &mut self.position;
-        let mut next = round.start + position.items;
-        while next < round.end && !control.is_cancelled() {
-            let size = control.batch.unwrap_or(pacer.size()).min(round.end - next);
-            let started = Instant::now();
-            worker.run(&position.state, next..next + size)?;
-            pacer.observe(size, started.elapsed());
-            next += size;
-            control.report(Progress { rounds: position.rounds, next_item: next, end_item: round.end });
-        }
-        self.job.merge(&mut position.partial, worker.collect()?);
-        position.items = next - round.start;
-        if next >= round.end {
-            device.install(|| self.job.step(&mut position.state, mem::take(&mut position.partial)));
-            position.items = 0;
-            position.rounds += 1;
-        }
-        Ok(())
+    /// Whether it has done any work, in this process or before it was saved.
+    pub fn has_begun(&self) -> bool {
+        self.position.rounds > 0 || self.position.items > 0
     }
 
     /// Whether saved state came from another revision of the solver, so that the result's digest will
@@ -152,14 +127,45 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         self.position.revision.is_none()
     }
 
-    /// Seconds that this value has spent solving, without compiling and uploading.
+    /// Seconds that this value has spent solving and saving, without compiling and uploading.
     pub fn seconds(&self) -> f64 {
         self.seconds
     }
 
-    /// The answer, or the answer so far if the run was cancelled.
+    /// The answer, or the answer so far if the run was stopped.
     pub fn into_output(self) -> Result<J::Output, J::Error> {
-        self.job.output(self.position.state, self.position.partial)
+        match self.position.shard {
+            None => self.job.output(self.position.state, self.position.partial),
+            Some((shard, _)) => {
+                Err(Error::Invalid(format!("shard {shard} has no output until all are merged")).into())
+            }
+        }
+    }
+
+    /// The items of the current round, or those of the shard as long as any are left.
+    pub(super) fn round(&self) -> Option<Range<u64>> {
+        match &self.position.shard {
+            None => self.job.round(&self.position.state),
+            Some((shard, all)) => Some(shard.of(all)).filter(|own| own.start + self.position.items < own.end),
+        }
+    }
+
+    pub(super) fn save(&mut self, control: &Control<'_>) {
+        let Some((checkpoint, fingerprint)) = &mut self.checkpoint else { return };
+        let (name, position) = (self.job.name(), &self.position);
+        if let Err(error) =
+            checkpoint.save(name, *fingerprint, || snapshot::encode(name, *fingerprint, position))
+        {
+            control.report_setback(Setback::Checkpoint(error.to_string()));
+        }
+    }
+}
+
+impl<J: Job + ?Sized> Position<J> {
+    pub(super) fn end_round(&mut self, job: &J) {
+        self.rounds += u64::from(!job.keeps_items(&self.state));
+        job.step(&mut self.state, mem::take(&mut self.partial));
+        self.items = 0;
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{Digest, Error, Result};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-const MAGIC: &[u8] = b"ASTRAGAL";
+pub(super) const MAGIC: &[u8] = b"ASTRAGAL";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -44,4 +44,15 @@ pub(crate) fn decode<P: DeserializeOwned>(solver: &str, fingerprint: Digest, byt
         return refuse("the state was saved for another problem or seed".into());
     }
     postcard::from_bytes(rest).map_err(|_| damaged())
+}
+
+/// A value in postcard's encoding.
+pub(super) fn pack(value: &impl Serialize) -> Result<Vec<u8>> {
+    postcard::to_stdvec(value)
+        .map_err(|error| Error::Invalid(format!("a run's state cannot be encoded: {error}")))
+}
+
+pub(super) fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    postcard::from_bytes(bytes)
+        .map_err(|error| Error::Invalid(format!("a run's state cannot be decoded: {error}")))
 }

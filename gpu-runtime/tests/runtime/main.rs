@@ -3,6 +3,7 @@
 mod buffers;
 mod compiling;
 mod launching;
+mod long_runs;
 mod runner;
 
 use astragal_gpu_runtime::*;

@@ -7,6 +7,7 @@ use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Seed};
 use astragal_kernel::Native;
 use astragal_rng::Key;
+use std::ops::Range;
 
 /// The memory that sets may take on a device.
 pub(super) struct Budget {
@@ -72,10 +73,12 @@ impl Budget {
     }
 }
 
-/// The first sets of those that choose seeds, on one device.
+/// The first sets of those that choose seeds, or a part of them, on one device.
 pub(super) struct Pool {
     pub store: Box<dyn Store>,
     pub held: Held,
+    /// Which sets it has or is to have, in the order in which it takes them. Without a part, that is all from 0 on.
+    part: Vec<Range<u64>>,
     key: Key<Native>,
     budget: Budget,
 }
@@ -88,21 +91,46 @@ impl Pool {
         };
         // A member's word and its part of the cover's index, which may also have an entry for each set.
         let budget = Budget::new(device, network.graph().nodes(), 5, 8)?;
-        Ok(Self { store, held: Held::default(), key: Purpose::Choosing.key(seed), budget })
+        Ok(Self { store, held: Held::default(), part: Vec::new(), key: Purpose::Choosing.key(seed), budget })
+    }
+
+    /// Makes these sets its part, if they are not yet. They are new, or all among those that it has.
+    pub(super) fn take_on(&mut self, sets: Range<u64>) -> Result<()> {
+        if self.part.iter().any(|own| own.contains(&sets.start)) {
+            return Ok(());
+        }
+        let count = self.held.sets + (sets.end - sets.start);
+        match self.part.last_mut().filter(|last| last.end == sets.start) {
+            Some(last) => last.end = sets.end,
+            None => self.part.push(sets),
+        }
+        self.extend(count, count)
+    }
+
+    /// The sets that come next, as far as they follow each other: up to so many.
+    fn next_sets(&self, most: u64) -> Range<u64> {
+        let mut skipped = self.held.sets;
+        for own in &self.part {
+            match skipped.checked_sub(own.end - own.start) {
+                Some(rest) => skipped = rest,
+                None => return own.start + skipped..own.end.min(own.start + skipped + most),
+            }
+        }
+        skipped..skipped + most
     }
 
     /// Samples up to `end`, on the way to `wanted` sets.
     pub(super) fn extend(&mut self, end: u64, wanted: u64) -> Result<()> {
         while self.held.sets < end {
             self.budget.check(self.held, wanted)?;
-            let sets = self.held.sets + self.budget.step(self.held, end);
+            let next = self.next_sets(self.budget.step(self.held, end));
+            let sets = self.held.sets + (next.end - next.start);
             let likely = Held { sets, members: (self.held.scaled_to(sets) as u64).max(sets) };
             if likely.members.min(self.budget.most_members()) > self.store.capacity() {
                 self.make_room(likely, wanted)?;
                 continue;
             }
-            let grown =
-                Held { sets, members: self.store.add(self.key, self.held.sets..sets, self.held.members)? };
+            let grown = Held { sets, members: self.store.add(self.key, next, self.held.members)? };
             if grown.members <= self.store.capacity() {
                 self.held = grown;
             } else {

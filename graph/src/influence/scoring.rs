@@ -5,7 +5,7 @@ use super::draws::Purpose;
 use super::search::{self, Search, Tally, add_counts};
 use super::{Network, REVISION, check_count};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Estimate, Hasher, Job, Seed, Worker};
+use astragal_gpu_runtime::{Device, Digest, Estimate, Hasher, Job, Seed, Shape, Worker};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -176,6 +176,10 @@ impl<T> Job for ScoringJob<T> {
 
     fn fingerprint(&self) -> Result<Digest> {
         Ok(self.network.hasher(self.seed).bytes(bytemuck::cast_slice(&self.seeds)).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Counts {

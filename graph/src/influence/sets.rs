@@ -7,7 +7,7 @@ use super::search::{self, Search};
 use super::{FIRST, NODE, Network, REVISION, check_count};
 use crate::{Error, Result};
 use astragal_files::write_npy;
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Worker, zeroed_vec};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Shape, Worker, zeroed_vec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -130,6 +130,10 @@ impl Job for SamplingJob {
 
     fn fingerprint(&self) -> Result<Digest> {
         Ok(self.network.hasher(self.seed).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Words {

@@ -1,8 +1,8 @@
 //! The job that finds seeds. Its rounds take turns: one samples sets and covers them, and the next checks the seeds
-//! on other sets, which are counted and not stored.
+//! on other sets, which are counted and not stored. Where workers share the sets, the cover takes rounds of its own.
 
 use super::bounds::{GREEDY_RATIO, Ladder, Share, failure_probability, surprise};
-use super::cover::{Selection, Standing, select};
+use super::cover::{Cover, Gains, Part, Selection, Standing, select};
 use super::draws::Purpose;
 use super::pool::Pool;
 use super::scoring::{Counts, spreads};
@@ -42,6 +42,8 @@ pub(super) struct State {
 enum Stage {
     /// Grows the first pool to this many sets.
     Choosing(u64),
+    /// Covers those sets, if no one worker has had them all.
+    Covering(Cover),
     /// Checks seeds on this many sets.
     Checking(Selection, u64),
     Done,
@@ -51,6 +53,7 @@ enum Stage {
 pub(super) struct Partial {
     /// The cover of all sets up to the last of the items.
     selection: Option<Selection>,
+    gains: Gains,
     counts: Counts,
 }
 
@@ -163,28 +166,46 @@ impl Job for InfluenceJob {
             Stage::Choosing(sets) => {
                 Some(state.checked.as_ref().map_or(0, |(selection, _)| selection.sets)..sets)
             }
-            Stage::Checking(_, sets) => Some(0..sets),
+            Stage::Covering(Cover { sets, .. }) | Stage::Checking(_, sets) => Some(0..sets),
             Stage::Done => None,
         }
+    }
+
+    fn keeps_items(&self, state: &State) -> bool {
+        matches!(state.stage, Stage::Choosing(_) | Stage::Covering(_))
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
         let mut pool = Pool::new(&self.problem.network, device, self.seed)?;
         let least_batch = pool.store.search().least_batch();
-        Ok(Box::new(InfluenceWorker { job: self, pool, least_batch, grown: false, checked: 0 }))
+        Ok(Box::new(InfluenceWorker {
+            job: self,
+            pool,
+            least_batch,
+            part: None,
+            grown: false,
+            cover: None,
+            checked: 0,
+        }))
     }
 
     fn merge(&self, earlier: &mut Partial, later: Partial) {
         earlier.selection = later.selection.or(earlier.selection.take());
+        earlier.gains.add(later.gains);
         earlier.counts.add(later.counts);
     }
 
     fn step(&self, state: &mut State, result: Partial) {
+        let check = |selection: Selection| {
+            let sets = self.checking_sets(&selection);
+            Stage::Checking(selection, sets)
+        };
         state.stage = match std::mem::replace(&mut state.stage, Stage::Done) {
-            Stage::Choosing(_) => {
-                let selection = result.selection.expect("a round has items");
-                let sets = self.checking_sets(&selection);
-                Stage::Checking(selection, sets)
+            Stage::Choosing(sets) => result.selection.map_or(Stage::Covering(Cover::new(sets)), check),
+            Stage::Covering(mut cover) => {
+                let selection =
+                    result.selection.or_else(|| cover.step(result.gains, &self.standings, self.problem.k));
+                selection.map_or(Stage::Covering(cover), check)
             }
             Stage::Checking(selection, _) => {
                 let next = self.next_sets(&selection, &result.counts);
@@ -210,8 +231,11 @@ struct InfluenceWorker<'j> {
     job: &'j InfluenceJob,
     pool: Pool,
     least_batch: u64,
-    /// What has been done since the last collection.
+    /// If it shares the sets with others.
+    part: Option<Part>,
+    /// What has been asked for since the last collection.
     grown: bool,
+    cover: Option<Cover>,
     checked: u64,
 }
 
@@ -220,12 +244,21 @@ impl Worker<InfluenceJob> for InfluenceWorker<'_> {
         self.least_batch
     }
 
+    fn share(&mut self) {
+        self.part = Some(Part::default());
+    }
+
     fn run(&mut self, state: &State, items: Range<u64>) -> Result<()> {
         match (&state.stage, self.job.effort) {
             (&Stage::Choosing(sets), Effort::Epsilon(epsilon)) if sets > MOST_SAMPLES => {
                 Err(out_of_reach(epsilon))
             }
-            (&Stage::Choosing(sets), _) => {
+            (Stage::Choosing(_), _) if self.part.is_some() => self.pool.take_on(items),
+            (Stage::Covering(cover), _) if self.part.is_some() => {
+                self.cover.get_or_insert_with(|| cover.clone());
+                self.pool.take_on(items)
+            }
+            (&Stage::Choosing(sets) | &Stage::Covering(Cover { sets, .. }), _) => {
                 // The pool also makes up for the items that it was not given, as after a resume.
                 self.grown = true;
                 self.pool.extend(items.end, sets)
@@ -244,6 +277,12 @@ impl Worker<InfluenceJob> for InfluenceWorker<'_> {
         let selection = std::mem::take(&mut self.grown).then(|| select(&mut self.pool, standings, problem.k));
         let counts =
             Counts { samples: std::mem::take(&mut self.checked), counts: self.pool.store.search().take()? };
-        Ok(Partial { selection: selection.transpose()?, counts })
+        let gains =
+            self.part.as_mut().zip(self.cover.take()).map(|(part, cover)| part.gains(&mut self.pool, &cover));
+        Ok(Partial {
+            selection: selection.transpose()?,
+            gains: gains.transpose()?.unwrap_or_default(),
+            counts,
+        })
     }
 }

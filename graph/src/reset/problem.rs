@@ -8,7 +8,7 @@ use super::result::Tally;
 use super::source::{Origin, Segment, Source};
 use super::{Automaton, ResetResult};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Worker};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Shape, Worker};
 use astragal_kernel::Native;
 use astragal_rng::Key;
 use std::ops::Range;
@@ -129,6 +129,10 @@ impl Job for ResetJob {
                 .for_each(|number| _ = hasher.integer(number));
         }
         Ok(hasher.finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Tally {

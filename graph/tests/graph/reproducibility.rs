@@ -3,7 +3,7 @@
 use crate::{assert_refused, networks, power_law};
 use astragal_gpu_runtime::{Control, Device, Job, Run, Seed, Status};
 use astragal_graph::influence::{Effort, InfluenceProblem};
-use astragal_testing::{assert_agrees, devices, same_on_every_device};
+use astragal_testing::{assert_agrees, assert_divides, devices, same_on_every_device};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 /// A change here is a new revision of the solver, and belongs in the changelog.
@@ -98,5 +98,18 @@ fn saved_state_belongs_to_its_network() {
     let bytes = Run::new(&job(&networks[0])).to_bytes().unwrap();
     for other in networks[1..].iter().chain([&networks[0].clone().with_round_limit(2)]) {
         assert_refused(Run::from_bytes(&job(other), &bytes), "another problem");
+    }
+}
+
+/// With 700 seeds the shortlist runs out several times.
+#[test]
+fn devices_and_ranks_share_the_sets_and_their_cover() {
+    let networks = networks(&power_law(3000, 20_000));
+    for (network, (k, effort)) in
+        networks.into_iter().zip([(8, Effort::Epsilon(0.1)), (700, Effort::Sets(3000)), (1, Effort::Sets(2))])
+    {
+        let problem = InfluenceProblem::new(&network, k).unwrap().with_fixed(&[5, 2]).unwrap();
+        let failing: &[usize] = if k == 1 { &[1] } else { &[1, 6, 7, 40, 41, 42, 70] };
+        assert_divides(&problem.job(Seed::new(1), effort).unwrap(), 500, failing, |result| result.digest());
     }
 }

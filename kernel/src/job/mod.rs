@@ -18,7 +18,7 @@ pub(crate) use worker::{Backend, Failure, Harvest};
 use crate::cuda::CudaBackend;
 use crate::ir::Type;
 use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Sequence, Worker};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Sequence, Shape, Worker};
 use buffers::{Argument, Holder};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -162,6 +162,14 @@ impl Job for KernelJob<'_> {
 
     fn fingerprint(&self) -> Result<Digest> {
         Binding::new(self)?.fingerprint(self)
+    }
+
+    fn shape(&self) -> Shape {
+        match self.quota {
+            _ if self.buffers.values().any(|buffer| matches!(buffer, Argument::Rows(_))) => Shape::InPlace,
+            Some(_) => Shape::Passes,
+            None => Shape::OneRound { grain: self.cases.into() },
+        }
     }
 
     fn start(&self) -> State {

@@ -3,7 +3,8 @@
 use super::worker::KernelWorker;
 use super::{Binding, KernelJob, State};
 use crate::{Error, Tallies};
-use astragal_gpu_runtime::{self as runtime, Device, Digest, Hasher, Job, Worker};
+use astragal_gpu_runtime::{self as runtime, Device, Digest, Hasher, Job, Shape, Worker};
+use std::fmt::Display;
 use std::ops::Range;
 
 impl<'a> KernelJob<'a> {
@@ -12,7 +13,7 @@ impl<'a> KernelJob<'a> {
     /// Saved runs are then matched by the kernel's name, the seed, the declared tallies and `problem`, a digest
     /// of the problem as its user stated it. So they outlive changes to the kernel's code and arguments, as long
     /// as its tallies stay. `revision` is that of [`Job::revision`].
-    pub fn into_solver<O, E: From<Error> + From<runtime::Error>>(
+    pub fn into_solver<O, E: From<Error> + From<runtime::Error> + Display + Send>(
         self,
         revision: u64,
         problem: Digest,
@@ -29,7 +30,9 @@ struct Solver<'a, F> {
     interpret: F,
 }
 
-impl<O, E: From<Error> + From<runtime::Error>, F: Fn(Tallies) -> Result<O, E> + Sync> Job for Solver<'_, F> {
+impl<O, E: From<Error> + From<runtime::Error> + Display + Send, F: Fn(Tallies) -> Result<O, E> + Sync> Job
+    for Solver<'_, F>
+{
     type State = State;
     type Partial = Tallies;
     type Output = O;
@@ -48,6 +51,10 @@ impl<O, E: From<Error> + From<runtime::Error>, F: Fn(Tallies) -> Result<O, E> + 
         let mut hasher = Hasher::new();
         hasher.digest(self.problem).digest(Binding::new(&self.job)?.layout());
         Ok(hasher.integer(seed.value()).integer(*round).integer(items.start).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        self.job.shape()
     }
 
     fn start(&self) -> State {

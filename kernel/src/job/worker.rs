@@ -6,7 +6,7 @@ use crate::cuda::CudaBackend;
 use crate::ir::{Fault, Site};
 use crate::tally::GROUPS;
 use crate::{Error, Result, Tallies};
-use astragal_gpu_runtime::{Device, Job, Worker};
+use astragal_gpu_runtime::{Device, Job, Shape, Worker};
 use std::ops::Range;
 
 /// A check that an item did not pass. The least of several is the lowest item's.
@@ -72,7 +72,7 @@ pub(super) struct KernelWorker<'j> {
     /// The items that the binding was checked for, less those handed out: two lanes with one item would race
     /// for its rows.
     items: Range<u64>,
-    /// Where those start again after each round, in a job that may repeat one.
+    /// Where those start again after each collection, in a job without rows: it may repeat a round, or take over items.
     rewind: Option<u64>,
     group_items: [u64; GROUPS],
 }
@@ -86,7 +86,7 @@ impl<'j> KernelWorker<'j> {
             true => Box::new(CudaBackend::new(device, &kernel.cuda, &binding, count)?),
             false => Box::new(CpuBackend::new(device, kernel.tape(job.simd.checked()?), &binding, count)?),
         };
-        let rewind = job.quota.as_ref().map(|_| job.items.start);
+        let rewind = (job.shape() != Shape::InPlace).then_some(job.items.start);
         Ok(Self { binding, backend, items: job.items.clone(), rewind, group_items: [0; GROUPS] })
     }
 

@@ -86,3 +86,16 @@ fn a_job_ends_with_the_item_of_its_last_record() {
     assert_eq!(run.into_output().unwrap().items(), 300 * 1009);
     assert!(Run::from_bytes(&job(u64::MAX, 50), &saved).is_err());
 }
+
+#[test]
+fn devices_and_ranks_share_a_kernel_and_keep_its_records_in_order() {
+    let multiples = kernel(|k| {
+        let (found, total) = (k.records::<u32>("found", 1), k.total::<f32>("total"));
+        total.add(k.item().cast::<f32>().sqrt());
+        k.when((k.item() % 101).eq(0), || found.push(&[k.item().cast()]));
+    });
+    let job = || multiples.job(Seed::new(0), 5..100_000);
+    for job in [job(), job().until_records("found", 700)] {
+        astragal_testing::assert_divides(&job, 9000, &[0, 4, 5, 11], |tallies| tallies);
+    }
+}

@@ -3,7 +3,7 @@
 use super::search::{NONE, Search, on_device};
 use super::{Grid, REVISION, Samples, Som};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Worker, reserve};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker, reserve};
 use ndarray::Array2;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -87,6 +87,10 @@ impl Job for Matching<'_> {
 
     fn fingerprint(&self) -> Result<Digest> {
         Ok(Hasher::new().digest(self.map.digest()).digest(self.samples.digest()).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Vec<Match> {

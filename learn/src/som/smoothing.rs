@@ -12,7 +12,7 @@ use rayon::prelude::*;
 const REACH: f64 = 9.0;
 
 /// Fewer multiply-adds than this are not worth a thread.
-const LEAST_WORK: usize = 1 << 21;
+const LEAST_WORK: usize = 1 << 18;
 
 /// `sums` has a row for each node: S and then N. A node beyond the reach of all rows keeps its weight.
 pub(super) fn smooth(grid: Grid, radius: f64, sums: &[f64], weights: &mut [f32]) {

@@ -3,7 +3,7 @@
 use super::passes::{State, next_look};
 use super::{Goal, IntegralProblem, IntegralResult, Method, sampling};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Hasher, Job, Run, Seed, Worker};
+use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Hasher, Job, Run, Seed, Shape, Worker};
 use astragal_kernel::{KernelJob, Tallies};
 use std::mem;
 use std::ops::Range;
@@ -17,6 +17,10 @@ pub(super) struct IntegralJob {
 impl IntegralJob {
     fn is_vegas(&self) -> bool {
         self.problem.method == Method::Vegas
+    }
+
+    fn has_passes(&self) -> bool {
+        self.is_vegas() || self.goal.wants_error()
     }
 
     /// Multiplies by the volume, which by itself may be out of range.
@@ -64,6 +68,10 @@ impl Job for IntegralJob {
         Ok(Hasher::new().digest(self.problem.fingerprint()?).integer(self.seed.value()).finish())
     }
 
+    fn shape(&self) -> Shape {
+        if self.has_passes() { Shape::Passes } else { Shape::OneRound { grain: 1 } }
+    }
+
     fn start(&self) -> State {
         State::new(if self.is_vegas() { self.problem.axes.len() } else { 0 })
     }
@@ -74,11 +82,7 @@ impl Job for IntegralJob {
             .history
             .last()
             .is_some_and(|&(looked, integral)| looked == samples && self.goal.accepts(samples, integral));
-        let look = if self.is_vegas() || self.goal.wants_error() {
-            next_look(self.problem.method, samples)
-        } else {
-            u64::MAX
-        };
+        let look = if self.has_passes() { next_look(self.problem.method, samples) } else { u64::MAX };
         (!accepted && samples != self.goal.samples).then(|| samples..look.min(self.goal.samples))
     }
 

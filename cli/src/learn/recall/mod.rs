@@ -9,6 +9,7 @@ use crate::failure::Failure;
 use crate::labels::{Class, accuracy};
 use crate::matrix_input::rows_json;
 use crate::options::small_count;
+use crate::running::Task;
 use crate::solving::{Report, Solving, extend};
 use astragal_files::{csv_cell, write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
@@ -122,7 +123,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = memory
         .job(queries.values.view(), steps)
         .map_err(|problem| Failure::of_flag("duration", &arguments.duration.to_string(), problem))?;
-    let recalled = solving.solve(&job, "recall")?.0;
+    let recalled = solving.solve(&job, Task::new("recall"))?.0;
 
     let (count, spikes) = (recalled.nearest.len(), recalled.spikes.iter().sum::<u64>());
     let rows: Vec<_> = recalled.nearest.iter().map(|item| item.map(|item| index.rows[item])).collect();

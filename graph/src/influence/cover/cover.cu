@@ -38,6 +38,11 @@ extern "C" __global__ void uncover(u32* words, u64 length, u32* gains) {
     changes.finish(gains);
 }
 
+// Replaces each node of a list by its gain.
+extern "C" __global__ void gather(u32* nodes, u32 count, const u32* gains) {
+    for (u64 place = thread_index(); place < count; place += thread_count()) nodes[place] = gains[nodes[place]];
+}
+
 // Gives each shortlisted node its place in the list, from 1.
 extern "C" __global__ void enlist(const u64* bids, u32 count, u32* slots) {
     for (u64 slot = thread_index(); slot < count; slot += thread_count()) slots[bidder(bids[slot])] = slot + 1;

@@ -19,6 +19,9 @@ pub(in super::super) struct CpuStore {
     /// Sets that no share has yet.
     fresh: Vec<Vec<u32>>,
     shares: Vec<Share>,
+    shortlist: Vec<Bid>,
+    /// The place of each shortlisted node.
+    slots: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -40,7 +43,22 @@ impl CpuStore {
             search,
             fresh: Vec::new(),
             shares: Vec::new(),
+            shortlist: Vec::new(),
+            slots: zeroed_vec(network.graph().nodes())?,
         })
+    }
+}
+
+impl CpuStore {
+    fn gain(&self, node: u32) -> u32 {
+        self.shares.iter().map(|share| share.gains[node as usize]).sum()
+    }
+
+    /// Call it in the device's pool.
+    fn cover_sets(&mut self, node: u32) {
+        let least_shares = if self.gain(node) < 1000 { self.shares.len() } else { 1 };
+        let slot = self.slots[node as usize] as usize;
+        self.shares.par_iter_mut().with_min_len(least_shares).for_each(|share| share.cover(slot));
     }
 }
 
@@ -146,34 +164,41 @@ impl Store for CpuStore {
         Ok(gains)
     }
 
-    fn pick(&mut self, shortlist: &[Bid], rival: Bid, most: usize) -> Result<Vec<Bid>> {
-        let (mut slots, mut listed) =
-            (zeroed_vec::<u32>(self.nodes)?, zeroed_vec::<u64>(self.nodes.div_ceil(64))?);
+    fn gains_of(&mut self, nodes: &[u32]) -> Result<Vec<u32>> {
+        Ok(nodes.iter().map(|&node| self.gain(node)).collect())
+    }
+
+    fn enlist(&mut self, shortlist: &[Bid]) -> Result<()> {
+        let mut listed = zeroed_vec::<u64>(self.nodes.div_ceil(64))?;
         for (slot, node) in (0..).zip(shortlist.iter().map(|bid| bid.node() as usize)) {
-            slots[node] = slot;
+            self.slots[node] = slot;
             listed[node / 64] |= 1 << (node % 64);
         }
-        let shares = &mut self.shares;
-        self.device.install(|| {
-            shares.par_iter_mut().try_for_each(|share| share.index(shortlist, &listed, &slots))?;
-            // A bid in the heap may be stale, and is then too high.
-            let (mut heap, mut picks) = (shortlist.iter().copied().collect::<BinaryHeap<_>>(), Vec::new());
+        self.shortlist = shortlist.to_vec();
+        let shares = self.shares.par_iter_mut();
+        self.device.install(|| shares.try_for_each(|share| share.index(shortlist, &listed, &self.slots)))
+    }
+
+    fn pick(&mut self, rival: Bid, most: usize) -> Result<Vec<Bid>> {
+        // A bid in the heap may be stale, and is then too high.
+        let (mut heap, mut picks) = (BinaryHeap::from(std::mem::take(&mut self.shortlist)), Vec::new());
+        self.device.clone().install(|| {
             while let Some(bid) = heap.pop().filter(|&bid| bid > rival && picks.len() < most) {
-                let node = bid.node() as usize;
-                let gain = shares.iter().map(|share| share.gains[node]).sum();
+                let gain = self.gain(bid.node());
                 if gain < bid.gain() {
                     heap.push(bid.with_gain(gain));
-                    continue;
+                } else {
+                    self.cover_sets(bid.node());
+                    picks.push(bid);
                 }
-                let least_shares = if gain < 1000 { shares.len() } else { 1 };
-                shares
-                    .par_iter_mut()
-                    .with_min_len(least_shares)
-                    .for_each(|share| share.cover(slots[node] as usize));
-                picks.push(bid);
             }
-            shares.iter_mut().for_each(|share| share.entries = Vec::new());
-            Ok(picks)
-        })
+        });
+        self.shares.iter_mut().for_each(|share| share.entries = Vec::new());
+        Ok(picks)
+    }
+
+    fn cover(&mut self, node: u32) -> Result<()> {
+        self.device.clone().install(|| self.cover_sets(node));
+        Ok(())
     }
 }

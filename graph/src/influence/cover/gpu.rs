@@ -3,7 +3,7 @@
 use super::super::Network;
 use super::super::live_arcs::Direction;
 use super::super::search::{GpuSearch, Search};
-use super::{Bid, Store};
+use super::{Bid, Standing, Store};
 use crate::Result;
 use crate::WORDS_CUDA;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module, Stream};
@@ -24,11 +24,20 @@ pub(in super::super) struct GpuStore {
     length: u64,
     gains: Buffer<u32>,
     slots: Buffer<u32>,
+    shortlist: Option<Shortlist>,
     uncover: Launcher,
+    gather: Launcher,
     enlist: Launcher,
     index: Launcher,
     choose: Launcher,
     cover: Launcher,
+}
+
+/// With its index. Slots count from 1, and a slot's entries lie from the cursor before its own to its own.
+struct Shortlist {
+    bids: Buffer<u64>,
+    cursors: Buffer<u64>,
+    entries: Buffer<u64>,
 }
 
 struct Launcher(Function, LaunchConfig, Stream);
@@ -62,12 +71,31 @@ impl GpuStore {
             length: 0,
             gains: Buffer::zeros(device, &[nodes])?,
             slots: Buffer::zeros(device, &[nodes])?,
+            shortlist: None,
             uncover: launcher("uncover")?,
+            gather: launcher("gather")?,
             enlist: launcher("enlist")?,
             index: launcher("index_shortlist")?,
             choose,
             cover: launcher("cover")?,
         })
+    }
+
+    /// # Safety
+    /// The pick of this step must be [`Bid::NONE`] or a bid of the shortlist, whose index must be the current one.
+    unsafe fn cover_pick(&mut self, shortlist: &Shortlist, picks: &Buffer<u64>, step: u32) -> Result<()> {
+        let arguments = [
+            (&mut self.words).into(),
+            self.length.into(),
+            picks.into(),
+            step.into(),
+            (&self.slots).into(),
+            (&shortlist.cursors).into(),
+            (&shortlist.entries).into(),
+            (&mut self.gains).into(),
+        ];
+        // SAFETY: the arguments match, and the caller answers for the index.
+        unsafe { self.cover.launch(&arguments) }
     }
 }
 
@@ -97,7 +125,7 @@ impl Store for GpuStore {
 
     fn uncover(&mut self, members: u64) -> Result<()> {
         assert!(members <= self.capacity());
-        self.length = members;
+        (self.length, self.shortlist) = (members, None);
         self.gains.clear()?;
         // SAFETY: the words are within the buffer, and each names a node.
         unsafe { self.uncover.launch(&[(&mut self.words).into(), members.into(), (&mut self.gains).into()]) }
@@ -107,53 +135,63 @@ impl Store for GpuStore {
         Ok(self.gains.to_vec()?)
     }
 
-    fn pick(&mut self, shortlist: &[Bid], rival: Bid, most: usize) -> Result<Vec<Bid>> {
-        let Self { words, gains, slots, length, .. } = self;
-        let (device, count, length) = (words.device().clone(), shortlist.len() as u32, *length);
-        // Slots count from 1. Once the index is made, a slot's entries lie from the cursor before its own to its own.
-        let (mut starts, mut total) = (vec![0; CURSOR_STRIDE], 0);
+    fn gains_of(&mut self, nodes: &[u32]) -> Result<Vec<u32>> {
+        assert!(nodes.iter().all(|&node| (node as usize) < self.gains.len()));
+        let mut list = Buffer::from_slice(self.words.device(), nodes)?;
+        // SAFETY: the list has so many nodes.
+        unsafe {
+            self.gather.launch(&[(&mut list).into(), (nodes.len() as u32).into(), (&self.gains).into()])
+        }?;
+        Ok(list.to_vec()?)
+    }
+
+    fn enlist(&mut self, shortlist: &[Bid]) -> Result<()> {
+        let (device, mut starts, mut total) = (self.words.device(), vec![0; CURSOR_STRIDE], 0);
         for bid in shortlist {
             starts.extend([total; CURSOR_STRIDE]);
             total += u64::from(bid.gain());
         }
-        let mut bids = Buffer::from_slice(&device, &shortlist.iter().map(|bid| bid.0).collect::<Vec<_>>())?;
-        let mut cursors = Buffer::from_slice(&device, &starts)?;
-        let mut entries = Buffer::<u64>::zeros(&device, &[total as usize])?;
-        let mut picks = Buffer::<u64>::zeros(&device, &[most])?;
-        slots.clear()?;
+        self.shortlist = None;
+        let bids = Buffer::from_slice(device, &shortlist.iter().map(|bid| bid.0).collect::<Vec<_>>())?;
+        let (mut cursors, mut entries) =
+            (Buffer::from_slice(device, &starts)?, Buffer::zeros(device, &[total as usize])?);
+        self.slots.clear()?;
         // SAFETY: the bids name nodes, and their gains are current, so the entries are just enough.
         unsafe {
-            self.enlist.launch(&[(&bids).into(), count.into(), slots.into()])?;
+            self.enlist.launch(&[
+                (&bids).into(),
+                (shortlist.len() as u32).into(),
+                (&mut self.slots).into(),
+            ])?;
             self.index.launch(&[
-                (&*words).into(),
-                length.into(),
-                (&*slots).into(),
+                (&self.words).into(),
+                self.length.into(),
+                (&self.slots).into(),
                 (&mut cursors).into(),
                 (&mut entries).into(),
             ])?;
         }
+        self.shortlist = Some(Shortlist { bids, cursors, entries });
+        Ok(())
+    }
+
+    fn pick(&mut self, rival: Bid, most: usize) -> Result<Vec<Bid>> {
+        let mut shortlist = self.shortlist.take().expect("there is a shortlist");
+        let (mut picks, count) =
+            (Buffer::<u64>::zeros(self.words.device(), &[most])?, shortlist.bids.len() as u32);
         for step in 0..most as u32 {
             // SAFETY: `picks` has a place for the step, and the rest is as the index was made.
             unsafe {
                 self.choose.launch(&[
-                    (&mut bids).into(),
+                    (&mut shortlist.bids).into(),
                     count.into(),
-                    (&*gains).into(),
-                    (&*slots).into(),
+                    (&self.gains).into(),
+                    (&self.slots).into(),
                     rival.0.into(),
                     (&mut picks).into(),
                     step.into(),
                 ])?;
-                self.cover.launch(&[
-                    words.into(),
-                    length.into(),
-                    (&picks).into(),
-                    step.into(),
-                    (&*slots).into(),
-                    (&cursors).into(),
-                    (&entries).into(),
-                    gains.into(),
-                ])?;
+                self.cover_pick(&shortlist, &picks, step)?;
             }
             if (step as usize + 1).is_multiple_of(PICKS_AT_A_TIME) && picks.get(step as usize)? == Bid::NONE.0
             {
@@ -161,6 +199,15 @@ impl Store for GpuStore {
             }
         }
         Ok(picks.to_vec()?.into_iter().map(Bid).take_while(|&pick| pick != Bid::NONE).collect())
+    }
+
+    fn cover(&mut self, node: u32) -> Result<()> {
+        let pick = Buffer::from_slice(self.words.device(), &[Bid::new(Standing::Candidate, 0, node).0])?;
+        let shortlist = self.shortlist.take().expect("there is a shortlist");
+        // SAFETY: the node is on the shortlist.
+        unsafe { self.cover_pick(&shortlist, &pick, 0) }?;
+        self.shortlist = Some(shortlist);
+        Ok(())
     }
 }
 

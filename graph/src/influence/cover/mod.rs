@@ -5,9 +5,11 @@
 //! the best node that was left out. Gains only fall, so these are exactly the picks of plain greedy.
 
 mod cpu;
+mod divided;
 mod gpu;
 
 pub(super) use cpu::CpuStore;
+pub(super) use divided::{Cover, Gains, Part};
 pub(super) use gpu::GpuStore;
 
 use super::NODE;
@@ -35,7 +37,7 @@ pub(super) enum Standing {
 
 /// A node's claim to be picked next: its standing, the uncovered sets that it is in, and the complement of its index.
 /// The greatest wins, so ties go to the lowest index. `cover.cu` reads the same bits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Bid(u64);
 
 impl Bid {
@@ -90,9 +92,18 @@ pub(super) trait Store: Send {
     /// The uncovered sets that each node is in.
     fn gains(&mut self) -> Result<Vec<u32>>;
 
-    /// Picks up to `most` nodes of a shortlist with current gains, for as long as they outbid `rival`, and covers
-    /// their sets. It returns the winning bids.
-    fn pick(&mut self, shortlist: &[Bid], rival: Bid, most: usize) -> Result<Vec<Bid>>;
+    /// The same for some nodes that have not been picked.
+    fn gains_of(&mut self, nodes: &[u32]) -> Result<Vec<u32>>;
+
+    /// Indexes the uncovered sets of a shortlist with current gains.
+    fn enlist(&mut self, shortlist: &[Bid]) -> Result<()>;
+
+    /// Picks up to `most` nodes of the shortlist, for as long as they outbid `rival`, and covers their sets. It returns the
+    /// winning bids, and drops the index.
+    fn pick(&mut self, rival: Bid, most: usize) -> Result<Vec<Bid>>;
+
+    /// Covers the sets of one node of the shortlist.
+    fn cover(&mut self, node: u32) -> Result<()>;
 }
 
 /// The outcome of a greedy cover.
@@ -107,35 +118,48 @@ pub(super) struct Selection {
     pub ceiling: u64,
 }
 
+fn leaders(standings: &[Standing], gains: Vec<u32>, count: usize) -> Vec<Bid> {
+    let nodes = (0..).zip(standings).zip(gains).filter(|((_, standing), _)| **standing != Standing::Excluded);
+    best(nodes.map(|((node, &standing), gain)| Bid::new(standing, gain, node)), count)
+}
+
+/// The most nodes on the first shortlist, and on the one after each.
+fn first_length(seeds: usize) -> usize {
+    (4 * seeds + 64).min(MOST_SHORTLISTED)
+}
+
+fn next_length(length: usize) -> usize {
+    (4 * length).min(MOST_SHORTLISTED)
+}
+
+/// Up to so many of the best bids, as far as their index fits beside the members, and the best bid that is left out.
+fn shortlist(standings: &[Standing], gains: Vec<u32>, length: usize, members: u64) -> (Vec<Bid>, Bid) {
+    let (mut bids, mut entries) = (leaders(standings, gains, length + 1), 0);
+    let fitting = bids.iter().take(length).take_while(|bid| {
+        entries += u64::from(bid.gain());
+        entries <= FREE_ENTRIES.max(members / 8)
+    });
+    let others = bids.split_off(fitting.count().max(1));
+    (bids, others.first().copied().unwrap_or(Bid::NONE))
+}
+
 /// Picks the fixed nodes and then `k` candidates, of which there must be enough.
 pub(super) fn select(pool: &mut super::pool::Pool, standings: &[Standing], k: usize) -> Result<Selection> {
     let (store, held) = (&mut pool.store, pool.held);
     let mut standings = standings.to_vec();
     let wanted = k + standings.iter().filter(|&&standing| standing == Standing::Fixed).count();
-    let leaders = |standings: &[Standing], gains: Vec<u32>, count| {
-        let nodes =
-            (0..).zip(standings).zip(gains).filter(|((_, standing), _)| **standing != Standing::Excluded);
-        best(nodes.map(|((node, &standing), gain)| Bid::new(standing, gain, node)), count)
-    };
 
     store.uncover(held.members)?;
-    let (mut seeds, mut covered) = (Vec::new(), 0);
-    let mut length = (4 * wanted + 64).min(MOST_SHORTLISTED);
+    let (mut seeds, mut covered, mut length) = (Vec::new(), 0, first_length(wanted));
     while seeds.len() < wanted {
-        let bids = leaders(&standings, store.gains()?, length + 1);
-        let mut entries = 0;
-        let fitting = bids.iter().take(length).take_while(|bid| {
-            entries += u64::from(bid.gain());
-            entries <= FREE_ENTRIES.max(held.members / 8)
-        });
-        let (shortlist, others) = bids.split_at(fitting.count().max(1));
-        let rival = others.first().copied().unwrap_or(Bid::NONE);
-        for pick in store.pick(shortlist, rival, shortlist.len().min(wanted - seeds.len()))? {
+        let (shortlist, rival) = shortlist(&standings, store.gains()?, length, held.members);
+        store.enlist(&shortlist)?;
+        for pick in store.pick(rival, shortlist.len().min(wanted - seeds.len()))? {
             standings[pick.node() as usize] = Standing::Excluded;
             seeds.push(pick.node());
             covered += u64::from(pick.gain());
         }
-        length = (4 * length).min(MOST_SHORTLISTED);
+        length = next_length(length);
     }
     let further: u64 = leaders(&standings, store.gains()?, k).iter().map(|bid| u64::from(bid.gain())).sum();
     Ok(Selection { seeds, sets: held.sets, members: held.members, covered, ceiling: covered + further })

@@ -35,7 +35,8 @@ pub(super) struct GpuSearch<'s> {
     /// For a partition's rows: the nearest node, and the nearest of the others.
     nearest: [Buffer<u32>; 2],
     add: Function,
-    /// The scales and the sums, once rows have been added.
+    fold: Function,
+    /// The scales, and a power of two of copies of the sums, once rows have been added.
     sums: Option<(Buffer<f64>, Buffer<i64>)>,
 }
 
@@ -201,6 +202,7 @@ impl<'s> GpuSearch<'s> {
             searcher,
             nearest: [Buffer::zeros(device, &[partition])?, Buffer::zeros(device, &[partition])?],
             add: module.function("add")?,
+            fold: module.function("fold")?,
             sums: None,
         })
     }
@@ -232,11 +234,13 @@ impl Search for GpuSearch<'_> {
     fn add(&mut self, rows: Range<usize>, units: &Units) -> Result<()> {
         let (device, columns, partitions) =
             (self.searcher.device.clone(), self.searcher.columns, self.partitions(rows));
+        let length = self.searcher.nodes * (columns + 1);
+        let copies = 1 << ((1 << 20) / length).clamp(1, 32).ilog2();
         let (scales, sums) = match &mut self.sums {
             Some(both) => both,
             none => none.insert((
                 Buffer::from_slice(&device, &units.scales)?,
-                Buffer::zeros(&device, &[self.searcher.nodes, columns + 1])?,
+                Buffer::zeros(&device, &[copies, length])?,
             )),
         };
         for rows in partitions {
@@ -249,6 +253,8 @@ impl Search for GpuSearch<'_> {
                 word(columns),
                 (&*scales).into(),
                 (&self.nearest[0]).into(),
+                word(copies),
+                word(length),
                 (&mut *sums).into(),
             ];
             // SAFETY: the arguments match, and the search has given each row a node.
@@ -258,7 +264,12 @@ impl Search for GpuSearch<'_> {
     }
 
     fn take_sums(&mut self) -> Result<Vec<i64>> {
-        Ok(self.sums.take().map_or(Ok(Vec::new()), |(_, sums)| sums.to_vec())?)
+        let Some((_, mut sums)) = self.sums.take() else { return Ok(Vec::new()) };
+        let (copies, length) = (sums.shape()[0], sums.shape()[1]);
+        let arguments = [word(copies), word(length), (&mut sums).into()];
+        // SAFETY: the arguments match, and each thread has its own word of every copy.
+        unsafe { launch(&self.fold, &self.searcher.device, length.div_ceil(256), 256, &arguments) }?;
+        Ok(sums.read(0..length)?)
     }
 
     fn two_nearest(&mut self, rows: Range<usize>) -> Result<Vec<[u32; 2]>> {

@@ -204,11 +204,22 @@ extern "C" __global__ __launch_bounds__(256) void resolve(
     }
 }
 
-// A thread for each value of each row, and one more to count it. The twin of `Units::add`.
+// A thread for each value of each row, and one more to count it. The twin of `Units::add`. Additions to one address take
+// turns, so the rows are dealt out to several copies of the sums, each of `length` words.
 extern "C" __global__ void add(const float* __restrict__ points, u64 first, u32 count, u32 columns,
-                               const double* __restrict__ scales, const u32* __restrict__ nearest, u64* sums) {
+                               const double* __restrict__ scales, const u32* __restrict__ nearest, u32 copies, u32 length,
+                               u64* sums) {
     const u32 index = blockIdx.x * blockDim.x + threadIdx.x, row = index / (columns + 1), column = index % (columns + 1);
     if (row >= count) return;
     const u64 units = column == columns ? 1 : __double2ll_rn(points[(first + row) * columns + column] * scales[column]);
-    atomicAdd(&sums[u64(nearest[row]) * (columns + 1) + column], units);
+    atomicAdd(&sums[(row & (copies - 1)) * length + nearest[row] * (columns + 1) + column], units);
+}
+
+// Adds all copies to the first.
+extern "C" __global__ void fold(u32 copies, u32 length, u64* sums) {
+    const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+    if (index >= length) return;
+    u64 sum = 0;
+    for (u32 copy = 0; copy < copies; ++copy) sum += sums[copy * length + index];
+    sums[index] = sum;
 }

@@ -8,7 +8,7 @@ use super::{AssociativeMemory, cpu, row_major};
 use crate::error::require;
 use crate::{Error, Result};
 use astragal_blas::{Matrix, Metric, NeighborSearch};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Worker, reserve};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker, reserve};
 use bytemuck::cast_slice;
 use ndarray::{Array2, ArrayView2, AsArray, Axis, Ix2};
 use std::ops::Range;
@@ -162,6 +162,10 @@ impl Job for RecallJob<'_> {
     fn fingerprint(&self) -> Result<Digest> {
         let cues = self.cues(0..self.cues.nrows());
         Ok(self.memory.hasher().integer(self.steps.into()).bytes(cast_slice(cues)).finish())
+    }
+
+    fn shape(&self) -> Shape {
+        Shape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Answered {

@@ -197,8 +197,8 @@ fn optdigits_is_mapped_as_well_as_by_the_peers() {
             SomProblem::new(&samples, Grid::rectangular(side, side).unwrap(), Training::default()).unwrap();
         let first_rows = data.slice(s![..side * side, ..]).into_shape_with_order((side, side, 64)).unwrap();
         let from_first_rows = errors(&problem.clone().starting_from(first_rows).unwrap(), 0);
-        let seeds = ndarray::Array1::from_iter((0..20).map(|seed| errors(&problem, seed).0));
-        let (mean, error) = (seeds.mean().unwrap(), seeds.std(1.0) / 20f64.sqrt());
+        let seeds = ndarray::Array1::from_iter((0..100).map(|seed| errors(&problem, seed).0));
+        let (mean, error) = (seeds.mean().unwrap(), seeds.std(1.0) / 100f64.sqrt());
         println!(
             "side {side}: {from_first_rows:?} from the first rows, and {mean} +- {error} over the seeds"
         );
@@ -212,9 +212,9 @@ fn optdigits_is_mapped_as_well_as_by_the_peers() {
         assert!(
             (from_first_rows.0 - minisom[0]).abs() < 1e-5 && (from_first_rows.1 - minisom[1]).abs() < 1e-5
         );
-        let xpysom = peer("xpysom-20-seeds");
+        let xpysom = peer("xpysom-100-seeds");
         assert!(mean < xpysom[0] + 2.0 * libm::hypot(error, xpysom[2]));
-        assert!(seeds.iter().all(|&ours| ours < peer("xpysom-defaults-20-seeds")[0]));
+        assert!(seeds.iter().all(|&ours| ours < peer("xpysom-defaults-100-seeds")[0]));
     }
 }
 

@@ -1,0 +1,233 @@
+//! How the program runs jobs: on which devices and ranks, with which checkpoint, and up to where.
+
+pub(crate) mod cluster;
+mod devices;
+mod flags;
+pub(crate) mod merge;
+mod signals;
+mod task;
+
+pub(crate) use devices::DeviceChoice;
+pub(crate) use flags::{RunFlags, restrict_flags};
+pub(crate) use signals::interrupted_status;
+pub(crate) use task::Task;
+
+use crate::console::{note, progress_bar};
+use crate::failure::Failure;
+use crate::options::Common;
+use astragal_gpu_runtime::{Checkpoint, Control, Device, Job, Progress, Run, Setback, Shape, Status};
+use serde_json::{Value, json};
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
+use task::Role;
+
+/// What the jobs of one command share.
+pub(crate) struct Runner<'a> {
+    flags: &'a RunFlags,
+    /// At least one.
+    pub devices: Vec<Device>,
+    cancel: Arc<AtomicBool>,
+    checkpoint: Option<Checkpoint>,
+    file: Option<PathBuf>,
+    /// The main jobs, which share the time limit, and how each has ended so far.
+    pub main_jobs: usize,
+    endings: Vec<Status>,
+    pub is_interrupted: bool,
+    pub seconds: f64,
+    is_resumed: bool,
+    mixes_revisions: bool,
+    /// Whether all jobs have met `--error`.
+    pub reached_error: Option<bool>,
+    failed_devices: Vec<Value>,
+}
+
+impl<'a> Runner<'a> {
+    pub(crate) fn start(options: &'a Common, devices: Vec<Device>) -> Result<Self, Failure> {
+        let (flags, file) = (&options.run, options.run.file(options.out.as_deref())?);
+        let cancel = signals::listen(file.is_some())?;
+        let checkpoint =
+            file.as_ref().filter(|_| !cluster::is_follower()).map(Checkpoint::open).transpose()?;
+        let checkpoint = checkpoint.map(|checkpoint| {
+            let checkpoint = flags.checkpoint_every.into_iter().fold(checkpoint, Checkpoint::every);
+            flags.shard.iter().fold(checkpoint, |checkpoint, _| checkpoint.with_note(merge::own_command()))
+        });
+        let (endings, is_interrupted, seconds, is_resumed, mixes_revisions, reached_error, failed_devices) =
+            Default::default();
+        Ok(Self {
+            flags,
+            devices,
+            cancel,
+            checkpoint,
+            file,
+            main_jobs: 1,
+            endings,
+            is_interrupted,
+            seconds,
+            is_resumed,
+            mixes_revisions,
+            reached_error,
+            failed_devices,
+        })
+    }
+
+    /// Whether Ctrl-C has been pressed, for work that then stops short by itself.
+    pub(crate) fn look_for_interrupt(&mut self) -> bool {
+        self.is_interrupted |= self.cancel.load(Ordering::Relaxed);
+        self.is_interrupted
+    }
+
+    /// Whether a main job has ended before its last item.
+    pub(crate) fn has_stopped_short(&self) -> bool {
+        self.endings.iter().any(|&ending| ending != Status::Finished)
+    }
+
+    pub(crate) fn is_last_job_done(&self) -> bool {
+        self.is_interrupted || self.endings.len() >= self.main_jobs
+    }
+
+    /// Gives a job's output, which a shard does not have, and the seconds it took.
+    pub(crate) fn run<J: Job>(
+        &mut self,
+        job: &J,
+        task: Task<'_, J>,
+    ) -> Result<(Option<J::Output>, f64), Failure> {
+        let (Task { label, role, share, estimates, explain }, flags) = (task, self.flags);
+        let (cluster, bar, setbacks) = (cluster::current(), progress_bar(label), Mutex::new(Vec::new()));
+        let show = |progress: Progress| {
+            let (done, all) = share(progress);
+            bar.set_length(all);
+            bar.set_position(done);
+        };
+        let tell = |setback: Setback| {
+            bar.suspend(|| note(&setback));
+            setbacks.lock().unwrap_or_else(PoisonError::into_inner).push(setback);
+        };
+        let mut control = Control::new().on_progress(&show).on_setback(&tell).cancel_on(&self.cancel);
+        control = cluster.iter().fold(control, |control, cluster| control.across(&**cluster));
+        if role == Role::Main {
+            let (number, jobs_left) =
+                (self.endings.len(), self.main_jobs.saturating_sub(self.endings.len()).max(1));
+            let spent = std::time::Duration::from_secs_f64(self.seconds);
+            control = flags.time.iter().fold(control, |control, time| {
+                control.time_limit(time.saturating_sub(spent) / jobs_left as u32)
+            });
+            control = flags
+                .stop_at
+                .get(number)
+                .or(flags.stop_at.last())
+                .iter()
+                .fold(control, |control, &&work| control.stop_at(work));
+        }
+
+        let judge = flags.error.zip(estimates).map(|(wanted, estimates)| {
+            move |output: &J::Output| task::are_within(&estimates(output), wanted)
+        });
+        let mut run = match flags.shard {
+            _ if !flags.merged.is_empty() => Run::merge(job, &flags.merged),
+            Some(_) if !matches!(job.shape(), Shape::OneRound { .. }) => {
+                let problem =
+                    "--shard needs a job of one round, and this one adapts or stops by what it has found";
+                return Err(Failure::Input(format!("{problem}; use --device or mpirun to divide it")));
+            }
+            Some(shard) => Run::of_shard(job, shard),
+            None => Ok(Run::new(job)),
+        }
+        .map_err(&explain)?;
+        if let Some(checkpoint) = self.checkpoint.as_mut().filter(|_| role != Role::Aside) {
+            run = run.with_checkpoint(checkpoint).map_err(&explain)?;
+            if run.has_begun() && !std::mem::replace(&mut self.is_resumed, true) {
+                self.file.iter().for_each(|file| note(format!("resuming from {}", file.display())));
+            }
+        }
+        if run.mixes_revisions() && !std::mem::replace(&mut self.mixes_revisions, true) {
+            note(
+                "the saved work is that of another revision of the solver, so the digest will differ from an unbroken run's",
+            );
+        }
+        if let Some(judge) = &judge {
+            run = run.until(judge);
+        }
+
+        let status = run.advance_on(&self.devices, &control);
+        bar.finish_and_clear();
+        let (status, seconds) = (status.map_err(&explain)?, run.seconds());
+        let output = flags.shard.is_none().then(|| run.into_output()).transpose().map_err(&explain)?;
+        if let Some(is_reached) = judge.zip(output.as_ref()).map(|(judge, output)| judge(output)) {
+            if !is_reached && status == Status::Finished {
+                note("the wanted error is not reached with the samples that were allowed");
+            }
+            self.reached_error = Some(is_reached && self.reached_error != Some(false));
+        }
+        for setback in setbacks.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            if let Setback::Device { device, error, .. } = setback {
+                self.failed_devices.push(json!({ "device": device, "error": error }));
+            }
+        }
+        self.endings.extend((role == Role::Main).then_some(status));
+        self.is_interrupted |= status == Status::Cancelled;
+        self.seconds += seconds;
+        Ok((output, seconds))
+    }
+
+    /// Such as `cuda:0,cpu`.
+    pub(crate) fn device_names(&self) -> String {
+        Vec::from_iter(self.devices.iter().map(Device::to_string)).join(",")
+    }
+
+    /// The same, with the ranks.
+    pub(crate) fn place(&self) -> String {
+        let ranks = cluster::current().map(|cluster| cluster.size()).filter(|&ranks| ranks > 1);
+        self.device_names() + &ranks.map_or(String::new(), |ranks| format!(", in {ranks} ranks"))
+    }
+
+    /// What `--stop-at` needs to repeat the result, if a limit has stopped a job.
+    fn stop_at(&self) -> Option<String> {
+        let work = |ending: &Status| {
+            if let Status::Stopped(work) = ending { work.to_string() } else { "end".into() }
+        };
+        let works = Vec::from_iter(self.endings.iter().map(work));
+        works.iter().any(|work| work != "end").then(|| works.join(","))
+    }
+
+    /// What the summary says beside the results.
+    pub(crate) fn remarks(&self) -> Vec<String> {
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let failed = self
+            .failed_devices
+            .iter()
+            .map(|failed| format!("{} failed, and the other devices took over", text(&failed["device"])));
+        let stopped =
+            self.stop_at().map(|work| format!("stopped short; --stop-at {work} repeats this result"));
+        let shard = self.flags.shard.zip(self.file.as_ref()).map(|(shard, file)| {
+            let state = if self.has_stopped_short() { "unfinished" } else { "done" };
+            format!("shard {shard} is {state}, in {}", file.display())
+        });
+        failed.chain(stopped).chain(shard).collect()
+    }
+
+    pub(crate) fn json(&self) -> Value {
+        json!({
+            "ranks": cluster::current().map_or(1, |cluster| cluster.size()),
+            "checkpoint": self.file.as_ref().map(|file| file.to_string_lossy()),
+            "shard": self.flags.shard.map(|shard| shard.to_string()),
+            "resumed": self.is_resumed,
+            "mixes_revisions": self.mixes_revisions,
+            "stop_at": self.stop_at(),
+            "wanted_error": self.flags.error,
+            "reached_error": self.reached_error,
+            "failed_devices": self.failed_devices,
+        })
+    }
+
+    /// Fails if the last save has, or the run was interrupted.
+    pub(crate) fn close(&mut self) -> Result<(), Failure> {
+        let is_saved = self.checkpoint.is_some();
+        self.checkpoint.take().map_or(Ok(()), Checkpoint::close)?;
+        match self.is_interrupted {
+            true if is_saved => Err(Failure::Interrupted("the same command goes on from the checkpoint")),
+            true => Err(Failure::Interrupted("the results cover the work done so far")),
+            false => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The file in which runs are saved as they go.
+
+use super::snapshot::{self, MAGIC};
+use crate::{Digest, Error, Result};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fmt, mem};
+
+const SAVED_AS: &str = "checkpoint";
+
+/// By default saves are so far apart, and at least so many times as long as the last one took.
+const INTERVAL: Duration = Duration::from_secs(60);
+const COSTS: u32 = 200;
+
+/// A file that holds the runs of one program: see [`Run::with_checkpoint`](crate::Run::with_checkpoint).
+///
+/// Each save writes `FILE.part`, waits until that is on the disk, and renames it. So the file is always whole, whenever the
+/// process dies. It is locked against other processes as long as this lives.
+pub struct Checkpoint {
+    path: PathBuf,
+    /// Holds the lock.
+    file: File,
+    contents: Contents,
+    /// Whether the file is known to be this program's.
+    is_ours: bool,
+    interval: Option<Duration>,
+    /// When the last save ended, and how long it took.
+    saved: (Instant, Duration),
+    failure: Option<Error>,
+}
+
+/// Its fields are a stored format.
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Contents {
+    note: String,
+    runs: Vec<Entry>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry {
+    solver: String,
+    fingerprint: Digest,
+    /// Those of [`Run::to_bytes`](crate::Run::to_bytes).
+    bytes: Vec<u8>,
+}
+
+/// Says which file a refusal is about.
+pub(super) fn refusal(path: &Path, problem: impl fmt::Display) -> Error {
+    Error::Snapshot(format!("{}: {problem}", path.display()))
+}
+
+/// The same for an error of the saved bytes themselves.
+pub(super) fn blame(path: &Path, error: Error) -> Error {
+    if let Error::Snapshot(problem) = error { refusal(path, problem) } else { error }
+}
+
+impl Contents {
+    pub(super) fn read(path: &Path) -> Result<Self> {
+        Self::read_from(path, &File::open(path).map_err(|cause| refusal(path, cause))?)
+    }
+
+    fn read_from(path: &Path, mut file: &File) -> Result<Self> {
+        let (mut bytes, unreadable) = (Vec::new(), |cause| refusal(path, cause));
+        file.take(MAGIC.len() as u64).read_to_end(&mut bytes).map_err(unreadable)?;
+        if bytes != MAGIC {
+            return Err(refusal(
+                path,
+                if bytes.is_empty() { "it is empty" } else { "it is not an Astragal checkpoint" },
+            ));
+        }
+        file.read_to_end(&mut bytes).map_err(unreadable)?;
+        snapshot::decode(SAVED_AS, Digest::of(&[]), &bytes).map_err(|error| blame(path, error))
+    }
+
+    fn place_of(&self, solver: &str, fingerprint: Digest) -> Option<usize> {
+        self.runs.iter().position(|run| run.solver == solver && run.fingerprint == fingerprint)
+    }
+
+    /// The saved run of this problem, or why the file is foreign to it.
+    pub(super) fn find(&self, solver: &str, fingerprint: Digest) -> Result<&[u8], String> {
+        match (self.place_of(solver, fingerprint), self.runs.first()) {
+            (Some(place), _) => Ok(&self.runs[place].bytes),
+            (None, Some(first)) if self.runs.iter().all(|run| run.solver != solver) => {
+                Err(format!("it was saved by solver {:?}, not {solver:?}", first.solver))
+            }
+            (None, Some(_)) => Err("it was saved for another problem, other settings or another seed".into()),
+            (None, None) => Err("it holds no work yet".into()),
+        }
+    }
+}
+
+impl Checkpoint {
+    /// Opens the file, or starts one if there is none. One that is damaged, is no checkpoint, or is in use by another process
+    /// is refused and left as it is.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let named = path.as_ref();
+        let (path, (file, contents)) = match File::options().read(true).write(true).open(named) {
+            Ok(file) => {
+                // Some clusters' file systems have no locks, and that is no reason to refuse.
+                if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                    return Err(refusal(named, "another process is using it"));
+                }
+                let contents = Contents::read_from(named, &file)?;
+                // A rename must replace the file, and not a link to it.
+                let target = named.is_symlink().then(|| named.canonicalize().ok()).flatten();
+                (target.unwrap_or(named.to_owned()), (file, contents))
+            }
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                (named.to_owned(), (write(named, &Contents::default())?, Contents::default()))
+            }
+            Err(cause) => return Err(refusal(named, cause)),
+        };
+        let (is_ours, saved) = (contents.runs.is_empty(), (Instant::now(), Duration::ZERO));
+        Ok(Self { path, file, contents, is_ours, interval: None, saved, failure: None })
+    }
+
+    /// Saves this often. The default is once a minute, or more seldom where that would cost over 0.5 % of the time.
+    #[must_use]
+    pub fn every(self, interval: Duration) -> Self {
+        Self { interval: Some(interval), ..self }
+    }
+
+    /// Saves a text with the runs, such as the command that makes them.
+    #[must_use]
+    pub fn with_note(mut self, note: impl Into<String>) -> Self {
+        self.contents.note = note.into();
+        self
+    }
+
+    /// The text that a file was saved with.
+    pub fn read_note(path: impl AsRef<Path>) -> Result<String> {
+        Ok(Contents::read(path.as_ref())?.note)
+    }
+
+    /// Lets go of the file, and fails if the last save did. A run only reports that as a [`Setback`](crate::Setback), since it
+    /// still has its result.
+    pub fn close(self) -> Result<()> {
+        self.failure.map_or(Ok(()), Err)
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The saved run of a problem. The first problem that is asked for must be in a file that holds any.
+    pub(super) fn claim(&mut self, solver: &str, fingerprint: Digest) -> Result<Option<&[u8]>> {
+        let found = match self.contents.find(solver, fingerprint) {
+            Err(problem) if !self.is_ours => return Err(refusal(&self.path, problem)),
+            found => found.ok(),
+        };
+        self.is_ours = true;
+        Ok(found)
+    }
+
+    pub(super) fn next_save(&self) -> Option<Instant> {
+        self.saved.0.checked_add(self.interval.unwrap_or(INTERVAL.max(COSTS * self.saved.1)))
+    }
+
+    pub(super) fn save(
+        &mut self,
+        solver: &str,
+        fingerprint: Digest,
+        encode: impl FnOnce() -> Result<Vec<u8>>,
+    ) -> Result<()> {
+        let started = Instant::now();
+        let written = encode().and_then(|bytes| {
+            match self.contents.place_of(solver, fingerprint) {
+                Some(place) => self.contents.runs[place].bytes = bytes,
+                None => self.contents.runs.push(Entry { solver: solver.to_owned(), fingerprint, bytes }),
+            }
+            write(&self.path, &self.contents).map(|file| drop(mem::replace(&mut self.file, file)))
+        });
+        (self.saved, self.failure) = ((Instant::now(), started.elapsed()), written.clone().err());
+        written
+    }
+}
+
+/// Replaces the file at `path`, and gives the new one, locked.
+fn write(path: &Path, contents: &Contents) -> Result<File> {
+    let (bytes, part) =
+        (snapshot::encode(SAVED_AS, Digest::of(&[]), contents)?, path.with_added_extension("part"));
+    let replace = || {
+        // A process that was killed may have left one.
+        let _ = fs::remove_file(&part);
+        let mut file = File::create_new(&part)?;
+        let _ = file.try_lock();
+        file.write_all(&bytes)?;
+        file.sync_all()?;
+        fs::rename(&part, path).map(|()| file)
+    };
+    replace().map_err(|cause: io::Error| {
+        let _ = fs::remove_file(&part);
+        Error::Checkpoint { path: path.to_owned(), cause: cause.to_string() }
+    })
+}
+
+impl fmt::Debug for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Checkpoint")
+            .field("path", &self.path)
+            .field("runs", &self.contents.runs.len())
+            .finish()
+    }
+}

@@ -1,0 +1,302 @@
+//! Several processes on one run.
+//!
+//! Rank 0 drives the run, and the others follow its orders. For each *slice* of a round it sends out where the ranks' parts
+//! begin and end, and the state if that is new. Orders go down a binomial tree. Replies come up it, and since a rank's subtree
+//! is a run of ranks, their results merge on the way in the order of the items.
+
+use super::hand::Watch;
+use super::pacing::Appetite;
+use super::snapshot::{pack, unpack};
+use super::team::{Done, Team, without};
+use super::{Control, Job, Setback, Shape, Status};
+use crate::{Device, Digest, Error, Hasher, Result};
+use serde::{Deserialize, Serialize};
+use std::ops::Range;
+use std::time::Instant;
+
+/// Processes, numbered from 0, that can send each other bytes. The crate `astragal-mpi` has one for MPI.
+///
+/// A rank that gives up outside [`Run::advance`](crate::Run::advance) has to end the others, or they wait for it.
+pub trait Cluster: Sync {
+    /// The number of this process.
+    fn rank(&self) -> usize;
+
+    /// The number of processes.
+    fn size(&self) -> usize;
+
+    /// Sends a message. It may wait until that is received.
+    fn send(&self, to: usize, message: &[u8]) -> Result<()>;
+
+    /// Waits for the next message from one rank.
+    fn receive(&self, from: usize) -> Result<Vec<u8>>;
+}
+
+#[derive(Serialize, Deserialize)]
+enum Order {
+    /// With the state, if that is new.
+    Work(Option<Vec<u8>>, Task),
+    /// With the run's position.
+    End(Vec<u8>, Status),
+    Fail(usize, String),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Task {
+    /// Rank r does the items from entry r to the next.
+    Slice(Vec<u64>),
+    /// A whole round of items that the workers keep.
+    Keeping(Range<u64>),
+}
+
+/// What a run of ranks has done.
+#[derive(Default, Serialize, Deserialize)]
+struct Reply<P> {
+    partial: P,
+    efforts: Vec<Effort>,
+    is_cancelled: bool,
+    setbacks: Vec<Setback>,
+    /// That of the lowest rank.
+    error: Option<(usize, String)>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Effort {
+    /// Tells ranks with another job.
+    job: Digest,
+    least_items: u64,
+    seconds: f64,
+    /// Those of the seconds that collecting took.
+    overhead: f64,
+}
+
+/// One rank's part in a run.
+pub(super) struct Rank<'a, J: Job + ?Sized> {
+    job: &'a J,
+    identity: Digest,
+    cluster: &'a dyn Cluster,
+    control: Control<'a>,
+    /// The items that all ranks keep, and those that this one does.
+    kept: [Vec<Range<u64>>; 2],
+    own_error: Option<J::Error>,
+    /// The rest is for rank 0.
+    appetites: Vec<Appetite>,
+    failed_rank: usize,
+    pub has_sent_state: bool,
+    pub is_cancelled: bool,
+}
+
+impl<'a, J: Job + ?Sized> Rank<'a, J> {
+    pub(super) fn new(job: &'a J, cluster: &'a dyn Cluster, control: Control<'a>) -> Result<Self, J::Error> {
+        if job.shape() == Shape::InPlace {
+            return Err(Error::Invalid(format!(
+                "{} changes buffers in place, so ranks cannot share it",
+                job.name()
+            ))
+            .into());
+        }
+        let (kept, own_error, appetites, failed_rank, has_sent_state, is_cancelled) = Default::default();
+        let identity =
+            Hasher::new().bytes(job.name()).digest(job.fingerprint()?).integer(job.revision()).finish();
+        Ok(Self {
+            job,
+            identity,
+            cluster,
+            control,
+            kept,
+            own_error,
+            appetites,
+            failed_rank,
+            has_sent_state,
+            is_cancelled,
+        })
+    }
+
+    fn parent(&self) -> usize {
+        self.cluster.rank() & (self.cluster.rank() - 1)
+    }
+
+    /// In ascending order.
+    fn children(&self) -> impl DoubleEndedIterator<Item = usize> + use<J> {
+        let (rank, size) = (self.cluster.rank(), self.cluster.size());
+        (0..rank.trailing_zeros()).map(move |bit| rank + (1 << bit)).filter(move |&child| child < size)
+    }
+
+    fn pass_down(&self, order: &[u8]) -> Result<()> {
+        self.children().rev().try_for_each(|child| self.cluster.send(child, order))
+    }
+
+    /// Does this rank's part of a task, or none before the first, and adds the replies of its children.
+    fn reply(
+        &mut self,
+        team: Option<&mut Team<'_, J>>,
+        task: Option<(&J::State, &Task)>,
+    ) -> Result<Reply<J::Partial>> {
+        let (started, rank, mut reply) = (Instant::now(), self.cluster.rank(), Reply::default());
+        let mut effort = Effort { job: self.identity, least_items: 1, seconds: 0.0, overhead: 0.0 };
+        if let Some(team) = team {
+            match task.map(|(state, task)| self.do_part(team, state, task)) {
+                Some(Ok(partial)) => reply.partial = partial,
+                Some(Err(error)) => self.own_error = Some(error),
+                None => {}
+            }
+            effort.least_items = team.hands.iter().map(|hand| hand.appetite.least).sum();
+            effort.overhead = team.hands.iter().map(|hand| hand.overhead).fold(0.0, f64::max);
+            for mut setback in team.setbacks.drain(..) {
+                if let Setback::Device { device, .. } = &mut setback {
+                    *device += &format!(" of rank {rank}");
+                }
+                reply.setbacks.push(setback);
+            }
+        }
+        reply.efforts.push(Effort { seconds: started.elapsed().as_secs_f64(), ..effort });
+        reply.error = self.own_error.as_ref().map(|error| (rank, error.to_string()));
+        reply.is_cancelled = self.control.is_cancelled();
+        for child in self.children() {
+            let later: Reply<J::Partial> = unpack(&self.cluster.receive(child)?)?;
+            self.job.merge(&mut reply.partial, later.partial);
+            reply.efforts.extend(later.efforts);
+            reply.setbacks.extend(later.setbacks);
+            reply.is_cancelled |= later.is_cancelled;
+            reply.error = reply.error.or(later.error);
+        }
+        Ok(reply)
+    }
+
+    fn do_part(
+        &mut self,
+        team: &mut Team<'_, J>,
+        state: &J::State,
+        task: &Task,
+    ) -> Result<J::Partial, J::Error> {
+        let (rank, size, watch) =
+            (self.cluster.rank(), self.cluster.size(), Watch::unbroken(self.control.batch));
+        let round = match task {
+            Task::Slice(cuts) if cuts[rank] == cuts[rank + 1] => return Ok(J::Partial::default()),
+            Task::Slice(cuts) => return Ok(team.work(state, cuts[rank]..cuts[rank + 1], watch)?.partial),
+            Task::Keeping(round) => std::slice::from_ref(round),
+        };
+        let [all, own] = &mut self.kept;
+        for fresh in without(round, &*all) {
+            own.push(part(&fresh, rank as u64, size as u64));
+            all.push(fresh);
+        }
+        // A cancelled rank says so in its reply, and the round is then given up.
+        let watch = Watch { pause: &|| self.control.is_cancelled(), ..watch };
+        Ok(team.work_keeping(state, &without(own, &without(own, round)), watch)?.unwrap_or_default())
+    }
+
+    /// What the ranks other than 0 do. It gives the run's position at its end.
+    pub(super) fn follow(mut self, devices: &[Device]) -> Result<(Vec<u8>, Status), J::Error> {
+        let team = self.job.shape().is_divisible().then(|| Team::new(self.job, devices, true));
+        let mut team = team.and_then(|team| team.map_err(|error| self.own_error = Some(error)).ok());
+        let (mut state, mut task) = (None, None);
+        loop {
+            let reply = self.reply(team.as_mut(), state.as_ref().zip(task.as_ref()))?;
+            self.cluster.send(self.parent(), &pack(&reply)?)?;
+            let order = self.cluster.receive(self.parent())?;
+            self.pass_down(&order)?;
+            match unpack(&order)? {
+                Order::Work(new_state, new_task) => {
+                    state = new_state.map(|bytes| unpack(&bytes)).transpose()?.or(state);
+                    task = Some(new_task);
+                }
+                Order::End(position, status) => return Ok((position, status)),
+                Order::Fail(rank, error) => {
+                    return Err(self.own_error.unwrap_or(Error::Rank { rank, error }.into()));
+                }
+            }
+        }
+    }
+
+    /// Rank 0 waits until the others are ready.
+    pub(super) fn assemble(&mut self, team: Option<&mut Team<'_, J>>) -> Result<(), J::Error> {
+        let mut reply = self.reply(team, None)?;
+        let stranger = reply.efforts.iter().position(|effort| effort.job != self.identity);
+        reply.error = reply
+            .error
+            .or(stranger.map(|rank| (rank, "its problem, seed or release is not that of rank 0".into())));
+        self.appetites = reply.efforts.iter().map(|effort| Appetite::new(effort.least_items)).collect();
+        self.accept(&mut reply)
+    }
+
+    fn accept(&mut self, reply: &mut Reply<J::Partial>) -> Result<(), J::Error> {
+        reply.setbacks.drain(..).for_each(|setback| self.control.report_setback(setback));
+        self.is_cancelled |= reply.is_cancelled;
+        let Some((rank, error)) = reply.error.take() else { return Ok(()) };
+        self.failed_rank = rank;
+        Err(self.own_error.take().unwrap_or(Error::Rank { rank, error }.into()))
+    }
+
+    fn command(
+        &mut self,
+        team: &mut Team<'_, J>,
+        state: &J::State,
+        task: &Task,
+    ) -> Result<Reply<J::Partial>, J::Error> {
+        let new_state =
+            (!std::mem::replace(&mut self.has_sent_state, true)).then(|| pack(state)).transpose()?;
+        self.pass_down(&pack(&Order::Work(new_state, task.clone()))?)?;
+        let mut reply = self.reply(Some(team), Some((state, task)))?;
+        self.accept(&mut reply).map(|()| reply)
+    }
+
+    /// Has the ranks do the first of these items: as many as they have an appetite for.
+    pub(super) fn work(
+        &mut self,
+        team: &mut Team<'_, J>,
+        state: &J::State,
+        items: Range<u64>,
+    ) -> Result<Done<J::Partial>, J::Error> {
+        let wishes =
+            self.appetites.iter().map(|appetite| u128::from(self.control.batch.unwrap_or(appetite.items)));
+        let ends =
+            Vec::from_iter(wishes.scan(0, |end, wish| Some(std::mem::replace(end, *end + wish) + wish)));
+        let wanted = ends[ends.len() - 1];
+        let given = wanted.min((items.end - items.start).into());
+        let cuts =
+            Vec::from_iter([0].iter().chain(&ends).map(|end| items.start + (end * given / wanted) as u64));
+
+        let started = Instant::now();
+        let Reply { partial, efforts, .. } = self.command(team, state, &Task::Slice(cuts.clone()))?;
+        let slowest = efforts.iter().map(|effort| effort.seconds).fold(0.0, f64::max);
+        let overhead = efforts.iter().map(|effort| effort.overhead).fold(0.0, f64::max);
+        let overhead = overhead + started.elapsed().as_secs_f64() - slowest;
+        for ((appetite, effort), part) in self.appetites.iter_mut().zip(efforts).zip(cuts.windows(2)) {
+            if part[0] < part[1] {
+                appetite.observe(part[1] - part[0], effort.seconds, overhead);
+            }
+        }
+        Ok(Done { partial, end: cuts[cuts.len() - 1] })
+    }
+
+    /// Has the ranks do a round whose items they keep. There is no result if one is cancelled.
+    pub(super) fn work_keeping(
+        &mut self,
+        team: &mut Team<'_, J>,
+        state: &J::State,
+        round: Range<u64>,
+    ) -> Result<Option<J::Partial>, J::Error> {
+        let reply = self.command(team, state, &Task::Keeping(round))?;
+        Ok((!reply.is_cancelled).then_some(reply.partial))
+    }
+
+    /// Rank 0 tells the others how the run has ended.
+    pub(super) fn dismiss(self, position: &impl Serialize, outcome: &Result<Status, J::Error>) -> Result<()> {
+        self.pass_down(&pack(&match outcome {
+            Ok(status) => Order::End(pack(position)?, *status),
+            Err(error) => {
+                let error = error.to_string();
+                let cause = error.strip_prefix(&format!("rank {}: ", self.failed_rank)).unwrap_or(&error);
+                Order::Fail(self.failed_rank, cause.to_owned())
+            }
+        })?)
+    }
+}
+
+/// Part `index`, from 0, of `count` that are equal to within one.
+pub(super) fn part(items: &Range<u64>, index: u64, count: u64) -> Range<u64> {
+    let cut = |index: u64| {
+        items.start + (u128::from(items.end - items.start) * u128::from(index) / u128::from(count)) as u64
+    };
+    cut(index)..cut(index + 1)
+}

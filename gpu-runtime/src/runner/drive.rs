@@ -1,0 +1,205 @@
+//! The loop of a run.
+
+use super::cluster::Rank;
+use super::hand::Watch;
+use super::pacing::Pacer;
+use super::snapshot::{pack, unpack};
+use super::stopping::{Limit, has_passed, is_look, next_look};
+use super::team::{Done, Team};
+use super::{Control, Job, Progress, Run, Status};
+use crate::{Device, Error};
+use std::ops::Range;
+use std::time::Instant;
+
+impl<'j, J: Job + ?Sized> Run<'j, J> {
+    /// [`advance`](Self::advance) on several devices. Work goes to whichever is free, and the result is that of one device.
+    /// If one fails, the others take over its items, and that is a [`Setback`](crate::Setback). It is an error only if all do.
+    pub fn advance_on(&mut self, devices: &[Device], control: &Control<'_>) -> Result<Status, J::Error> {
+        if self.judge.is_some() && (self.job.shape().grain().is_none() || self.position.shard.is_some()) {
+            return Err(Error::Invalid(
+                "only a whole job with samples can end when it is good enough".into(),
+            )
+            .into());
+        }
+        let Some(cluster) = control.cluster else { return self.lead(devices, None, control) };
+        let mut rank = Rank::new(self.job, cluster, *control)?;
+        if cluster.rank() > 0 {
+            let (position, status) = rank.follow(devices)?;
+            self.position = unpack(&position)?;
+            return Ok(status);
+        }
+        let outcome = self.lead(devices, Some(&mut rank), control);
+        rank.dismiss(&self.position, &outcome)?;
+        outcome
+    }
+
+    fn lead(
+        &mut self,
+        devices: &[Device],
+        mut ranks: Option<&mut Rank<'_, J>>,
+        control: &Control<'_>,
+    ) -> Result<Status, J::Error> {
+        let mut team = self.round().map(|_| Team::new(self.job, devices, ranks.is_some())).transpose();
+        if let Some(ranks) = &mut ranks {
+            let assembled = ranks.assemble(team.as_mut().ok().and_then(Option::as_mut));
+            team = team.and_then(|team| assembled.map(|()| team));
+        }
+        let started = Instant::now();
+        let status = team?.map_or(Ok(Status::Finished), |team| {
+            let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), self.position.rounds);
+            let (limit, round_pacer) = (Limit::new(control), Pacer::new(1));
+            Driver { run: self, team, ranks, control, limit, round_pacer, flushed_rounds }.drive()
+        });
+        self.save(control);
+        self.seconds += started.elapsed().as_secs_f64();
+        status
+    }
+}
+
+struct Driver<'d, 'j, 'r, J: Job + ?Sized> {
+    run: &'d mut Run<'j, J>,
+    team: Team<'j, J>,
+    ranks: Option<&'d mut Rank<'r, J>>,
+    control: &'d Control<'d>,
+    limit: Limit,
+    round_pacer: Pacer,
+    /// The rounds that the state on the host has had. A worker may be ahead of it.
+    flushed_rounds: u64,
+}
+
+impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
+    fn drive(mut self) -> Result<Status, J::Error> {
+        loop {
+            let status = match self.run.round() {
+                Some(round) => self.go_on(round),
+                None => Ok(Some(Status::Finished)),
+            };
+            // If the last rounds are lost with their device, another does them again.
+            let status =
+                status.and_then(|status| Ok(if status.is_some() && self.flush()? { status } else { None }));
+            self.team.setbacks.drain(..).for_each(|setback| self.control.report_setback(setback));
+            if let Some(status) = status? {
+                return Ok(status);
+            }
+        }
+    }
+
+    /// Does the next piece of work, or says why the run ends here.
+    fn go_on(&mut self, round: Range<u64>) -> Result<Option<Status>, J::Error> {
+        if round.start > round.end {
+            return Err(Error::Invalid(format!("the range of items {round:?} ends before it starts")).into());
+        }
+        let (position, grain) = (&self.run.position, self.run.job.shape().grain());
+        let next = round.start + position.items;
+        let (done, begun) = match grain {
+            Some(grain) => (next / grain, next.div_ceil(grain)),
+            None => (position.rounds, position.rounds + u64::from(position.items > 0)),
+        };
+        self.limit.look_at_the_clock(begun);
+        if done == begun && is_look(done) && self.is_enough()? {
+            return Ok(Some(Status::Accepted(done)));
+        } else if done == begun && done >= self.limit.work {
+            return Ok(Some(Status::Stopped(done)));
+        } else if self.control.is_cancelled() || self.ranks.as_ref().is_some_and(|ranks| ranks.is_cancelled) {
+            return Ok(Some(Status::Cancelled));
+        }
+
+        if !self.run_rounds(&round, grain.map_or(self.limit.work.saturating_sub(done), |_| 0))?
+            && self.flush()?
+        {
+            let look = if self.run.judge.is_some() { next_look(done) } else { u64::MAX };
+            let end =
+                grain.map_or(u64::MAX, |grain| look.min(self.limit.work.max(begun)).saturating_mul(grain));
+            self.run_stretch(round.clone(), next..end.min(round.end))?;
+        }
+        if has_passed(self.next_save()) && self.flush()? {
+            self.run.save(self.control);
+        }
+        Ok(None)
+    }
+
+    fn next_save(&self) -> Option<Instant> {
+        self.run.checkpoint.as_ref()?.0.next_save()
+    }
+
+    fn is_enough(&self) -> Result<bool, J::Error> {
+        let Run { job, position, judge: Some(judge), .. } = &*self.run else { return Ok(false) };
+        let (state, partial) = unpack(&pack(&(&position.state, &position.partial))?)?;
+        Ok(judge(&job.output(state, partial)?))
+    }
+
+    /// Lets a lone worker do up to so many whole rounds, and says whether it has taken that on.
+    fn run_rounds(&mut self, round: &Range<u64>, most: u64) -> Result<bool, J::Error> {
+        let position = &mut self.run.position;
+        if self.team.is_shared || position.items > 0 || most == 0 {
+            return Ok(false);
+        }
+        let started = Instant::now();
+        match self.team.hands[0].worker.run_rounds(&mut position.state, most.min(self.round_pacer.size())) {
+            Ok(0) => return Ok(false),
+            Ok(rounds) => {
+                self.round_pacer.observe(rounds, started.elapsed());
+                position.rounds += rounds;
+                self.control.report(Progress {
+                    rounds: position.rounds,
+                    next_item: round.end,
+                    end_item: round.end,
+                });
+            }
+            Err(error) => self.replace_worker(error)?,
+        }
+        Ok(true)
+    }
+
+    /// Brings the state back from a lone worker, and says whether that has worked.
+    fn flush(&mut self) -> Result<bool, J::Error> {
+        let flushed = self.team.hands[0].worker.flush(&mut self.run.position.state);
+        let has_worked = flushed.is_ok();
+        flushed.or_else(|error| self.replace_worker(error))?;
+        self.flushed_rounds = self.run.position.rounds;
+        Ok(has_worked)
+    }
+
+    fn replace_worker(&mut self, error: J::Error) -> Result<(), J::Error> {
+        (self.run.position.rounds, self.round_pacer) = (self.flushed_rounds, Pacer::new(1));
+        self.team.dismiss(0, error)
+    }
+
+    /// Does these items of a round, or as many as come before a stop or a save.
+    fn run_stretch(&mut self, round: Range<u64>, items: Range<u64>) -> Result<(), J::Error> {
+        let (moments, control) = ([self.limit.deadline, self.next_save()], self.control);
+        let (job, position, team) = (self.run.job, &mut self.run.position, &mut self.team);
+        let (rounds, state) = (position.rounds, &position.state);
+        let report = |next_item| control.report(Progress { rounds, next_item, end_item: round.end });
+        let pause = || control.is_cancelled() || moments.into_iter().any(has_passed);
+        let watch = Watch { batch: control.batch, pause: &pause, report: &report };
+
+        let done = if team.is_shared && job.keeps_items(state) {
+            let partial = match &mut self.ranks {
+                Some(ranks) => ranks.work_keeping(team, state, round.clone())?,
+                None => team.work_keeping(
+                    state,
+                    std::slice::from_ref(&round),
+                    Watch { pause: &|| control.is_cancelled(), ..watch },
+                )?,
+            };
+            let Some(partial) = partial else { return Ok(()) };
+            // It covers what a lone worker may have done of this round.
+            position.partial = J::Partial::default();
+            Done { partial, end: round.end }
+        } else {
+            match &mut self.ranks {
+                Some(ranks) => ranks.work(team, state, items).inspect(|done| report(done.end))?,
+                None => team.work(state, items, watch)?,
+            }
+        };
+        job.merge(&mut position.partial, done.partial);
+        position.items = done.end - round.start;
+        if done.end == round.end && position.shard.is_none() {
+            team.hands[0].device.install(|| position.end_round(job));
+            self.flushed_rounds = position.rounds;
+            self.ranks.iter_mut().for_each(|ranks| ranks.has_sent_state = false);
+        }
+        Ok(())
+    }
+}
