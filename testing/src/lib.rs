@@ -125,3 +125,7 @@ struct Manual;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tutorial.md")]
 struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/long-runs.md")]
+struct LongRuns;
