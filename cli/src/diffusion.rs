@@ -42,6 +42,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { scene: path, positions, trajectories, precision, common, .. } = arguments;
     let scene = read_diffusion(path)?;
     scene.notes.iter().for_each(note);
+    if *positions && common.run.error.is_some() && arguments.walkers.is_none() {
+        return Err(Failure::Input(
+            "--positions keeps every walker, so with --error give the most with --walkers".into(),
+        ));
+    }
     let walkers = common
         .run
         .samples(arguments.walkers)

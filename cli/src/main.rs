@@ -143,9 +143,7 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Recall(arguments) => learn::recall::run(&arguments),
         Command::SelectInstances(arguments) => learn::instances::run(&arguments),
         Command::Merge(arguments) => {
-            let refuse =
-                |error| Failure::Input(format!("the shards' command cannot be run as it is here:\n{error}"));
-            run(parse(running::merge::command_line(&arguments)?).map_err(refuse)?)
+            run(parse(running::merge::command_line(&arguments)?).map_err(running::merge::explain)?)
         }
     }
 }

@@ -51,7 +51,7 @@ pub enum Error {
     #[error("cannot start CPU threads: {0}")]
     Threads(String),
     /// Saved bytes cannot continue this job.
-    #[error("cannot resume: {0}")]
+    #[error("cannot use the saved work: {0}")]
     Snapshot(String),
     /// A checkpoint cannot be written. What was there before is whole.
     #[error("cannot write the checkpoint {}: {cause}", .path.display())]

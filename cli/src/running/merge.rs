@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use astragal_gpu_runtime::Checkpoint;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 /// The flags with a value that say how a shard is run, and not what.
 const OF_THE_PROCESS: [&str; 8] =
@@ -11,7 +11,7 @@ const OF_THE_PROCESS: [&str; 8] =
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The files of all shards, in any order. The inputs that their command names must be there too
+    /// The files of all shards in any order, or their folder. The inputs that their command names must be there too
     #[arg(required = true)]
     files: Vec<PathBuf>,
     /// Write the command's result files into this folder
@@ -41,8 +41,27 @@ pub(super) fn own_command() -> String {
     serde_json::Value::from(of_the_problem(words)).to_string()
 }
 
+/// The shards in a folder, or else the path itself.
+fn shards_at(path: &Path) -> Vec<PathBuf> {
+    let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let shards =
+        Vec::from_iter(entries.filter(|file| file.extension().is_some_and(|ending| ending == "astragal")));
+    if shards.is_empty() { vec![path.to_owned()] } else { shards }
+}
+
+/// Why the shards' command line is refused.
+pub(crate) fn explain(error: clap::Error) -> Failure {
+    Failure::Input(match error.kind() {
+        clap::error::ErrorKind::MissingRequiredArgument => {
+            "the shards' command writes files, so give --out DIR".into()
+        }
+        _ => format!("the shards' command cannot be run:\n{error}"),
+    })
+}
+
 /// The command line that reports the merged shards.
 pub(crate) fn command_line(Arguments { files, out, json }: &Arguments) -> Result<Vec<OsString>, Failure> {
+    let files = files.iter().flat_map(|path| shards_at(path)).collect::<Vec<_>>();
     let mut words = serde_json::from_str(&Checkpoint::read_note(&files[0])?)
         .map_or(Vec::new(), |words: Vec<String>| of_the_problem(words))
         .into_iter();

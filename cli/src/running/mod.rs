@@ -106,6 +106,13 @@ impl<'a> Runner<'a> {
         let mut control = Control::new().on_progress(&show).on_setback(&tell).cancel_on(&self.cancel);
         control = cluster.iter().fold(control, |control, cluster| control.across(&**cluster));
         if role == Role::Main {
+            if flags.stop_at.len() > self.main_jobs {
+                return Err(Failure::Input(format!(
+                    "--stop-at has {} numbers for {} runs",
+                    flags.stop_at.len(),
+                    self.main_jobs
+                )));
+            }
             let (number, jobs_left) =
                 (self.endings.len(), self.main_jobs.saturating_sub(self.endings.len()).max(1));
             let spent = std::time::Duration::from_secs_f64(self.seconds);
@@ -121,14 +128,15 @@ impl<'a> Runner<'a> {
         }
 
         let judge = flags.error.zip(estimates).map(|(wanted, estimates)| {
-            move |output: &J::Output| task::are_within(&estimates(output), wanted)
+            move |output: &J::Output, samples| task::are_within(&estimates(output), wanted, samples)
         });
         let mut run = match flags.shard {
             _ if !flags.merged.is_empty() => Run::merge(job, &flags.merged),
             Some(_) if !matches!(job.shape(), Shape::OneRound { .. }) => {
-                let problem =
-                    "--shard needs a job of one round, and this one adapts or stops by what it has found";
-                return Err(Failure::Input(format!("{problem}; use --device or mpirun to divide it")));
+                return Err(Failure::Input(
+                    "--shard needs a job of one round, and VEGAS or a goal such as --detected takes several; use another \
+                     --method, a fixed count, or mpirun".into(),
+                ));
             }
             Some(shard) => Run::of_shard(job, shard),
             None => Ok(Run::new(job)),
@@ -153,9 +161,15 @@ impl<'a> Runner<'a> {
         bar.finish_and_clear();
         let (status, seconds) = (status.map_err(&explain)?, run.seconds());
         let output = flags.shard.is_none().then(|| run.into_output()).transpose().map_err(&explain)?;
-        if let Some(is_reached) = judge.zip(output.as_ref()).map(|(judge, output)| judge(output)) {
-            if !is_reached && status == Status::Finished {
-                note("the wanted error is not reached with the samples that were allowed");
+        if let Some(is_reached) = judge.zip(output.as_ref()).map(|(judge, output)| judge(output, 0)) {
+            match status {
+                Status::Finished if !is_reached => {
+                    note("the wanted error is not reached with the samples that were allowed")
+                }
+                Status::Accepted(samples) if !is_reached => {
+                    note(format!("a result is still 0 after {samples} samples, so it has no relative error"))
+                }
+                _ => {}
             }
             self.reached_error = Some(is_reached && self.reached_error != Some(false));
         }
@@ -187,7 +201,7 @@ impl<'a> Runner<'a> {
             if let Status::Stopped(work) = ending { work.to_string() } else { "end".into() }
         };
         let works = Vec::from_iter(self.endings.iter().map(work));
-        works.iter().any(|work| work != "end").then(|| works.join(","))
+        (self.flags.shard.is_none() && works.iter().any(|work| work != "end")).then(|| works.join(","))
     }
 
     /// What the summary says beside the results.

@@ -1,19 +1,27 @@
-//! Ctrl-C, and a scheduler's SIGTERM.
+//! Ctrl-C, and a scheduler's warnings.
 
 use crate::console::note;
 use crate::failure::Failure;
-use signal_hook::consts::SIGTERM;
-use std::sync::atomic::{AtomicBool, Ordering};
+use signal_hook::{consts, flag};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
-static IS_TERMINATED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+/// `mpirun` passes SIGUSR1 on and waits, where SIGTERM makes it kill the ranks.
+#[cfg(unix)]
+const WARNINGS: [i32; 2] = [consts::SIGTERM, consts::SIGUSR1];
+#[cfg(not(unix))]
+const WARNINGS: [i32; 1] = [consts::SIGTERM];
 
-/// What a shell gives a process that the signal has killed.
+/// The signal that has stopped the run.
+static SIGNAL: LazyLock<Arc<AtomicUsize>> =
+    LazyLock::new(|| Arc::new(AtomicUsize::new(consts::SIGINT as usize)));
+
+/// What a shell gives a process that this signal has killed.
 pub(crate) fn interrupted_status() -> u8 {
-    if IS_TERMINATED.load(Ordering::Relaxed) { 143 } else { 130 }
+    128 + SIGNAL.load(Ordering::Relaxed) as u8
 }
 
-/// A flag that the signals set. SIGTERM is caught only for a run that is saved, and any number of them wait for the save.
+/// A flag that the signals set. Warnings are caught only for a run that is saved, and any number of them wait for the save.
 pub(super) fn listen(is_saved: bool) -> Result<Arc<AtomicBool>, Failure> {
     let cancel = Arc::new(AtomicBool::new(false));
     let flag = cancel.clone();
@@ -23,9 +31,10 @@ pub(super) fn listen(is_saved: bool) -> Result<Arc<AtomicBool>, Failure> {
     };
     ctrlc::set_handler(on_interrupt)
         .map_err(|error| Failure::Other(format!("cannot handle Ctrl-C: {error}")))?;
-    for flag in [&*IS_TERMINATED, &cancel].into_iter().filter(|_| is_saved) {
-        let registered = signal_hook::flag::register(SIGTERM, Arc::clone(flag));
-        registered.map_err(|error| Failure::Other(format!("cannot handle SIGTERM: {error}")))?;
+    for signal in WARNINGS.into_iter().filter(|_| is_saved) {
+        let registered = flag::register_usize(signal, SIGNAL.clone(), signal as usize)
+            .and(flag::register(signal, cancel.clone()));
+        registered.map_err(|error| Failure::Other(format!("cannot handle signal {signal}: {error}")))?;
     }
     Ok(cancel)
 }

@@ -65,8 +65,14 @@ impl<'t, J: Job<Error: Into<Failure> + 't>> Task<'t, J> {
     }
 }
 
-/// Whether all errors are at most this fraction of their values. A zero may only mean that no sample has scored yet, so it
-/// never is.
-pub(super) fn are_within(estimates: &[Estimate], fraction: f64) -> bool {
-    estimates.iter().all(|Estimate { value, error }| *value != 0.0 && *error <= fraction * value.abs())
+/// A zero may only mean that no sample has scored yet. After so many samples it is no longer waited for.
+const PATIENCE: u64 = 1 << 24;
+
+/// Whether all errors are at most this fraction of their values, after so many samples.
+pub(super) fn are_within(estimates: &[Estimate], fraction: f64, samples: u64) -> bool {
+    estimates.iter().all(
+        |Estimate { value, error }| {
+            if *value == 0.0 { samples >= PATIENCE } else { *error <= fraction * value.abs() }
+        },
+    )
 }

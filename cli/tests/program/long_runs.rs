@@ -131,8 +131,7 @@ fn every_command_gives_one_digest_when_divided_resumed_or_sharded() {
             }
         }
         if has_shards {
-            let files = names_in(&shards).into_iter().map(|file| shards.join(file));
-            assert_same(name, &Outcome::of(command("merge", None).args(files)).json(), &truth);
+            assert_same(name, &run("merge", Some(&shards)).json(), &truth);
         }
     }
 }
@@ -197,8 +196,15 @@ fn limits_of_error_and_time_end_where_a_count_repeats_the_run() {
     assert_same("error", &run(&format!("{price} --error 0.004 --device all"), None).json(), &report);
     assert_eq!(unbroken(&format!("{price} --error 0.004 --paths 1e4"))["runner"]["reached_error"], false);
 
+    let worthless = run(&format!("{} --error 0.01", price.replace("strike 8", "strike 1e-9")), None);
+    assert!(
+        worthless.json()["runner"]["reached_error"] == false
+            && worthless.stderr.contains("still 0 after 16777216")
+    );
+
     for (endless, counted) in [
         (format!("{TISSUE} --sweep photon/colours.csv"), "--photons"),
+        ("sensors sensors/lake.toml".into(), "--photons"),
         ("integrate x^2 --over x=0:1".into(), "--samples"),
         ("minimize sum(i,x[i]^2) --dim 9 --bounds=-1:1".into(), "--generations"),
     ] {
@@ -269,7 +275,7 @@ fn runs_that_are_killed_at_fifty_moments_resume_to_one_digest() {
 #[test]
 fn ctrl_c_and_sigterm_save_the_run() {
     let folder = tempfile::tempdir().unwrap();
-    for (signal, status) in [("INT", 130), ("TERM", 143)] {
+    for (signal, status) in [("INT", 130), ("TERM", 143), ("USR1", 128 + signal_hook::consts::SIGUSR1)] {
         let (file, endless) =
             (folder.path().join(signal), format!("{TISSUE} --photons 1e12 --device cpu --checkpoint"));
         let mut child = spawn(&endless, &file);
@@ -337,7 +343,7 @@ mod mpi {
     use super::*;
 
     /// Open MPI's launcher, for groups of ranks with their arguments. They talk over TCP on the loopback interface.
-    fn mpirun(groups: &[(usize, &str)], file: Option<&Path>) -> Outcome {
+    fn launcher(groups: &[(usize, &str)], file: Option<&Path>) -> Command {
         let mut command = Command::new("mpirun");
         command.args(
             "--oversubscribe --bind-to none --mca pml ob1 --mca btl tcp,self --mca btl_tcp_if_include lo"
@@ -349,7 +355,41 @@ mod mpi {
             command.args((number > 0).then_some(":")).args(["-n", &ranks.to_string()]).arg(program());
             command.args(arguments.split(' ')).args(file).args(["--json", "--threads", "1"]);
         }
-        Outcome::of(command.current_dir(shipped("examples")))
+        command.current_dir(shipped("examples"));
+        command
+    }
+
+    fn mpirun(groups: &[(usize, &str)], file: Option<&Path>) -> Outcome {
+        Outcome::of(&mut launcher(groups, file))
+    }
+
+    #[test]
+    fn a_warning_to_the_launcher_saves_the_run() {
+        let folder = tempfile::tempdir().unwrap();
+        let (file, endless) =
+            (folder.path().join("run"), format!("{TISSUE} --photons 1e12 --device cpu --checkpoint"));
+        let mut child = launcher(&[(2, &endless)], Some(&file))
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        await_save(&mut child, &file, None);
+        std::thread::sleep(Duration::from_secs(1));
+        assert!(
+            Command::new("sh")
+                .args(["-c", &format!("kill -USR1 {}", child.id())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        let outcome = Outcome::from(child.wait_with_output().unwrap());
+        assert!(outcome.stderr.contains("goes on from the checkpoint"), "{}", outcome.stderr);
+        let photons =
+            serde_json::from_str::<Value>(&outcome.stdout).unwrap()["runs"][0]["photons"].as_u64().unwrap();
+        let rest = format!("{TISSUE} --photons {}", photons + 500);
+        let resumed = run(&format!("{rest} --checkpoint"), Some(&file)).json();
+        assert_eq!(resumed["runner"]["resumed"], true);
+        assert_same("resumed", &resumed, &unbroken(&rest));
     }
 
     #[test]

@@ -1,13 +1,14 @@
 //! The file in which runs are saved as they go.
 
 use super::snapshot::{self, MAGIC};
+use super::stopping::has_passed;
 use crate::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
+use std::fmt;
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
-use std::{fmt, mem};
 
 const SAVED_AS: &str = "checkpoint";
 
@@ -29,7 +30,8 @@ pub struct Checkpoint {
     interval: Option<Duration>,
     /// When the last save ended, and how long it took.
     saved: (Instant, Duration),
-    failure: Option<Error>,
+    /// Whether the contents are ahead of the file.
+    is_ahead: bool,
 }
 
 /// Its fields are a stored format.
@@ -114,13 +116,14 @@ impl Checkpoint {
             Err(cause) => return Err(refusal(named, cause)),
         };
         let (is_ours, saved) = (contents.runs.is_empty(), (Instant::now(), Duration::ZERO));
-        Ok(Self { path, file, contents, is_ours, interval: None, saved, failure: None })
+        Ok(Self { path, file, contents, is_ours, interval: None, saved, is_ahead: false })
     }
 
     /// Saves this often. The default is once a minute, or more seldom where that would cost over 0.5 % of the time.
     #[must_use]
-    pub fn every(self, interval: Duration) -> Self {
-        Self { interval: Some(interval), ..self }
+    pub fn every(mut self, interval: Duration) -> Self {
+        self.interval = Some(interval);
+        self
     }
 
     /// Saves a text with the runs, such as the command that makes them.
@@ -135,10 +138,11 @@ impl Checkpoint {
         Ok(Contents::read(path.as_ref())?.note)
     }
 
-    /// Lets go of the file, and fails if the last save did. A run only reports that as a [`Setback`](crate::Setback), since it
-    /// still has its result.
-    pub fn close(self) -> Result<()> {
-        self.failure.map_or(Ok(()), Err)
+    /// Writes what is not in the file yet, and lets go of it. Dropping it does the same, but cannot tell of a failure.
+    pub fn close(mut self) -> Result<()> {
+        let written = self.write();
+        self.is_ahead = false;
+        written
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -159,22 +163,44 @@ impl Checkpoint {
         self.saved.0.checked_add(self.interval.unwrap_or(INTERVAL.max(COSTS * self.saved.1)))
     }
 
+    /// Takes a run's bytes, and writes the file `now` or if that is due.
     pub(super) fn save(
         &mut self,
         solver: &str,
         fingerprint: Digest,
+        now: bool,
         encode: impl FnOnce() -> Result<Vec<u8>>,
     ) -> Result<()> {
-        let started = Instant::now();
+        let (started, is_due) = (Instant::now(), now || has_passed(self.next_save()));
         let written = encode().and_then(|bytes| {
             match self.contents.place_of(solver, fingerprint) {
                 Some(place) => self.contents.runs[place].bytes = bytes,
                 None => self.contents.runs.push(Entry { solver: solver.to_owned(), fingerprint, bytes }),
             }
-            write(&self.path, &self.contents).map(|file| drop(mem::replace(&mut self.file, file)))
+            self.is_ahead = true;
+            if is_due { self.write() } else { Ok(()) }
         });
-        (self.saved, self.failure) = ((Instant::now(), started.elapsed()), written.clone().err());
+        if is_due {
+            self.saved = (Instant::now(), started.elapsed());
+        }
         written
+    }
+
+    fn write(&mut self) -> Result<()> {
+        if self.is_ahead {
+            (self.file, self.is_ahead) = (write(&self.path, &self.contents)?, false);
+        }
+        Ok(())
+    }
+}
+
+/// A file that has got no work is not left behind.
+impl Drop for Checkpoint {
+    fn drop(&mut self) {
+        match self.contents.runs.is_empty() {
+            true => _ = fs::remove_file(&self.path),
+            false => _ = self.write(),
+        }
     }
 }
 

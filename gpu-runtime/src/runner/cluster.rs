@@ -8,7 +8,7 @@ use super::hand::Watch;
 use super::pacing::Appetite;
 use super::snapshot::{pack, unpack};
 use super::team::{Done, Team, without};
-use super::{Control, Job, Setback, Shape, Status};
+use super::{Control, Job, Setback, Shape, Shard, Status};
 use crate::{Device, Digest, Error, Hasher, Result};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -42,8 +42,8 @@ enum Order {
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Task {
-    /// Rank r does the items from entry r to the next.
-    Slice(Vec<u64>),
+    /// Rank r does the items from entry r to the next. It may break off if it is cancelled, unless the slice is needed.
+    Slice { cuts: Vec<u64>, is_needed: bool },
     /// A whole round of items that the workers keep.
     Keeping(Range<u64>),
 }
@@ -86,7 +86,12 @@ pub(super) struct Rank<'a, J: Job + ?Sized> {
 }
 
 impl<'a, J: Job + ?Sized> Rank<'a, J> {
-    pub(super) fn new(job: &'a J, cluster: &'a dyn Cluster, control: Control<'a>) -> Result<Self, J::Error> {
+    pub(super) fn new(
+        job: &'a J,
+        shard: Option<Shard>,
+        cluster: &'a dyn Cluster,
+        control: Control<'a>,
+    ) -> Result<Self, J::Error> {
         if job.shape() == Shape::InPlace {
             return Err(Error::Invalid(format!(
                 "{} changes buffers in place, so ranks cannot share it",
@@ -95,8 +100,11 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             .into());
         }
         let (kept, own_error, appetites, failed_rank, has_sent_state, is_cancelled) = Default::default();
-        let identity =
-            Hasher::new().bytes(job.name()).digest(job.fingerprint()?).integer(job.revision()).finish();
+        let identity = Hasher::new()
+            .bytes(format!("{} {shard:?}", job.name()))
+            .digest(job.fingerprint()?)
+            .integer(job.revision())
+            .finish();
         Ok(Self {
             job,
             identity,
@@ -168,11 +176,20 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         state: &J::State,
         task: &Task,
     ) -> Result<J::Partial, J::Error> {
-        let (rank, size, watch) =
-            (self.cluster.rank(), self.cluster.size(), Watch::unbroken(self.control.batch));
+        let (rank, size, control) = (self.cluster.rank(), self.cluster.size(), self.control);
+        // A cancelled rank says so in its reply, and the task is then given up.
+        let pause = || control.is_cancelled() && !matches!(task, Task::Slice { is_needed: true, .. });
+        let watch = Watch { pause: &pause, ..Watch::unbroken(control.batch) };
         let round = match task {
-            Task::Slice(cuts) if cuts[rank] == cuts[rank + 1] => return Ok(J::Partial::default()),
-            Task::Slice(cuts) => return Ok(team.work(state, cuts[rank]..cuts[rank + 1], watch)?.partial),
+            Task::Slice { cuts, .. } => {
+                let (mut partial, mut next) = (J::Partial::default(), cuts[rank]);
+                while next < cuts[rank + 1] && !pause() {
+                    let done = team.work(state, next..cuts[rank + 1], watch)?;
+                    self.job.merge(&mut partial, done.partial);
+                    next = done.end;
+                }
+                return Ok(if pause() { J::Partial::default() } else { partial });
+            }
             Task::Keeping(round) => std::slice::from_ref(round),
         };
         let [all, own] = &mut self.kept;
@@ -180,8 +197,6 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             own.push(part(&fresh, rank as u64, size as u64));
             all.push(fresh);
         }
-        // A cancelled rank says so in its reply, and the round is then given up.
-        let watch = Watch { pause: &|| self.control.is_cancelled(), ..watch };
         Ok(team.work_keeping(state, &without(own, &without(own, round)), watch)?.unwrap_or_default())
     }
 
@@ -212,9 +227,9 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     pub(super) fn assemble(&mut self, team: Option<&mut Team<'_, J>>) -> Result<(), J::Error> {
         let mut reply = self.reply(team, None)?;
         let stranger = reply.efforts.iter().position(|effort| effort.job != self.identity);
-        reply.error = reply
-            .error
-            .or(stranger.map(|rank| (rank, "its problem, seed or release is not that of rank 0".into())));
+        reply.error =
+            reply.error.or(stranger
+                .map(|rank| (rank, "its problem, seed, shard or release is not that of rank 0".into())));
         self.appetites = reply.efforts.iter().map(|effort| Appetite::new(effort.least_items)).collect();
         self.accept(&mut reply)
     }
@@ -246,6 +261,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         team: &mut Team<'_, J>,
         state: &J::State,
         items: Range<u64>,
+        is_needed: bool,
     ) -> Result<Done<J::Partial>, J::Error> {
         let wishes =
             self.appetites.iter().map(|appetite| u128::from(self.control.batch.unwrap_or(appetite.items)));
@@ -257,13 +273,23 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             Vec::from_iter([0].iter().chain(&ends).map(|end| items.start + (end * given / wanted) as u64));
 
         let started = Instant::now();
-        let Reply { partial, efforts, .. } = self.command(team, state, &Task::Slice(cuts.clone()))?;
-        let slowest = efforts.iter().map(|effort| effort.seconds).fold(0.0, f64::max);
-        let overhead = efforts.iter().map(|effort| effort.overhead).fold(0.0, f64::max);
-        let overhead = overhead + started.elapsed().as_secs_f64() - slowest;
+        let Reply { partial, efforts, is_cancelled, .. } =
+            self.command(team, state, &Task::Slice { cuts: cuts.clone(), is_needed })?;
+        if is_cancelled && !is_needed {
+            return Ok(Done { partial: J::Partial::default(), end: items.start });
+        }
+        let passing =
+            started.elapsed().as_secs_f64() - efforts.iter().map(|effort| effort.seconds).fold(0.0, f64::max);
+        // All ranks aim at one time, which the slowest collection sets.
+        let collecting = efforts.iter().map(|effort| effort.overhead).fold(0.0, f64::max);
         for ((appetite, effort), part) in self.appetites.iter_mut().zip(efforts).zip(cuts.windows(2)) {
             if part[0] < part[1] {
-                appetite.observe(part[1] - part[0], effort.seconds, overhead);
+                appetite.observe(
+                    part[1] - part[0],
+                    effort.seconds,
+                    effort.overhead,
+                    passing + collecting - effort.overhead,
+                );
             }
         }
         Ok(Done { partial, end: cuts[cuts.len() - 1] })

@@ -102,7 +102,7 @@ impl<'a> Control<'a> {
     }
 
     /// Divide the work among the ranks of a cluster. All must advance a run of the same job, and all end with the same run.
-    /// It goes on from that of rank 0, under the stops of rank 0, which alone saves and reports. Any rank can cancel, and an
+    /// It goes on from that of rank 0, under the stops of rank 0, which alone saves and reports. Any rank that works can cancel, and an
     /// error on one is an error on all.
     #[must_use]
     pub fn across(self, cluster: &'a dyn Cluster) -> Self {

@@ -6,7 +6,7 @@ use super::pacing::Pacer;
 use super::snapshot::{pack, unpack};
 use super::stopping::{Limit, has_passed, is_look, next_look};
 use super::team::{Done, Team};
-use super::{Control, Job, Progress, Run, Status};
+use super::{Control, Job, Progress, Run, Shape, Status};
 use crate::{Device, Error};
 use std::ops::Range;
 use std::time::Instant;
@@ -22,7 +22,8 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
             .into());
         }
         let Some(cluster) = control.cluster else { return self.lead(devices, None, control) };
-        let mut rank = Rank::new(self.job, cluster, *control)?;
+        let mut rank =
+            Rank::new(self.job, self.position.shard.as_ref().map(|shard| shard.0), cluster, *control)?;
         if cluster.rank() > 0 {
             let (position, status) = rank.follow(devices)?;
             self.position = unpack(&position)?;
@@ -48,9 +49,13 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         let status = team?.map_or(Ok(Status::Finished), |team| {
             let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), self.position.rounds);
             let (limit, round_pacer) = (Limit::new(control), Pacer::new(1));
-            Driver { run: self, team, ranks, control, limit, round_pacer, flushed_rounds }.drive()
+            let driver =
+                Driver { run: self, team, ranks, control, limit, round_pacer, flushed_rounds, furthest: 0 };
+            let status = driver.drive();
+            // Many short jobs in a row must not each wait for the disk.
+            self.save(control, !matches!(status, Ok(Status::Finished | Status::Accepted(_))));
+            status
         });
-        self.save(control);
         self.seconds += started.elapsed().as_secs_f64();
         status
     }
@@ -65,6 +70,8 @@ struct Driver<'d, 'j, 'r, J: Job + ?Sized> {
     round_pacer: Pacer,
     /// The rounds that the state on the host has had. A worker may be ahead of it.
     flushed_rounds: u64,
+    /// The last item that a pass has got to.
+    furthest: u64,
 }
 
 impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
@@ -89,19 +96,29 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         if round.start > round.end {
             return Err(Error::Invalid(format!("the range of items {round:?} ends before it starts")).into());
         }
-        let (position, grain) = (&self.run.position, self.run.job.shape().grain());
-        let next = round.start + position.items;
-        let (done, begun) = match grain {
-            Some(grain) => (next / grain, next.div_ceil(grain)),
-            None => (position.rounds, position.rounds + u64::from(position.items > 0)),
-        };
-        self.limit.look_at_the_clock(begun);
-        if done == begun && is_look(done) && self.is_enough()? {
-            return Ok(Some(Status::Accepted(done)));
-        } else if done == begun && done >= self.limit.work {
-            return Ok(Some(Status::Stopped(done)));
-        } else if self.control.is_cancelled() || self.ranks.as_ref().is_some_and(|ranks| ranks.is_cancelled) {
-            return Ok(Some(Status::Cancelled));
+        let (position, shape) = (&self.run.position, self.run.job.shape());
+        let (next, grain) = (round.start + position.items, shape.grain());
+        // The round under way does not count, and can be left as it is, unless it is the first.
+        let (done, begun) =
+            grain.map_or((position.rounds, position.rounds), |grain| (next / grain, next.div_ceil(grain)));
+        let is_cancelled =
+            self.control.is_cancelled() || self.ranks.as_ref().is_some_and(|ranks| ranks.is_cancelled);
+        // A job that has gone past its end does that pass again, and has no result until then.
+        if next >= self.furthest {
+            self.limit.look_at_the_clock(begun);
+            let looks = done == begun && is_look(done) && self.run.judge.is_some();
+            let stops = done == begun && done >= self.limit.work;
+            if shape == Shape::Passes && position.items > 0 && (looks || stops || is_cancelled) {
+                self.furthest = next;
+                self.end_round();
+                return Ok(None);
+            } else if looks && self.is_enough(done)? {
+                return Ok(Some(Status::Accepted(done)));
+            } else if stops {
+                return Ok(Some(Status::Stopped(done)));
+            } else if is_cancelled {
+                return Ok(Some(Status::Cancelled));
+            }
         }
 
         if !self.run_rounds(&round, grain.map_or(self.limit.work.saturating_sub(done), |_| 0))?
@@ -110,10 +127,15 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
             let look = if self.run.judge.is_some() { next_look(done) } else { u64::MAX };
             let end =
                 grain.map_or(u64::MAX, |grain| look.min(self.limit.work.max(begun)).saturating_mul(grain));
-            self.run_stretch(round.clone(), next..end.min(round.end))?;
+            let is_repeated = next < self.furthest;
+            self.run_stretch(
+                round.clone(),
+                next..if is_repeated { round.end } else { end.min(round.end) },
+                is_repeated,
+            )?;
         }
         if has_passed(self.next_save()) && self.flush()? {
-            self.run.save(self.control);
+            self.run.save(self.control, true);
         }
         Ok(None)
     }
@@ -122,10 +144,10 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         self.run.checkpoint.as_ref()?.0.next_save()
     }
 
-    fn is_enough(&self) -> Result<bool, J::Error> {
+    fn is_enough(&self, samples: u64) -> Result<bool, J::Error> {
         let Run { job, position, judge: Some(judge), .. } = &*self.run else { return Ok(false) };
         let (state, partial) = unpack(&pack(&(&position.state, &position.partial))?)?;
-        Ok(judge(&job.output(state, partial)?))
+        Ok(judge(&job.output(state, partial)?, samples))
     }
 
     /// Lets a lone worker do up to so many whole rounds, and says whether it has taken that on.
@@ -165,13 +187,18 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         self.team.dismiss(0, error)
     }
 
-    /// Does these items of a round, or as many as come before a stop or a save.
-    fn run_stretch(&mut self, round: Range<u64>, items: Range<u64>) -> Result<(), J::Error> {
+    /// Does these items of a round, or as many as come before a stop or a save. A pass that is done again is not broken off.
+    fn run_stretch(
+        &mut self,
+        round: Range<u64>,
+        items: Range<u64>,
+        is_repeated: bool,
+    ) -> Result<(), J::Error> {
         let (moments, control) = ([self.limit.deadline, self.next_save()], self.control);
         let (job, position, team) = (self.run.job, &mut self.run.position, &mut self.team);
         let (rounds, state) = (position.rounds, &position.state);
         let report = |next_item| control.report(Progress { rounds, next_item, end_item: round.end });
-        let pause = || control.is_cancelled() || moments.into_iter().any(has_passed);
+        let pause = || !is_repeated && (control.is_cancelled() || moments.into_iter().any(has_passed));
         let watch = Watch { batch: control.batch, pause: &pause, report: &report };
 
         let done = if team.is_shared && job.keeps_items(state) {
@@ -189,17 +216,26 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
             Done { partial, end: round.end }
         } else {
             match &mut self.ranks {
-                Some(ranks) => ranks.work(team, state, items).inspect(|done| report(done.end))?,
+                Some(ranks) => {
+                    ranks.work(team, state, items, is_repeated).inspect(|done| report(done.end))?
+                }
                 None => team.work(state, items, watch)?,
             }
         };
         job.merge(&mut position.partial, done.partial);
         position.items = done.end - round.start;
         if done.end == round.end && position.shard.is_none() {
-            team.hands[0].device.install(|| position.end_round(job));
-            self.flushed_rounds = position.rounds;
-            self.ranks.iter_mut().for_each(|ranks| ranks.has_sent_state = false);
+            // A pass that ends by itself may be done again too.
+            self.furthest = if job.shape() == Shape::Passes && !is_repeated { done.end } else { 0 };
+            self.end_round();
         }
         Ok(())
+    }
+
+    fn end_round(&mut self) {
+        let (job, position) = (self.run.job, &mut self.run.position);
+        self.team.hands[0].device.install(|| position.end_round(job));
+        self.flushed_rounds = position.rounds;
+        self.ranks.iter_mut().for_each(|ranks| ranks.has_sent_state = false);
     }
 }

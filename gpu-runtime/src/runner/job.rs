@@ -16,7 +16,8 @@ pub enum Shape {
         /// The items of one sample: at least 1.
         grain: u64,
     },
-    /// Rounds whose items count on from one to the next. A stop after any item gives the result of a job that ends there.
+    /// Rounds whose items count on from one to the next. A stop ends the round after any item, and gives the result of a job
+    /// that ends there.
     Passes,
     /// Rounds whose items can be divided. Only whole rounds count toward the result.
     Rounds,

@@ -53,14 +53,17 @@ impl Appetite {
         Self { least: least.max(1), items: least.max(1), rate: 0.0 }
     }
 
-    /// Learns from a portion of `done` items.
-    pub(super) fn observe(&mut self, done: u64, seconds: f64, overhead: f64) {
-        let rate = done as f64 / seconds.max(1e-9);
-        // A round's short last portion is slowed by its overhead.
+    /// Learns from a portion of `done` items. Collecting it took some of its seconds, and passing it on took more.
+    pub(super) fn observe(&mut self, done: u64, seconds: f64, collecting: f64, passing: f64) {
+        // Collecting also finishes the items under way, so a tenth of it counts as work.
+        let rate = done as f64 / (seconds - 0.9 * collecting.min(seconds)).max(1e-9);
+        // A round's short last portion is slowed by its start.
         let is_telling = done >= self.items / MOST_GROWTH || rate > self.rate;
         self.rate = if is_telling { rate } else { 0.9 * self.rate + 0.1 * rate };
-        let ideal = self.rate * Self::TARGET.max(Self::OVERHEADS * overhead);
-        self.items = (ideal as u64).clamp(self.least, self.items.saturating_mul(MOST_GROWTH));
+        let target = Self::TARGET.max(Self::OVERHEADS * (collecting + passing));
+        // Where small portions are costly, they have to be left behind quickly.
+        let growth = if target > Self::TARGET { 64 } else { MOST_GROWTH };
+        self.items = ((self.rate * target) as u64).clamp(self.least, self.items.saturating_mul(growth));
     }
 }
 

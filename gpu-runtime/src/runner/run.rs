@@ -22,7 +22,7 @@ pub enum Status {
     Accepted(u64),
 }
 
-type Judge<'j, O> = Box<dyn Fn(&O) -> bool + Send + Sync + 'j>;
+type Judge<'j, O> = Box<dyn Fn(&O, u64) -> bool + Send + Sync + 'j>;
 
 /// A job and how far it has got. It belongs to no device: each [`advance`](Run::advance) may use others.
 pub struct Run<'j, J: Job + ?Sized> {
@@ -70,9 +70,15 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         if let Some(round) = job.round(&position.state) {
             let (reached, end) = (round.start.saturating_add(position.items), round.end);
             if reached > end {
-                return Err(Error::Snapshot(format!(
-                    "the saved run has reached item {reached}, and this job ends at {end}"
-                )));
+                return Err(Error::Snapshot(match job.shape().grain() {
+                    None if round.start > round.end => {
+                        format!(
+                            "the saved run has done {} rounds, which is more than this job wants",
+                            position.rounds
+                        )
+                    }
+                    _ => format!("the saved run has reached item {reached}, and this job ends at {end}"),
+                }));
             }
         }
         Ok(position)
@@ -83,8 +89,8 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         Ok(snapshot::encode(self.job.name(), self.job.fingerprint()?, &self.position)?)
     }
 
-    /// Goes on from the run of this job that the file holds, if any, and saves there at intervals and whenever
-    /// [`advance`](Self::advance) returns. A finished run goes on if the job now has more samples.
+    /// Goes on from the run of this job that the file holds, if any, and saves there at intervals, when the run
+    /// is stopped, and when the file is closed. A finished run goes on if the job now has more samples.
     ///
     /// One file can serve several jobs in turn. It is refused and left as it is if it holds runs, but none of the first job.
     pub fn with_checkpoint(mut self, checkpoint: &'j mut Checkpoint) -> Result<Self, J::Error> {
@@ -100,12 +106,12 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         Ok(Self { checkpoint: Some((checkpoint, fingerprint)), ..self })
     }
 
-    /// Ends a job [with samples](crate::Shape) once its output is good enough, such as in its standard error.
+    /// Ends a job [with samples](crate::Shape) once its output from so many samples is good enough, such as in its standard error.
     ///
     /// It is asked after 32,768 samples, and from then on at 4, 5, 6 and 7 times each power of two, so the run ends at the same
     /// sample on all devices, interrupted or not.
     #[must_use]
-    pub fn until(self, is_enough: impl Fn(&J::Output) -> bool + Send + Sync + 'j) -> Self {
+    pub fn until(self, is_enough: impl Fn(&J::Output, u64) -> bool + Send + Sync + 'j) -> Self {
         Self { judge: Some(Box::new(is_enough)), ..self }
     }
 
@@ -150,11 +156,12 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         }
     }
 
-    pub(super) fn save(&mut self, control: &Control<'_>) {
+    /// Hands the run to its checkpoint, which writes it now or in its turn.
+    pub(super) fn save(&mut self, control: &Control<'_>, now: bool) {
         let Some((checkpoint, fingerprint)) = &mut self.checkpoint else { return };
         let (name, position) = (self.job.name(), &self.position);
         if let Err(error) =
-            checkpoint.save(name, *fingerprint, || snapshot::encode(name, *fingerprint, position))
+            checkpoint.save(name, *fingerprint, now, || snapshot::encode(name, *fingerprint, position))
         {
             control.report_setback(Setback::Checkpoint(error.to_string()));
         }

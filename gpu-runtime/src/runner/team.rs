@@ -1,7 +1,7 @@
 //! The devices of one process.
 //!
 //! Whichever is free takes the next *portion* of the items, runs it and hands over its result. Results merge in the order of
-//! their items. A device that fails is dismissed, and its portion goes back.
+//! their items. A device that fails is dismissed, and the others do its portion in the next stretch.
 
 use super::hand::{Hand, Watch};
 use super::pacing::Appetite;
@@ -43,12 +43,6 @@ struct Board<P> {
 }
 
 impl<P> Board<P> {
-    fn new(mut open: Vec<Range<u64>>) -> Self {
-        open.retain(|items| !items.is_empty());
-        open.sort_by_key(|items| std::cmp::Reverse(items.start));
-        Self { open, handed_out: 0, done: BTreeMap::new(), rates: Vec::new() }
-    }
-
     /// A hand's next portion, cut so that all hands end together.
     fn take(&mut self, hand: usize, appetite: Appetite, watch: Watch<'_>) -> Option<Range<u64>> {
         self.rates[hand] = 0.0;
@@ -67,11 +61,6 @@ impl<P> Board<P> {
         (self.rates[hand], self.handed_out) = (rate, self.handed_out.max(end));
         (watch.report)(self.handed_out);
         Some(items.start..end)
-    }
-
-    fn give_back(&mut self, hand: usize, items: Range<u64>) {
-        self.rates[hand] = 0.0;
-        self.open.insert(self.open.partition_point(|other| other.start > items.start), items);
     }
 
     fn file(&mut self, start: u64, mut done: Done<P>, merge: impl Fn(&mut P, P)) {
@@ -182,7 +171,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
         Ok(results)
     }
 
-    /// Does items up to their end or a pause.
+    /// Does items up to their end, a pause or the failure of a device.
     pub(super) fn work(
         &mut self,
         state: &J::State,
@@ -198,34 +187,35 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
                 Err(error) => self.dismiss(0, error)?,
             }
         }
-        let (job, board) = (self.job, Mutex::new(Board::new(vec![items.clone()])));
-        loop {
-            lock(&board).rates = self.hands.iter().map(|hand| hand.appetite.rate).collect();
-            self.together(|number, hand| {
-                loop {
-                    let Some(portion) = lock(&board).take(number, hand.appetite, watch) else {
-                        return Ok(());
-                    };
-                    let started = Instant::now();
-                    let partial = hand
-                        .run(state, portion.clone(), Watch::unbroken(watch.batch))
-                        .and_then(|_| hand.collect());
-                    let partial = partial.inspect_err(|_| lock(&board).give_back(number, portion.clone()))?;
-                    hand.appetite.observe(
-                        portion.end - portion.start,
-                        started.elapsed().as_secs_f64(),
-                        hand.overhead,
-                    );
-                    let done = Done { partial, end: portion.end };
-                    lock(&board).file(portion.start, done, |earlier, later| job.merge(earlier, later));
-                }
-            })?;
-            // A failure may have left items over. In a pause, what lies behind them is given up.
-            if lock(&board).open.is_empty() || (watch.pause)() {
-                let first = lock(&board).done.remove(&items.start);
-                return Ok(first.unwrap_or(Done { partial: J::Partial::default(), end: items.start }));
+        let (job, board) = (self.job, self.board(vec![items.clone()]));
+        self.together(|number, hand| {
+            loop {
+                let Some(portion) = lock(&board).take(number, hand.appetite, watch) else { return Ok(()) };
+                let started = Instant::now();
+                let partial = hand
+                    .run(state, portion.clone(), Watch::unbroken(watch.batch))
+                    .and_then(|_| hand.collect());
+                // The stretch ends here, and what others have done beyond is given up.
+                let partial = partial.inspect_err(|_| lock(&board).open.clear())?;
+                hand.appetite.observe(
+                    portion.end - portion.start,
+                    started.elapsed().as_secs_f64(),
+                    hand.overhead,
+                    0.0,
+                );
+                let done = Done { partial, end: portion.end };
+                lock(&board).file(portion.start, done, |earlier, later| job.merge(earlier, later));
             }
-        }
+        })?;
+        let first = lock(&board).done.remove(&items.start);
+        Ok(first.unwrap_or(Done { partial: J::Partial::default(), end: items.start }))
+    }
+
+    fn board(&self, mut open: Vec<Range<u64>>) -> Mutex<Board<J::Partial>> {
+        open.retain(|items| !items.is_empty());
+        open.sort_by_key(|items| std::cmp::Reverse(items.start));
+        let rates = self.hands.iter().map(|hand| hand.appetite.rate).collect();
+        Mutex::new(Board { open, handed_out: 0, done: BTreeMap::new(), rates })
     }
 
     /// Does items that the workers [keep](Job::keeps_items). After a pause there is no result.
@@ -238,8 +228,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
         loop {
             let (count, fresh) =
                 (self.hands.len(), without(items, self.hands.iter().flat_map(|hand| &hand.kept)));
-            let rates = self.hands.iter().map(|hand| hand.appetite.rate).collect();
-            let board = Mutex::new(Board { rates, ..Board::<()>::new(fresh) });
+            let board = self.board(fresh);
             let partials = self.together(|number, hand| {
                 for kept in without(&hand.kept, &without(&hand.kept, items)) {
                     hand.worker.run(state, kept)?;
@@ -250,7 +239,12 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
                     };
                     let started = Instant::now();
                     hand.run(state, portion.clone(), Watch::unbroken(watch.batch))?;
-                    hand.appetite.observe(portion.end - portion.start, started.elapsed().as_secs_f64(), 0.0);
+                    hand.appetite.observe(
+                        portion.end - portion.start,
+                        started.elapsed().as_secs_f64(),
+                        0.0,
+                        0.0,
+                    );
                     match hand.kept.last_mut().filter(|last| last.end == portion.start) {
                         Some(last) => last.end = portion.end,
                         None => hand.kept.push(portion),

@@ -70,6 +70,9 @@ impl Job for Solver {
     }
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
+        if state.history.len() > self.iterations as usize {
+            return Some(state.history.len() as u64..self.iterations.into());
+        }
         let is_proven = state
             .history
             .last()

@@ -42,6 +42,7 @@ pub struct KernelJob<'a> {
     buffers: BTreeMap<String, Argument<'a>>,
     errors: BTreeSet<String>,
     cases: u32,
+    sample: u64,
     quota: Option<quota::Quota>,
 }
 
@@ -59,6 +60,7 @@ impl<'a> KernelJob<'a> {
             buffers,
             errors,
             cases: 1,
+            sample: 1,
             quota: None,
         }
     }
@@ -95,6 +97,11 @@ impl<'a> KernelJob<'a> {
     pub fn cases(self, count: u32) -> Self {
         let scaled = |item: u64| (item / u64::from(self.cases)).saturating_mul(count.max(1).into());
         Self { items: scaled(self.items.start)..scaled(self.items.end), cases: count.max(1), ..self }
+    }
+
+    /// Says that so many items in a row make one sample, 1 by default. Limits of time and error stop only between samples.
+    pub fn sample_items(self, count: u64) -> Self {
+        Self { sample: count.max(1), ..self }
     }
 
     /// Sets what [`Tracer::round`](crate::Tracer::round) gives, 0 by default. Each round has its own random streams.
@@ -168,7 +175,7 @@ impl Job for KernelJob<'_> {
         match self.quota {
             _ if self.buffers.values().any(|buffer| matches!(buffer, Argument::Rows(_))) => Shape::InPlace,
             Some(_) => Shape::Passes,
-            None => Shape::OneRound { grain: self.cases.into() },
+            None => Shape::OneRound { grain: self.sample.saturating_mul(self.cases.into()) },
         }
     }
 

@@ -1,7 +1,7 @@
 //! Jobs that run an item more than once: for several cases, or to end at a record.
 
 use crate::{kernel, solve};
-use astragal_gpu_runtime::{Control, Device, Job, Run, Seed};
+use astragal_gpu_runtime::{Control, Device, Job, Run, Seed, Status};
 use astragal_kernel::{Error, Kernel, Tracer, Val};
 
 /// Collatz steps with another increment, into every kind of result.
@@ -75,6 +75,14 @@ fn a_job_ends_with_the_item_of_its_last_record() {
     for (items, count, expected) in [(u64::MAX, 1, 1009), (u64::MAX, 700, 700 * 1009), (5000, 10, 5000)] {
         let tallies = solve(|| job(items, count)).unwrap();
         assert_eq!(tallies, multiples.job(Seed::new(0), 0..expected).solve(&Device::cpu()).unwrap());
+    }
+
+    // A stop beyond the last record is the job's end.
+    for (stop, status, items) in [(4000, Status::Stopped(4000), 4000), (6000, Status::Finished, 5 * 1009)] {
+        let job = job(u64::MAX, 5);
+        let mut run = Run::new(&job);
+        assert_eq!(run.advance(&Device::cpu(), &Control::new().stop_at(stop)).unwrap(), status);
+        assert_eq!(run.into_output().unwrap().items(), items);
     }
 
     let (short, long) = (job(u64::MAX, 100), job(u64::MAX, 300));

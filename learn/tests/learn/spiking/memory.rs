@@ -123,7 +123,7 @@ fn recall_is_the_same_when_stopped_and_resumed_elsewhere() {
         run.advance(&device, &Control::new()).unwrap();
         assert_eq!(run.into_output().unwrap(), whole);
     }
-    assert_refused(Run::from_bytes(&memory.job(cues.view(), 31).unwrap(), &saved), "cannot resume");
+    assert_refused(Run::from_bytes(&memory.job(cues.view(), 31).unwrap(), &saved), "another problem");
 }
 
 #[test]

@@ -144,7 +144,11 @@ impl SensorProblem {
             .chain(&self.sources)
             .for_each(|&number| _ = hasher.float(number));
         let (job, shape) = (
-            kernel.job(seed, 0..items).step_limit(STEP_LIMIT).arguments(&arguments),
+            kernel
+                .job(seed, 0..items)
+                .sample_items(self.sources.nrows() as u64)
+                .step_limit(STEP_LIMIT)
+                .arguments(&arguments),
             (self.sources.nrows(), self.sensors.nrows(), self.time.bins),
         );
         Ok(job.into_solver(REVISION, hasher.finish(), move |tallies| SensorResult::new(shape, &tallies)))
