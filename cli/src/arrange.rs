@@ -7,7 +7,7 @@ use crate::matrix_input::read_table;
 use crate::options::Common;
 use crate::plot::write_matrices;
 use crate::running::Task;
-use crate::solving::{Report, Solving, extend, spare_input};
+use crate::solving::{Report, Solving, extend, spare_inputs};
 use astragal_files::{Data, Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_graph::Weights;
@@ -46,7 +46,7 @@ enum Format {
 pub(crate) fn run(
     Arguments { input, format, unweighted, effort, common }: &Arguments,
 ) -> Result<(), Failure> {
-    common.out.iter().try_for_each(|folder| spare_input(&input.graph, folder, &["order.csv"]))?;
+    spare_inputs([&input.graph], common.out.as_deref(), &["order.csv"])?;
     let shape = if *format == Some(Format::Graph) { None } else { Some(Shape::of(&input.graph)?) };
     let is_matrix = shape
         .as_ref()
@@ -157,8 +157,7 @@ struct Shape {
 impl Shape {
     /// A table of two or three columns is more likely a list of edges, and so counts as square only if it is symmetric.
     fn of(path: &Path) -> Result<Self, Failure> {
-        let name = path.to_string_lossy().to_lowercase();
-        if let Some(ending @ ("npy" | "gra" | "gr")) = name.trim_end_matches(".gz").rsplit('.').next() {
+        if let ending @ ("npy" | "gra" | "gr") = &*astragal_files::ending(path) {
             return Ok(Self { is_square: ending == "npy", ..Self::default() });
         }
         let lines = Lines::open(path)?;

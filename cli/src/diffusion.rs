@@ -62,7 +62,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = problem.job(Seed::new(common.seed), walkers)?;
     spare_inputs(
         &scene.files,
-        common,
+        common.out.as_deref(),
         &["signals.csv", "starts.npy", "positions.npy", "trajectories.npy", "packing.csv"],
     )?;
     let mut solving = Solving::start(common)?;

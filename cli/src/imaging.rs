@@ -49,7 +49,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = problem.job_until(Seed::new(common.seed), photons, wanted)?;
     spare_inputs(
         &scene.files,
-        common,
+        common.out.as_deref(),
         &["image.npy", "image.error.npy", "frames.npy", "frames.error.npy", "detected.csv"],
     )?;
     let mut solving = Solving::start(common)?;

@@ -3,7 +3,7 @@
 use crate::console::note;
 use crate::failure::Failure;
 use crate::options::{Answer, Common, PrecisionFlag};
-use crate::solving::{Report, Solving, extend, spare_input};
+use crate::solving::{Report, Solving, extend, spare_inputs};
 use astragal_blas::{Matrix, Real};
 use astragal_files::{Data, DataReader, NpyElement};
 use astragal_gpu_runtime::{Device, Hasher};
@@ -102,7 +102,7 @@ pub(crate) fn read_table(
     outputs: &[&str],
     adjust: impl FnOnce(DataReader) -> DataReader,
 ) -> Result<Data, Failure> {
-    out.iter().try_for_each(|folder| spare_input(path, folder, outputs))?;
+    spare_inputs([path], out, outputs)?;
     let data = adjust(reader(header, COPIES)?).read(path)?;
     data.notes.iter().for_each(note);
     Ok(data)

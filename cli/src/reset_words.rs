@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::options::{Common, positive_count};
 use crate::plot::{Axes, Curves};
 use crate::running::Task;
-use crate::solving::{Report, Solving, remove_stale, spare_input};
+use crate::solving::{Report, Solving, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
 use astragal_graph::reset::{Automaton, Found, ResetProblem, ResetResult, read_automata};
@@ -48,9 +48,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { file: path, census, random, states, letters, words, flag_above, common } = arguments;
     let file = path.iter().map(|path| read_automata(path, *states)).next().transpose()?;
     file.iter().flat_map(|file| &file.notes).for_each(note);
-    path.iter().zip(&common.out).try_for_each(|(path, folder)| {
-        spare_input(path, folder, &["lengths.csv", "automata.csv", "longest.txt", "flagged.txt"])
-    })?;
+    spare_inputs(
+        path,
+        common.out.as_deref(),
+        &["lengths.csv", "automata.csv", "longest.txt", "flagged.txt"],
+    )?;
     let problem = match (&file, random) {
         (Some(file), _) => ResetProblem::list(&file.automata),
         (None, Some(count)) => ResetProblem::random(states.unwrap_or(0), *letters, *count)?,

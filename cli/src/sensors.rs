@@ -43,7 +43,7 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         scene.problem.clone().with_precision(precision.precision()).job(Seed::new(common.seed), photons)?;
     spare_inputs(
         &scene.files,
-        common,
+        common.out.as_deref(),
         &["sensors.npy", "sources.npy", "hits.npy", "times.npy", "likelihood.csv"],
     )?;
     let mut solving = Solving::start(common)?;

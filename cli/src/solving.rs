@@ -6,7 +6,7 @@ use crate::options::Common;
 use crate::running::{Runner, Task, cluster};
 use astragal_gpu_runtime::{Device, Digest, Estimate, Job};
 use serde_json::{Value, json};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
 /// What a command has found.
@@ -178,32 +178,25 @@ pub(crate) fn extend(mut object: Value, more: Value) -> Value {
     object
 }
 
-/// Refuses to run where one of these files in `--out` would replace one that a scene names.
-pub(crate) fn spare_inputs(
-    inputs: &[PathBuf],
-    options: &Common,
-    names: &[impl AsRef<Path>],
-) -> Result<(), Failure> {
-    options
-        .out
-        .iter()
-        .try_for_each(|folder| inputs.iter().try_for_each(|input| spare_input(input, folder, names)))
-}
-
 /// Removes what an earlier run has left under a name that this run does not write, and that would pass for this run's.
 pub(crate) fn remove_stale(path: &Path) -> Result<(), Failure> {
     let removed = if path.exists() { std::fs::remove_file(path) } else { Ok(()) };
     Ok(removed.map_err(|cause| astragal_files::Error::Write { path: path.to_owned(), cause })?)
 }
 
-/// Refuses to run where a file of one of these names in `folder` would replace an input.
-pub(crate) fn spare_input(input: &Path, folder: &Path, names: &[impl AsRef<Path>]) -> Result<(), Failure> {
-    let (Ok(input), Ok(folder)) = (input.canonicalize(), folder.canonicalize()) else { return Ok(()) };
-    match names.iter().any(|name| folder.join(name) == input) {
-        true => Err(Failure::Input(format!(
+/// Refuses to run where a file of one of these names in `--out` would replace an input.
+pub(crate) fn spare_inputs(
+    inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+    out: Option<&Path>,
+    names: &[impl AsRef<Path>],
+) -> Result<(), Failure> {
+    let Some(folder) = out.and_then(|folder| folder.canonicalize().ok()) else { return Ok(()) };
+    let mut inputs = inputs.into_iter().filter_map(|input| input.as_ref().canonicalize().ok());
+    match inputs.find(|input| names.iter().any(|name| folder.join(name) == *input)) {
+        Some(input) => Err(Failure::Input(format!(
             "the output would overwrite the input file {}; choose another --out",
             input.display()
         ))),
-        false => Ok(()),
+        None => Ok(()),
     }
 }

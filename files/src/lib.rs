@@ -25,5 +25,5 @@ pub use lines::Lines;
 pub use matrix_market::MatrixMarket;
 pub use saved::SavedFormat;
 pub use table::{Row, Table, csv_cell};
-pub use text::{excerpt, fields, numbered_lines, parse_count, read_bytes, read_text};
+pub use text::{ending, excerpt, fields, numbered_lines, parse_count, read_bytes, read_text};
 pub use write::{NpyElement, prepare_folder, write_npy, write_npy_in_parts, write_whole};

@@ -28,6 +28,12 @@ pub fn read_bytes(path: &Path, most_bytes: u64) -> Result<Vec<u8>> {
     read.map(|_| bytes).map_err(|cause| Error::Read { path: path.to_owned(), cause })
 }
 
+/// The ending of a file's name in lower case, behind which there may be `.gz`; empty if it has none.
+pub fn ending(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    name.trim_end_matches(".gz").rsplit_once('.').map_or("", |parts| parts.1).to_owned()
+}
+
 pub(crate) type Source = Box<dyn BufRead + Send>;
 
 /// A file's bytes, unpacked.

@@ -5,7 +5,7 @@ use crate::console::first_few;
 use crate::failure::Failure;
 use crate::options::{Common, small_count};
 use crate::running::Task;
-use crate::solving::{Report, Solving, spare_input};
+use crate::solving::{Report, Solving, spare_inputs};
 use astragal_evo::cover::CoverProblem;
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { file, choices, search, common }: &Arguments) -> Result<(), Failure> {
-    common.out.iter().try_for_each(|folder| spare_input(file, folder, &[COLUMNS, HISTORY, PLOT]))?;
+    spare_inputs([file], common.out.as_deref(), &[COLUMNS, HISTORY, PLOT])?;
     let problem =
         search.resize(CoverProblem::read(file)?.with_choices(*choices)?, CoverProblem::with_population)?;
     let budget = search.budget(problem.population(), 200_000);

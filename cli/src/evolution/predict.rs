@@ -5,7 +5,7 @@ use crate::failure::Failure;
 use crate::labels::{accuracy, count_correct, first_mismatch};
 use crate::matrix_input::{hash, read_table, rows_json};
 use crate::options::Answer;
-use crate::solving::{extend, spare_input};
+use crate::solving::{extend, spare_inputs};
 use astragal_evo::network::Network;
 use astragal_files::{Data, csv_cell, excerpt, prepare_folder, write_whole};
 use ndarray::{Array1, Array2, Axis};
@@ -146,7 +146,7 @@ pub(crate) fn run(
     }
     let predictions = Predictions::new(&network, path, &data, (0..data.values.nrows()).collect())?;
     if let Some(folder) = out {
-        spare_input(saved, folder, &[PREDICTIONS])?;
+        spare_inputs([saved], Some(folder), &[PREDICTIONS])?;
         prepare_folder(folder)?;
         predictions.write(folder)?;
     }

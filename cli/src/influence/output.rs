@@ -4,7 +4,6 @@ use super::{Arguments, Findings, Scored};
 use crate::failure::Failure;
 use crate::plot::{Axes, Curves};
 use crate::solving::estimate_cells;
-use crate::solving::spare_input;
 use astragal_files::{csv_cell, write_whole};
 use astragal_graph::Graph;
 use std::io::{self, Write};
@@ -22,7 +21,7 @@ pub(super) fn spare_inputs(arguments: &Arguments, folder: &Path) -> Result<(), F
     names.extend(arguments.simulations().map(|_| REACH));
     names.extend(arguments.baselines.then_some(BASELINES));
     names.extend(SETS.iter().filter(|_| arguments.save_sets));
-    arguments.inputs().try_for_each(|input| spare_input(input, folder, &names))
+    crate::solving::spare_inputs(arguments.inputs(), Some(folder), &names)
 }
 
 pub(super) fn write(folder: &Path, graph: &Graph, findings: &Findings) -> Result<(), Failure> {

@@ -56,7 +56,7 @@ impl TableInput {
         outputs: &[&str],
         adjust: impl FnOnce(DataReader) -> DataReader,
     ) -> Result<Data, Failure> {
-        spare_inputs(&[path.to_owned()], &self.common, outputs)?;
+        spare_inputs(&[path.to_owned()], self.common.out.as_deref(), outputs)?;
         let data = match adjust(reader(self.header, COPIES)?.drop_missing(self.drop_missing)).read(path) {
             Err(error @ Error::Missing { .. }) => {
                 return Err(Failure::Input(format!("{error}; --drop-missing leaves such rows out")));

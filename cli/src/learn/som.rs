@@ -102,7 +102,7 @@ impl Arguments {
     /// The table, and its values apart from it.
     fn read(&self, saved: Option<&Som>) -> Result<(Data, Samples<'static>), Failure> {
         let outputs = &FILES[if saved.is_some() { TRAINED } else { 0 }..];
-        spare_inputs(self.map.as_slice(), &self.input.common, outputs)?;
+        spare_inputs(self.map.as_slice(), self.input.common.out.as_deref(), outputs)?;
         let mut data = self.input.read(&self.data, outputs, |reader| {
             let reader = self.label.iter().fold(reader, DataReader::label);
             saved.iter().fold(reader, |reader, map| reader.features(map.weights().dim().2))

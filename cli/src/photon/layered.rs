@@ -7,7 +7,7 @@ use super::{Arguments, names, output, report};
 use crate::console::note;
 use crate::failure::Failure;
 use crate::running::Task;
-use crate::solving::{Solving, spare_input};
+use crate::solving::{Solving, spare_inputs};
 use astragal_gpu_runtime::{Estimate, Hasher, Seed};
 use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult, MciRun, read_mci};
 use serde_json::json;
@@ -44,9 +44,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         }
         (None, _) => {}
     }
-    if let Some(folder) = &common.out {
-        spare_input(path, folder, &names.iter().map(|name| format!("{name}.mco")).collect::<Vec<_>>())?;
-    }
+    spare_inputs(
+        [path],
+        common.out.as_deref(),
+        &names.iter().map(|name| format!("{name}.mco")).collect::<Vec<_>>(),
+    )?;
 
     let mut solving = Solving::start(common)?.with_jobs(problems.len());
     let (mut digests, mut reports) = (Hasher::new(), Vec::new());

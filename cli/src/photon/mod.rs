@@ -48,7 +48,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    match arguments.file.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".json") {
+    match astragal_files::ending(&arguments.file) == "json" {
         true => voxel::run(arguments),
         false => layered::run(arguments),
     }

@@ -4,7 +4,7 @@ use super::detectors::{self, Units};
 use super::{Arguments, report::headline, sets::Sets};
 use crate::failure::Failure;
 use crate::running::Task;
-use crate::solving::{Solving, estimate_cells, spare_input};
+use crate::solving::{Solving, estimate_cells, spare_inputs};
 use astragal_files::{csv_cell, write_whole};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher, Job};
 use astragal_montecarlo::Error;
@@ -51,7 +51,7 @@ impl Sweep<'_> {
         let table = arguments.sweep.as_deref().expect("this is a sweep");
         let job = job.map_err(|error| Failure::Input(format!("{}: {error}", table.display())))?;
         let files = ["sweep.csv", "detected.csv"].map(|suffix| format!("{name}.{suffix}"));
-        common.out.iter().try_for_each(|folder| spare_input(table, folder, &files))?;
+        spare_inputs([table], common.out.as_deref(), &files)?;
 
         let mut solving = Solving::start(common)?;
         let (results, seconds) = solving.solve(

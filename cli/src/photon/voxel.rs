@@ -8,7 +8,7 @@ use crate::failure::Failure;
 use crate::fields::write_arrays;
 use crate::plot::Section;
 use crate::running::Task;
-use crate::solving::{Solving, spare_input};
+use crate::solving::{Solving, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
 use astragal_montecarlo::photon::{McxFile, Medium, Quantity, VoxelProblem, VoxelResult, read_mcx};
@@ -43,7 +43,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             &problem.with_fluence(arguments.fluence),
         );
     }
-    common.out.iter().try_for_each(|folder| spare_input(path, folder, &[format!("{name}.run.json")]))?;
+    spare_inputs([path], common.out.as_deref(), &[format!("{name}.run.json")])?;
 
     let mut solving = Solving::start(common)?;
     let (light, seconds) = solving

@@ -45,6 +45,10 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
             let assembled = ranks.assemble(team.as_mut().ok().and_then(Option::as_mut));
             team = team.and_then(|team| assembled.map(|()| team));
         }
+        if matches!(team, Ok(None)) && !self.has_begun() {
+            // A shard without items has to be there for the merge too.
+            self.save(control, false);
+        }
         let started = Instant::now();
         let status = team?.map_or(Ok(Status::Finished), |team| {
             let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), self.position.rounds);

@@ -15,7 +15,7 @@ use std::path::Path;
 
 pub(crate) fn read(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
     let lines = Lines::open(path)?;
-    if path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".gra") {
+    if astragal_files::ending(path) == "gra" {
         return petit::read(builder, lines);
     }
     let (matrix_market, dimacs) = (MatrixMarket::recognises(&lines), dimacs::recognises(&lines));

@@ -31,7 +31,7 @@ type Block = (Option<usize>, usize, Vec<u8>);
 /// and else from 0.
 pub fn read_automata(path: impl AsRef<Path>, states: Option<usize>) -> Result<AutomataFile> {
     let path = path.as_ref();
-    let is_npy = path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".npy");
+    let is_npy = astragal_files::ending(path) == "npy";
     let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states)? };
     let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
     let has_zero = blocks.iter().any(|block| block.2.contains(&0));

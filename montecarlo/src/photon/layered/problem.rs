@@ -142,20 +142,19 @@ impl LayeredProblem {
 
     fn trace(&self, sweep: bool) -> Result<(Kernel, Arguments)> {
         // Tracing would take longer than a small solve, so the usual kernels are kept.
-        static PLAIN: [OnceLock<Kernel>; 2] = [const { OnceLock::new() }; 2];
-        let double = self.precision == Precision::F64;
-        let trace = || {
-            if double { transport::trace::<f64>(self, sweep) } else { transport::trace::<f32>(self, sweep) }
+        static PLAIN: [[OnceLock<Kernel>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
+        let (double, has_bins) = (self.precision == Precision::F64, self.grid.depth.bins > 0);
+        let trace = || -> Result<_> {
+            let (kernel, arguments) =
+                if double { transport::trace::<f64> } else { transport::trace::<f32> }(self, sweep)?;
+            Ok((if has_bins { kernel } else { kernel.without_tally(scoring::COLLISIONS)? }, arguments))
         };
-        let (kernel, arguments) = match PLAIN[usize::from(double)].get() {
-            _ if sweep || !self.detectors.is_empty() => trace()?,
-            Some(kernel) => (kernel.clone(), Arguments::new()),
-            None => trace().inspect(|traced| _ = PLAIN[usize::from(double)].set(traced.0.clone()))?,
-        };
-        Ok((
-            if self.grid.depth.bins == 0 { kernel.without_tally(scoring::COLLISIONS)? } else { kernel },
-            arguments,
-        ))
+        let kept = &PLAIN[usize::from(double)][usize::from(has_bins)];
+        match kept.get() {
+            _ if sweep || !self.detectors.is_empty() => trace(),
+            Some(kernel) => Ok((kernel.clone(), Arguments::new())),
+            None => trace().inspect(|traced| _ = kept.set(traced.0.clone())),
+        }
     }
 
     fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {

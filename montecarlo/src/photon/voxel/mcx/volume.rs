@@ -26,14 +26,14 @@ pub(super) fn read(root: &Node<'_>, domain: &Node<'_>, folder: &Path, origin: f6
     }
     let (path, in_file) =
         (folder.join(name), |problem| format!("{}: {problem}", folder.join(name).display()));
-    let has_type = |suffix| name.to_lowercase().trim_end_matches(".gz").ends_with(suffix);
-    if has_type(".json") {
+    let ending = astragal_files::ending(&path);
+    if ending == "json" {
         let text = read_text(&path, super::MOST_BYTES).map_err(|error| error.to_string())?;
         return json::parse(&text)
             .and_then(|file| paint(&Node::new(&file, String::new()).need("Shapes")?, size, origin))
             .map_err(in_file);
     }
-    let values = if has_type(".npy") {
+    let values = if ending == "npy" {
         let values = read_array(&path, MOST_BINS).map_err(|error| error.to_string())?;
         let shape = values.shape().to_vec();
         let values = values.into_dimensionality().ok().filter(|_| size.is_none_or(|size| size[..] == shape));
