@@ -51,7 +51,9 @@ def main() -> None:
             "minisom-from-first-rows": [errors(minisom(side, 0), data, first_rows)],
             "xpysom-from-first-rows": [errors(xpysom(side, 0), data, first_rows)],
             "xpysom-100-seeds": [errors(xpysom(side, seed), data) for seed in range(100)],
-            "xpysom-defaults-100-seeds": [errors(XPySom(side, side, 64, random_seed=seed), data) for seed in range(100)],
+            "xpysom-defaults-100-seeds": [
+                errors(XPySom(side, side, 64, random_seed=seed), data) for seed in range(100)
+            ],
         }
         for name, runs in cases.items():
             figures = [*np.mean(runs, axis=0), np.std(runs, axis=0)[0] / np.sqrt(max(len(runs) - 1, 1))]

@@ -1,0 +1,121 @@
+//! The cases of `benches/compare` that are library calls and not commands, with the peers that are crates.
+//!
+//! `library CASE cpu|cuda SIZE` prints the median seconds of a call, and an answer that shows whether it was right.
+
+use astragal_blas::{Batch, BatchLu, Lu, LuMethod, Matrix, Vector, axpy, matmul};
+use astragal_gpu_runtime::{Buffer, Device, Seed};
+use astragal_rng::Distribution;
+use faer::linalg::solvers::Solve;
+use ndarray::{Array1, Array2, Axis};
+use rand::{RngExt, SeedableRng};
+use std::error::Error;
+use std::time::Instant;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+const SEED: Seed = Seed::new(1);
+
+/// The median seconds of five calls after a warm-up, and the last result. What `prepare` does is not timed.
+fn time<I, O>(
+    device: &Device,
+    mut prepare: impl FnMut() -> Result<I>,
+    mut work: impl FnMut(I) -> Result<O>,
+) -> Result<(f64, O)> {
+    let (mut times, mut result) = (Vec::new(), None);
+    for _ in 0..6 {
+        drop(result.take());
+        let input = prepare()?;
+        device.stream().synchronize()?;
+        let started = Instant::now();
+        result = Some(work(input)?);
+        device.stream().synchronize()?;
+        times.push(started.elapsed().as_secs_f64());
+    }
+    times[1..].sort_by(f64::total_cmp);
+    Ok((times[3], result.ok_or("no call was made")?))
+}
+
+fn normals(device: &Device, shape: &[usize]) -> Result<Buffer<f64>> {
+    Ok(Distribution::normal(0.0, 1.0)?.sample(device, SEED, shape)?)
+}
+
+fn mean_square(values: &[f32]) -> f64 {
+    values.iter().map(|&value| f64::from(value * value)).sum::<f64>() / values.len() as f64
+}
+
+fn largest(values: Array1<f64>) -> f64 {
+    values.iter().map(|value| value.abs()).max_by(f64::total_cmp).unwrap_or(f64::NAN)
+}
+
+/// The answer is the mean square of the last values.
+fn fill(device: &Device, distribution: Distribution<f32>, size: usize) -> Result<(f64, f64)> {
+    let mut values = Buffer::zeros(device, &[size])?;
+    let (seconds, ()) = time(device, || Ok(()), |()| Ok(distribution.fill(&mut values, SEED, 0)?))?;
+    Ok((seconds, mean_square(&values.read(size.saturating_sub(1 << 22)..size)?)))
+}
+
+/// For the algebra the answer is an error.
+fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
+    let square = || -> Result<_> { Ok(Matrix::from_buffer(normals(device, &[size, size])?)?) };
+    Ok(match case {
+        "uniform" => fill(device, Distribution::uniform(0.0, 1.0)?, size)?,
+        "normal" => fill(device, Distribution::normal(0.0, 1.0)?, size)?,
+        "normal-by-rand" => {
+            let (mut rng, mut values) =
+                (rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1), vec![0f32; size]);
+            let refill = |()| {
+                values.fill_with(|| rng.sample(rand_distr::StandardNormal));
+                Ok(())
+            };
+            (time(device, || Ok(()), refill)?.0, mean_square(&values))
+        }
+        "axpy" => {
+            let (x, mut y) = (Vector::from_buffer(normals(device, &[size])?), Vector::zeros(device, size)?);
+            let (seconds, ()) = time(device, || Ok(()), |()| Ok(axpy(0.5, &x, &mut y)?))?;
+            (seconds, (y.buffer().get(size - 1)? - 3.0 * x.buffer().get(size - 1)?).abs())
+        }
+        "gemm" => {
+            let a = square()?;
+            let (seconds, product) = time(device, || Ok(()), |()| Ok(matmul(&a, &a)?))?;
+            let a = a.to_array()?;
+            (seconds, largest(product.to_array()?.sum_axis(Axis(1)) - a.dot(&a.sum_axis(Axis(1)))))
+        }
+        "lu" => {
+            let a = square()?;
+            let (seconds, lu) = time(device, || Ok(()), |()| Ok(Lu::new(&a, LuMethod::Blocked)?))?;
+            let sums = Vector::from_array(device, &a.to_array()?.sum_axis(Axis(1)))?;
+            (seconds, largest(lu.solve_vector(&sums)?.to_array()? - 1.0))
+        }
+        "lu-by-faer" => {
+            faer::set_global_parallelism(faer::Par::Seq);
+            let array = square()?.to_array()?;
+            let a = faer::Mat::from_fn(size, size, |row, column| array[[row, column]]);
+            let (seconds, lu) = time(device, || Ok(()), |()| Ok(a.partial_piv_lu()))?;
+            let ones = lu.solve(faer::Mat::from_fn(size, 1, |row, _| array.row(row).sum()));
+            (seconds, largest(ones.col(0).iter().map(|one| one - 1.0).collect()))
+        }
+        "batched-lu" => {
+            let matrices = normals(device, &[size, 16, 16])?;
+            let copy = || Ok(Batch::from_buffer(matrices.to_device(device)?)?);
+            let (seconds, lu) = time(device, copy, |batch| Ok(BatchLu::new(batch)?))?;
+            let last = |buffer: &Buffer<f64>| -> Result<_> {
+                Ok(Array2::from_shape_vec((16, 16), buffer.read((size - 1) * 256..size * 256)?)?)
+            };
+            let (matrix, pivots) = (last(&matrices)?, last(lu.factors().buffer())?.diag().product());
+            let determinant =
+                nalgebra::DMatrix::from_fn(16, 16, |row, column| matrix[[row, column]]).determinant();
+            (seconds, (pivots / determinant).abs() - 1.0)
+        }
+        _ => return Err(format!("there is no case {case:?}").into()),
+    })
+}
+
+fn main() -> Result<()> {
+    let [_, case, device, size] = &Vec::from_iter(std::env::args())[..] else {
+        return Err("usage: library CASE cpu|cuda SIZE".into());
+    };
+    let device = if device == "cpu" { Device::cpu().with_threads(1)? } else { Device::cuda(0)? };
+    let (seconds, answer) = measure(case, &device, size.parse()?)?;
+    println!("{seconds} {answer}");
+    Ok(())
+}
