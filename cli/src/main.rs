@@ -3,6 +3,7 @@
 mod algebra;
 mod arrange;
 mod buddhabrot;
+mod completions;
 mod console;
 mod devices;
 mod diffusion;
@@ -29,6 +30,7 @@ mod reset_words;
 mod running;
 mod sensors;
 mod solving;
+mod verify;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use failure::Failure;
@@ -99,6 +101,10 @@ enum Command {
     SelectInstances(learn::instances::Arguments),
     /// Put the shards of a job array together, and report as the whole run would
     Merge(running::merge::Arguments),
+    /// Check every solver on this machine, against known answers and this release's digests
+    Verify(verify::Arguments),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -106,9 +112,12 @@ fn main() -> ExitCode {
     running::cluster::run(|| run(command)).into()
 }
 
+fn command() -> clap::Command {
+    Arguments::command().mut_subcommands(running::restrict_flags)
+}
+
 fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Command, clap::Error> {
-    let matches =
-        Arguments::command().mut_subcommands(running::restrict_flags).try_get_matches_from(words)?;
+    let matches = command().try_get_matches_from(words)?;
     Ok(Arguments::from_arg_matches(&matches)?.command)
 }
 
@@ -142,6 +151,8 @@ fn run(command: Command) -> Result<(), Failure> {
         Command::Som(arguments) => learn::som::run(&arguments),
         Command::Recall(arguments) => learn::recall::run(&arguments),
         Command::SelectInstances(arguments) => learn::instances::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments),
         Command::Merge(arguments) => {
             run(parse(running::merge::command_line(&arguments)?).map_err(running::merge::explain)?)
         }

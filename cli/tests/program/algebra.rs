@@ -176,5 +176,7 @@ fn a_gpu_without_cublas_is_passed_over_unless_it_is_named() {
         let passed_over = run("lu springs.mtx --json");
         assert!(passed_over.json()["device"] == "cpu" && passed_over.stderr.contains("pip install"));
         assert_eq!(run("neighbors line.csv --k 1 --json").json()["device"], "cuda:0");
+        let checked = &run("verify lasso batched-lu --device cuda --json").json()["devices"][0]["cases"];
+        assert!(checked[0]["verdict"] == "passed" && checked[1]["verdict"] == "skipped", "{checked:#}");
     }
 }

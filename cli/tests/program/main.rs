@@ -1,6 +1,7 @@
 //! The program, as a user runs it.
 
 mod algebra;
+mod completions;
 mod devices;
 mod diffusion;
 mod evolution;
@@ -9,11 +10,13 @@ mod imaging;
 mod influence;
 mod instances;
 mod long_runs;
+mod manual;
 mod neutron;
 mod photon;
 mod recall;
 mod sampling;
 mod som;
+mod verify;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -57,6 +60,16 @@ impl Outcome {
 /// A bundle of tests names its own copy in `ASTRAGAL_PROGRAM`.
 fn program() -> PathBuf {
     std::env::var_os("ASTRAGAL_PROGRAM").map_or(PathBuf::from(env!("CARGO_BIN_EXE_astragal")), PathBuf::from)
+}
+
+/// A folder or file of the repository, or its copy beside the program in a bundle of tests.
+fn shipped(path: &str) -> PathBuf {
+    let is_bundle = program().with_file_name("run").is_file();
+    if is_bundle {
+        program().with_file_name(path)
+    } else {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path)
+    }
 }
 
 /// The program with these arguments.

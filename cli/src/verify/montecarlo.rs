@@ -1,0 +1,210 @@
+//! The cases of `astragal-montecarlo`.
+
+use super::case::{Case, Finding, SEED, Solved};
+use astragal_gpu_runtime::{Device, Estimate};
+use astragal_kernel::Val;
+use astragal_montecarlo::buddhabrot::{BuddhabrotProblem, Window};
+use astragal_montecarlo::diffusion::{
+    Compartment, DiffusionProblem, Domain, Geometry, Protocol, Pulses, Start, Substrate,
+};
+use astragal_montecarlo::integral::{Goal, IntegralProblem, Method};
+use astragal_montecarlo::neutron::{
+    self, Aperture, Emission, Guide, Instrument, Monitor, Placement, Spectrum,
+};
+use astragal_montecarlo::option::{Contract, Market, OptionProblem, Right, Style};
+use astragal_montecarlo::photon::{
+    Axis, Beam, Camera, Facing, Gates, Grid, ImagingProblem, Layer, LayeredProblem, Medium, SensorProblem,
+    Source, VoxelProblem,
+};
+use ndarray::{Array3, array};
+use std::f64::consts::{FRAC_1_SQRT_2, PI};
+
+pub(super) const CASES: &[Case] = &[
+    Case {
+        name: "layers",
+        quantity: "a slab's transmittance",
+        source: "van de Hulst (1980)",
+        pinned: Some("PIN-layers"),
+        solve: layers,
+    },
+    Case {
+        name: "voxels",
+        quantity: "what that slab absorbs",
+        source: "van de Hulst (1980)",
+        pinned: Some("PIN-voxels"),
+        solve: voxels,
+    },
+    Case {
+        name: "imaging",
+        quantity: "a camera's signal behind that slab",
+        source: "van de Hulst (1980)",
+        pinned: Some("PIN-imaging"),
+        solve: imaging,
+    },
+    Case {
+        name: "sensors",
+        quantity: "the share that a sphere catches",
+        source: "Beer's law, by quadrature",
+        pinned: Some("PIN-sensors"),
+        solve: sensors,
+    },
+    Case {
+        name: "diffusion",
+        quantity: "the late echo in a sphere",
+        source: "Tanner and Stejskal's closed form",
+        pinned: Some("PIN-diffusion"),
+        solve: diffusion,
+    },
+    Case {
+        name: "neutrons",
+        quantity: "a guide's transmission",
+        source: "quadrature",
+        pinned: Some("PIN-neutrons"),
+        solve: neutrons,
+    },
+    Case {
+        name: "integrals",
+        quantity: "a bell curve over the plane",
+        source: "pi",
+        pinned: Some("PIN-integrals"),
+        solve: integrals,
+    },
+    Case {
+        name: "options",
+        quantity: "a European call",
+        source: "Black and Scholes's formula",
+        pinned: Some("PIN-options"),
+        solve: options,
+    },
+    Case {
+        name: "buddhabrot",
+        quantity: "the area that escapes",
+        source: "4 pi less Förstemann's 1.50659",
+        pinned: Some("PIN-buddhabrot"),
+        solve: buddhabrot,
+    },
+];
+
+/// van de Hulst's slab has an albedo of 0.9 and an optical depth of 2.
+const SLAB: Medium = Medium { refractive_index: 1.0, absorption: 10.0, scattering: 90.0, anisotropy: 0.75 };
+const THICKNESS: f64 = 0.02;
+const REFLECTANCE: f64 = 0.09739;
+const TRANSMITTANCE: f64 = 0.66096;
+
+const ALONG_Z: [f64; 3] = [0.0, 0.0, 1.0];
+
+fn layers(device: &Device) -> Solved {
+    let Medium { refractive_index, absorption, scattering, anisotropy } = SLAB;
+    let slab = Layer { refractive_index, absorption, scattering, anisotropy, thickness: THICKNESS };
+    let axis = Axis { bins: 10, step: THICKNESS / 10.0 };
+    let light =
+        LayeredProblem::new(1.0, &[slab], 1.0, Grid::new(axis, axis))?.solve(device, SEED, 100_000)?;
+    Ok(Finding::estimate(light.transmittance, TRANSMITTANCE, light.digest()))
+}
+
+fn voxels(device: &Device) -> Solved {
+    // The sides are 30 mean free paths from the beam.
+    let (labels, media) = (Array3::ones((61, 61, 2)), [Medium::clear(1.0), SLAB]);
+    let source = Source::new([0.305, 0.305, 0.0], ALONG_Z, Beam::Pencil)?;
+    let for_ever = Gates { start: 0.0, step: 1e6, count: 1 };
+    let light = VoxelProblem::new(&labels, THICKNESS / 2.0, &media, source, for_ever)?
+        .solve(device, SEED, 100_000)?;
+    Ok(Finding::estimate(light.absorbed, 1.0 - REFLECTANCE - TRANSMITTANCE, light.digest()))
+}
+
+fn imaging(device: &Device) -> Solved {
+    // The aperture is so wide and near that it takes all that gets through.
+    let camera = Camera::new([0.0, 0.0, 1.05 * THICKNESS], Facing::MinusZ, 100.0);
+    let source = Source::new([0.0, 0.0, -THICKNESS], ALONG_Z, Beam::Pencil)?;
+    let problem = ImagingProblem::new(SLAB, source, camera)?.with_faces(0.0, THICKNESS, 1.0)?;
+    let light = problem.solve(device, SEED, 100_000)?;
+    Ok(Finding::estimate(light.signal, TRANSMITTANCE, light.digest()))
+}
+
+/// The mean of a function from `low` to `high`, by the midpoint rule.
+fn mean_over(low: f64, high: f64, function: impl Fn(f64) -> f64) -> f64 {
+    const POINTS: u32 = 10_000;
+    let at = |point| function(low + (high - low) * (f64::from(point) + 0.5) / f64::from(POINTS));
+    (0..POINTS).map(at).sum::<f64>() / f64::from(POINTS)
+}
+
+fn sensors(device: &Device) -> Solved {
+    let (distance, radius) = (13.0, 12.0);
+    let water = Medium { absorption: 0.05, ..Medium::clear(1.33) };
+    let (sensor, flash) = (array![[distance, 0.0, 0.0]], array![[0.0, 0.0, 0.0]]);
+    let problem = SensorProblem::new(water, &sensor, &[radius], &flash, Axis { bins: 30, step: 10.0 })?;
+    let light = problem.solve(device, SEED, 500_000)?;
+
+    let tangent = f64::sqrt(distance * distance - radius * radius);
+    let surviving = mean_over(tangent / distance, 1.0, |cosine| {
+        let along = distance * cosine;
+        libm::exp(-water.absorption * (along - (along * along - tangent * tangent).sqrt()))
+    });
+    Ok(Finding::estimate(
+        light.probability(0, 0),
+        surviving * (1.0 - tangent / distance) / 2.0,
+        light.digest(),
+    ))
+}
+
+fn diffusion(device: &Device) -> Solved {
+    // The pulses are narrow, and so far apart that a walker forgets its start. The signal is then the square of the
+    // sphere's form factor, here at a wave number of 1 / radius.
+    let (radius, separation) = (2e-6, 6e-3);
+    let pulses = Pulses::with_b(separation / (radius * radius), [1.0, -2.0, 2.0], 1e-7, separation);
+    let sphere = Substrate::new(Geometry::Sphere { radius }, Domain::ENDLESS)?;
+    let problem =
+        DiffusionProblem::new(sphere, Compartment::new(2e-9), Start::Inside, Protocol::pulsed(&[pulses])?)?;
+    let walk = problem.with_steps(100)?.solve(device, SEED, 20_000)?;
+    let form_factor = 3.0 * (libm::sin(1.0) - libm::cos(1.0));
+    Ok(Finding::estimate(walk.signals[0], form_factor * form_factor, walk.digest()))
+}
+
+fn neutrons(device: &Device) -> Solved {
+    let (width, length, wavelength, slope) = (0.03, 10.0, 4.0, 0.02);
+    let (window, angle) = (Aperture::Rectangle { width, height: width }, libm::atan(slope).to_degrees());
+    let spectrum = Spectrum::Wavelengths { range: [wavelength; 2], flux: 1.0 };
+    let source =
+        neutron::Source::new(window, spectrum, Emission::Divergent { horizontal: angle, vertical: angle })?;
+    let result = Instrument::new(source)
+        .with("guide", Placement::at([0.0; 3]), Guide::new(width, width, length))?
+        .with_monitor("exit", Placement::at([0.0, 0.0, length]), Monitor::new(window, &[]))?
+        .solve(device, SEED, 400_000)?;
+    // The quadrature is over the entry point and the slope, of the coating's reflectivity at each bounce.
+    Ok(Finding::estimate(result.monitors[0].intensity, 0.338_321, result.digest()))
+}
+
+fn integrals(device: &Device) -> Solved {
+    let bell = IntegralProblem::new(
+        "bell",
+        &[(f64::NEG_INFINITY, f64::INFINITY); 2],
+        Method::Vegas,
+        |_, x: &[Val<f64>]| (-x[0].square() - x[1].square()).exp(),
+    )?;
+    let result = bell.solve(device, SEED, Goal::samples(100_000))?;
+    Ok(Finding::estimate(result.integral, PI, result.digest()))
+}
+
+fn options(device: &Device) -> Solved {
+    let (spot, strike, rate, volatility, maturity) = (60.0, 55.0, 0.08, 0.3, 0.25);
+    let call = Contract { right: Right::Call, strike, maturity, style: Style::European };
+    let problem = OptionProblem::new(Market { spot, rate, dividend: 0.0, volatility }, call)?;
+    let result = problem.with_control_variate(true).solve(device, SEED, 100_000)?;
+
+    let (deviation, discounted) = (volatility * maturity.sqrt(), strike * libm::exp(-rate * maturity));
+    let moneyness = libm::log(spot / discounted) / deviation;
+    let [high, low] =
+        [0.5, -0.5].map(|half| libm::erfc(-(moneyness + half * deviation) * FRAC_1_SQRT_2) / 2.0);
+    Ok(Finding::estimate(result.price, spot * high - discounted * low, result.digest()))
+}
+
+fn buddhabrot(device: &Device) -> Solved {
+    let result =
+        BuddhabrotProblem::new(Window::WHOLE, [32, 32], [1000, 100, 20])?.solve(device, SEED, 400_000)?;
+    // Points are tried in a square of area 16, and drawn if they lie in the disc of radius 2 and escape.
+    let share = result.orbits[0] as f64 / result.points as f64;
+    let area =
+        Estimate { value: share, error: (share * (1.0 - share) / result.points as f64).sqrt() }.scaled(16.0);
+    // The slack is for the area that escapes only after the limit.
+    Ok(Finding::estimate(area, 4.0 * PI - 1.50659, result.digest()).within(0.01))
+}

@@ -1,0 +1,41 @@
+//! The cases of `astragal-rng`.
+
+use super::case::{Case, Finding, SEED, Solved, digest_of};
+use astragal_gpu_runtime::{Device, Estimate};
+use astragal_rng::{Distribution, Sobol};
+use std::collections::HashSet;
+
+pub(super) const CASES: &[Case] = &[
+    Case {
+        name: "random",
+        quantity: "the mean square of normal draws",
+        source: "their variance",
+        pinned: Some("PIN-random"),
+        solve: random,
+    },
+    Case {
+        name: "sobol",
+        quantity: "squares of 64 x 64 that hold a point",
+        source: "the net property",
+        pinned: Some("PIN-sobol"),
+        solve: sobol,
+    },
+];
+
+fn random(device: &Device) -> Solved {
+    const DRAWS: usize = 1 << 19;
+    let draws = Distribution::<f32>::normal(0.0, 1.0)?.sample(device, SEED, &[DRAWS])?.to_vec()?;
+    let squares: f64 = draws.iter().map(|&draw| f64::from(draw) * f64::from(draw)).sum();
+    // The square of a normal draw has a variance of 2.
+    let mean = Estimate { value: squares / DRAWS as f64, error: (2.0 / DRAWS as f64).sqrt() };
+    Ok(Finding::estimate(mean, 1.0, digest_of(&draws)))
+}
+
+/// On the first two axes every square has one point. Independent points would leave 37 % of them empty.
+fn sobol(device: &Device) -> Solved {
+    let (side, dimensions) = (64, 5);
+    let points = Sobol::new(dimensions)?.sample::<f64>(device, SEED, side * side)?.to_vec()?;
+    let square = |point: &[f64]| [point[0], point[1]].map(|coordinate| (coordinate * side as f64) as usize);
+    let occupied: HashSet<_> = points.chunks(dimensions).map(square).collect();
+    Ok(Finding::exact(occupied.len() as f64, (side * side) as f64, digest_of(&points)))
+}
