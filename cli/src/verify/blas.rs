@@ -19,7 +19,7 @@ pub(super) const CASES: &[Case] = &[
         name: "batched-lu",
         quantity: "the distance from 100 solutions",
         source: "planted",
-        pinned: Some("PIN-batched-lu"),
+        pinned: Some("0384e66b22d1c6b779966854f92bdb2d"),
         solve: batched_lu,
     },
     Case {
@@ -40,7 +40,7 @@ pub(super) const CASES: &[Case] = &[
         name: "neighbors",
         quantity: "the right neighbours",
         source: "sorting all distances",
-        pinned: Some("PIN-neighbors"),
+        pinned: Some("99b39a79a708dd2abc800c09f010ece7"),
         solve: neighbors,
     },
 ];

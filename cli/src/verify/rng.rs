@@ -10,14 +10,14 @@ pub(super) const CASES: &[Case] = &[
         name: "random",
         quantity: "the mean square of normal draws",
         source: "their variance",
-        pinned: Some("PIN-random"),
+        pinned: Some("d929fe078de6a72e5bb27b8208cbbb6e"),
         solve: random,
     },
     Case {
         name: "sobol",
         quantity: "squares of 64 x 64 that hold a point",
         source: "the net property",
-        pinned: Some("PIN-sobol"),
+        pinned: Some("fe3ae52eea150e32db385619ae877e4f"),
         solve: sobol,
     },
 ];
