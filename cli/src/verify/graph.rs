@@ -27,7 +27,7 @@ pub(super) const CASES: &[Case] = &[
     Case {
         name: "arrangements",
         quantity: "the cost of the 5-cube's best order",
-        source: "Harper (1964)",
+        source: "closed form",
         pinned: Some("5d252ea040c9cce5a8e80e1344ec30bd"),
         solve: arrangements,
     },

@@ -51,7 +51,7 @@ pub(super) const CASES: &[Case] = &[
     Case {
         name: "diffusion",
         quantity: "the late echo in a sphere",
-        source: "Tanner and Stejskal's closed form",
+        source: "closed form",
         pinned: Some("819c6f763b5569abc1e833d5a067b337"),
         solve: diffusion,
     },

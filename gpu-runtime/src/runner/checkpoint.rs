@@ -46,6 +46,7 @@ struct Entry {
     solver: String,
     fingerprint: Digest,
     /// Those of [`Run::to_bytes`](crate::Run::to_bytes).
+    #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
 }
 

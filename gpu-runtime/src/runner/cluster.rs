@@ -34,9 +34,9 @@ pub trait Cluster: Sync {
 #[derive(Serialize, Deserialize)]
 enum Order {
     /// With the state, if that is new.
-    Work(Option<Vec<u8>>, Task),
+    Work(#[serde(with = "serde_bytes")] Option<Vec<u8>>, Task),
     /// With the run's position.
-    End(Vec<u8>, Status),
+    End(#[serde(with = "serde_bytes")] Vec<u8>, Status),
     Fail(usize, String),
 }
 
