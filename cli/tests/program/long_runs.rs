@@ -1,6 +1,6 @@
 //! Checkpoints, limits, several devices, ranks and shards, for every command that has them.
 
-use crate::{Outcome, astragal, names_in, program};
+use crate::{Outcome, astragal, names_in, program, shipped};
 use astragal_gpu_runtime::Seed;
 use astragal_testing::{devices, gpus};
 use serde_json::Value;
@@ -62,16 +62,6 @@ const CASES: [(&str, u64, bool, &str); 25] = [
         "select-instances select-instances/parts.csv --ignore serial --population 8 --generations 9",
     ),
 ];
-
-/// A folder of the repository, or its copy beside the program in a bundle of tests.
-fn shipped(folder: &str) -> PathBuf {
-    let is_bundle = program().with_file_name("run").is_file();
-    if is_bundle {
-        program().with_file_name(folder)
-    } else {
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder)
-    }
-}
 
 /// A command among the examples, with a file for its last flag.
 fn command(arguments: &str, file: Option<&Path>) -> Command {

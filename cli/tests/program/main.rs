@@ -9,6 +9,7 @@ mod imaging;
 mod influence;
 mod instances;
 mod long_runs;
+mod mutations;
 mod neutron;
 mod photon;
 mod recall;
@@ -57,6 +58,16 @@ impl Outcome {
 /// A bundle of tests names its own copy in `ASTRAGAL_PROGRAM`.
 fn program() -> PathBuf {
     std::env::var_os("ASTRAGAL_PROGRAM").map_or(PathBuf::from(env!("CARGO_BIN_EXE_astragal")), PathBuf::from)
+}
+
+/// A folder of the repository, or its copy beside the program in a bundle of tests.
+fn shipped(folder: &str) -> PathBuf {
+    let is_bundle = program().with_file_name("run").is_file();
+    if is_bundle {
+        program().with_file_name(folder)
+    } else {
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder)
+    }
 }
 
 /// The program with these arguments.
