@@ -6,7 +6,13 @@ use crate::{Error, Result};
 use ndarray::{Array2, ArrayD, Axis, ShapeBuilder};
 use ndarray_npy::npy::header::Header;
 use ndarray_npy::{ReadDataError, ReadableElement};
+use std::io::Read;
 use std::path::Path;
+
+/// As many as version 1 of the format can have.
+const MOST_HEADER_BYTES: u64 = u16::MAX as u64;
+
+const ADVICE: &str = "save it as float64, float32, an integer type or bool";
 
 /// Reads a .npy file of floats, integers or booleans, gzipped or not, in any number of dimensions. One with more than
 /// `most_elements` is refused from its header.
@@ -34,13 +40,39 @@ pub(super) fn read(reader: &DataReader, path: &Path, bytes: Source) -> Result<Ar
     Ok(values.into_dimensionality().expect("it has two axes"))
 }
 
+/// The parser allocates whatever length the file claims, and takes time exponential in the depth of brackets. So it
+/// gets only what has passed a check of both.
+fn header(bytes: &mut Source) -> Result<Header, String> {
+    let damaged = |problem: String| format!("its .npy header is damaged: {problem}");
+    let mut take = |count: u64| {
+        let mut part = Vec::new();
+        bytes.by_ref().take(count).read_to_end(&mut part).map_err(|error| damaged(error.to_string()))?;
+        Ok::<_, String>(part)
+    };
+    let start = take(8)?;
+    let size = take(match start.strip_prefix(b"\x93NUMPY") {
+        Some([1, _]) => 2,
+        Some([2 | 3, _]) => 4,
+        _ => 0,
+    })?;
+    let length = size.iter().rev().fold(0, |length, &byte| length << 8 | u64::from(byte));
+    if length > MOST_HEADER_BYTES {
+        return Err(damaged(format!("it claims {length} bytes, and may have {MOST_HEADER_BYTES}")));
+    }
+    let text = take(length)?;
+    // A plain array has one for the dictionary, and one for the shape.
+    if text.iter().filter(|byte| b"{([".contains(byte)).count() > 2 {
+        return Err(format!("its type is not a plain number, or its .npy header is damaged; {ADVICE}"));
+    }
+    Header::from_reader(&mut &[start, size, text].concat()[..]).map_err(|error| damaged(error.to_string()))
+}
+
 /// `length` checks the shape, and gives the number of its elements.
 fn elements(
     mut bytes: Source,
     length: impl FnOnce(&[usize]) -> Result<usize, String>,
 ) -> Result<ArrayD<f64>, String> {
-    let header =
-        Header::from_reader(&mut bytes).map_err(|error| format!("its .npy header is damaged: {error}"))?;
+    let header = header(&mut bytes)?;
     let length = length(&header.shape)?;
 
     // A type that does not match is refused before anything is read.
@@ -52,7 +84,7 @@ fn elements(
             }
         };
         () => {
-            Err(format!("its type is {}; save it as float64, float32, an integer type or bool", header.type_descriptor))
+            Err(format!("its type is {}; {ADVICE}", header.type_descriptor))
         };
     }
     let values = first_that_matches!(

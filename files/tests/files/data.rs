@@ -99,6 +99,8 @@ fn bad_matrices_name_the_place() {
         (npy(&Array3::<f64>::zeros((1, 2, 3))), "not the shape [1, 2, 3]"),
         (cut[..cut.len() - 1].into(), "its data is damaged"),
         (cut[..20].into(), "header is damaged"),
+        (b"\x93NUMPY\x02\0\xff\xff\xff\xff{}".into(), "it claims 4294967295 bytes"),
+        ([&b"\x93NUMPY\x01\0\x40\0"[..], &[b'['; 63], b"\n"].concat(), "its type is not a plain number"),
     ] {
         let error = read(&reader(), bytes).unwrap_err();
         assert!(error.contains(message), "expected {message:?} in {error:?}");
