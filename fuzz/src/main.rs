@@ -1,0 +1,112 @@
+//! One libFuzzer target for all readers. `ASTRAGAL_READER` picks one, and `fuzz/run` builds and runs it.
+//!
+//! A reader may accept or refuse an input. It fails by a panic, or by passing libFuzzer's limits of time and memory.
+//! Inputs are written to the current folder.
+
+#![no_main]
+
+use astragal_evo::cover::CoverProblem;
+use astragal_evo::network::Network;
+use astragal_files::{DataReader, read_array};
+use astragal_gpu_runtime::{Checkpoint, Digest};
+use astragal_graph::reset::read_automata;
+use astragal_graph::{Graph, GraphBuilder, Weights};
+use astragal_kernel::{Formula, Function, LoopedFormula, Val, Variables};
+use astragal_montecarlo::diffusion::{Mesh, Protocol, Pulses, read_diffusion};
+use astragal_montecarlo::neutron::read_instrument;
+use astragal_montecarlo::photon::{read_imaging, read_mci, read_mcx, read_sensors};
+use std::path::Path;
+use std::sync::LazyLock;
+
+const MOST_ELEMENTS: usize = 1 << 20;
+
+static READER: LazyLock<String> =
+    LazyLock::new(|| std::env::var("ASTRAGAL_READER").expect("ASTRAGAL_READER names a reader"));
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match READER.as_str() {
+    "table" | "matrix" => data(file("input", bytes)),
+    "npy" => {
+        let path = file("input", bytes);
+        _ = read_array(path, MOST_ELEMENTS);
+        data(path);
+    }
+    "mci" => _ = read_mci(file("input", bytes)),
+    "mcx" => _ = read_mcx(scene(bytes)),
+    "imaging" => _ = read_imaging(scene(bytes)),
+    "sensors" => _ = read_sensors(scene(bytes)),
+    "diffusion" => _ = read_diffusion(scene(bytes)),
+    "neutron" => _ = read_instrument(scene(bytes)),
+    "mesh" => _ = Mesh::read(file("input", bytes), 1e-6),
+    "camino" => _ = Protocol::read_camino(file("input", bytes)),
+    "fsl" => fsl(bytes),
+    "graph" => graph(file("input", bytes)),
+    "petit" => graph(file("input.gra", bytes)),
+    "nodes" => nodes(file("input", bytes)),
+    "automata" => _ = [None, Some(3)].map(|states| read_automata(file("input", bytes), states)),
+    "cover" => _ = CoverProblem::read(file("input", bytes)),
+    "network" => _ = Network::load(file("input", bytes)),
+    "checkpoint" => _ = Checkpoint::read_note(file("input", &sealed(bytes))),
+    "formula" => formula(&String::from_utf8_lossy(bytes)),
+    other => panic!("there is no reader called {other:?}"),
+});
+
+fn file(name: &'static str, bytes: &[u8]) -> &'static Path {
+    std::fs::write(name, bytes).expect("the current folder can be written");
+    Path::new(name)
+}
+
+/// Without slashes and escapes, the files that a scene names lie in the current folder.
+fn scene(bytes: &[u8]) -> &'static Path {
+    file("input", &Vec::from_iter(bytes.iter().map(|&byte| if b"/\\".contains(&byte) { b'_' } else { byte })))
+}
+
+/// With a checksum that fits, or nothing beyond that would be read.
+fn sealed(bytes: &[u8]) -> Vec<u8> {
+    let checksum = u128::from_str_radix(&Digest::of(bytes).to_string(), 16).unwrap();
+    [bytes, &checksum.to_be_bytes()].concat()
+}
+
+fn data(path: &Path) {
+    let plain = DataReader::new(8 * MOST_ELEMENTS as u64);
+    let labelled = plain.clone().label("last").keep_other_columns().drop_missing(true);
+    let choosy = plain.clone().header(true).label("2").ignore("id").optional_columns().features(2);
+    for data in [plain, labelled, choosy].iter().filter_map(|reader| reader.read(path).ok()) {
+        assert!(!data.values.is_empty() && data.values.iter().all(|value| value.is_finite()));
+        assert!(data.labels.is_none_or(|labels| labels.len() == data.values.nrows()));
+    }
+}
+
+/// The first line has the b-values, and the rest the directions.
+fn fsl(bytes: &[u8]) {
+    let (values, vectors) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap_or(0));
+    _ = Pulses::read_fsl(file("bvals", values), file("bvecs", vectors), 0.01, 0.03)
+        .map(|pulses| Protocol::pulsed(&pulses));
+}
+
+fn graph(path: &Path) {
+    _ = GraphBuilder::new().read(path);
+    _ = GraphBuilder::new().undirected(true).weights_if_any(Weights::Lengths).read(path);
+    _ = GraphBuilder::new().reverse(true).columns(["2", "1"]).weights(Weights::Probabilities).read(path);
+}
+
+fn nodes(path: &Path) {
+    static GRAPHS: LazyLock<[Graph; 2]> = LazyLock::new(|| {
+        ["1 2\n2 3\n", "from,to\na,b\nb,c d\n"]
+            .map(|edges| GraphBuilder::new().read(file("edges", edges.as_bytes())).unwrap())
+    });
+    for graph in &*GRAPHS {
+        _ = graph.read_nodes(path);
+        _ = graph.read_coordinates(path);
+    }
+}
+
+/// What parses must also trace.
+fn formula(text: &str) {
+    let variables = Variables::new().scalar("t").vector("x", 3).constant("g", 9.81);
+    if let Ok(formula) = Formula::parse(text, &variables) {
+        formula.evaluate(&[0.5, -1.0, 0.0, 3.0]).unwrap();
+    }
+    if let Ok(formula) = LoopedFormula::parse(text, &variables) {
+        Function::trace("looped", |_, [input]: [Val<f32>; 1]| formula.apply(|_| input)).unwrap();
+    }
+}
