@@ -39,7 +39,10 @@ pub(crate) fn open(path: &Path) -> io::Result<Source> {
 
 /// Those bytes as valid UTF-8.
 pub(crate) fn decode(bytes: Source) -> impl Read + Send {
-    DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes)
+    // The decoder loses part of a file's last character if it is asked for under four bytes. The buffer asks for more.
+    BufReader::new(
+        DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(bytes),
+    )
 }
 
 /// The lines of a text, numbered from 1. They may end in LF, CRLF or CR.

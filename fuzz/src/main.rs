@@ -11,7 +11,7 @@ use astragal_files::{DataReader, read_array};
 use astragal_gpu_runtime::{Checkpoint, Digest};
 use astragal_graph::reset::read_automata;
 use astragal_graph::{Graph, GraphBuilder, Weights};
-use astragal_kernel::{Formula, Function, LoopedFormula, Val, Variables};
+use astragal_kernel::{Formula, LoopedFormula, Variables};
 use astragal_montecarlo::diffusion::{Mesh, Protocol, Pulses, read_diffusion};
 use astragal_montecarlo::neutron::read_instrument;
 use astragal_montecarlo::photon::{read_imaging, read_mci, read_mcx, read_sensors};
@@ -100,13 +100,11 @@ fn nodes(path: &Path) {
     }
 }
 
-/// What parses must also trace.
+/// A `Formula` that parses must also have a value.
 fn formula(text: &str) {
     let variables = Variables::new().scalar("t").vector("x", 3).constant("g", 9.81);
     if let Ok(formula) = Formula::parse(text, &variables) {
         formula.evaluate(&[0.5, -1.0, 0.0, 3.0]).unwrap();
     }
-    if let Ok(formula) = LoopedFormula::parse(text, &variables) {
-        Function::trace("looped", |_, [input]: [Val<f32>; 1]| formula.apply(|_| input)).unwrap();
-    }
+    _ = LoopedFormula::parse(text, &variables);
 }

@@ -5,7 +5,7 @@ use astragal_gpu_runtime::Seed;
 use astragal_testing::{devices, gpus};
 use serde_json::Value;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 

@@ -124,3 +124,17 @@ proptest! {
         prop_assert!(row.cells().map(|cell| cell.trim_start_matches('\'')).eq(&cells), "{row:?}");
     }
 }
+
+#[test]
+fn a_file_of_any_length_may_end_within_a_character() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    for length in 0..70 {
+        let start = "a".repeat(length);
+        std::fs::write(&file, [start.as_bytes(), b"\xe6"].concat()).unwrap();
+        let expected = start + "\u{fffd}";
+        assert_eq!(astragal_files::read_text(file.path(), 100).unwrap(), expected);
+        let mut lines = astragal_files::Lines::open(file.path()).unwrap();
+        assert!(lines.advance().unwrap());
+        assert_eq!(lines.text(), expected);
+    }
+}
