@@ -11,6 +11,7 @@ mod influence;
 mod instances;
 mod long_runs;
 mod manual;
+mod mutations;
 mod neutron;
 mod photon;
 mod recall;
