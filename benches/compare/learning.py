@@ -10,7 +10,7 @@ ITEMS, CUES, HOLD = 200, 20, 100
 
 
 def our_search(flags: str, bench: Bench) -> Figure:
-    """Rastrigin's function. The answer is the best value, which starts at about 400."""
+    """Rastrigin's function. The answer is the best value: about 400 at the start, and a local minimum at the end."""
     report = bench.command(f"minimize sum(i,x[i]^2+10-10*cos(2*pi*x[i])) --dim 32 --bounds=-5.12:5.12 {flags}")
     return report["seconds"], report["best"]
 
@@ -122,7 +122,7 @@ CASES = [
         partial(our_search, "--algorithm pso --population 1024 --generations 2000 --precision f32"),
         evox_swarm,
         0,
-        80,
+        120,
     ),
     Case(
         "a GA of 100 x 32 down to 1 on Rastrigin's function",

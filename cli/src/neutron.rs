@@ -41,7 +41,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let instrument = scene.instrument.with_precision(precision.precision());
     let job = instrument.job(Seed::new(common.seed), rays)?;
     let files = instrument.outputs().flat_map(|name| SUFFIXES.map(|suffix| format!("{name}.{suffix}")));
-    spare_inputs(&[scene.files, vec![path.clone()]].concat(), common.out.as_deref(), &Vec::from_iter(files))?;
+    spare_inputs([scene.files, vec![path.clone()]].concat(), common.out.as_deref(), &Vec::from_iter(files))?;
 
     let mut solving = Solving::start(common)?;
     let result = solving

@@ -51,7 +51,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         arguments;
     let inputs =
         [Some(input.graph.clone()), via.clone(), coordinates.clone(), resource.as_ref().map(PathBuf::from)];
-    spare_inputs(&Vec::from_iter(inputs.into_iter().flatten()), common.out.as_deref(), &["path.csv"])?;
+    spare_inputs(inputs.into_iter().flatten(), common.out.as_deref(), &["path.csv"])?;
     let builder = if coordinates.is_some() {
         input.builder()
     } else {

@@ -6,7 +6,7 @@ use signal_hook::{consts, flag};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
 
-/// `mpirun` passes SIGUSR1 on and waits, where SIGTERM makes it kill the ranks.
+/// Schedulers warn with either.
 #[cfg(unix)]
 const WARNINGS: [i32; 2] = [consts::SIGTERM, consts::SIGUSR1];
 #[cfg(not(unix))]

@@ -354,7 +354,7 @@ mod mpi {
     }
 
     #[test]
-    fn a_warning_to_the_launcher_saves_the_run() {
+    fn a_warning_to_the_ranks_saves_the_run() {
         let folder = tempfile::tempdir().unwrap();
         let (file, endless) =
             (folder.path().join("run"), format!("{TISSUE} --photons 1e12 --device cpu --checkpoint"));
@@ -365,12 +365,9 @@ mod mpi {
             .unwrap();
         await_save(&mut child, &file, None);
         std::thread::sleep(Duration::from_secs(1));
+        // To the launcher's children, as Slurm does it: not every `mpirun` passes a signal on.
         assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -USR1 {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
+            Command::new("pkill").args(["-TERM", "-P", &child.id().to_string()]).status().unwrap().success()
         );
         let outcome = Outcome::from(child.wait_with_output().unwrap());
         assert!(outcome.stderr.contains("goes on from the checkpoint"), "{}", outcome.stderr);
