@@ -177,6 +177,15 @@ fn a_finished_run_is_extended_and_other_files_are_left_alone() {
 }
 
 #[test]
+fn a_corrected_input_can_use_the_checkpoint_that_the_mistaken_one_named() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("run");
+    let with = |formula: &str| run(&format!("integrate {formula} --over x=0:1 --checkpoint"), Some(&file));
+    with("sqrt(x-2)").assert_failed(2, "the integrand is NaN");
+    assert_same("corrected", &with("sqrt(x+2)").json(), &unbroken("integrate sqrt(x+2) --over x=0:1"));
+}
+
+#[test]
 fn limits_of_error_and_time_end_where_a_count_repeats_the_run() {
     let price = "price put --spot 9 --strike 8 --rate 0.1 --volatility 0.2 --maturity 1";
     let report = unbroken(&format!("{price} --error 0.004"));

@@ -56,8 +56,13 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
             let driver =
                 Driver { run: self, team, ranks, control, limit, round_pacer, flushed_rounds, furthest: 0 };
             let status = driver.drive();
-            // Many short jobs in a row must not each wait for the disk.
-            self.save(control, !matches!(status, Ok(Status::Finished | Status::Accepted(_))));
+            match status {
+                // Many short jobs in a row must not each wait for the disk.
+                Ok(Status::Finished | Status::Accepted(_)) => self.save(control, false),
+                // A file without work would only make the corrected problem a foreign one.
+                Err(_) if !self.has_begun() => {}
+                _ => self.save(control, true),
+            }
             status
         });
         self.seconds += started.elapsed().as_secs_f64();

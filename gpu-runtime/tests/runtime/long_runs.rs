@@ -242,6 +242,22 @@ fn a_checkpoint_resumes_extends_and_serves_several_jobs() {
 }
 
 #[test]
+fn a_run_that_fails_before_any_work_leaves_no_checkpoint() {
+    let folder = tempfile::tempdir().unwrap();
+    let (path, stop) = (folder.path().join("run"), AtomicBool::new(true));
+    let fail = |call: usize| {
+        let (flaky, mut checkpoint) = (Flaky::new(&ROUNDS, &[call]), Checkpoint::open(&path).unwrap());
+        let mut run = Run::new(&flaky).with_checkpoint(&mut checkpoint).unwrap();
+        assert_refused(run.advance(&Device::cpu(), &Control::new().batch_size(100)), "planted");
+    };
+    fail(1);
+    assert!(!path.exists());
+    // Work that came before a failure is kept.
+    fail(3);
+    assert_eq!(go_on(ROUNDS, &path, Control::new().cancel_on(&stop)), Ok(100));
+}
+
+#[test]
 fn saves_on_the_way_hold_a_prefix_and_a_failed_one_is_a_setback() {
     let folder = tempfile::tempdir().unwrap();
     let [path, copy, part] = ["run", "copy", "run.part"].map(|name| folder.path().join(name));
