@@ -20,6 +20,7 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 use task::Role;
 
 /// What the jobs of one command share.
@@ -39,7 +40,7 @@ pub(crate) struct Runner<'a> {
     mixes_revisions: bool,
     /// Whether all jobs have met `--error`.
     pub reached_error: Option<bool>,
-    failed_devices: Vec<Value>,
+    setbacks: Vec<Setback>,
 }
 
 impl<'a> Runner<'a> {
@@ -52,7 +53,7 @@ impl<'a> Runner<'a> {
             let checkpoint = flags.checkpoint_every.into_iter().fold(checkpoint, Checkpoint::every);
             flags.shard.iter().fold(checkpoint, |checkpoint, _| checkpoint.with_note(merge::own_command()))
         });
-        let (endings, is_interrupted, seconds, is_resumed, mixes_revisions, reached_error, failed_devices) =
+        let (endings, is_interrupted, seconds, is_resumed, mixes_revisions, reached_error, setbacks) =
             Default::default();
         Ok(Self {
             flags,
@@ -67,7 +68,7 @@ impl<'a> Runner<'a> {
             is_resumed,
             mixes_revisions,
             reached_error,
-            failed_devices,
+            setbacks,
         })
     }
 
@@ -84,6 +85,20 @@ impl<'a> Runner<'a> {
 
     pub(crate) fn is_last_job_done(&self) -> bool {
         self.is_interrupted || self.endings.len() >= self.main_jobs
+    }
+
+    /// Gives the next main job its share of the time that is left, and its `--stop-at`.
+    fn limit<'c>(&self, mut control: Control<'c>) -> Result<Control<'c>, Failure> {
+        let (RunFlags { time, stop_at, .. }, number) = (self.flags, self.endings.len());
+        if stop_at.len() > self.main_jobs {
+            let (numbers, runs) = (stop_at.len(), self.main_jobs);
+            return Err(Failure::Input(format!("--stop-at has {numbers} numbers for {runs} runs")));
+        }
+        if let Some(time) = time {
+            let left = time.saturating_sub(Duration::from_secs_f64(self.seconds));
+            control = control.time_limit(left / self.main_jobs.saturating_sub(number).max(1) as u32);
+        }
+        Ok(stop_at.get(number).or(stop_at.last()).map_or(control, |&work| control.stop_at(work)))
     }
 
     /// Gives a job's output, which a shard does not have, and the seconds it took.
@@ -106,25 +121,7 @@ impl<'a> Runner<'a> {
         let mut control = Control::new().on_progress(&show).on_setback(&tell).cancel_on(&self.cancel);
         control = cluster.iter().fold(control, |control, cluster| control.across(&**cluster));
         if role == Role::Main {
-            if flags.stop_at.len() > self.main_jobs {
-                return Err(Failure::Input(format!(
-                    "--stop-at has {} numbers for {} runs",
-                    flags.stop_at.len(),
-                    self.main_jobs
-                )));
-            }
-            let (number, jobs_left) =
-                (self.endings.len(), self.main_jobs.saturating_sub(self.endings.len()).max(1));
-            let spent = std::time::Duration::from_secs_f64(self.seconds);
-            control = flags.time.iter().fold(control, |control, time| {
-                control.time_limit(time.saturating_sub(spent) / jobs_left as u32)
-            });
-            control = flags
-                .stop_at
-                .get(number)
-                .or(flags.stop_at.last())
-                .iter()
-                .fold(control, |control, &&work| control.stop_at(work));
+            control = self.limit(control)?;
         }
 
         let judge = flags.error.zip(estimates).map(|(wanted, estimates)| {
@@ -173,11 +170,7 @@ impl<'a> Runner<'a> {
             }
             self.reached_error = Some(is_reached && self.reached_error != Some(false));
         }
-        for setback in setbacks.into_inner().unwrap_or_else(PoisonError::into_inner) {
-            if let Setback::Device { device, error, .. } = setback {
-                self.failed_devices.push(json!({ "device": device, "error": error }));
-            }
-        }
+        self.setbacks.extend(setbacks.into_inner().unwrap_or_else(PoisonError::into_inner));
         self.endings.extend((role == Role::Main).then_some(status));
         self.is_interrupted |= status == Status::Cancelled;
         self.seconds += seconds;
@@ -204,13 +197,19 @@ impl<'a> Runner<'a> {
         (self.flags.shard.is_none() && works.iter().any(|work| work != "end")).then(|| works.join(","))
     }
 
+    /// With their errors.
+    fn failed_devices(&self) -> impl Iterator<Item = (&String, &String)> {
+        self.setbacks.iter().filter_map(|setback| match setback {
+            Setback::Device { device, error, .. } => Some((device, error)),
+            _ => None,
+        })
+    }
+
     /// What the summary says beside the results.
     pub(crate) fn remarks(&self) -> Vec<String> {
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let failed = self
-            .failed_devices
-            .iter()
-            .map(|failed| format!("{} failed, and the other devices took over", text(&failed["device"])));
+            .failed_devices()
+            .map(|(device, _)| format!("{device} failed, and the other devices took over"));
         let stopped =
             self.stop_at().map(|work| format!("stopped short; --stop-at {work} repeats this result"));
         let shard = self.flags.shard.zip(self.file.as_ref()).map(|(shard, file)| {
@@ -221,6 +220,7 @@ impl<'a> Runner<'a> {
     }
 
     pub(crate) fn json(&self) -> Value {
+        let failed = self.failed_devices().map(|(device, error)| json!({ "device": device, "error": error }));
         json!({
             "ranks": cluster::current().map_or(1, |cluster| cluster.size()),
             "checkpoint": self.file.as_ref().map(|file| file.to_string_lossy()),
@@ -230,7 +230,7 @@ impl<'a> Runner<'a> {
             "stop_at": self.stop_at(),
             "wanted_error": self.flags.error,
             "reached_error": self.reached_error,
-            "failed_devices": self.failed_devices,
+            "failed_devices": Vec::from_iter(failed),
         })
     }
 
