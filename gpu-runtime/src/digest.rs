@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 /// A 128-bit hash (XXH3), shown as 32 hex digits. It detects accidents, not forgeries.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Digest([u8; 16]);
+pub struct Digest(pub(crate) [u8; 16]);
 
 impl Digest {
     /// The digest of some bytes.
@@ -47,7 +47,7 @@ impl fmt::Debug for Digest {
 
 /// Builds a [`Digest`] from values, in an encoding that is the same on every platform.
 #[derive(Clone, Default)]
-pub struct Hasher(Xxh3Default);
+pub struct Hasher(pub(crate) Xxh3Default);
 
 impl Hasher {
     /// A hasher that has seen nothing.

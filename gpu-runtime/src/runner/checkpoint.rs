@@ -6,7 +6,7 @@ use crate::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -207,14 +207,13 @@ impl Drop for Checkpoint {
 
 /// Replaces the file at `path`, and gives the new one, locked.
 fn write(path: &Path, contents: &Contents) -> Result<File> {
-    let (bytes, part) =
-        (snapshot::encode(SAVED_AS, Digest::of(&[]), contents)?, path.with_added_extension("part"));
+    let part = path.with_added_extension("part");
     let replace = || {
         // A process that was killed may have left one.
         let _ = fs::remove_file(&part);
-        let mut file = File::create_new(&part)?;
+        let file = File::create_new(&part)?;
         let _ = file.try_lock();
-        file.write_all(&bytes)?;
+        snapshot::write(&file, SAVED_AS, Digest::of(&[]), contents)?;
         file.sync_all()?;
         fs::rename(&part, path).map(|()| file)
     };

@@ -3,11 +3,13 @@
 //! `ASTRAGAL`, the format version (u32, little-endian), a [`Header`] and the run's position in
 //! postcard's encoding, and a 16-byte checksum of all that.
 
-use crate::{Digest, Error, Result};
+use crate::{Digest, Error, Hasher, Result};
+use postcard::ser_flavors::Flavor;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::io::{self, BufWriter, Write};
 
-pub(super) const MAGIC: &[u8] = b"ASTRAGAL";
+pub(super) const MAGIC: &[u8; 8] = b"ASTRAGAL";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -16,11 +18,55 @@ struct Header<'a> {
     fingerprint: Digest,
 }
 
+/// All but the checksum.
+fn envelope(solver: &str, fingerprint: Digest, position: &impl Serialize) -> impl Serialize {
+    (MAGIC, VERSION.to_le_bytes(), Header { solver, fingerprint }, position)
+}
+
 pub(crate) fn encode(solver: &str, fingerprint: Digest, position: &impl Serialize) -> Result<Vec<u8>> {
-    let start = [MAGIC, &VERSION.to_le_bytes()].concat();
-    postcard::to_extend(&(Header { solver, fingerprint }, position), start)
+    postcard::to_stdvec(&envelope(solver, fingerprint, position))
         .map(Digest::seal)
         .map_err(|error| Error::Invalid(format!("the state of {solver} cannot be saved: {error}")))
+}
+
+/// Writes what [`encode`] gives, without a copy of it in memory.
+pub(super) fn write(
+    sink: impl Write,
+    solver: &str,
+    fingerprint: Digest,
+    position: &impl Serialize,
+) -> io::Result<()> {
+    let sealer = Sealer { sink: BufWriter::new(sink), hasher: Hasher::new(), written: Ok(()) };
+    postcard::serialize_with_flavor(&envelope(solver, fingerprint, position), sealer)
+        .map_err(io::Error::other)?
+}
+
+struct Sealer<W> {
+    sink: W,
+    hasher: Hasher,
+    /// The first failure, since postcard's errors have no room for its cause.
+    written: io::Result<()>,
+}
+
+impl<W: Write> Flavor for Sealer<W> {
+    type Output = io::Result<()>;
+
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        if self.written.is_ok() {
+            self.hasher.0.update(bytes);
+            self.written = self.sink.write_all(bytes);
+        }
+        Ok(())
+    }
+
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    fn finalize(mut self) -> postcard::Result<Self::Output> {
+        self.try_extend(&self.hasher.finish().0)?;
+        Ok(self.written.and_then(|()| self.sink.flush()))
+    }
 }
 
 pub(crate) fn decode<P: DeserializeOwned>(solver: &str, fingerprint: Digest, bytes: &[u8]) -> Result<P> {

@@ -78,7 +78,30 @@ pub(crate) struct RecordList {
     pub element: String,
     pub width: usize,
     /// Each record's item, then the bits of its fields.
+    #[serde(with = "block")]
     pub words: Vec<u64>,
+}
+
+/// Words as one block of little-endian bytes. The bits of floats gain nothing from an encoding of varying length.
+mod block {
+    use serde::{Deserializer, Serializer, de};
+    use std::borrow::Cow;
+
+    pub(super) fn serialize<S: Serializer>(words: &[u64], serializer: S) -> Result<S::Ok, S::Error> {
+        let mut words = Cow::from(words);
+        if cfg!(target_endian = "big") {
+            words.to_mut().iter_mut().for_each(|word| *word = word.to_le());
+        }
+        serializer.serialize_bytes(bytemuck::cast_slice(&words))
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u64>, D::Error> {
+        let bytes: Cow<'de, [u8]> = serde_bytes::deserialize(deserializer)?;
+        match bytes.as_chunks() {
+            (words, []) => Ok(words.iter().copied().map(u64::from_le_bytes).collect()),
+            _ => Err(de::Error::invalid_length(bytes.len(), &"whole words")),
+        }
+    }
 }
 
 impl RecordList {
@@ -94,5 +117,17 @@ impl RecordList {
         let items: Vec<_> = self.words.iter().step_by(self.width + 1).copied().collect();
         let field = |(record, column)| T::decode(self.words[record * (self.width + 1) + 1 + column]);
         Recorded { fields: Array2::from_shape_fn((items.len(), self.width), field), items }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::de::value::{BytesDeserializer, Error};
+
+    #[test]
+    fn stored_words_are_little_endian_and_whole() {
+        let read = |bytes: &[u8]| super::block::deserialize(BytesDeserializer::<Error>::new(bytes)).ok();
+        assert_eq!(read(&[1, 2, 0, 0, 0, 0, 0, 0x80]), Some(vec![0x8000_0000_0000_0201]));
+        assert_eq!([read(&[]), read(&[0; 9])], [Some(Vec::new()), None]);
     }
 }
