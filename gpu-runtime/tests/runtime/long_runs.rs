@@ -250,10 +250,10 @@ fn a_run_that_fails_before_any_work_leaves_no_checkpoint() {
         let mut run = Run::new(&flaky).with_checkpoint(&mut checkpoint).unwrap();
         assert_refused(run.advance(&Device::cpu(), &Control::new().batch_size(100)), "planted");
     };
-    fail(1);
-    assert!(!path.exists());
-    // Work that came before a failure is kept.
+    // Call 3 collects the first round, which a later failure does not lose.
     fail(3);
+    assert!(!path.exists());
+    fail(4);
     assert_eq!(go_on(ROUNDS, &path, Control::new().cancel_on(&stop)), Ok(100));
 }
 
