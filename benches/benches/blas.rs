@@ -170,7 +170,7 @@ fn lasso(group: &mut Group<'_>, device: &Device) {
     let (rows, columns) = (2000, 4000);
     let make = || {
         let a = Matrix::<f64>::from_buffer(random(device, &[rows, columns], 0)).unwrap();
-        let lasso = Lasso::new(&a, &Vector::from_buffer(random(device, &[rows], 1 << 40))).unwrap();
+        let lasso = Lasso::new(a, &Vector::from_buffer(random(device, &[rows], 1 << 40))).unwrap();
         (lasso.largest_penalty().unwrap() / 5.0, lasso)
     };
     case(group, device, "lasso".into(), rows * columns, make, |(penalty, lasso)| {

@@ -1,13 +1,13 @@
-//! Block coordinate descent.
+//! Block coordinate descent over the working set.
 //!
 //! With the other blocks held, block i minimises 1/2 |A_i x_i - r_i|^2 + penalty |x_i|_1, where r_i is b less the other
 //! blocks' A_j x_j. That small problem needs only the block's Gram matrix and A_i^T r, so a sweep costs two products
-//! with A however many passes each block takes.
+//! with the columns in play, however many passes each block takes.
 
 use super::{Lasso, source};
 use crate::gpu::{Kernel, size};
 use crate::host::Shape;
-use crate::{Real, Result, Vector, VectorView, VectorViewMut, copy, gemv, norm};
+use crate::{Matrix, Real, Result, Vector, VectorView, VectorViewMut, copy, gemv, matmul, norm};
 
 /// The columns of a block.
 pub(super) const BLOCK: usize = 128;
@@ -16,8 +16,15 @@ pub(super) const BLOCK: usize = 128;
 pub(super) const MOST_PASSES: usize = 8;
 pub(super) const SETTLED: usize = 100;
 
-/// The coefficients and their residual, on a device.
+/// Some columns of A.
+struct Block<T: Real> {
+    columns: Matrix<T>,
+    gram: Matrix<T>,
+}
+
+/// The columns in play with their coefficients, both in the order of the working set, and the residual, on a device.
 pub(super) struct Descent<T: Real> {
+    blocks: Vec<Block<T>>,
     coefficients: Vector<T>,
     residual: Vector<T>,
     correlations: Vector<T>,
@@ -29,32 +36,62 @@ impl<T: Real> Descent<T> {
     pub(super) fn new(lasso: &Lasso<T>) -> Result<Self> {
         let (device, columns) = (lasso.device(), lasso.matrix.columns());
         let zeros = |length| Vector::zeros(device, length);
-        let kernel = device.is_gpu().then(|| Kernel::new(device, &source::<T>(), "descend")).transpose()?;
-        let (coefficients, residual) = (zeros(columns)?, zeros(lasso.matrix.rows())?);
-        Ok(Self { coefficients, residual, correlations: zeros(columns)?, changes: zeros(BLOCK)?, kernel })
+        Ok(Self {
+            blocks: Vec::new(),
+            coefficients: zeros(columns)?,
+            residual: zeros(lasso.matrix.rows())?,
+            correlations: zeros(columns)?,
+            changes: zeros(BLOCK)?,
+            kernel: device.is_gpu().then(|| Kernel::new(device, &source::<T>(), "descend")).transpose()?,
+        })
+    }
+
+    /// Copies the blocks that the working set has gained.
+    pub(super) fn take_up(&mut self, lasso: &Lasso<T>, working: &[u32]) -> Result<()> {
+        for chosen in working.chunks(BLOCK).skip(self.blocks.len()) {
+            let columns = lasso.matrix.t().gather(Some(chosen), None)?.transposed();
+            self.blocks.push(Block { gram: matmul(columns.t(), &columns)?, columns });
+        }
+        Ok(())
     }
 
     /// Goes to these coefficients, and gives the squared norm of their residual. That is computed afresh, so that
     /// rounding does not build up.
     pub(super) fn go_to(&mut self, lasso: &Lasso<T>, coefficients: &[f64]) -> Result<f64> {
-        self.coefficients
-            .buffer_mut()
-            .write(0, &coefficients.iter().copied().map(T::from_wide).collect::<Vec<_>>())?;
+        self.coefficients.write(0, &Vec::from_iter(coefficients.iter().copied().map(T::from_wide)))?;
         copy(&lasso.side, &mut self.residual)?;
-        gemv(-T::one(), &lasso.matrix, &self.coefficients, T::one(), &mut self.residual)?;
+        for (first, Block { columns, .. }) in (0..).step_by(BLOCK).zip(&self.blocks) {
+            let shape = Shape { offset: first, ..Shape::column_major(columns.columns(), 1) };
+            let part = VectorView { buffer: self.coefficients.buffer(), shape };
+            gemv(-T::one(), columns, part, T::one(), &mut self.residual)?;
+        }
+        self.squares()
+    }
+
+    /// The same for coefficients of all columns, before any are in play.
+    pub(super) fn start_at(&mut self, lasso: &Lasso<T>, coefficients: &[T]) -> Result<f64> {
+        copy(&lasso.side, &mut self.residual)?;
+        if !coefficients.iter().all(T::is_zero) {
+            self.coefficients.write(0, coefficients)?;
+            gemv(-T::one(), &lasso.matrix, &self.coefficients, T::one(), &mut self.residual)?;
+        }
+        self.squares()
+    }
+
+    fn squares(&self) -> Result<f64> {
         norm(&self.residual).map(|norm| norm.wide() * norm.wide())
     }
 
-    /// `A^T r`.
+    /// `A^T r`, for all columns in their own order.
     pub(super) fn correlations(&mut self, lasso: &Lasso<T>) -> Result<Vec<f64>> {
         gemv(T::one(), lasso.matrix.t(), &self.residual, T::zero(), &mut self.correlations)?;
         Ok(self.correlations.to_vec()?.into_iter().map(T::wide).collect())
     }
 
     /// Visits each block once, and gives the new coefficients.
-    pub(super) fn sweep(&mut self, lasso: &Lasso<T>, penalty: T) -> Result<Vec<f64>> {
-        for (first, gram) in (0..).step_by(BLOCK).zip(&lasso.grams) {
-            let (block, shape) = (super::block(&lasso.matrix, first), Shape::column_major(gram.rows(), 1));
+    pub(super) fn sweep(&mut self, penalty: T) -> Result<Vec<f64>> {
+        for (first, Block { columns: block, gram }) in (0..).step_by(BLOCK).zip(&self.blocks) {
+            let shape = Shape::column_major(gram.rows(), 1);
             let (correlations, changes) = (self.correlations.buffer_mut(), self.changes.buffer_mut());
             gemv(
                 T::one(),
@@ -96,7 +133,8 @@ impl<T: Real> Descent<T> {
                 &mut self.residual,
             )?;
         }
-        Ok(self.coefficients.to_vec()?.into_iter().map(T::wide).collect())
+        let in_play = self.blocks.iter().map(|block| block.gram.rows()).sum();
+        Ok(self.coefficients.buffer().read(0..in_play)?.into_iter().map(T::wide).collect())
     }
 }
 

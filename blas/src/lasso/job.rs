@@ -1,6 +1,8 @@
-//! The lasso as a job. A round is some sweeps, a leap to where they are heading, and a look at the duality gap.
+//! The lasso as a job. A round is some sweeps, a leap to where they are heading, and a look at all columns, which gives
+//! the duality gap and widens the working set. The first round is only the look.
 
 use super::descent::Descent;
+use super::working::widen;
 use super::{Lasso, LassoFit};
 use crate::{Error, Real, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker};
@@ -34,9 +36,28 @@ pub(super) struct State {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Point {
+    working: Vec<u32>,
+    /// Those of the working set, in its order.
     coefficients: Vec<f64>,
     objective: f64,
     gap: f64,
+}
+
+impl Point {
+    fn is_start(&self) -> bool {
+        self.gap.is_infinite()
+    }
+}
+
+impl<T: Real> Lasso<T> {
+    /// The coefficients of all columns.
+    fn spread(&self, point: &Point) -> Vec<T> {
+        let mut all = vec![T::zero(); self.matrix.columns()];
+        for (&column, &x) in point.working.iter().zip(&point.coefficients) {
+            all[column as usize] = T::from_wide(x);
+        }
+        all
+    }
 }
 
 impl<T: Real> LassoJob<'_, T> {
@@ -62,6 +83,7 @@ impl<T: Real> Job for LassoJob<'_, T> {
     fn fingerprint(&self) -> Result<Digest> {
         let mut hasher = Hasher::new();
         hasher
+            .integer(self.lasso.matrix.layout() as u64)
             .bytes(cast_slice(&self.lasso.matrix.buffer().to_vec()?))
             .bytes(cast_slice(&self.lasso.side.to_vec()?));
         Ok(hasher.float(self.penalty).integer(size_of::<T>() as u64).finish())
@@ -72,7 +94,8 @@ impl<T: Real> Job for LassoJob<'_, T> {
     }
 
     fn start(&self) -> State {
-        let point = Point { coefficients: self.start.clone(), objective: f64::NAN, gap: f64::INFINITY };
+        let (working, coefficients) = (0..).zip(self.start.iter().copied()).filter(|entry| entry.1 != 0.0).unzip();
+        let point = Point { working, coefficients, objective: f64::NAN, gap: f64::INFINITY };
         State { point, sweeps: 0, lowest: (f64::INFINITY, f64::INFINITY), idle_rounds: 0 }
     }
 
@@ -97,12 +120,12 @@ impl<T: Real> Job for LassoJob<'_, T> {
         let Some(point) = reached else { return };
         let lowest = (point.objective.min(state.lowest.0), point.gap.min(state.lowest.1));
         let idle_rounds = if lowest == state.lowest { state.idle_rounds + 1 } else { 0 };
-        *state = State { point, sweeps: state.sweeps + SWEEPS as u64 + 1, lowest, idle_rounds };
+        let sweeps = state.sweeps + if state.point.is_start() { 0 } else { SWEEPS as u64 + 1 };
+        *state = State { point, sweeps, lowest, idle_rounds };
     }
 
     fn output(&self, State { point, sweeps, .. }: State, _: Option<Point>) -> Result<LassoFit<T>> {
-        let (converged, coefficients) =
-            (self.has_converged(&point), point.coefficients.into_iter().map(T::from_wide).collect());
+        let (converged, coefficients) = (self.has_converged(&point), self.lasso.spread(&point).into());
         Ok(LassoFit { coefficients, objective: point.objective, gap: point.gap, converged, sweeps })
     }
 }
@@ -120,7 +143,7 @@ impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
         let lasso = self.copy.as_ref().unwrap_or(self.job.lasso);
         let point = lasso
             .device()
-            .install(|| round(lasso, &mut self.descent, self.job.penalty, &state.point.coefficients))?;
+            .install(|| round(lasso, &mut self.descent, self.job.penalty, &state.point))?;
         self.reached = Some(point);
         Ok(())
     }
@@ -130,35 +153,53 @@ impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
     }
 }
 
-fn round<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, start: &[f64]) -> Result<Point> {
-    let cost = |x: &[f64]| penalty * x.iter().map(|x| x.abs()).sum::<f64>();
+fn round<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, start: &Point) -> Result<Point> {
+    let mut working = start.working.clone();
+    let (mut coefficients, squares) = if start.is_start() {
+        (start.coefficients.clone(), descent.start_at(lasso, &lasso.spread(start))?)
+    } else {
+        descent.take_up(lasso, &working)?;
+        let coefficients = improve(lasso, descent, penalty, &start.coefficients)?;
+        let squares = descent.go_to(lasso, &coefficients)?;
+        (coefficients, squares)
+    };
+
+    // The residual, shrunk until no column's correlation with it exceeds the penalty, is a point of the dual. The gap
+    // to it is written as terms that are each 0 or more, so that nothing large cancels.
+    let correlations = descent.correlations(lasso)?;
+    let shrink = penalty / correlations.iter().fold(penalty, |largest, c| c.abs().max(largest));
+    let slack_of = |(x, &column): (&f64, &u32)| penalty * x.abs() - shrink * x * correlations[column as usize];
+    let slack: f64 = coefficients.iter().zip(&working).map(slack_of).sum();
+    let (objective, gap) =
+        (objective(squares, penalty, &coefficients), squares / 2.0 * (1.0 - shrink) * (1.0 - shrink) + slack);
+    if !gap.is_finite() {
+        return Err(Error::Overflow("the lasso's objective"));
+    }
+    widen(&mut working, &coefficients, &correlations, penalty);
+    coefficients.resize(working.len(), 0.0);
+    Ok(Point { working, coefficients, objective, gap: gap.max(0.0) })
+}
+
+fn objective(squares: f64, penalty: f64, coefficients: &[f64]) -> f64 {
+    squares / 2.0 + penalty * coefficients.iter().map(|x| x.abs()).sum::<f64>()
+}
+
+/// The sweeps and the leap.
+fn improve<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, start: &[f64]) -> Result<Vec<f64>> {
     descent.go_to(lasso, start)?;
     let mut trail = vec![start.to_vec()];
     for _ in 0..SWEEPS {
-        trail.push(descent.sweep(lasso, T::from_wide(penalty))?);
+        trail.push(descent.sweep(T::from_wide(penalty))?);
     }
     if let Some(leap) = extrapolate(&trail) {
-        let (last, mut objective) =
-            (&trail[SWEEPS], |x| descent.go_to(lasso, x).map(|squares| squares / 2.0 + cost(x)));
-        if objective(last)?.partial_cmp(&objective(&leap)?) != Some(std::cmp::Ordering::Greater) {
+        let (last, mut value) =
+            (&trail[SWEEPS], |x| descent.go_to(lasso, x).map(|squares| objective(squares, penalty, x)));
+        if value(last)?.partial_cmp(&value(&leap)?) != Some(std::cmp::Ordering::Greater) {
             descent.go_to(lasso, last)?;
         }
     }
     // A leap blurs the zeros, and a sweep brings them back.
-    let coefficients = descent.sweep(lasso, T::from_wide(penalty))?;
-
-    // The residual, shrunk until no column's correlation with it exceeds the penalty, is a point of the dual. The gap
-    // to it is written as terms that are each 0 or more, so that nothing large cancels.
-    let (squares, correlations) = (descent.go_to(lasso, &coefficients)?, descent.correlations(lasso)?);
-    let shrink = penalty / correlations.iter().fold(penalty, |largest, c| c.abs().max(largest));
-    let slack: f64 =
-        coefficients.iter().zip(&correlations).map(|(x, c)| penalty * x.abs() - shrink * x * c).sum();
-    let (objective, gap) =
-        (squares / 2.0 + cost(&coefficients), squares / 2.0 * (1.0 - shrink) * (1.0 - shrink) + slack);
-    match gap.is_finite() {
-        true => Ok(Point { coefficients, objective, gap: gap.max(0.0) }),
-        false => Err(Error::Overflow("the lasso's objective")),
-    }
+    descent.sweep(T::from_wide(penalty))
 }
 
 /// Anderson's extrapolation (Bertrand and Massias 2021): the affine combination of the iterates whose steps cancel best.

@@ -2,9 +2,10 @@
 
 mod descent;
 mod job;
+mod working;
 
 use crate::error::{require, same_device};
-use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, gemv, matmul, norm};
+use crate::{Error, Layout, Matrix, Real, Result, Vector, VectorView, gemv, norm};
 use astragal_gpu_runtime::{Device, Job};
 use descent::{BLOCK, MOST_PASSES, SETTLED};
 use job::LassoJob;
@@ -29,17 +30,14 @@ pub(crate) fn source<T: Real>() -> String {
 ///
 /// let device = Device::auto().0;
 /// let a = Matrix::<f64>::from_array(&device, &array![[1.0, 0.0], [0.0, 1.0]])?;
-/// let lasso = Lasso::new(&a, &Vector::from_slice(&device, &[3.0, 0.5])?)?;
+/// let lasso = Lasso::new(a, &Vector::from_slice(&device, &[3.0, 0.5])?)?;
 /// assert_eq!(lasso.solve(1.0)?.coefficients, array![2.0, 0.0]);
 /// # Ok::<(), astragal_blas::Error>(())
 /// ```
 #[derive(Debug)]
 pub struct Lasso<T: Real> {
-    /// Column-major.
     matrix: Matrix<T>,
     side: Vector<T>,
-    /// Of each block of columns.
-    grams: Vec<Matrix<T>>,
     /// The objective at x = 0.
     scale: f64,
     tolerance: f64,
@@ -59,20 +57,15 @@ pub struct LassoFit<T> {
     /// Whether the gap is within the tolerance. If not, the sweeps ran out, rounding stopped the progress, or the run
     /// was cancelled.
     pub converged: bool,
-    /// Passes over all columns.
+    /// Passes over the columns in play.
     pub sweeps: u64,
 }
 
-/// The block of columns that starts at `first`.
-fn block<T: Real>(matrix: &Matrix<T>, first: usize) -> MatrixView<'_, T> {
-    let shape = matrix.shape().block((0, first), (matrix.rows(), BLOCK.min(matrix.columns() - first)));
-    MatrixView { buffer: matrix.buffer(), shape }
-}
-
 impl<T: Real> Lasso<T> {
-    /// Keeps a copy of `A` and `b` on their device.
-    pub fn new<'a>(matrix: impl Into<MatrixView<'a, T>>, side: impl Into<VectorView<'a, T>>) -> Result<Self> {
-        let (matrix, side) = (matrix.into(), side.into());
+    /// Keeps `A`, in either layout, and a copy of `b`. A solve copies the columns that come into play.
+    pub fn new<'a>(matrix: Matrix<T>, side: impl Into<VectorView<'a, T>>) -> Result<Self> {
+        let side = side.into();
+        require!(u32::try_from(matrix.columns()).is_ok(), "the lasso takes fewer than 2^32 columns");
         require!(
             side.len() == matrix.rows(),
             "the matrix has {} rows, and the right-hand side {}",
@@ -80,8 +73,7 @@ impl<T: Real> Lasso<T> {
             side.len()
         );
         same_device(matrix.device(), &[side.device()])?;
-        let (matrix, side) =
-            (matrix.to_matrix(Layout::ColumnMajor)?, side.as_column().to_matrix(Layout::ColumnMajor)?);
+        let side = side.as_column().to_matrix(Layout::ColumnMajor)?;
         for (values, what) in [(&matrix, "the matrix"), (&side, "the right-hand side")] {
             let largest = values.largest_magnitude(what)?;
             if largest * largest * matrix.rows() as f64 > T::max_value().wide() {
@@ -93,11 +85,9 @@ impl<T: Real> Lasso<T> {
                 "{what} stays within {largest:.1e}, where squares vanish; scale it"
             );
         }
-        let gram = |first| matmul(block(&matrix, first).t(), block(&matrix, first));
-        let grams = (0..matrix.columns()).step_by(BLOCK).map(gram).collect::<Result<_>>()?;
         let side = Vector::from_buffer(side.into_buffer());
         let (length, tolerance) = (norm(&side)?.wide(), if size_of::<T>() == 4 { 1e-5 } else { 1e-12 });
-        Ok(Self { matrix, side, grams, scale: length * length / 2.0, tolerance, most_sweeps: 100_000 })
+        Ok(Self { matrix, side, scale: length * length / 2.0, tolerance, most_sweeps: 100_000 })
     }
 
     /// Stops once the duality gap is at most this times `1/2 |b|^2`. The default is 1e-12, or 1e-5 in `f32`.
@@ -163,7 +153,7 @@ impl<T: Real> Lasso<T> {
     }
 
     fn to_device(&self, device: &Device) -> Result<Self> {
-        let copy = Self::new(&self.matrix.to_device(device)?, &self.side.to_device(device)?)?;
+        let copy = Self::new(self.matrix.to_device(device)?, &self.side.to_device(device)?)?;
         Ok(Self { tolerance: self.tolerance, most_sweeps: self.most_sweeps, ..copy })
     }
 }

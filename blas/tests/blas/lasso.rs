@@ -9,7 +9,7 @@ use ndarray::{Array1, Array2, array};
 use proptest::prelude::*;
 
 fn pose<T: Number>(device: &Device, a: &Array2<f64>, b: &Array1<f64>) -> astragal_blas::Result<Lasso<T>> {
-    Lasso::new(&upload::<T>(device, a, Layout::RowMajor), &Vector::from_array(device, b)?)
+    Lasso::new(upload::<T>(device, a, Layout::RowMajor), &Vector::from_array(device, b)?)
 }
 
 /// Noise that any language can make.
@@ -72,6 +72,29 @@ fn so_it_does_on_a_surveying_problem() {
             println!("{} sweeps", fit.sweeps);
             assert!(fit.converged && (fit.objective - objective).abs() <= fit.gap + 1e-6, "{fit:?}");
             assert!((fit.coefficients.abs().sum() / length - 1.0).abs() < 1e-7);
+        }
+    });
+}
+
+/// The second column of each pair is at right angles to `b`, and pulls only once the first is in use.
+#[test]
+fn columns_that_pull_late_come_into_play() {
+    let pairs = 300;
+    let mut a = Array2::zeros((2 * pairs, 2 * pairs));
+    for pair in 0..pairs {
+        (a[[2 * pair, pair]], a[[2 * pair + 1, pair]], a[[2 * pair + 1, pairs + pair]]) = (1.0, 1.0, 1.0);
+    }
+    let b = Array1::from_shape_fn(2 * pairs, |row| if row % 2 == 0 { 5.0 } else { 0.0 });
+    // With both in use, the residual of a pair is (2, -1) times the penalty.
+    let truth = Array1::from_shape_fn(2 * pairs, |column| if column < pairs { 4.0 } else { -3.5 });
+    on_every_device(|device| {
+        for layout in [Layout::RowMajor, Layout::ColumnMajor] {
+            let side = Vector::from_array(device, &b).unwrap();
+            let lasso = Lasso::new(upload::<f64>(device, &a, layout), &side).unwrap();
+            let warm = lasso.solve_from(0.5, &lasso.solve(3.0).unwrap()).unwrap();
+            for fit in [lasso.solve(0.5).unwrap(), warm] {
+                assert!(fit.converged && largest(&(fit.coefficients - &truth)) < 1e-6);
+            }
         }
     });
 }

@@ -52,19 +52,18 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
             side.values.ncols()
         )));
     }
-    let pose = |matrix: &Matrix<T>, side: &Matrix<T>| -> Result<_, Failure> {
+    let pose = |matrix: Matrix<T>, side: &Matrix<T>| -> Result<_, Failure> {
         let lasso = Lasso::new(matrix, side.column(0)?)?.with_most_sweeps(*sweeps);
         Ok(if let Some(tolerance) = tolerance { lasso.with_tolerance(*tolerance)? } else { lasso })
     };
     let mut solving = Solving::start_with(&input.common, |device| {
         let trial = trial_matrix::<T>(device)?;
-        Ok(Lasso::new(&trial, trial.column(0)?)?.solve(0.5).map(drop)?)
+        Ok(Lasso::new(trial.to_device(device)?, trial.column(0)?)?.solve(0.5).map(drop)?)
     })?;
     let (matrix, side, names) =
         (upload(solving.device(), path, &data)?, upload(solving.device(), rhs, &side)?, data.names);
     drop(data.values);
-    let lasso = solving.timed(|| pose(&matrix, &side))?;
-    drop(matrix);
+    let lasso = solving.timed(|| pose(matrix, &side))?;
     let fit = solving.solve(&lasso.job(*penalty, None)?, Task::new("lasso"))?.0;
     if !fit.converged && !solving.is_interrupted() {
         note(format!(

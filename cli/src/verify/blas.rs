@@ -111,7 +111,7 @@ fn lasso(device: &Device) -> Solved {
         (Array2::from_shape_fn((rows, columns), |(row, column)| hadamard(row, column)), planted(columns));
     let heights = Vector::from_slice(device, &times(design.view(), &unshrunk))?;
     let fit =
-        Lasso::new(&Matrix::<f64>::from_array(device, &design)?, &heights)?.solve(shrinkage * rows as f64)?;
+        Lasso::new(Matrix::<f64>::from_array(device, &design)?, &heights)?.solve(shrinkage * rows as f64)?;
     let truth = Vec::from_iter(unshrunk.iter().map(|value| value - value.clamp(-shrinkage, shrinkage)));
     Ok(Finding::distance(&fit.coefficients.to_vec(), &truth, None).within(ROUNDING))
 }
