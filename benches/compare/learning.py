@@ -41,7 +41,7 @@ def radius(epoch: int) -> float:
 
 
 def our_map(rows: int, bench: Bench) -> Figure:
-    """The answer is the quantisation error. Only our time includes finding that."""
+    """From rows on the host to a map and each row's two nearest nodes. The answer is the quantisation error."""
     grid = f"--rows {SIDE} --cols {SIDE} --start-radius {START_RADIUS} --end-radius {END_RADIUS}"
     report = bench.command(
         f"som {bench.write('rows.npy', normals(1, rows, 64))} {grid} --epochs {EPOCHS} --smoothing-epochs 0"
@@ -52,21 +52,25 @@ def our_map(rows: int, bench: Bench) -> Figure:
 def torch_map(rows: int, _: Bench) -> Figure:
     """PyTorch has no map, so this is the batch rule in its operations."""
     torch = load("torch")
-    data = torch.from_numpy(normals(1, rows, 64)).cuda()
+    on_host = torch.from_numpy(normals(1, rows, 64))
     places = torch.cartesian_prod(*[torch.arange(float(SIDE), device="cuda")] * 2)
     spacings = torch.cdist(places, places).square()
 
     def train() -> Any:
+        data = on_host.cuda()
         weights = data[: SIDE * SIDE]
         for epoch in range(EPOCHS):
             units = torch.addmm(weights.square().sum(1), data, weights.T, alpha=-2).argmin(1)
             shares = torch.exp(spacings / (-2 * radius(epoch) ** 2))
             sums, counts = torch.zeros_like(weights).index_add_(0, units, data), units.bincount(minlength=SIDE * SIDE)
             weights = shares @ sums / (shares @ counts.float()).unsqueeze(1)
-        return weights
+        scores = torch.addmm(weights.square().sum(1), data, weights.T, alpha=-2)
+        best = scores.argmin(1)
+        second = scores.scatter_(1, best.unsqueeze(1), torch.inf).argmin(1)
+        return best.cpu(), second.cpu(), (data - weights[best]).norm(dim=1).cpu()
 
-    seconds, weights = timed(train, torch.cuda.synchronize)
-    return seconds, float(torch.cdist(data, weights).amin(1).mean())
+    seconds, (_best, _second, distances) = timed(train, torch.cuda.synchronize)
+    return seconds, float(distances.mean())
 
 
 def xpysom_map(rows: int, _: Bench) -> Figure:
@@ -77,10 +81,9 @@ def xpysom_map(rows: int, _: Bench) -> Figure:
         som = load("xpysom").XPySom(SIDE, SIDE, 64, learning_rate=1, learning_rateN=1, xp=load("numpy"), **radii)
         som.random_weights_init(data)
         som.train(data, EPOCHS)
-        return som
+        return som.quantization_error(data)
 
-    seconds, som = timed(train, runs=1)
-    return seconds, som.quantization_error(data)
+    return timed(train, runs=1)
 
 
 def memory() -> tuple[Any, Any]:

@@ -178,7 +178,7 @@ impl Som {
         &self.contents.weights[node * self.columns()..][..self.columns()]
     }
 
-    pub(super) fn distance(&self, node: usize, row: &[f32]) -> f64 {
+    fn distance(&self, node: usize, row: &[f32]) -> f64 {
         squared_distance(row, self.weight(node)).sqrt()
     }
 }

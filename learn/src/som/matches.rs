@@ -1,12 +1,10 @@
 //! Where rows fall on a map.
 
-use super::search::{NONE, Search, on_device};
+use super::search::{Match, NONE, Search, on_device};
 use super::{Grid, REVISION, Samples, Som};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker, reserve};
 use ndarray::Array2;
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// Each row's best-matching unit: the node whose weight is nearest, and of equally near ones the first.
@@ -14,14 +12,6 @@ use std::ops::Range;
 pub struct Matches {
     grid: Grid,
     rows: Vec<Match>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Match {
-    best: u32,
-    /// [`NONE`] on a map of one node.
-    second: u32,
-    distance: f64,
 }
 
 impl Matches {
@@ -104,7 +94,7 @@ impl Job for Matching<'_> {
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
         let mut search = on_device(device, self.samples, self.map.grid().nodes())?;
         search.set_weights(self.map.flat_weights())?;
-        Ok(Box::new(Matcher { job: self, device: device.clone(), search, found: Vec::new() }))
+        Ok(Box::new(Matcher { weights: self.map.flat_weights(), search, found: Vec::new() }))
     }
 
     fn merge(&self, earlier: &mut Vec<Match>, later: Vec<Match>) {
@@ -121,8 +111,7 @@ impl Job for Matching<'_> {
 }
 
 struct Matcher<'m> {
-    job: &'m Matching<'m>,
-    device: Device,
+    weights: &'m [f32],
     search: Box<dyn Search + 'm>,
     found: Vec<Match>,
 }
@@ -133,17 +122,9 @@ impl Worker<Matching<'_>> for Matcher<'_> {
     }
 
     fn run(&mut self, _: &Vec<Match>, rows: Range<u64>) -> Result<()> {
-        let (&Matching { map, samples }, rows) = (self.job, rows.start as usize..rows.end as usize);
-        let nearest = self.search.two_nearest(rows.clone())?;
+        let rows = rows.start as usize..rows.end as usize;
         reserve(&mut self.found, rows.len())?;
-        let matches = samples.rows(rows).par_chunks(samples.columns()).zip(nearest);
-        let matches = matches.map(|(row, [best, second])| Match {
-            best,
-            second,
-            distance: map.distance(best as usize, row),
-        });
-        self.device.install(|| self.found.par_extend(matches));
-        Ok(())
+        self.search.matches(rows, self.weights, &mut self.found)
     }
 
     fn collect(&mut self) -> Result<Vec<Match>> {

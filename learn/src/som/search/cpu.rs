@@ -1,7 +1,7 @@
 //! The search on the CPU: a few rows at a time pass all nodes, with their scores in vector registers.
 
 use super::super::Samples;
-use super::{NONE, Screen, Search, Units};
+use super::{Match, squared_distance, NONE, Screen, Search, Units};
 use crate::Result;
 use astragal_gpu_runtime::{Device, zeroed_vec};
 use astragal_kernel::{Native, Simd};
@@ -217,11 +217,17 @@ impl Search for CpuSearch<'_> {
         Ok(std::mem::take(&mut self.sums))
     }
 
-    fn two_nearest(&mut self, rows: Range<usize>) -> Result<Vec<[u32; 2]>> {
+    fn matches(&mut self, rows: Range<usize>, weights: &[f32], found: &mut Vec<Match>) -> Result<()> {
         let mut nearest = vec![NONE; rows.len()];
         self.search(rows.clone(), &mut nearest);
         let mut next = nearest.clone();
-        self.search(rows, &mut next);
-        Ok(nearest.into_iter().zip(next).map(Into::into).collect())
+        self.search(rows.clone(), &mut next);
+        let columns = self.samples.columns();
+        let matches = self.samples.rows(rows).par_chunks(columns).zip(nearest).zip(next).map(|((row, best), second)| {
+            let distance = squared_distance(row, &weights[best as usize * columns..]).sqrt();
+            Match { best, second, distance }
+        });
+        self.device.install(|| found.par_extend(matches));
+        Ok(())
     }
 }

@@ -3,7 +3,7 @@
 
 use super::super::Samples;
 use super::feed::Feed;
-use super::{Screen, Search, Units, slack};
+use super::{Match, Screen, Search, Units, slack};
 use crate::Result;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
 use std::ops::Range;
@@ -36,6 +36,7 @@ pub(super) struct GpuSearch<'s> {
     nearest: [Buffer<u32>; 2],
     add: Function,
     fold: Function,
+    measure: Function,
     /// The scales, and a power of two of copies of the sums, once rows have been added.
     sums: Option<(Buffer<f64>, Buffer<i64>)>,
 }
@@ -203,6 +204,7 @@ impl<'s> GpuSearch<'s> {
             nearest: [Buffer::zeros(device, &[partition])?, Buffer::zeros(device, &[partition])?],
             add: module.function("add")?,
             fold: module.function("fold")?,
+            measure: module.function("measure")?,
             sums: None,
         })
     }
@@ -272,16 +274,31 @@ impl Search for GpuSearch<'_> {
         Ok(sums.read(0..length)?)
     }
 
-    fn two_nearest(&mut self, rows: Range<usize>) -> Result<Vec<[u32; 2]>> {
-        let mut pairs = Vec::with_capacity(rows.len());
+    fn matches(&mut self, rows: Range<usize>, weights: &[f32], found: &mut Vec<Match>) -> Result<()> {
+        let (device, columns) = (self.searcher.device.clone(), self.searcher.columns);
+        assert_eq!(weights.len(), self.searcher.nodes * columns);
+        let weights = Buffer::from_slice(&device, weights)?;
+        let mut distances = Buffer::<f64>::zeros(&device, &[self.partition])?;
         for rows in self.partitions(rows) {
             let (count, rows, [nearest, next]) =
                 (rows.len(), self.feed.fetch(self.samples, rows)?, &mut self.nearest);
             self.searcher.search(rows, count, None, nearest)?;
             self.searcher.search(rows, count, Some(nearest), next)?;
-            pairs.extend(nearest.read(0..count)?.into_iter().zip(next.read(0..count)?).map(<[u32; 2]>::from));
+            let arguments = [
+                rows.0.into(),
+                rows.1.into(),
+                word(count),
+                word(columns),
+                (&weights).into(),
+                (&*nearest).into(),
+                (&mut distances).into(),
+            ];
+            // SAFETY: the arguments match, and the search has given each row a node.
+            unsafe { launch(&self.measure, &device, count.div_ceil(128), 128, &arguments) }?;
+            let matches = nearest.read(0..count)?.into_iter().zip(next.read(0..count)?).zip(distances.read(0..count)?);
+            found.extend(matches.map(|((best, second), distance)| Match { best, second, distance }));
         }
-        Ok(pairs)
+        Ok(())
     }
 }
 

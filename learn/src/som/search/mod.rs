@@ -14,6 +14,7 @@ use super::Samples;
 use crate::Result;
 use astragal_gpu_runtime::Device;
 use astragal_kernel::Native;
+use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
 /// No node.
@@ -31,8 +32,17 @@ pub(super) trait Search: Send {
     /// The sums since the last call: for each node those of the columns, and then its number of rows. Empty without rows.
     fn take_sums(&mut self) -> Result<Vec<i64>>;
 
-    /// For each row its nearest node, and the nearest of the others.
-    fn two_nearest(&mut self, rows: Range<usize>) -> Result<Vec<[u32; 2]>>;
+    /// Appends each row's match, given the weights that are set.
+    fn matches(&mut self, rows: Range<usize>, weights: &[f32], found: &mut Vec<Match>) -> Result<()>;
+}
+
+/// A row's nearest node, the nearest of the others, and its distance from the first.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Match {
+    pub best: u32,
+    /// [`NONE`] on a map of one node.
+    pub second: u32,
+    pub distance: f64,
 }
 
 pub(super) fn on_device<'s>(

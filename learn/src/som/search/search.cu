@@ -223,3 +223,17 @@ extern "C" __global__ void fold(u32 copies, u32 length, u64* sums) {
     for (u32 copy = 0; copy < copies; ++copy) sum += sums[copy * length + index];
     sums[index] = sum;
 }
+
+// A thread for each row: the root of `squared_distance` from its node.
+extern "C" __global__ void measure(const float* __restrict__ points, u64 first, u32 count, u32 columns,
+                                   const float* __restrict__ weights, const u32* __restrict__ nearest, double* distances) {
+    const u32 index = blockIdx.x * blockDim.x + threadIdx.x;
+    if (index >= count) return;
+    const float *row = points + (first + index) * columns, *weight = weights + u64(nearest[index]) * columns;
+    double sum = 0;
+    for (u32 k = 0; k < columns; ++k) {
+        const double difference = double(row[k]) - weight[k];
+        sum = fma(difference, difference, sum);
+    }
+    distances[index] = sqrt(sum);
+}
