@@ -2,14 +2,14 @@
 //! smaller ones. Each sample waits for the device.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
+mod common;
+
 use astragal_blas::*;
 use astragal_gpu_runtime::{Buffer, Device, Seed};
-use criterion::measurement::WallTime;
-use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use common::Group;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use std::cell::LazyCell;
-use std::time::{Duration, Instant};
-
-type Group<'a> = BenchmarkGroup<'a, WallTime>;
+use std::time::Instant;
 
 /// Roughly normal, from the sum of four uniforms.
 fn noise(index: usize) -> f64 {
@@ -166,11 +166,19 @@ fn neighbors(group: &mut Group<'_>, device: &Device) {
 }
 
 /// In entries.
+fn pseudo_inverse(group: &mut Group<'_>, device: &Device) {
+    let make = || Matrix::<f64>::from_buffer(random(device, &[2048, 512], 0)).unwrap();
+    case(group, device, "pseudo-inverse".into(), 2048 * 512, make, |a| {
+        Svd::new(&*a).unwrap().pseudo_inverse(Truncation::new()).unwrap();
+    });
+}
+
+/// In entries.
 fn lasso(group: &mut Group<'_>, device: &Device) {
     let (rows, columns) = (2000, 4000);
     let make = || {
         let a = Matrix::<f64>::from_buffer(random(device, &[rows, columns], 0)).unwrap();
-        let lasso = Lasso::new(a, &Vector::from_buffer(random(device, &[rows], 1 << 40))).unwrap();
+        let lasso = LassoProblem::new(a, &Vector::from_buffer(random(device, &[rows], 1 << 40))).unwrap();
         (lasso.largest_penalty().unwrap() / 5.0, lasso)
     };
     case(group, device, "lasso".into(), rows * columns, make, |(penalty, lasso)| {
@@ -179,17 +187,9 @@ fn lasso(group: &mut Group<'_>, device: &Device) {
 }
 
 fn blas(criterion: &mut Criterion) {
-    let cpus = [
-        ("one core".to_owned(), Device::cpu().with_threads(1).unwrap()),
-        ("all cores".to_owned(), Device::cpu()),
-    ];
-    for (name, device) in
-        cpus.into_iter().chain(astragal_testing::gpus().into_iter().map(|gpu| (gpu.to_string(), gpu)))
-    {
-        let mut group = criterion.benchmark_group(format!("blas/{name}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(300));
-        for cases in [products, factors, batches, neighbors, lasso] {
+    for device in common::devices().chain([Device::cpu()].into_iter().filter(|cpu| cpu.threads() > 1)) {
+        let mut group = common::group(criterion, "blas", &device);
+        for cases in [products, factors, batches, neighbors, pseudo_inverse, lasso] {
             cases(&mut group, &device);
         }
     }

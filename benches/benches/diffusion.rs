@@ -1,13 +1,14 @@
 //! Diffusion MRI, in steps of walkers per second. A sample is a whole solve in a substrate that has been built.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Seed};
+mod common;
+
+use astragal_gpu_runtime::Seed;
 use astragal_montecarlo::diffusion::{
     Boundary, Compartment, DiffusionProblem, Domain, Geometry, Mesh, Packing, Protocol, Pulses, Start,
     Substrate,
 };
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use std::time::Duration;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 fn walkers(criterion: &mut Criterion) {
     let alone = |geometry| Substrate::new(geometry, Domain::ENDLESS).unwrap();
@@ -29,16 +30,14 @@ fn walkers(criterion: &mut Criterion) {
             ("within the neuron", neuron, Start::Inside),
         ]);
     }
-    for device in [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("diffusion/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "diffusion", &device);
         for (name, substrate, start) in &cases {
             let is_slow = name.starts_with("within");
             let walkers = if device.is_gpu() { 1_000_000 } else { 2000 } / if is_slow { 4 } else { 1 };
             for measurements in [1, 100].into_iter().take(if is_slow { 1 } else { 2 }) {
                 let pulses = (1..=measurements)
-                    .map(|index| Pulses::with_b(3e7 * f64::from(index), [1.0, 0.0, 0.0], 0.03, 0.04));
+                    .map(|index| Pulses::from_b(3e7 * f64::from(index), [1.0, 0.0, 0.0], 0.03, 0.04));
                 let protocol = Protocol::pulsed(&Vec::from_iter(pulses)).unwrap();
                 let problem =
                     DiffusionProblem::new(substrate.clone(), Compartment::new(2e-9), start.clone(), protocol)

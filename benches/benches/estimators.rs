@@ -1,13 +1,14 @@
 //! Integrals in evaluations, options in steps, and the Buddhabrot in points per second. A sample is a whole solve.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Precision, Seed};
+mod common;
+
+use astragal_gpu_runtime::{Precision, Seed};
 use astragal_kernel::{Formula, Variables};
 use astragal_montecarlo::buddhabrot::{BuddhabrotProblem, Window};
 use astragal_montecarlo::integral::{Goal, IntegralProblem, Method};
 use astragal_montecarlo::option::{Average, Contract, Market, OptionProblem, Right, Style};
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use std::time::Duration;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 fn estimators(criterion: &mut Criterion) {
     let seed = Seed::new(1);
@@ -20,11 +21,8 @@ fn estimators(criterion: &mut Criterion) {
             .unwrap();
     let buddhabrot = BuddhabrotProblem::new(Window::WHOLE, [800, 800], [5000, 500, 50]).unwrap();
 
-    let one_core = Device::cpu().with_threads(1).unwrap();
-    for device in [one_core].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("estimators/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(1001);
-        group.warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_millis(500));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "estimators", &device);
         let mut time = |name: String, work: u64, solve: &dyn Fn()| {
             group.throughput(Throughput::Elements(work)).bench_function(name, |bencher| bencher.iter(solve));
         };

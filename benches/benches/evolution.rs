@@ -1,19 +1,21 @@
 //! A generation on Rastrigin's function in f32, with its evaluation. A sample is the mean over the generations of a new
-//! search, after the first: 1,000 on a GPU.
+//! search, after the first: 1,000 on a GPU. Set cover and networks follow.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
+mod common;
+
+use astragal_evo::cover::CoverProblem;
+use astragal_evo::network::{Activation, Layer, NetworkProblem};
 use astragal_evo::{Differential, Genetic, Objective, Optimizer, Reals, Stop, Survival, Swarm, Topology};
-use astragal_gpu_runtime::{Device, Seed};
+use astragal_gpu_runtime::Seed;
 use astragal_kernel::{LoopedFormula, Variables};
-use criterion::{Criterion, SamplingMode, criterion_group, criterion_main};
-use std::time::{Duration, Instant};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
+use ndarray::Array2;
+use std::time::Instant;
 
 fn evolution(criterion: &mut Criterion) {
-    let one_core = Device::cpu().with_threads(1).unwrap();
-    for device in [one_core].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("evolution/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(1001);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(200));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "evolution", &device);
         for (population, dimension) in [(100, 30), (1024, 32), (65_536, 128)] {
             let generations = if device.is_gpu() { 1000 } else { 1 + 2_000_000 / (population * dimension) };
             let genome = Reals::<f32>::new(&vec![(-5.12, 5.12); dimension]).unwrap();
@@ -60,5 +62,35 @@ fn evolution(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(benches, evolution);
+/// In evaluations. A sample is a whole solve.
+fn applications(criterion: &mut Criterion) {
+    let seed = Seed::new(1);
+    let draw = |row: usize, column: usize| seed.child(row as u64).child(column as u64).value() as usize;
+    // As OR-Library's class A: 300 rows, and 3,000 columns that each cover 2 % of them.
+    let costs = Vec::from_iter((0..3000).map(|column| (1 + draw(300, column) % 100) as f64));
+    let row = |row| Vec::from_iter((0..3000).filter(|&column| draw(row, column).is_multiple_of(50)));
+    let cover = CoverProblem::new(&costs, &Vec::from_iter((0..300).map(row))).unwrap();
+    // 16 hidden units learn which of two of 16 inputs is the greater, from 1,000 rows.
+    let inputs = Array2::from_shape_fn((1000, 16), |(row, column)| (draw(row, column) % 1000) as f64);
+    let labels =
+        Vec::from_iter(inputs.outer_iter().map(|row| if row[0] > row[1] { "first" } else { "second" }));
+    let network =
+        NetworkProblem::<f32>::classification(&inputs, &labels, &[Layer::new(16, Activation::Tanh)]).unwrap();
+
+    for device in common::devices() {
+        let mut group = common::group(criterion, "applications", &device);
+        let generations = if device.is_gpu() { 100 } else { 5 };
+        let stop = Stop::generations(generations);
+        group.throughput(Throughput::Elements(generations * cover.population() as u64));
+        group.bench_function("set cover", |bencher| {
+            bencher.iter(|| cover.solve(&device, seed, stop).unwrap())
+        });
+        group.throughput(Throughput::Elements(generations * network.population() as u64));
+        group.bench_function("network", |bencher| {
+            bencher.iter(|| network.solve(&device, seed, stop).unwrap())
+        });
+    }
+}
+
+criterion_group!(benches, evolution, applications);
 criterion_main!(benches);

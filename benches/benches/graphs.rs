@@ -1,13 +1,14 @@
 //! Paths, arrangements and reset words. A sample is a whole solve.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Seed};
+mod common;
+
+use astragal_gpu_runtime::Seed;
 use astragal_graph::GraphBuilder;
 use astragal_graph::arrangement::ArrangementProblem;
 use astragal_graph::path::{PathProblem, Swarm};
 use astragal_graph::reset::ResetProblem;
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use std::time::Duration;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 fn solvers(criterion: &mut Criterion) {
     // A square grid of 2,500 nodes with scrambled weights.
@@ -26,10 +27,8 @@ fn solvers(criterion: &mut Criterion) {
         (ArrangementProblem::new(&costs).unwrap(), Seed::new(1), Swarm::default());
     swarm.iterations = 10;
 
-    for device in [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("graphs/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "graphs", &device);
         let mut time = |name: &str, work: u64, solve: &dyn Fn()| {
             group.throughput(Throughput::Elements(work)).bench_function(name, |bencher| bencher.iter(solve));
         };

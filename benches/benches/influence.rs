@@ -2,11 +2,12 @@
 //! read from `ASTRAGAL_DATA`.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Seed};
+mod common;
+
+use astragal_gpu_runtime::Seed;
 use astragal_graph::GraphBuilder;
 use astragal_graph::influence::{Effort, InfluenceProblem, Model, Network, Probability};
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use std::time::Duration;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 /// Each with the sets that gIM takes for k = 50 and an epsilon of 0.02.
 const FILES: [(&str, &str, u64); 4] = [
@@ -45,11 +46,8 @@ fn cases() -> Vec<(String, Network, u64)> {
 
 fn influence(criterion: &mut Criterion) {
     let (cases, seed) = (cases(), Seed::new(1));
-    let one_core = Device::cpu().with_threads(1).unwrap();
-    for device in [one_core].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("influence/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "influence", &device);
         for (name, network, sets) in &cases {
             let (sets, simulations) = if device.is_gpu() { (*sets, 10_000) } else { (sets / 20, 50) };
             let problem = InfluenceProblem::new(network, 50).unwrap();

@@ -1,13 +1,14 @@
 //! Instance selection among 2,000 points of 64 dimensions, in ten classes that overlap.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
+mod common;
+
 use astragal_evo::Stop;
-use astragal_gpu_runtime::{Device, Seed};
+use astragal_gpu_runtime::Seed;
 use astragal_learn::Scaling;
 use astragal_learn::instances::InstanceProblem;
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ndarray::Array2;
-use std::time::Duration;
 
 const ROWS: usize = 2000;
 const GENERATIONS: u64 = 30;
@@ -21,10 +22,8 @@ fn instances(criterion: &mut Criterion) {
     });
     let new = || InstanceProblem::new(&points, &labels, Scaling::None).unwrap();
 
-    for device in [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("instances/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(1001);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "instances", &device);
 
         let (problem, all) = (new(), Vec::from_iter(0..ROWS));
         // This compiles the kernels, and finds the neighbours that the searches share.

@@ -1,26 +1,28 @@
 //! Neutron ray tracing, in rays per second. A sample is a whole solve, up to the monitors on the host.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Seed};
+mod common;
+
+use astragal_gpu_runtime::Seed;
 use astragal_montecarlo::Result;
 use astragal_montecarlo::neutron::{
-    Aperture, Axis, Component, Emission, Guide, Instrument, Monitor, Placement, Quantity, Sample, Shape,
+    Aperture, Axis, Component, Emission, Guide, Monitor, NeutronProblem, Placement, Quantity, Sample, Shape,
     Source, Spectrum,
 };
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use std::time::Duration;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 
 const WINDOW: Aperture = Aperture::Rectangle { width: 0.03, height: 0.03 };
 
 /// 4 Å with slopes of up to 0.02, through a component at the source, to a monitor 10 m on.
-fn beam_through(component: impl Component, monitor: Monitor) -> Result<Instrument> {
+fn beam_through(component: impl Component, monitor: Monitor) -> Result<NeutronProblem> {
     let spectrum = Spectrum::Wavelengths { range: [4.0, 4.0], flux: 1.0 };
     let source = Source::new(
         WINDOW,
         spectrum,
         Emission::Divergent { horizontal: 1.145_762_8, vertical: 1.145_762_8 },
     )?;
-    let instrument = Instrument::new(source).with("component", Placement::at([0.0; 3]), component)?;
+    let instrument =
+        NeutronProblem::new(source).with_component("component", Placement::at([0.0; 3]), component)?;
     instrument.with_monitor("monitor", Placement::at([0.0, 0.0, 10.0]), monitor)
 }
 
@@ -44,10 +46,8 @@ fn rays(criterion: &mut Criterion) {
         ),
         ("sample", beam_through(sample, Monitor::new(None, &angles)), 400_000),
     ];
-    for device in [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("neutron/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(200)).measurement_time(Duration::from_secs(1));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "neutron", &device);
         for (name, instrument, rays) in &cases {
             let (instrument, rays) =
                 (instrument.as_ref().unwrap(), rays * if device.is_gpu() { 1000 } else { 1 });

@@ -1,14 +1,15 @@
 //! Photon transport, in photons per second. A sample is a whole solve, up to the tallies on the host.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Job, Precision, Seed};
+mod common;
+
+use astragal_gpu_runtime::{Job, Precision, Seed};
 use astragal_montecarlo::photon::{
     Axis, Beam, Camera, Facing, Gates, Grid, ImagingProblem, Layer, LayeredProblem, Lens, Mask, Medium,
     Pixel, SensorProblem, Source, Target, VoxelProblem,
 };
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ndarray::{Array2, Array3, array};
-use std::time::Duration;
 
 const TISSUE: Layer =
     Layer { refractive_index: 1.37, absorption: 1.0, scattering: 100.0, anisotropy: 0.9, thickness: 1e8 };
@@ -69,15 +70,12 @@ fn photons(criterion: &mut Criterion) {
         ("tissue 50x40", problem(TISSUE, small), 25_000),
         ("tissue 500x500 wider", problem(TISSUE, grid(500, 500, 0.01)), 25_000),
         ("tissue 500x500 finer", problem(TISSUE, grid(500, 500, 0.001)), 25_000),
-        ("tissue 50x40 errors", problem(TISSUE, small.with_errors()), 25_000),
+        ("tissue 50x40 errors", problem(TISSUE, small.with_bin_errors(true)), 25_000),
         ("tissue 50x40 f64", problem(TISSUE, small).with_precision(Precision::F64), 10_000),
         ("van de Hulst", problem(SLAB, small), 250_000),
     ];
-    let one_core = Device::cpu().with_threads(1).unwrap();
-    for device in [one_core].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("photon/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10);
-        group.warm_up_time(Duration::from_millis(300)).measurement_time(Duration::from_secs(2));
+    for device in common::devices() {
+        let mut group = common::group(criterion, "photon", &device);
         for (name, problem, photons) in &cases {
             let photons = photons * if device.is_gpu() { 4000 } else { 1 };
             group.throughput(Throughput::Elements(photons));
@@ -113,11 +111,13 @@ fn photons(criterion: &mut Criterion) {
         let each = photons / 1000;
         time("tissue without fluence", photons, &|| _ = layers.solve(&device, seed, photons).unwrap());
         for (name, problem) in [("tissue, 1000 sets", &layers), ("tissue 50x40, 1000 sets", &cases[0].1)] {
-            time(name, photons, &|| _ = problem.sweep(&tissues, seed, each).unwrap().solve(&device).unwrap());
+            time(name, photons, &|| {
+                _ = problem.sweep_job(&tissues, seed, each).unwrap().solve(&device).unwrap()
+            });
         }
         time("cube60b without fluence", photons, &|| _ = cube.solve(&device, seed, photons).unwrap());
         time("cube60b, 1000 sets", photons, &|| {
-            _ = cube.sweep(&media, seed, each).unwrap().solve(&device).unwrap()
+            _ = cube.sweep_job(&media, seed, each).unwrap().solve(&device).unwrap()
         });
         // What a fit pays for each call, beyond its photons.
         group.throughput(Throughput::Elements(1));

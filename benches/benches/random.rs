@@ -1,21 +1,22 @@
 //! Fills in values per second, beside rand's on one core, and the making of generator states.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
+mod common;
+
 use astragal_gpu_runtime::{Buffer, Device, Element, Seed};
 use astragal_rng::{Choice, Distribution, Generator, Sobol, burst};
-use criterion::measurement::WallTime;
-use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use common::Group;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use rand::SeedableRng;
 use rand::distr::{Bernoulli, Distribution as Sampler, StandardUniform, Uniform};
 use rand_distr::weighted::WeightedAliasIndex;
 use rand_distr::{Binomial, Exp1, Gamma, LogNormal, Poisson, StandardNormal, UnitCircle, UnitSphere};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use std::time::Duration;
 
 const SEED: Seed = Seed::new(1);
 
 /// A device, and its benchmarks.
-struct Bench<'a>(Device, BenchmarkGroup<'a, WallTime>);
+struct Bench<'a>(Device, Group<'a>);
 
 impl Bench<'_> {
     fn time<R>(&mut self, name: &str, elements: usize, mut work: impl FnMut() -> R) {
@@ -90,11 +91,8 @@ fn fills(bench: &mut Bench<'_>) -> astragal_rng::Result<()> {
 }
 
 fn random(criterion: &mut Criterion) {
-    let one_core = Device::cpu().with_threads(1).unwrap();
-    for device in [one_core].into_iter().chain(astragal_testing::gpus()) {
-        let mut group = criterion.benchmark_group(format!("random/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(1001);
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(300));
+    for device in common::devices() {
+        let group = common::group(criterion, "random", &device);
         let mut bench = Bench(device.clone(), group);
         fills(&mut bench).unwrap();
 

@@ -1,22 +1,24 @@
 //! An epoch of a 32 x 32 map on normal rows of 64 columns: 2^20 of them on a GPU, and 2^15 on one core.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
-use astragal_gpu_runtime::{Device, Seed};
+mod common;
+
+use astragal_gpu_runtime::Seed;
 use astragal_learn::som::{Grid, Samples, SomProblem, Training};
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ndarray::Array2;
 use rand::{RngExt, SeedableRng};
 use std::time::{Duration, Instant};
 
 fn epochs(criterion: &mut Criterion) {
-    for device in [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus()) {
+    for device in common::devices() {
         let (rows, mut rng) = (
             if device.is_gpu() { 1 << 20 } else { 1 << 15 },
             rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1),
         );
         let data = Array2::<f32>::from_shape_simple_fn((rows, 64), || rng.sample(rand_distr::StandardNormal));
-        let mut group = criterion.benchmark_group(format!("som/{device}"));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).throughput(Throughput::Elements(rows as u64));
+        let mut group = common::group(criterion, "som", &device);
+        group.throughput(Throughput::Elements(rows as u64));
         group.warm_up_time(Duration::from_millis(1)).measurement_time(Duration::from_millis(20));
         for (name, memory) in [("epoch", None), ("epoch, streamed", Some(1 << 28))] {
             if memory.is_some() && !device.is_gpu() {

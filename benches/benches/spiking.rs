@@ -1,12 +1,14 @@
 //! An associative memory of 100,000 items in 512 dimensions, and the time to read its index vectors once.
 #![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
 
+mod common;
+
 use astragal_gpu_runtime::{Buffer, Device, Module, Seed};
 use astragal_learn::spiking::{AssociativeMemory, MemoryOptions};
-use criterion::measurement::WallTime;
-use criterion::{BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use common::Group;
+use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use ndarray::{Array2, s};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 const ITEMS: usize = 100_000;
 const DIMENSIONS: usize = 512;
@@ -23,7 +25,7 @@ const READ: &str = r#"
     }"#;
 
 /// Launches follow each other without a wait, so that only the reading counts.
-fn read_only(group: &mut BenchmarkGroup<'_, WallTime>, gpu: &Device, index: &Array2<f32>) {
+fn read_only(group: &mut Group<'_>, gpu: &Device, index: &Array2<f32>) {
     let read = Module::compile(gpu, READ).unwrap().function("read_all").unwrap();
     let (entries, mut sink) =
         (Buffer::<f32>::from_array(gpu, index).unwrap(), Buffer::<u32>::zeros(gpu, &[1]).unwrap());
@@ -53,10 +55,8 @@ fn memory(criterion: &mut Criterion) {
     });
     let memory = AssociativeMemory::new(&index, &index, &MemoryOptions::default(), Seed::new(1)).unwrap();
 
-    for device in astragal_testing::devices() {
-        let mut group = criterion.benchmark_group(format!("spiking/{device}"));
-        group.warm_up_time(Duration::from_millis(100)).measurement_time(Duration::from_millis(500));
-        group.sampling_mode(SamplingMode::Flat).sample_size(10).nresamples(2000);
+    for device in common::devices() {
+        let mut group = common::group(criterion, "spiking", &device);
         group.throughput(Throughput::Bytes(4 * index.len() as u64));
         if device.is_gpu() {
             read_only(&mut group, &device, &index);
@@ -77,7 +77,7 @@ fn memory(criterion: &mut Criterion) {
             bencher.iter(|| simulation.step(&input).unwrap()[0])
         });
 
-        let count = if device.is_gpu() { cues.nrows() } else { 64 * device.threads().min(32) };
+        let count = if device.is_gpu() { cues.nrows() } else { 64 };
         let recall = |count: usize| memory.recall(&device, cues.slice(s![..count, ..]), 100).unwrap();
         assert_eq!(recall(2).nearest, [Some(0), Some(7919)]);
         group.throughput(Throughput::Elements(count as u64));

@@ -23,7 +23,7 @@
 //! | vector and matrix products | [`axpy`], [`dot`], [`gemv`], [`gemm`] | agrees to rounding |
 //! | linear systems | [`Lu`] | agrees to rounding |
 //! | pseudo-inverse, least squares | [`Svd`] | agrees to rounding |
-//! | sparse regression | [`Lasso`] | agrees to its tolerance |
+//! | sparse regression | [`LassoProblem`] | agrees to its tolerance |
 //! | millions of small systems | [`BatchLu`] | the same bits |
 //! | distances | [`distances`] | the same bits |
 //! | exact nearest neighbours | [`NeighborSearch`] | the same bits |
@@ -48,15 +48,16 @@ mod survey;
 mod svd;
 mod vector;
 
-pub use astragal_gpu_runtime::Device;
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device};
 pub use batch::{Batch, BatchLu, LuStatus};
 pub use distance::{Metric, distances, distances_from};
 pub use error::{Error, Result};
-pub use lasso::{Lasso, LassoFit};
+pub use lasso::{LassoProblem, LassoResult};
 pub use level1::{axpy, axpy_into, copy, dot, norm, scal};
 pub use lu::{Lu, LuMethod};
 pub use matrix::{Layout, Matrix, MatrixView};
-pub use neighbors::{NeighborSearch, Neighbors};
+pub use neighbors::{NeighborResult, NeighborSearch};
 pub use product::{gemm, gemv, matmul};
 pub use real::Real;
 pub use svd::{Svd, Truncation};

@@ -20,13 +20,13 @@ impl Truncation {
 
     /// Keeps the values of at least this size instead. It is absolute, and zeros are never kept.
     #[must_use]
-    pub fn smallest(self, value: f64) -> Self {
+    pub fn with_smallest(self, value: f64) -> Self {
         Self { smallest: Some(value), ..self }
     }
 
     /// Keeps no more than so many.
     #[must_use]
-    pub fn most(self, count: usize) -> Self {
+    pub fn with_most(self, count: usize) -> Self {
         Self { most: Some(count), ..self }
     }
 }

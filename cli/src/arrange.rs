@@ -51,6 +51,10 @@ pub(crate) fn run(
     let is_matrix = shape
         .as_ref()
         .is_some_and(|shape| format.is_some() || (shape.is_square && !input.is_surely_a_graph()));
+    let blame = |error| match error {
+        astragal_graph::Error::Invalid(problem) => Failure::of_file(&input.graph, problem),
+        error => error.into(),
+    };
     // What each node is called in the JSON, and the name that a matrix's header gives it.
     let (problem, labels, names) = if is_matrix {
         if *unweighted {
@@ -72,7 +76,7 @@ pub(crate) fn run(
             );
         }
         (
-            ArrangementProblem::of_matrix(&data.values)?,
+            ArrangementProblem::from_matrix(&data.values).map_err(blame)?,
             (0..data.values.nrows()).collect::<Value>(),
             data.names.or(data.labels),
         )
@@ -83,7 +87,7 @@ pub(crate) fn run(
             input.builder().weights_if_any(Weights::Numbers)
         })?;
         (
-            ArrangementProblem::new(&graph)?,
+            ArrangementProblem::new(&graph).map_err(blame)?,
             graph_input::labels(&graph, &Vec::from_iter(0..graph.nodes() as u32)),
             None,
         )
@@ -115,7 +119,7 @@ pub(crate) fn run(
         ],
     };
     solving.conclude(report, |folder| {
-        write_whole(&folder.join("order.csv"), |file| {
+        write_whole(folder.join("order.csv"), |file| {
             writeln!(file, "place,node{}", if names.is_some() { ",name" } else { "" })?;
             order.iter().enumerate().try_for_each(|(place, label)| {
                 let name =

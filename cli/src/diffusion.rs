@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, estimate_cells, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
-use astragal_montecarlo::diffusion::{DiffusionResult, Geometry, Population, read_diffusion};
+use astragal_montecarlo::diffusion::{DiffusionResult, DiffusionScene, Geometry, Population};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -40,7 +40,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { scene: path, positions, trajectories, precision, common, .. } = arguments;
-    let scene = read_diffusion(path)?;
+    let scene = DiffusionScene::read(path)?;
     scene.notes.iter().for_each(note);
     if *positions && common.run.error.is_some() && arguments.walkers.is_none() {
         return Err(Failure::Input(

@@ -3,6 +3,7 @@
 use crate::console::note;
 use crate::running::interrupted_status;
 use std::fmt;
+use std::path::Path;
 
 #[derive(Debug)]
 pub(crate) enum Failure {
@@ -19,6 +20,11 @@ impl Failure {
     /// What is wrong with the text of a flag.
     pub(crate) fn of_flag(flag: &str, text: &str, problem: impl fmt::Display) -> Self {
         Self::Input(format!("--{flag} {}: {problem}", astragal_files::excerpt(text)))
+    }
+
+    /// What is wrong with the contents of a file.
+    pub(crate) fn of_file(path: &Path, problem: impl fmt::Display) -> Self {
+        Self::Input(format!("{}: {problem}", path.display()))
     }
 
     pub(crate) fn status(&self) -> u8 {

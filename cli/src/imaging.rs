@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{Camera, Column, Gates, ImagingResult, ImagingScene, Lens, read_imaging};
+use astragal_montecarlo::photon::{Camera, Column, Gates, ImagingResult, ImagingScene, Lens};
 use ndarray::Axis;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { scene: path, bin_errors, precision, common, .. } = arguments;
-    let scene = read_imaging(path)?;
+    let scene = ImagingScene::read(path)?;
     scene.notes.iter().for_each(note);
     let (photons, wanted) =
         (common.run.samples(arguments.photons).or(scene.photons), arguments.detected.or(scene.detected));

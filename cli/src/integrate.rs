@@ -180,7 +180,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn write(folder: &Path, result: &IntegralResult) -> Result<(), Failure> {
-    write_whole(&folder.join("integral.csv"), |file| {
+    write_whole(folder.join("integral.csv"), |file| {
         writeln!(file, "samples,value,error")?;
         result.history.iter().try_for_each(|&(samples, integral)| {
             writeln!(file, "{samples},{}", estimate_cells(Some(integral)))

@@ -8,7 +8,7 @@ use crate::matrix_input::{MatrixInput, Number, in_precision, rows_json, upload};
 use crate::options::positive_count;
 use crate::running::Task;
 use crate::solving::{Report, Solving};
-use astragal_blas::{Matrix, Metric, NeighborSearch, Neighbors};
+use astragal_blas::{Matrix, Metric, NeighborResult, NeighborSearch};
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
 use clap::ValueEnum;
 use serde_json::json;
@@ -143,7 +143,10 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// The vote of each query's neighbours, if the data has labels.
-fn predict<'d, T: Number>(found: &Neighbors<T>, data: &'d Data) -> Result<Option<Vec<&'d str>>, Failure> {
+fn predict<'d, T: Number>(
+    found: &NeighborResult<T>,
+    data: &'d Data,
+) -> Result<Option<Vec<&'d str>>, Failure> {
     let Some(labels) = &data.labels else { return Ok(None) };
     let classes: Vec<_> = labels.iter().map(|label| Class::of(label)).collect();
     let spellings: BTreeMap<_, _> = classes.iter().zip(labels).collect();
@@ -152,7 +155,7 @@ fn predict<'d, T: Number>(found: &Neighbors<T>, data: &'d Data) -> Result<Option
 
 fn write<T: Number>(
     folder: &Path,
-    found: &Neighbors<T>,
+    found: &NeighborResult<T>,
     predictions: Option<&[&str]>,
 ) -> Result<(), Failure> {
     let [indices, distances, table, predictions_file] = FILES.map(|name| folder.join(name));

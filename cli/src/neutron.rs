@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::neutron::{Axis, NeutronResult, Reading, read_instrument};
+use astragal_montecarlo::neutron::{Axis, NeutronResult, NeutronScene, Reading};
 use ndarray::{ArrayD, Dimension, Ix2, s};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
@@ -33,12 +33,12 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { instrument: path, precision, common, .. } = arguments;
-    let scene = read_instrument(path)?;
+    let scene = NeutronScene::read(path)?;
     scene.notes.iter().for_each(note);
     let rays = common.run.samples(arguments.rays).or(scene.rays).ok_or_else(|| {
         Failure::Input(format!("{} has no rays; give their number with --rays", path.display()))
     })?;
-    let instrument = scene.instrument.with_precision(precision.precision());
+    let instrument = scene.problem.with_precision(precision.precision());
     let job = instrument.job(Seed::new(common.seed), rays)?;
     let files = instrument.outputs().flat_map(|name| SUFFIXES.map(|suffix| format!("{name}.{suffix}")));
     spare_inputs([scene.files, vec![path.clone()]].concat(), common.out.as_deref(), &Vec::from_iter(files))?;

@@ -179,7 +179,7 @@ impl Arguments {
         problem: &OptionProblem,
         result: &OptionResult,
     ) -> Result<(), Failure> {
-        write_whole(&folder.join("price.csv"), |file| {
+        write_whole(folder.join("price.csv"), |file| {
             writeln!(file, "quantity,value,error")?;
             estimates(result)
                 .try_for_each(|(name, estimate)| writeln!(file, "{name},{}", estimate_cells(Some(estimate))))

@@ -8,7 +8,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
-use astragal_graph::reset::{Automaton, Found, ResetProblem, ResetResult, read_automata};
+use astragal_graph::reset::{AutomataFile, Automaton, Found, ResetProblem, ResetResult};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 
@@ -46,7 +46,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { file: path, census, random, states, letters, words, flag_above, common } = arguments;
-    let file = path.iter().map(|path| read_automata(path, *states)).next().transpose()?;
+    let file = path.iter().map(|path| AutomataFile::read(path, *states)).next().transpose()?;
     file.iter().flat_map(|file| &file.notes).for_each(note);
     spare_inputs(
         path,
@@ -59,8 +59,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         (None, None) => ResetProblem::census(states.unwrap_or(0), *letters)?,
     };
     let mut solving = Solving::start(common)?;
-    let job =
-        flag_above.iter().copied().fold(problem, ResetProblem::with_flag_above).job(Seed::new(common.seed));
+    let job = flag_above
+        .iter()
+        .copied()
+        .fold(problem, ResetProblem::with_flag_above)
+        .job(Seed::new(common.seed))?;
     let batch = solving.solve(&job, Task::new("automata"))?.0;
     let listed = file
         .iter()
@@ -131,7 +134,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         write_tables(&folder.join("longest.txt"), batch.longest.as_slice(), first_state)?;
         write_tables(&folder.join("flagged.txt"), &batch.flagged, first_state)?;
         write_each(&folder.join("automata.csv"), &batch, &spelled)?;
-        write_whole(&folder.join("lengths.csv"), |file| {
+        write_whole(folder.join("lengths.csv"), |file| {
             writeln!(file, "length,automata")?;
             batch.lengths.iter().try_for_each(|(length, count)| writeln!(file, "{length},{count}"))
         })?;

@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{Fit, SensorResult, SensorScene, read_sensors};
+use astragal_montecarlo::photon::{Fit, SensorResult, SensorScene};
 use ndarray::Array2;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -32,7 +32,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Arguments) -> Result<(), Failure> {
-    let scene = read_sensors(path)?;
+    let scene = SensorScene::read(path)?;
     scene.notes.iter().for_each(note);
     let photons = common
         .run
@@ -152,7 +152,7 @@ fn write_likelihood(
     const AXES: [&str; 3] = ["x", "y", "z"];
     let numbers =
         |source: usize| fits[source].map_or([f64::NAN; 2], |fit| [fit.log_likelihood, fit.brightness]);
-    write_whole(&folder.join("likelihood.csv"), |file| {
+    write_whole(folder.join("likelihood.csv"), |file| {
         writeln!(file, "source,{},log_likelihood,brightness", AXES[..sources.ncols()].join(","))?;
         sources.rows().into_iter().enumerate().try_for_each(|(source, position)| {
             writeln!(

@@ -1,8 +1,8 @@
 //! A search as a job for the runner. A round is a generation.
 
 use crate::engine::{Engine, State, Status};
-use crate::{Error, Genome, Objective, Optimizer, Result, Solution, Stop};
-use astragal_gpu_runtime::{Device, Digest, Job, Seed, Shape, Worker};
+use crate::{Error, Genome, Objective, Optimizer, Result, SearchResult, Stop};
+use astragal_gpu_runtime::{Device, Digest, Job, JobShape, Seed, Worker};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ pub struct Progress {
 
 impl<G: Genome, O, E, I> Job for Evolution<'_, G, I>
 where
-    I: Fn(Solution<G>) -> Result<O, E> + Sync,
+    I: Fn(SearchResult<G>) -> Result<O, E> + Sync,
     E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send,
 {
     type State = Progress;
@@ -54,8 +54,8 @@ where
         Ok(self.optimizer.fingerprint(self.seed).digest(self.objective.digest()?).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::Undivided
+    fn shape(&self) -> JobShape {
+        JobShape::Undivided
     }
 
     fn start(&self) -> Progress {
@@ -83,7 +83,7 @@ where
 
     fn output(&self, progress: Progress, (): ()) -> Result<O, E> {
         let reason = self.stop.reason(progress.state.status, self.optimizer.population);
-        (self.interpret)(Solution::new(&self.optimizer.genome, &progress.state, reason)?)
+        (self.interpret)(SearchResult::new(&self.optimizer.genome, &progress.state, reason)?)
     }
 }
 

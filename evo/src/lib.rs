@@ -3,8 +3,7 @@
 //! An [`Optimizer`] is an algorithm over a [`Genome`]. It minimises an [`Objective`] until a [`Stop`].
 //!
 //! ```
-//! use astragal_evo::{Differential, Genes, Objective, Optimizer, Reals, Stop};
-//! use astragal_gpu_runtime::{Device, Seed};
+//! use astragal_evo::{Device, Differential, Genes, Objective, Optimizer, Reals, Seed, Stop};
 //!
 //! // Rosenbrock's valley in five dimensions.
 //! let valley = Objective::traced(|_, x: &Genes<Reals<f64>>| {
@@ -38,19 +37,23 @@ pub mod network;
 mod objective;
 mod operators;
 mod optimizer;
+mod result;
 mod score;
 mod search;
-mod solution;
 mod stop;
 
 pub use algorithms::{Differential, Genetic, Swarm, Topology};
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
+#[doc(no_inline)]
+pub use astragal_kernel as kernel;
 pub use error::{Error, Result};
 pub use genes::Genes;
 pub use genome::{Bits, Genome, Permutations, Real, Reals};
 pub use objective::Objective;
 pub use operators::{Crossover, Mutation, Population, Selection, Survival};
 pub use optimizer::Optimizer;
+pub use result::{Generation, SearchResult};
 pub use score::Score;
 pub use search::Search;
-pub use solution::{Generation, Solution};
 pub use stop::{Reason, Stop};

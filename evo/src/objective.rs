@@ -132,6 +132,7 @@ impl<'a, G: Genome> Objective<'a, G> {
     /// it when a search comes to that device.
     ///
     /// `problem` is a digest of all that the scores depend on. A job refuses the saved run of another.
+    #[doc(hidden)]
     pub fn per_device<S>(problem: Digest, prepare: impl Fn(&Device) -> Result<S> + Send + Sync + 'a) -> Self
     where
         S: FnMut(&Population<G>, &mut Buffer<f64>, Seed) -> Result<()> + Send + 'a,

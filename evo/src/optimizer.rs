@@ -5,7 +5,7 @@ use crate::error::require;
 use crate::job::Evolution;
 use crate::operators::require_members;
 use crate::{
-    Differential, Error, Genetic, Genome, Objective, Real, Reals, Result, Search, Solution, Stop, Swarm,
+    Differential, Error, Genetic, Genome, Objective, Real, Reals, Result, Search, SearchResult, Stop, Swarm,
 };
 use astragal_gpu_runtime::{Device, Hasher, Job, Seed};
 use ndarray::{AsArray, Ix2};
@@ -72,7 +72,7 @@ impl<G: Genome> Optimizer<G> {
         seed: Seed,
         objective: &Objective<'_, G>,
         stop: Stop,
-    ) -> Result<Solution<G>> {
+    ) -> Result<SearchResult<G>> {
         self.job(seed, objective, stop)?.solve(device)
     }
 
@@ -82,12 +82,13 @@ impl<G: Genome> Optimizer<G> {
         seed: Seed,
         objective: &Objective<'a, G>,
         stop: Stop,
-    ) -> Result<impl Job<Output = Solution<G>, Error = Error> + use<'a, G>> {
+    ) -> Result<impl Job<Output = SearchResult<G>, Error = Error> + use<'a, G>> {
         self.solver_job("evolution", 0, seed, objective, stop, Ok)
     }
 
     /// A job for a solver that is built on this search. It has the solver's [name](Job::name) and error, and `interpret`
     /// makes its result. The solver raises `revision` whenever its own bits change.
+    #[doc(hidden)]
     pub fn solver_job<'a, O, E, I>(
         &self,
         name: &'static str,
@@ -98,7 +99,7 @@ impl<G: Genome> Optimizer<G> {
         interpret: I,
     ) -> Result<impl Job<Output = O, Error = E> + use<'a, G, O, E, I>, E>
     where
-        I: Fn(Solution<G>) -> Result<O, E> + Sync,
+        I: Fn(SearchResult<G>) -> Result<O, E> + Sync,
         E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send,
     {
         stop.validate(self.population)?;

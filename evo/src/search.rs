@@ -3,7 +3,7 @@
 use crate::engine::{Engine, State};
 use crate::error::require;
 use crate::job::REVISION;
-use crate::{Error, Genome, Objective, Optimizer, Reason, Result, Score, Solution, Stop};
+use crate::{Error, Genome, Objective, Optimizer, Reason, Result, Score, SearchResult, Stop};
 use astragal_gpu_runtime::{Device, Digest, Job, Run, Seed, Worker};
 use ndarray::Array2;
 use std::fmt;
@@ -24,7 +24,7 @@ use std::ops::Range;
 ///     let measured: Vec<f64> = candidates.rows().into_iter().map(|x| (x[0] - 3.0).abs() + x[1]).collect();
 ///     search.tell(&measured)?;
 /// }
-/// assert!(search.solution()?.score.value < 1e-3);
+/// assert!(search.result()?.score.value < 1e-3);
 /// # Ok::<(), astragal_evo::Error>(())
 /// ```
 pub struct Search<'a, G: Genome> {
@@ -90,8 +90,8 @@ impl<'a, G: Genome> Search<'a, G> {
     }
 
     /// All that has been found so far. It copies the population to the host.
-    pub fn solution(&self) -> Result<Solution<G>> {
-        Solution::new(&self.engine.optimizer.genome, &self.engine.save()?, self.stopped_by)
+    pub fn result(&self) -> Result<SearchResult<G>> {
+        SearchResult::new(&self.engine.optimizer.genome, &self.engine.save()?, self.stopped_by)
     }
 
     /// The search as bytes for [`Optimizer::resume`], with any candidates that wait for their scores.

@@ -50,6 +50,7 @@ pub enum Error {
 
 impl Error {
     /// An [`Error::Content`].
+    #[doc(hidden)]
     pub fn content(path: &Path, line: Option<usize>, problem: impl Into<String>) -> Self {
         Self::Content { path: path.to_owned(), line, problem: problem.into() }
     }

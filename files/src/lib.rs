@@ -1,13 +1,17 @@
-//! What several Astragal crates read and write: text as people save it, and results that are written whole or
-//! not at all.
+//! Tables and arrays as people save them, and results that are written whole or not at all.
 //!
 //! ```
-//! use astragal_files::{fields, numbered_lines, parse_count};
+//! use astragal_files::{DataReader, read_array, write_npy};
 //!
-//! let text = "# photons; layers\r\n1e8;\t3\r\n";
-//! let (number, line) = numbered_lines(text).last().unwrap();
-//! assert_eq!(number, 2);
-//! assert_eq!(fields(line).map(parse_count).collect::<Result<Vec<_>, _>>(), Ok(vec![100_000_000, 3]));
+//! let folder = tempfile::tempdir()?;
+//! let (table, array) = (folder.path().join("wells.csv"), folder.path().join("wells.npy"));
+//! std::fs::write(&table, "depth;flow\r\n12;3\r\n40;5\r\n")?;
+//!
+//! let data = DataReader::new(1 << 20).read(&table)?;
+//! assert_eq!(data.values[[1, 0]], 40.0);
+//! write_npy(&array, &data.values)?;
+//! assert_eq!(read_array(&array, 4)?, data.values.into_dyn());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod data;
@@ -19,11 +23,18 @@ mod table;
 mod text;
 mod write;
 
-pub use data::{Data, DataReader, OtherColumn, read_array};
+pub use data::{Data, DataReader, read_array};
 pub use error::{Error, Result};
-pub use lines::Lines;
-pub use matrix_market::MatrixMarket;
-pub use saved::SavedFormat;
-pub use table::{Row, Table, csv_cell};
-pub use text::{ending, excerpt, fields, numbered_lines, parse_count, read_bytes, read_text};
-pub use write::{NpyElement, prepare_folder, write_npy, write_npy_in_parts, write_whole};
+pub use write::{NpyElement, write_npy, write_whole};
+
+// For our own crates, which depend on exactly this version.
+#[doc(hidden)]
+pub use {
+    data::OtherColumn,
+    lines::Lines,
+    matrix_market::MatrixMarket,
+    saved::SavedFormat,
+    table::{Row, Table, csv_cell},
+    text::{ending, excerpt, fields, numbered_lines, parse_count, read_bytes, read_text},
+    write::{prepare_folder, write_npy_in_parts},
+};

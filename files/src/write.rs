@@ -16,7 +16,11 @@ pub fn prepare_folder(path: &Path) -> Result<()> {
 /// Lets `contents` write a temporary file beside `path`, and renames it to `path` once it is on disk.
 ///
 /// A failure leaves what was there. A symbolic link at `path` is replaced, not followed.
-pub fn write_whole(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+pub fn write_whole(
+    path: impl AsRef<Path>,
+    contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> Result<()> {
+    let path = path.as_ref();
     let write = || {
         let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         // Created as any other file is, so that it gets the user's usual permissions.
@@ -32,7 +36,7 @@ pub fn write_whole(path: &Path, contents: impl FnOnce(&mut dyn Write) -> io::Res
 
 /// Writes an array in NumPy's format, as [`write_whole`] does.
 pub fn write_npy<'a, T: NpyElement + 'a, D: Dimension>(
-    path: &Path,
+    path: impl AsRef<Path>,
     array: impl AsArray<'a, T, D>,
 ) -> Result<()> {
     write_whole(path, |writer| array.into().write_npy(writer).map_err(io::Error::other))

@@ -9,12 +9,12 @@ use astragal_evo::cover::CoverProblem;
 use astragal_evo::network::Network;
 use astragal_files::{DataReader, read_array};
 use astragal_gpu_runtime::{Checkpoint, Digest};
-use astragal_graph::reset::read_automata;
+use astragal_graph::reset::AutomataFile;
 use astragal_graph::{Graph, GraphBuilder, Weights};
 use astragal_kernel::{Formula, LoopedFormula, Variables};
-use astragal_montecarlo::diffusion::{Mesh, Protocol, Pulses, read_diffusion};
-use astragal_montecarlo::neutron::read_instrument;
-use astragal_montecarlo::photon::{read_imaging, read_mci, read_mcx, read_sensors};
+use astragal_montecarlo::diffusion::{DiffusionScene, Mesh, Protocol, Pulses};
+use astragal_montecarlo::neutron::NeutronScene;
+use astragal_montecarlo::photon::{ImagingScene, MciFile, McxFile, SensorScene};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -30,19 +30,19 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match READER.as_str() {
         _ = read_array(path, MOST_ELEMENTS);
         data(path);
     }
-    "mci" => _ = read_mci(file("input", bytes)),
-    "mcx" => _ = read_mcx(scene(bytes)),
-    "imaging" => _ = read_imaging(scene(bytes)),
-    "sensors" => _ = read_sensors(scene(bytes)),
-    "diffusion" => _ = read_diffusion(scene(bytes)),
-    "neutron" => _ = read_instrument(scene(bytes)),
+    "mci" => _ = MciFile::read(file("input", bytes)),
+    "mcx" => _ = McxFile::read(scene(bytes)),
+    "imaging" => _ = ImagingScene::read(scene(bytes)),
+    "sensors" => _ = SensorScene::read(scene(bytes)),
+    "diffusion" => _ = DiffusionScene::read(scene(bytes)),
+    "neutron" => _ = NeutronScene::read(scene(bytes)),
     "mesh" => _ = Mesh::read(file("input", bytes), 1e-6),
     "camino" => _ = Protocol::read_camino(file("input", bytes)),
     "fsl" => fsl(bytes),
     "graph" => graph(file("input", bytes)),
     "petit" => graph(file("input.gra", bytes)),
     "nodes" => nodes(file("input", bytes)),
-    "automata" => _ = [None, Some(3)].map(|states| read_automata(file("input", bytes), states)),
+    "automata" => _ = [None, Some(3)].map(|states| AutomataFile::read(file("input", bytes), states)),
     "cover" => _ = CoverProblem::read(file("input", bytes)),
     "network" => _ = Network::load(file("input", bytes)),
     "checkpoint" => _ = Checkpoint::read_note(file("input", &sealed(bytes))),

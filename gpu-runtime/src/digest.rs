@@ -15,6 +15,7 @@ impl Digest {
     }
 
     /// The last 64 bits.
+    #[doc(hidden)]
     pub fn short(self) -> u64 {
         u128::from_be_bytes(self.0) as u64
     }

@@ -59,6 +59,7 @@ impl Device {
     /// This GPU's one value of type `T`, such as a library's handle. `make` runs if there is none yet.
     ///
     /// The value lasts as long as the device and its clones, and so must not hold one of them. It may hold a [`Stream`].
+    #[doc(hidden)]
     pub fn attached<T: Any + Send + Sync, E: From<Error>>(
         &self,
         make: impl FnOnce() -> Result<T, E>,

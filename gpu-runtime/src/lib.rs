@@ -46,13 +46,18 @@ pub use device::{Device, DeviceInfo};
 pub use digest::{Digest, Hasher};
 pub use error::{Error, NoGpu, Result};
 pub use estimate::Estimate;
-pub use interop::find_libraries;
 pub use launch::{Arg, LaunchConfig};
-pub use memory::{Buffer, Element, PinnedBuffer, reserve, zeroed_vec};
+pub use memory::{Buffer, Element, PinnedBuffer};
 pub use module::{Function, Module};
 pub use precision::Precision;
 pub use rng_states::RngStates;
-pub use runner::{Checkpoint, Cluster, Control, Job, Progress, Run, Setback, Shape, Shard, Status, Worker};
+pub use runner::{
+    Checkpoint, Cluster, Control, Job, JobShape, Progress, Run, Setback, Shard, Status, Worker,
+};
 pub use seed::Seed;
 pub use sequence::Sequence;
 pub use stream::{Event, Stream};
+
+// For our own crates, which depend on exactly this version.
+#[doc(hidden)]
+pub use {interop::find_libraries, memory::reserve, memory::zeroed_vec};

@@ -27,6 +27,7 @@ struct Origin {
 
 impl RngStates {
     /// No states yet. Those [appended](Self::append) are to be the streams of a generator from number `first` on.
+    #[doc(hidden)]
     pub fn empty(device: &Device, generator: &str, seed: Seed, first: u64) -> Result<Self> {
         Ok(Self {
             origin: Origin { generator: generator.to_owned(), seed, first },
@@ -35,6 +36,7 @@ impl RngStates {
     }
 
     /// Adds states of shape `[count, 2]`, and leaves the others as they are.
+    #[doc(hidden)]
     pub fn append(&mut self, more: Buffer<u64>) -> Result<()> {
         let &[count, 2] = more.shape() else {
             return Err(Error::Invalid(format!("states have shape [count, 2], not {:?}", more.shape())));

@@ -18,6 +18,7 @@ impl Seed {
     }
 
     /// The first output of the SplitMix64 generator whose state is this seed.
+    #[doc(hidden)]
     pub const fn mixed(self) -> u64 {
         split_mix(self.0, 0)
     }

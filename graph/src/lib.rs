@@ -2,8 +2,7 @@
 //! [arrangements](arrangement) and [reset words](reset).
 //!
 //! ```
-//! use astragal_gpu_runtime::{Device, Seed};
-//! use astragal_graph::GraphBuilder;
+//! use astragal_graph::{Device, GraphBuilder, Seed};
 //! use astragal_graph::influence::{Effort, InfluenceProblem, Model, Network, Probability};
 //!
 //! // Node 0 points at three nodes, and node 4 at two. `GraphBuilder::read` takes a file.
@@ -24,6 +23,8 @@ pub mod path;
 mod read;
 pub mod reset;
 
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use error::{Error, Result};
 pub use graph::{Graph, GraphBuilder, Label, Origin, Repeats, Weights};
 

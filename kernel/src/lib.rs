@@ -4,8 +4,7 @@
 //! A [`KernelJob`] gives it arguments and runs it for a range of items on any device.
 //!
 //! ```
-//! use astragal_gpu_runtime::{Device, Job, Seed};
-//! use astragal_kernel::Kernel;
+//! use astragal_kernel::{Device, Kernel, Seed, runtime::Job};
 //!
 //! // How many Collatz steps does each number need?
 //! let collatz = Kernel::trace("collatz", |k| {
@@ -53,11 +52,13 @@ mod language;
 mod math;
 mod tally;
 
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use cpu::Simd;
 pub use error::{Error, Result};
 pub use formula::{Formula, LoopedFormula, Variables};
 pub use function::Function;
-pub use job::{Arguments, AsBuffer, Event, KernelJob};
+pub use job::{Arguments, AsBuffer, KernelJob, ReplayEvent};
 pub use kernel::Kernel;
 pub use language::{
     Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Strand,

@@ -2,8 +2,7 @@
 //! device.
 //!
 //! ```
-//! use astragal_gpu_runtime::{Device, Seed};
-//! use astragal_learn::Scaling;
+//! use astragal_learn::{Device, Scaling, Seed};
 //! use astragal_learn::som::{Grid, Samples, SomProblem, Training};
 //! use ndarray::array;
 //!
@@ -35,5 +34,9 @@ mod scaling;
 pub mod som;
 pub mod spiking;
 
+#[doc(no_inline)]
+pub use astragal_evo as evo;
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use error::{Error, Result};
 pub use scaling::Scaling;

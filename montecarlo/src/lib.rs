@@ -3,7 +3,7 @@
 //! [Buddhabrot](buddhabrot).
 //!
 //! ```
-//! use astragal_gpu_runtime::{Device, Seed};
+//! use astragal_montecarlo::{Device, Seed};
 //! use astragal_montecarlo::photon::{Axis, Grid, Layer, LayeredProblem};
 //!
 //! // van de Hulst's slab, whose diffuse reflectance is 0.09739. Lengths are in cm.
@@ -28,6 +28,11 @@ pub mod neutron;
 pub mod option;
 pub mod photon;
 mod settings;
+mod vector;
 
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
+#[doc(no_inline)]
+pub use astragal_kernel as kernel;
 pub use error::{Error, Result};
 pub use field::Field;

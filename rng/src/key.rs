@@ -36,12 +36,14 @@ impl<M: Mode> Key<M> {
     }
 
     /// The key's two words, to pass to a hand-written kernel.
+    #[doc(hidden)]
     #[inline(always)]
     pub fn words(self) -> [Val<u32, M>; 2] {
         self.0
     }
 
     /// The key that has these [words](Key::words).
+    #[doc(hidden)]
     #[inline(always)]
     pub fn from_words(words: [Val<u32, M>; 2]) -> Self {
         Self(words)

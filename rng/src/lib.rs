@@ -1,9 +1,8 @@
 //! Random numbers that depend on the item or the element, never on the thread or the device that makes them.
 //!
 //! ```
-//! use astragal_gpu_runtime::{Device, Job, Seed};
-//! use astragal_kernel::{Kernel, Vec3};
-//! use astragal_rng::{Random, Stream};
+//! use astragal_rng::kernel::{Kernel, Vec3};
+//! use astragal_rng::{Device, Random, Seed, Stream, runtime::Job};
 //!
 //! // How many strides does a random walk need to leave the unit ball?
 //! let exit_time = Kernel::trace("exit_time", |k| {
@@ -26,8 +25,8 @@
 //!
 //! | to get | see |
 //! | --- | --- |
-//! | draws in a kernel, or one by one on the host | [`Random`], [`Stream`], [`Words`], [`HostStream`], [`Choice`] |
-//! | arrays | [`Distribution`], [`Sobol`], [`Arrangement`], [`burst`] |
+//! | draws in a kernel, or one by one on the host | [`Random`], [`Stream`], [`HostStream`], [`Choice`] |
+//! | arrays | [`Distribution`], [`Sobol`], [`Shuffle`], [`burst`] |
 //! | states for CUDA of one's own, and Numba's draws | [`Generator`] |
 //!
 //! # The address of a draw
@@ -42,7 +41,6 @@
 //!
 //! This never changes between releases.
 
-mod arrangements;
 pub mod burst;
 mod choice;
 mod error;
@@ -52,19 +50,27 @@ mod philox;
 mod rand_traits;
 mod random;
 mod samplers;
+mod shuffle;
 mod sobol;
 mod states;
 mod stream;
 mod words;
 
-pub use arrangements::Arrangement;
+#[doc(no_inline)]
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
+#[doc(no_inline)]
+pub use astragal_kernel as kernel;
 pub use choice::Choice;
 pub use error::{Error, Result};
 pub use fill::Distribution;
 pub use key::Key;
 pub use philox::philox4x32;
 pub use random::Random;
+pub use shuffle::Shuffle;
 pub use sobol::{Sobol, SobolPoint};
 pub use states::{Generator, HostNumbaStream, NumbaStream};
 pub use stream::{HostStream, Stream};
+
+// For our own crates, which depend on exactly this version.
+#[doc(hidden)]
 pub use words::Words;

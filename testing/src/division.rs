@@ -1,7 +1,7 @@
 //! A job divided in all the ways that the runner has, with devices that fail.
 
 use astragal_gpu_runtime::{
-    Cluster, Control, Device, Digest, Error, Job, Result, Run, Shape, Status, Worker,
+    Cluster, Control, Device, Digest, Error, Job, JobShape, Result, Run, Status, Worker,
 };
 use std::fmt::Debug;
 use std::ops::Range;
@@ -91,7 +91,7 @@ impl<J: Job> Job for Flaky<'_, J> {
     fn fingerprint(&self) -> Result<Digest, J::Error> {
         self.job.fingerprint()
     }
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> JobShape {
         self.job.shape()
     }
     fn start(&self) -> J::State {

@@ -4,7 +4,7 @@
 //! blocks' A_j x_j. That small problem needs only the block's Gram matrix and A_i^T r, so a sweep costs two products
 //! with the columns in play, however many passes each block takes.
 
-use super::{Lasso, source};
+use super::{LassoProblem, source};
 use crate::gpu::{Kernel, size};
 use crate::host::Shape;
 use crate::{Matrix, Real, Result, Vector, VectorView, VectorViewMut, copy, gemv, matmul, norm};
@@ -33,7 +33,7 @@ pub(super) struct Descent<T: Real> {
 }
 
 impl<T: Real> Descent<T> {
-    pub(super) fn new(lasso: &Lasso<T>) -> Result<Self> {
+    pub(super) fn new(lasso: &LassoProblem<T>) -> Result<Self> {
         let (device, columns) = (lasso.device(), lasso.matrix.columns());
         let zeros = |length| Vector::zeros(device, length);
         Ok(Self {
@@ -47,7 +47,7 @@ impl<T: Real> Descent<T> {
     }
 
     /// Copies the blocks that the working set has gained.
-    pub(super) fn take_up(&mut self, lasso: &Lasso<T>, working: &[u32]) -> Result<()> {
+    pub(super) fn take_up(&mut self, lasso: &LassoProblem<T>, working: &[u32]) -> Result<()> {
         for chosen in working.chunks(BLOCK).skip(self.blocks.len()) {
             let columns = lasso.matrix.t().gather(Some(chosen), None)?.transposed();
             self.blocks.push(Block { gram: matmul(columns.t(), &columns)?, columns });
@@ -57,7 +57,7 @@ impl<T: Real> Descent<T> {
 
     /// Goes to these coefficients, and gives the squared norm of their residual. That is computed afresh, so that
     /// rounding does not build up.
-    pub(super) fn go_to(&mut self, lasso: &Lasso<T>, coefficients: &[f64]) -> Result<f64> {
+    pub(super) fn go_to(&mut self, lasso: &LassoProblem<T>, coefficients: &[f64]) -> Result<f64> {
         self.coefficients.write(0, &Vec::from_iter(coefficients.iter().copied().map(T::from_wide)))?;
         copy(&lasso.side, &mut self.residual)?;
         for (first, Block { columns, .. }) in (0..).step_by(BLOCK).zip(&self.blocks) {
@@ -69,7 +69,7 @@ impl<T: Real> Descent<T> {
     }
 
     /// The same for coefficients of all columns, before any are in play.
-    pub(super) fn start_at(&mut self, lasso: &Lasso<T>, coefficients: &[T]) -> Result<f64> {
+    pub(super) fn start_at(&mut self, lasso: &LassoProblem<T>, coefficients: &[T]) -> Result<f64> {
         copy(&lasso.side, &mut self.residual)?;
         if !coefficients.iter().all(T::is_zero) {
             self.coefficients.write(0, coefficients)?;
@@ -83,7 +83,7 @@ impl<T: Real> Descent<T> {
     }
 
     /// `A^T r`, for all columns in their own order.
-    pub(super) fn correlations(&mut self, lasso: &Lasso<T>) -> Result<Vec<f64>> {
+    pub(super) fn correlations(&mut self, lasso: &LassoProblem<T>) -> Result<Vec<f64>> {
         gemv(T::one(), lasso.matrix.t(), &self.residual, T::zero(), &mut self.correlations)?;
         Ok(self.correlations.to_vec()?.into_iter().map(T::wide).collect())
     }

@@ -3,9 +3,9 @@
 
 use super::descent::Descent;
 use super::working::widen;
-use super::{Lasso, LassoFit};
+use super::{LassoProblem, LassoResult};
 use crate::{Error, Real, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Worker};
 use bytemuck::cast_slice;
 use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ const SWEEPS: usize = 5;
 const PATIENCE: u64 = 20;
 
 pub(super) struct LassoJob<'l, T: Real> {
-    pub lasso: &'l Lasso<T>,
+    pub lasso: &'l LassoProblem<T>,
     pub penalty: f64,
     pub start: Vec<f64>,
 }
@@ -49,7 +49,7 @@ impl Point {
     }
 }
 
-impl<T: Real> Lasso<T> {
+impl<T: Real> LassoProblem<T> {
     /// The coefficients of all columns.
     fn spread(&self, point: &Point) -> Vec<T> {
         let mut all = vec![T::zero(); self.matrix.columns()];
@@ -69,7 +69,7 @@ impl<T: Real> LassoJob<'_, T> {
 impl<T: Real> Job for LassoJob<'_, T> {
     type State = State;
     type Partial = Option<Point>;
-    type Output = LassoFit<T>;
+    type Output = LassoResult<T>;
     type Error = Error;
 
     fn name(&self) -> &str {
@@ -89,12 +89,13 @@ impl<T: Real> Job for LassoJob<'_, T> {
         Ok(hasher.float(self.penalty).integer(size_of::<T>() as u64).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::Undivided
+    fn shape(&self) -> JobShape {
+        JobShape::Undivided
     }
 
     fn start(&self) -> State {
-        let (working, coefficients) = (0..).zip(self.start.iter().copied()).filter(|entry| entry.1 != 0.0).unzip();
+        let (working, coefficients) =
+            (0..).zip(self.start.iter().copied()).filter(|entry| entry.1 != 0.0).unzip();
         let point = Point { working, coefficients, objective: f64::NAN, gap: f64::INFINITY };
         State { point, sweeps: 0, lowest: (f64::INFINITY, f64::INFINITY), idle_rounds: 0 }
     }
@@ -124,16 +125,16 @@ impl<T: Real> Job for LassoJob<'_, T> {
         *state = State { point, sweeps, lowest, idle_rounds };
     }
 
-    fn output(&self, State { point, sweeps, .. }: State, _: Option<Point>) -> Result<LassoFit<T>> {
+    fn output(&self, State { point, sweeps, .. }: State, _: Option<Point>) -> Result<LassoResult<T>> {
         let (converged, coefficients) = (self.has_converged(&point), self.lasso.spread(&point).into());
-        Ok(LassoFit { coefficients, objective: point.objective, gap: point.gap, converged, sweeps })
+        Ok(LassoResult { coefficients, objective: point.objective, gap: point.gap, converged, sweeps })
     }
 }
 
 struct LassoWorker<'j, T: Real> {
     job: &'j LassoJob<'j, T>,
     /// The problem, if the job has it on another device.
-    copy: Option<Lasso<T>>,
+    copy: Option<LassoProblem<T>>,
     descent: Descent<T>,
     reached: Option<Point>,
 }
@@ -141,9 +142,8 @@ struct LassoWorker<'j, T: Real> {
 impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
     fn run(&mut self, state: &State, _: Range<u64>) -> Result<()> {
         let lasso = self.copy.as_ref().unwrap_or(self.job.lasso);
-        let point = lasso
-            .device()
-            .install(|| round(lasso, &mut self.descent, self.job.penalty, &state.point))?;
+        let point =
+            lasso.device().install(|| round(lasso, &mut self.descent, self.job.penalty, &state.point))?;
         self.reached = Some(point);
         Ok(())
     }
@@ -153,7 +153,12 @@ impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
     }
 }
 
-fn round<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, start: &Point) -> Result<Point> {
+fn round<T: Real>(
+    lasso: &LassoProblem<T>,
+    descent: &mut Descent<T>,
+    penalty: f64,
+    start: &Point,
+) -> Result<Point> {
     let mut working = start.working.clone();
     let (mut coefficients, squares) = if start.is_start() {
         (start.coefficients.clone(), descent.start_at(lasso, &lasso.spread(start))?)
@@ -168,7 +173,8 @@ fn round<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, star
     // to it is written as terms that are each 0 or more, so that nothing large cancels.
     let correlations = descent.correlations(lasso)?;
     let shrink = penalty / correlations.iter().fold(penalty, |largest, c| c.abs().max(largest));
-    let slack_of = |(x, &column): (&f64, &u32)| penalty * x.abs() - shrink * x * correlations[column as usize];
+    let slack_of =
+        |(x, &column): (&f64, &u32)| penalty * x.abs() - shrink * x * correlations[column as usize];
     let slack: f64 = coefficients.iter().zip(&working).map(slack_of).sum();
     let (objective, gap) =
         (objective(squares, penalty, &coefficients), squares / 2.0 * (1.0 - shrink) * (1.0 - shrink) + slack);
@@ -185,7 +191,12 @@ fn objective(squares: f64, penalty: f64, coefficients: &[f64]) -> f64 {
 }
 
 /// The sweeps and the leap.
-fn improve<T: Real>(lasso: &Lasso<T>, descent: &mut Descent<T>, penalty: f64, start: &[f64]) -> Result<Vec<f64>> {
+fn improve<T: Real>(
+    lasso: &LassoProblem<T>,
+    descent: &mut Descent<T>,
+    penalty: f64,
+    start: &[f64],
+) -> Result<Vec<f64>> {
     descent.go_to(lasso, start)?;
     let mut trail = vec![start.to_vec()];
     for _ in 0..SWEEPS {

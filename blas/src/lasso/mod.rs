@@ -6,7 +6,7 @@ mod working;
 
 use crate::error::{require, same_device};
 use crate::{Error, Layout, Matrix, Real, Result, Vector, VectorView, gemv, norm};
-use astragal_gpu_runtime::{Device, Job};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job};
 use descent::{BLOCK, MOST_PASSES, SETTLED};
 use job::LassoJob;
 use ndarray::Array1;
@@ -24,18 +24,18 @@ pub(crate) fn source<T: Real>() -> String {
 /// number of rows.
 ///
 /// ```
-/// use astragal_blas::{Lasso, Matrix, Vector};
+/// use astragal_blas::{LassoProblem, Matrix, Vector};
 /// use astragal_gpu_runtime::Device;
 /// use ndarray::array;
 ///
 /// let device = Device::auto().0;
 /// let a = Matrix::<f64>::from_array(&device, &array![[1.0, 0.0], [0.0, 1.0]])?;
-/// let lasso = Lasso::new(a, &Vector::from_slice(&device, &[3.0, 0.5])?)?;
+/// let lasso = LassoProblem::new(a, &Vector::from_slice(&device, &[3.0, 0.5])?)?;
 /// assert_eq!(lasso.solve(1.0)?.coefficients, array![2.0, 0.0]);
 /// # Ok::<(), astragal_blas::Error>(())
 /// ```
 #[derive(Debug)]
-pub struct Lasso<T: Real> {
+pub struct LassoProblem<T: Real> {
     matrix: Matrix<T>,
     side: Vector<T>,
     /// The objective at x = 0.
@@ -44,10 +44,10 @@ pub struct Lasso<T: Real> {
     most_sweeps: u64,
 }
 
-/// The answer to a [`Lasso`] at one penalty.
+/// The answer to a [`LassoProblem`] at one penalty.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct LassoFit<T> {
+pub struct LassoResult<T> {
     /// The `x`.
     pub coefficients: Array1<T>,
     /// The objective there.
@@ -61,7 +61,16 @@ pub struct LassoFit<T> {
     pub sweeps: u64,
 }
 
-impl<T: Real> Lasso<T> {
+impl<T: Real> LassoResult<T> {
+    /// A hash of the coefficients, the objective and the gap. Devices agree only to the tolerance, so theirs may differ.
+    pub fn digest(&self) -> Digest {
+        let mut hasher = Hasher::new();
+        let all = self.coefficients.iter().map(|x| x.wide()).chain([self.objective, self.gap]);
+        all.fold(&mut hasher, Hasher::float).finish()
+    }
+}
+
+impl<T: Real> LassoProblem<T> {
     /// Keeps `A`, in either layout, and a copy of `b`. A solve copies the columns that come into play.
     pub fn new<'a>(matrix: Matrix<T>, side: impl Into<VectorView<'a, T>>) -> Result<Self> {
         let side = side.into();
@@ -123,12 +132,12 @@ impl<T: Real> Lasso<T> {
     }
 
     /// Solves for a penalty above 0.
-    pub fn solve(&self, penalty: f64) -> Result<LassoFit<T>> {
+    pub fn solve(&self, penalty: f64) -> Result<LassoResult<T>> {
         self.job(penalty, None)?.solve(self.device())
     }
 
     /// The same from another penalty's answer, which is quicker along a path of penalties.
-    pub fn solve_from(&self, penalty: f64, start: &LassoFit<T>) -> Result<LassoFit<T>> {
+    pub fn solve_from(&self, penalty: f64, start: &LassoResult<T>) -> Result<LassoResult<T>> {
         self.job(penalty, Some(start))?.solve(self.device())
     }
 
@@ -136,8 +145,8 @@ impl<T: Real> Lasso<T> {
     pub fn job<'l>(
         &'l self,
         penalty: f64,
-        start: Option<&LassoFit<T>>,
-    ) -> Result<impl Job<Output = LassoFit<T>, Error = Error> + use<'l, T>> {
+        start: Option<&LassoResult<T>>,
+    ) -> Result<impl Job<Output = LassoResult<T>, Error = Error> + use<'l, T>> {
         require!(
             penalty > 0.0 && penalty.is_finite(),
             "the penalty must be finite and above 0, not {penalty}; without one, this is least squares"

@@ -1,9 +1,9 @@
 //! A search as a job of one round, whose items are the queries.
 
 use super::screen::{Packed, TILE};
-use super::{Found, NeighborSearch, Neighbors, Queries, cpu, gpu};
+use super::{Found, NeighborResult, NeighborSearch, Queries, cpu, gpu};
 use crate::{Error, Matrix, Real, Result};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Shape, Worker};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, JobShape, Worker};
 use bytemuck::cast_slice;
 use ndarray::Array2;
 use std::ops::Range;
@@ -39,7 +39,7 @@ fn append<T>(earlier: &mut Found<T>, later: Found<T>) {
 impl<T: Real> Job for NeighborJob<'_, T> {
     type State = Found<T>;
     type Partial = Found<T>;
-    type Output = Neighbors<T>;
+    type Output = NeighborResult<T>;
     type Error = Error;
 
     fn name(&self) -> &str {
@@ -63,8 +63,8 @@ impl<T: Real> Job for NeighborJob<'_, T> {
         Ok(hasher.bytes(cast_slice(&rows.to_vec()?)).integer(size_of::<T>() as u64).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::OneRound { grain: 1 }
+    fn shape(&self) -> JobShape {
+        JobShape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Found<T> {
@@ -106,14 +106,14 @@ impl<T: Real> Job for NeighborJob<'_, T> {
         append(found, result);
     }
 
-    fn output(&self, mut found: Found<T>, unfinished: Found<T>) -> Result<Neighbors<T>> {
+    fn output(&self, mut found: Found<T>, unfinished: Found<T>) -> Result<NeighborResult<T>> {
         append(&mut found, unfinished);
         let (shape, misshapen) = ((found.0.len() / self.k, self.k), |error: ndarray::ShapeError| {
             Error::Invalid(error.to_string())
         });
         let sums = Array2::from_shape_vec(shape, found.1).map_err(misshapen)?;
         let distances = sums.mapv_into(|sum| self.search.space.distance(sum));
-        Ok(Neighbors { indices: Array2::from_shape_vec(shape, found.0).map_err(misshapen)?, distances })
+        Ok(NeighborResult { indices: Array2::from_shape_vec(shape, found.0).map_err(misshapen)?, distances })
     }
 }
 

@@ -10,7 +10,7 @@ mod job;
 mod result;
 mod screen;
 
-pub use result::Neighbors;
+pub use result::NeighborResult;
 
 use crate::distance::Space;
 use crate::error::{require, same_device};
@@ -114,12 +114,12 @@ impl<T: Real> NeighborSearch<T> {
     }
 
     /// The `k` nearest points of each row of `queries`, for a `k` up to 2,048.
-    pub fn nearest<'a>(&self, queries: impl Into<MatrixView<'a, T>>, k: usize) -> Result<Neighbors<T>> {
+    pub fn nearest<'a>(&self, queries: impl Into<MatrixView<'a, T>>, k: usize) -> Result<NeighborResult<T>> {
         self.job(Some(queries.into()), k)?.solve(self.device())
     }
 
     /// The `k` nearest other points of each row of the data, eligible or not.
-    pub fn leave_one_out(&self, k: usize) -> Result<Neighbors<T>> {
+    pub fn leave_one_out(&self, k: usize) -> Result<NeighborResult<T>> {
         self.job(None, k)?.solve(self.device())
     }
 
@@ -129,7 +129,7 @@ impl<T: Real> NeighborSearch<T> {
         &'s self,
         queries: Option<MatrixView<'_, T>>,
         k: usize,
-    ) -> Result<impl Job<Output = Neighbors<T>, Error = Error> + use<'s, T>> {
+    ) -> Result<impl Job<Output = NeighborResult<T>, Error = Error> + use<'s, T>> {
         let (choices, which) = match queries {
             Some(_) => (self.rows.len(), "rows"),
             None => (self.rows.len() - 1, "other rows"),

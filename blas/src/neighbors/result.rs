@@ -8,14 +8,14 @@ use ndarray::Array2;
 /// A row for each query, with its neighbours from the nearest on. A cancelled search has the first queries' rows.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Neighbors<T> {
+pub struct NeighborResult<T> {
     /// Their rows in the data, from 0.
     pub indices: Array2<u32>,
     /// Their distances, with the very bits of [`distances`](crate::distances).
     pub distances: Array2<T>,
 }
 
-impl<T: Real> Neighbors<T> {
+impl<T: Real> NeighborResult<T> {
     /// For each query, the most frequent label among its neighbours. A tie goes to the lowest label.
     ///
     /// `labels` has one for each row of the data.

@@ -2,14 +2,18 @@
 //! conditions for a minimum.
 
 use crate::{Number, assert_refused, data, in_both_types, largest, random, reader, upload};
-use astragal_blas::{Lasso, Layout, Vector};
+use astragal_blas::{LassoProblem, Layout, Vector};
 use astragal_gpu_runtime::Device;
 use astragal_testing::on_every_device;
 use ndarray::{Array1, Array2, array};
 use proptest::prelude::*;
 
-fn pose<T: Number>(device: &Device, a: &Array2<f64>, b: &Array1<f64>) -> astragal_blas::Result<Lasso<T>> {
-    Lasso::new(upload::<T>(device, a, Layout::RowMajor), &Vector::from_array(device, b)?)
+fn pose<T: Number>(
+    device: &Device,
+    a: &Array2<f64>,
+    b: &Array1<f64>,
+) -> astragal_blas::Result<LassoProblem<T>> {
+    LassoProblem::new(upload::<T>(device, a, Layout::RowMajor), &Vector::from_array(device, b)?)
 }
 
 /// Noise that any language can make.
@@ -90,7 +94,7 @@ fn columns_that_pull_late_come_into_play() {
     on_every_device(|device| {
         for layout in [Layout::RowMajor, Layout::ColumnMajor] {
             let side = Vector::from_array(device, &b).unwrap();
-            let lasso = Lasso::new(upload::<f64>(device, &a, layout), &side).unwrap();
+            let lasso = LassoProblem::new(upload::<f64>(device, &a, layout), &side).unwrap();
             let warm = lasso.solve_from(0.5, &lasso.solve(3.0).unwrap()).unwrap();
             for fit in [lasso.solve(0.5).unwrap(), warm] {
                 assert!(fit.converged && largest(&(fit.coefficients - &truth)) < 1e-6);

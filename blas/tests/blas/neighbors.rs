@@ -1,7 +1,7 @@
 //! Distances and nearest neighbours.
 
 use crate::{LAYOUTS, Number, assert_refused, data, download, in_both_types, random, reader, upload};
-use astragal_blas::{Layout, Matrix, Metric, NeighborSearch, Neighbors, distances, distances_from};
+use astragal_blas::{Layout, Matrix, Metric, NeighborResult, NeighborSearch, distances, distances_from};
 use astragal_gpu_runtime::{Control, Device, Run, Status};
 use astragal_testing::{devices, on_every_device, same_on_every_device};
 use ndarray::{Array2, Axis, array};
@@ -66,7 +66,7 @@ fn assert_exact<T: Number>(
     metric: Metric,
     eligible: &[bool],
     k: usize,
-) -> Neighbors<T> {
+) -> NeighborResult<T> {
     let found = same_on_every_device(|device| {
         let search = NeighborSearch::among(&rows::<T>(device, points), metric, eligible).unwrap();
         queries
@@ -211,7 +211,7 @@ fn what_has_no_neighbors_is_named() {
 }
 
 fn correct<T: Number>(
-    found: &Neighbors<T>,
+    found: &NeighborResult<T>,
     labels: &Option<Vec<String>>,
     truth: &Option<Vec<String>>,
 ) -> usize {

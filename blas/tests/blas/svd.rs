@@ -67,10 +67,14 @@ fn truncation_keeps_what_it_is_told_at_any_scale() {
             let mut expected = array![[0.0, 0.0, -0.25, 0.0], [0.5, 0.0, 0.0, 0.0], [0.0, 2.0, 0.0, 0.0]];
             assert_close::<f64>(&inverse(Truncation::new()), &expected, 10.0);
             expected[[2, 1]] = 0.0;
-            assert_close::<f64>(&inverse(Truncation::new().smallest(scale)), &expected, 10.0);
+            assert_close::<f64>(&inverse(Truncation::new().with_smallest(scale)), &expected, 10.0);
             expected[[1, 0]] = 0.0;
-            assert_close::<f64>(&inverse(Truncation::new().smallest(scale).most(1)), &expected, 10.0);
-            assert_refused(svd.rank(Truncation::new().smallest(f64::NAN)), "0 or more, not NaN");
+            assert_close::<f64>(
+                &inverse(Truncation::new().with_smallest(scale).with_most(1)),
+                &expected,
+                10.0,
+            );
+            assert_refused(svd.rank(Truncation::new().with_smallest(f64::NAN)), "0 or more, not NaN");
         }
         let matrix = |a: Array2<f64>| upload::<f64>(device, &a, Layout::RowMajor);
         assert_refused(Svd::new(&matrix(array![[1.0, 2.0, f64::NAN]])), "NaN in row 0, column 2");

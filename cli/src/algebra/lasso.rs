@@ -3,14 +3,13 @@
 use super::trial_matrix;
 use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
-use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
+use crate::matrix_input::{MatrixInput, Number, in_precision, upload};
 use crate::options::positive_count;
 use crate::plot::{Axes, Curves};
 use crate::running::Task;
 use crate::solving::{Report, Solving};
-use astragal_blas::{Lasso, Matrix};
+use astragal_blas::{LassoProblem, Matrix};
 use astragal_files::{csv_cell, write_npy, write_whole};
-use ndarray::Axis;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -53,12 +52,12 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
         )));
     }
     let pose = |matrix: Matrix<T>, side: &Matrix<T>| -> Result<_, Failure> {
-        let lasso = Lasso::new(matrix, side.column(0)?)?.with_most_sweeps(*sweeps);
+        let lasso = LassoProblem::new(matrix, side.column(0)?)?.with_most_sweeps(*sweeps);
         Ok(if let Some(tolerance) = tolerance { lasso.with_tolerance(*tolerance)? } else { lasso })
     };
     let mut solving = Solving::start_with(&input.common, |device| {
         let trial = trial_matrix::<T>(device)?;
-        Ok(Lasso::new(trial.to_device(device)?, trial.column(0)?)?.solve(0.5).map(drop)?)
+        Ok(LassoProblem::new(trial.to_device(device)?, trial.column(0)?)?.solve(0.5).map(drop)?)
     })?;
     let (matrix, side, names) =
         (upload(solving.device(), path, &data)?, upload(solving.device(), rhs, &side)?, data.names);
@@ -95,10 +94,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
             "nonzeros": nonzero.len(),
             "coefficients": x,
         }),
-        digest: hash(fit.coefficients.view().insert_axis(Axis(0)))
-            .float(fit.objective)
-            .float(fit.gap)
-            .finish(),
+        digest: fit.digest(),
         lines: vec![
             ("matrix", format!("{rows} x {columns}")),
             (

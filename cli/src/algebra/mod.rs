@@ -42,7 +42,7 @@ impl MethodFlag {
                 pivot + 1,
                 matrix.rows()
             )),
-            Error::Invalid(problem) => Failure::Input(format!("{}: {problem}", path.display())),
+            Error::Invalid(problem) => Failure::of_file(path, problem),
             error => error.into(),
         })
     }
@@ -71,8 +71,9 @@ impl TruncationFlags {
     }
 
     fn truncation(&self) -> Truncation {
-        let truncation = self.smallest.map_or(Truncation::new(), |value| Truncation::new().smallest(value));
-        truncation.most(self.keep.and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX))
+        let truncation =
+            self.smallest.map_or(Truncation::new(), |value| Truncation::new().with_smallest(value));
+        truncation.with_most(self.keep.and_then(|count| count.try_into().ok()).unwrap_or(usize::MAX))
     }
 }
 

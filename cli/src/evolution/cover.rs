@@ -40,7 +40,7 @@ pub(crate) fn run(Arguments { file, choices, search, common }: &Arguments) -> Re
     let report = Report {
         settings: json!({ "file": file.to_string_lossy(), "choices": choices }),
         results: json!({ "cost": cover.cost, "columns": columns }),
-        digest: cover.search.digest(),
+        digest: cover.digest(),
         lines: vec![
             ("problem", format!("{} rows and {} columns", problem.rows(), problem.columns())),
             ("cost", format!("{}, of {} columns", cover.cost, columns.len())),
@@ -48,7 +48,7 @@ pub(crate) fn run(Arguments { file, choices, search, common }: &Arguments) -> Re
         ],
     };
     solving.conclude(budget.report(&cover.search, report), |folder| {
-        write_whole(&folder.join(COLUMNS), |file| {
+        write_whole(folder.join(COLUMNS), |file| {
             writeln!(file, "column")?;
             columns.iter().try_for_each(|column| writeln!(file, "{column}"))
         })?;

@@ -168,7 +168,7 @@ impl Arguments {
         let started = optimizer
             .with_population(size)
             .and_then(|optimizer| optimizer.with_start(&rows.mapv(F::from_f64)));
-        started.map_err(|error| Failure::Input(format!("{}: {error}", path.display())))
+        started.map_err(|error| Failure::of_file(path, error))
     }
 }
 

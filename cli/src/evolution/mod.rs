@@ -10,7 +10,7 @@ use crate::failure::Failure;
 use crate::options::positive_count;
 use crate::plot::{Axes, Curves};
 use crate::solving::{Report, extend, number_cell};
-use astragal_evo::{Generation, Genome, Reason, Solution, Stop};
+use astragal_evo::{Generation, Genome, Reason, SearchResult, Stop};
 use astragal_files::write_whole;
 use serde_json::json;
 use std::path::Path;
@@ -79,7 +79,7 @@ impl Budget<'_> {
     }
 
     /// Adds the settings and the work of the search to a command's own report.
-    pub(crate) fn report<G: Genome>(&self, solution: &Solution<G>, own: Report) -> Report {
+    pub(crate) fn report<G: Genome>(&self, solution: &SearchResult<G>, own: Report) -> Report {
         let SearchFlags { generations, target, stagnation, .. } = *self.flags;
         let (reason, ending) = match solution.stopped_by {
             Some(Reason::Target) => (Some("target"), "reached the target"),
@@ -122,11 +122,11 @@ impl Budget<'_> {
 /// `what` is minimised.
 pub(crate) fn write_history<G: Genome>(
     folder: &Path,
-    solution: &Solution<G>,
+    solution: &SearchResult<G>,
     what: &str,
 ) -> Result<(), Failure> {
     let (history, population) = (&solution.history, solution.scores.len() as u64);
-    write_whole(&folder.join(HISTORY), |file| {
+    write_whole(folder.join(HISTORY), |file| {
         writeln!(file, "generation,evaluations,best,violation,mean")?;
         history.iter().try_for_each(|it| {
             let cells = [it.best.value, it.best.violation, it.mean].map(number_cell).join(",");

@@ -114,7 +114,7 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
     let data = input
         .read_with(path, &[NETWORK, PREDICTIONS, HISTORY, PLOT], |reader| reader.label(&arguments.label))?;
     let (labels, hidden) = (data.labels.as_deref().expect("they were asked for"), arguments.layers()?);
-    let blame = |problem: String| Failure::Input(format!("{}: {problem}", path.display()));
+    let blame = |problem: String| Failure::of_file(path, problem);
 
     let mut groups = BTreeMap::<_, Vec<usize>>::new();
     (0..).zip(labels).for_each(|(row, label)| {
@@ -160,7 +160,7 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
     let network = data
         .names
         .iter()
-        .try_fold(result.network.with_label_column(&arguments.label), |network, names| {
+        .try_fold(result.network.clone().with_label_column(&arguments.label), |network, names| {
             network.with_input_names(names.clone())
         })?;
     let (trained, tested) = (
@@ -200,7 +200,7 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
             "decay": arguments.decay,
         }),
         results: extend(tested.quality(), results),
-        digest: result.search.digest(),
+        digest: result.digest(),
         lines,
     };
     input.finish(solving, budget.report(&result.search, report), |folder| {

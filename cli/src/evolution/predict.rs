@@ -64,7 +64,7 @@ impl<'n> Predictions<'n> {
         data: &'n Data,
         rows: Vec<usize>,
     ) -> Result<Self, Failure> {
-        let blame = |problem: String| Failure::Input(format!("{}: {problem}", path.display()));
+        let blame = |problem: String| Failure::of_file(path, problem);
         let inputs = data.values.select(Axis(0), &rows);
         let outputs = network.predict(&inputs).map_err(|error| blame(error.to_string()))?;
         let labels = network.classes().map(|_| network.classify(&inputs)).transpose()?;
@@ -106,7 +106,7 @@ impl<'n> Predictions<'n> {
         };
         let texts = [("true", &self.truth), ("predicted", &self.labels)];
         let texts = || texts.iter().filter_map(|(name, cells)| Some((*name, cells.as_ref()?)));
-        Ok(write_whole(&folder.join(PREDICTIONS), |file| {
+        Ok(write_whole(folder.join(PREDICTIONS), |file| {
             writeln!(
                 file,
                 "row,{}",

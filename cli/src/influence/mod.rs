@@ -13,7 +13,9 @@ use crate::running::Task;
 use crate::solving::Solving;
 use astragal_gpu_runtime::{Estimate, Seed};
 use astragal_graph::Weights;
-use astragal_graph::influence::{Cascades, InfluenceProblem, InfluenceResult, Network, Probability, RrSets};
+use astragal_graph::influence::{
+    CascadeResult, InfluenceProblem, InfluenceResult, Network, Probability, RrSets,
+};
 
 /// The curve of seeds that were not chosen here takes enough sets for this many to hold a seed: an error of 0.5 %.
 const CURVE_HITS: f64 = 4e4;
@@ -26,7 +28,7 @@ struct Scored {
     /// Without the fixed ones.
     seeds: Vec<u32>,
     spread_by_k: Vec<Estimate>,
-    cascades: Option<Cascades>,
+    cascades: Option<CascadeResult>,
 }
 
 /// All that a run has found.

@@ -30,7 +30,7 @@ pub(super) fn write(folder: &Path, graph: &Graph, findings: &Findings) -> Result
         return Ok(());
     }
     let table = |name, header: &str, rows: &dyn Fn(&mut dyn Write) -> io::Result<()>| {
-        write_whole(&folder.join(name), |file| writeln!(file, "{header}").and_then(|()| rows(file)))
+        write_whole(folder.join(name), |file| writeln!(file, "{header}").and_then(|()| rows(file)))
     };
     let id = |node: u32| csv_cell(&graph.label(node).to_string()).into_owned();
     let seed_rows = |file: &mut dyn Write, start: &str, scored: &Scored| {
@@ -59,7 +59,7 @@ pub(super) fn write(folder: &Path, graph: &Graph, findings: &Findings) -> Result
     }
     if let Some(sets) = sets {
         let [offsets, members, nodes] = SETS;
-        sets.write_npy(&folder.join(offsets), &folder.join(members))?;
+        sets.write_npy(folder.join(offsets), folder.join(members))?;
         table(nodes, "index,node", &|file| {
             (0..graph.nodes() as u32).try_for_each(|node| writeln!(file, "{node},{}", id(node)))
         })?;

@@ -1,7 +1,7 @@
 //! `astragal select-instances`.
 
+use super::TableInput;
 use super::scale::ScaleFlag;
-use super::{TableInput, blame};
 use crate::algebra::trial_matrix;
 use crate::console::{first_few, note, rounded};
 use crate::evolution::{HISTORY, PLOT, SearchFlags, write_history};
@@ -75,7 +75,7 @@ impl Arguments {
         if different > (rows / 2).max(10) {
             let problem =
                 format!("its {rows} rows have {different} different labels; choose another --label");
-            return Err(blame(&self.data, problem));
+            return Err(Failure::of_file(&self.data, problem));
         }
         let lone: Vec<_> = labels(data).iter().filter(|label| counts[&Class::of(label)] == 1).collect();
         if !lone.is_empty() {
@@ -86,7 +86,7 @@ impl Arguments {
             ));
         }
         let problem = InstanceProblem::new(&data.values, &classes, self.scale.scaling())
-            .map_err(|error| blame(&self.data, error))?;
+            .map_err(|error| Failure::of_file(&self.data, error))?;
         self.search.resize(problem.with_alpha(self.alpha)?, InstanceProblem::with_population)
     }
 }
@@ -150,7 +150,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         let correct = |(path, test): &(&PathBuf, Data)| {
             let nearest = problem.nearest(&device, kept, &test.values);
             let nearest = nearest.map_err(|error| match error.into() {
-                Failure::Input(problem) => blame(path, problem),
+                Failure::Input(problem) => Failure::of_file(path, problem),
                 failure => failure,
             })?;
             let predictions: Vec<_> = nearest.iter().map(|&row| labels(&data)[row].as_str()).collect();
@@ -200,7 +200,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     solving.conclude(budget.report(&result.search, report), |folder| {
         write_kept(&folder.join(KEPT), &data, &result.kept)?;
-        write_whole(&folder.join(ROWS), |file| {
+        write_whole(folder.join(ROWS), |file| {
             writeln!(file, "row")?;
             kept.iter().try_for_each(|row| writeln!(file, "{row}"))
         })?;

@@ -17,10 +17,6 @@ use std::path::Path;
 /// A table is held as it is read, and once more in `f32`.
 const COPIES: u64 = 2;
 
-fn blame(path: &Path, problem: impl std::fmt::Display) -> Failure {
-    Failure::Input(format!("{}: {problem}", path.display()))
-}
-
 #[derive(clap::Args)]
 pub(crate) struct TableInput {
     /// Columns to leave out, such as one of ids: names, numbers from 1, or "last"

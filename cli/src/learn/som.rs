@@ -1,7 +1,7 @@
 //! `astragal som`.
 
+use super::TableInput;
 use super::scale::ScaleFlag;
-use super::{TableInput, blame};
 use crate::console::rounded;
 use crate::failure::Failure;
 use crate::labels::{Class, require_columns};
@@ -12,7 +12,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_inputs};
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
 use astragal_gpu_runtime::{Hasher, Seed};
-use astragal_learn::som::{Grid, Matches, Samples, Som, SomProblem, Start, Training};
+use astragal_learn::som::{Grid, MatchResult, Samples, Som, SomProblem, Start, Training};
 use clap::ValueEnum;
 use ndarray::Array2;
 use serde_json::json;
@@ -114,7 +114,7 @@ impl Arguments {
             }
             None => Samples::scaled(&data.values, self.training.scale.scaling()),
         };
-        let samples = samples.map_err(|error| blame(&self.data, error))?;
+        let samples = samples.map_err(|error| Failure::of_file(&self.data, error))?;
         if saved.is_none() {
             self.training.scale.note_dominance(&data);
         }
@@ -134,7 +134,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         Some(problem) => {
             let rounds = u64::from(training.epochs) + u64::from(training.smoothing_epochs);
             let map = solving
-                .solve(&problem.job(Seed::new(input.common.seed)), Task::new("training").of_rounds(rounds))?
+                .solve(&problem.job(Seed::new(input.common.seed))?, Task::new("training").of_rounds(rounds))?
                 .0;
             data.names.clone().into_iter().try_fold(map, Som::with_column_names)?
         }
@@ -143,8 +143,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     // The map of a stopped training is still measured.
     let matches = match solving.is_interrupted() {
         true => map.apply(solving.device(), &samples)?,
-        false if problem.is_some() => solving.solve(&map.job(&samples)?, Task::new("matching").aside())?.0,
-        false => solving.solve(&map.job(&samples)?, Task::new("matching"))?.0,
+        false if problem.is_some() => {
+            solving.solve(&map.apply_job(&samples)?, Task::new("matching").aside())?.0
+        }
+        false => solving.solve(&map.apply_job(&samples)?, Task::new("matching"))?.0,
     };
 
     let (grid, hits, u_matrix) = (map.grid(), matches.hits(), map.u_matrix());
@@ -207,7 +209,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 /// The most frequent label among each node's rows, and of equally frequent ones the lowest.
-fn node_labels<'d>(grid: Grid, labels: &'d [String], matches: &Matches) -> Array2<&'d str> {
+fn node_labels<'d>(grid: Grid, labels: &'d [String], matches: &MatchResult) -> Array2<&'d str> {
     let mut counts = BTreeMap::new();
     for (unit, label) in matches.units().zip(labels) {
         counts.entry((unit, Class::of(label))).or_insert((0u64, label.as_str())).0 += 1;
@@ -225,7 +227,7 @@ fn write(
     folder: &Path,
     grid: Grid,
     data: &Data,
-    matches: &Matches,
+    matches: &MatchResult,
     u_matrix: &Array2<f64>,
 ) -> Result<(), Failure> {
     let [_, _, units, nodes, u_plot, hits_plot] = FILES.map(|name| folder.join(name));

@@ -9,7 +9,7 @@ use crate::failure::Failure;
 use crate::running::Task;
 use crate::solving::{Solving, spare_inputs};
 use astragal_gpu_runtime::{Estimate, Hasher, Seed};
-use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult, MciRun, read_mci};
+use astragal_montecarlo::photon::{Axis, Layer, LayeredProblem, LayeredResult, MciFile, MciRun};
 use serde_json::json;
 use std::path::Path;
 
@@ -17,7 +17,7 @@ const UNITS: Units = Units { per_cm: 1.0, in_ps: 1.0 };
 
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { file: path, common, .. } = arguments;
-    let file = read_mci(path)?;
+    let file = MciFile::read(path)?;
     if let Some(line) = file.surplus_from_line {
         note(format!(
             "{}, line {line}: the rest is ignored, since the number of runs is {}",
@@ -125,7 +125,7 @@ fn sweep(
     });
     let sweep = Sweep { arguments, sets: &sets, name, photons, units: UNITS };
     sweep.run(
-        problem.sweep(&layers, seed, photons),
+        problem.sweep_job(&layers, seed, photons),
         main_results,
         |name, light: &LayeredResult| {
             let (digest, totals) = (light.digest(), report::totals(light).to_vec());

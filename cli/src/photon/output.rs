@@ -18,8 +18,8 @@ pub(super) fn write(
     report: &serde_json::Value,
 ) -> Result<(), Failure> {
     let path = |suffix: &str| folder.join(format!("{name}.{suffix}"));
-    light.write_mco(&path("mco"))?;
-    write_whole(&path("run.json"), |file| writeln!(file, "{report:#}"))?;
+    light.write_mco(path("mco"))?;
+    write_whole(path("run.json"), |file| writeln!(file, "{report:#}"))?;
     write_totals(&path("totals.csv"), light)?;
 
     let (grid, fluence) = (light.problem().grid(), light.fluence());

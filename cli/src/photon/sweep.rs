@@ -49,7 +49,7 @@ impl Sweep<'_> {
     ) -> Result<(), Failure> {
         let (Self { arguments, name, .. }, common) = (self, &self.arguments.common);
         let table = arguments.sweep.as_deref().expect("this is a sweep");
-        let job = job.map_err(|error| Failure::Input(format!("{}: {error}", table.display())))?;
+        let job = job.map_err(|error| Failure::of_file(table, error))?;
         let files = ["sweep.csv", "detected.csv"].map(|suffix| format!("{name}.{suffix}"));
         spare_inputs([table], common.out.as_deref(), &files)?;
 

@@ -11,7 +11,7 @@ use crate::running::Task;
 use crate::solving::{Solving, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
-use astragal_montecarlo::photon::{McxFile, Medium, Quantity, VoxelProblem, VoxelResult, read_mcx};
+use astragal_montecarlo::photon::{McxFile, Medium, Quantity, VoxelProblem, VoxelResult};
 use ndarray::{Array3, Axis};
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -30,7 +30,7 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "--detector is for layers; an MCX file has its detectors in Optode".into(),
         ));
     }
-    let file = read_mcx(path)?;
+    let file = McxFile::read(path)?;
     let no_count = || Failure::Input(format!("{} has no Session.Photons; give --photons", path.display()));
     let photons = common.run.samples(arguments.photons).or(file.photons).ok_or_else(no_count)?;
     let problem = file.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
@@ -78,7 +78,7 @@ fn sweep(sweep: &Sweep<'_>, file: &McxFile, problem: &VoxelProblem) -> Result<()
             Property::Thickness => unreachable!("the table of a volume has none"),
         });
     sweep.run(
-        problem.sweep(&media, Seed::new(seed), sweep.photons),
+        problem.sweep_job(&media, Seed::new(seed), sweep.photons),
         main_results,
         |name, light: &VoxelResult| {
             let (totals, report) = (totals(light).to_vec(), report(name, file, light, seed));
@@ -148,9 +148,9 @@ fn write(
     light: &VoxelResult,
     report: &Value,
 ) -> Result<(), Failure> {
-    write_whole(&path("run.json"), |file| writeln!(file, "{report:#}"))?;
+    write_whole(path("run.json"), |file| writeln!(file, "{report:#}"))?;
     let output = file.output(light);
-    McxFile::write_mc2(&output, &path("mc2"))?;
+    McxFile::write_mc2(&output, path("mc2"))?;
     write_arrays(&path, quantity(file), &output)?;
     plot_slices(
         path,

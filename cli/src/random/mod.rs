@@ -15,7 +15,7 @@ use arguments::Kind;
 use astragal_files::{NpyElement, write_npy_in_parts};
 use astragal_gpu_runtime::{Buffer, Element, Seed};
 use astragal_kernel::{Float, Stored};
-use astragal_rng::{Arrangement, Choice, Distribution, Sobol};
+use astragal_rng::{Choice, Distribution, Shuffle, Sobol};
 use serde_json::{Value, json};
 use summary::{Summary, Widen};
 
@@ -80,9 +80,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             let arrangement = match kind {
                 Kind::Subset => {
                     let too_many = |_| Failure::Input("--n can be at most 2^32 - 1 for a subset".into());
-                    Arrangement::subset(given.count("n")?.try_into().map_err(too_many)?, last()?)?
+                    Shuffle::subset(given.count("n")?.try_into().map_err(too_many)?, last()?)?
                 }
-                _ => Arrangement::permutation(last()?),
+                _ => Shuffle::permutation(last()?),
             };
             deliver(
                 arguments,

@@ -72,10 +72,10 @@ impl RunFlags {
 
     /// Where the run is saved.
     pub(super) fn file(&self, out: Option<&Path>) -> Result<Option<PathBuf>, Failure> {
-        let of_shard = |(shard, out): (Shard, &Path)| {
+        let for_shard = |(shard, out): (Shard, &Path)| {
             out.join(format!("shard-{}.astragal", shard.to_string().replace('/', "-of-")))
         };
-        let file = self.checkpoint.clone().or(self.shard.zip(out).map(of_shard));
+        let file = self.checkpoint.clone().or(self.shard.zip(out).map(for_shard));
         let problem = match (&file, self.shard) {
             (_, Some(_)) if self.error.is_some() || !self.stop_at.is_empty() => {
                 "a shard has fixed items, so it takes no --error or --stop-at"

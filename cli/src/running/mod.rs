@@ -15,7 +15,7 @@ pub(crate) use task::Task;
 use crate::console::{note, progress_bar};
 use crate::failure::Failure;
 use crate::options::Common;
-use astragal_gpu_runtime::{Checkpoint, Control, Device, Job, Progress, Run, Setback, Shape, Status};
+use astragal_gpu_runtime::{Checkpoint, Control, Device, Job, JobShape, Progress, Run, Setback, Status};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -50,7 +50,7 @@ impl<'a> Runner<'a> {
         let checkpoint =
             file.as_ref().filter(|_| !cluster::is_follower()).map(Checkpoint::open).transpose()?;
         let checkpoint = checkpoint.map(|checkpoint| {
-            let checkpoint = flags.checkpoint_every.into_iter().fold(checkpoint, Checkpoint::every);
+            let checkpoint = flags.checkpoint_every.into_iter().fold(checkpoint, Checkpoint::with_interval);
             flags.shard.iter().fold(checkpoint, |checkpoint, _| checkpoint.with_note(merge::own_command()))
         });
         let (endings, is_interrupted, seconds, is_resumed, mixes_revisions, reached_error, setbacks) =
@@ -129,13 +129,13 @@ impl<'a> Runner<'a> {
         });
         let mut run = match flags.shard {
             _ if !flags.merged.is_empty() => Run::merge(job, &flags.merged),
-            Some(_) if !matches!(job.shape(), Shape::OneRound { .. }) => {
+            Some(_) if !matches!(job.shape(), JobShape::OneRound { .. }) => {
                 return Err(Failure::Input(
                     "--shard needs a job of one round, and VEGAS or a goal such as --detected takes several; use another \
                      --method, a fixed count, or mpirun".into(),
                 ));
             }
-            Some(shard) => Run::of_shard(job, shard),
+            Some(shard) => Run::for_shard(job, shard),
             None => Ok(Run::new(job)),
         }
         .map_err(&explain)?;

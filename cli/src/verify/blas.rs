@@ -2,7 +2,7 @@
 
 use super::case::{Case, Finding, Solved, digest_of, noise};
 use astragal_blas::{
-    Batch, BatchLu, Lasso, Lu, LuMethod, Matrix, Metric, NeighborSearch, Svd, Truncation, Vector,
+    Batch, BatchLu, LassoProblem, Lu, LuMethod, Matrix, Metric, NeighborSearch, Svd, Truncation, Vector,
 };
 use astragal_gpu_runtime::Device;
 use ndarray::{Array2, Array3, ArrayView2, Axis};
@@ -110,8 +110,8 @@ fn lasso(device: &Device) -> Solved {
     let (design, unshrunk) =
         (Array2::from_shape_fn((rows, columns), |(row, column)| hadamard(row, column)), planted(columns));
     let heights = Vector::from_slice(device, &times(design.view(), &unshrunk))?;
-    let fit =
-        Lasso::new(Matrix::<f64>::from_array(device, &design)?, &heights)?.solve(shrinkage * rows as f64)?;
+    let fit = LassoProblem::new(Matrix::<f64>::from_array(device, &design)?, &heights)?
+        .solve(shrinkage * rows as f64)?;
     let truth = Vec::from_iter(unshrunk.iter().map(|value| value - value.clamp(-shrinkage, shrinkage)));
     Ok(Finding::distance(&fit.coefficients.to_vec(), &truth, None).within(ROUNDING))
 }

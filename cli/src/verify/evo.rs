@@ -96,7 +96,7 @@ fn cover(device: &Device) -> Solved {
         pairs.map(|(first, second)| [first, second, third(first, second)]).filter(|line| line[2] > line[1]);
     let problem = CoverProblem::new(&[1.0; 27], &Vec::from_iter(lines))?.with_population(32)?;
     let found = problem.solve(device, SEED, Stop::generations(10))?;
-    Ok(Finding::exact(found.cost, 18.0, found.search.digest()))
+    Ok(Finding::exact(found.cost, 18.0, found.digest()))
 }
 
 fn networks(device: &Device) -> Solved {
@@ -113,5 +113,5 @@ fn networks(device: &Device) -> Solved {
     let found = problem.with_population(64)?.solve(device, SEED, Stop::generations(60))?;
     let classes = found.network.classify(&points(1))?;
     let right = classes.iter().zip(&labels).filter(|(class, label)| class == label).count();
-    Ok(Finding::exact(right as f64, ROWS as f64, found.search.digest()))
+    Ok(Finding::exact(right as f64, ROWS as f64, found.digest()))
 }

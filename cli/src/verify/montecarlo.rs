@@ -9,7 +9,7 @@ use astragal_montecarlo::diffusion::{
 };
 use astragal_montecarlo::integral::{Goal, IntegralProblem, Method};
 use astragal_montecarlo::neutron::{
-    self, Aperture, Emission, Guide, Instrument, Monitor, Placement, Spectrum,
+    self, Aperture, Emission, Guide, Monitor, NeutronProblem, Placement, Spectrum,
 };
 use astragal_montecarlo::option::{Contract, Market, OptionProblem, Right, Style};
 use astragal_montecarlo::photon::{
@@ -151,7 +151,7 @@ fn diffusion(device: &Device) -> Solved {
     // The pulses are narrow, and so far apart that a walker forgets its start. The signal is then the square of the
     // sphere's form factor, here at a wave number of 1 / radius.
     let (radius, separation) = (2e-6, 6e-3);
-    let pulses = Pulses::with_b(separation / (radius * radius), [1.0, -2.0, 2.0], 1e-7, separation);
+    let pulses = Pulses::from_b(separation / (radius * radius), [1.0, -2.0, 2.0], 1e-7, separation);
     let sphere = Substrate::new(Geometry::Sphere { radius }, Domain::ENDLESS)?;
     let problem =
         DiffusionProblem::new(sphere, Compartment::new(2e-9), Start::Inside, Protocol::pulsed(&[pulses])?)?;
@@ -166,8 +166,8 @@ fn neutrons(device: &Device) -> Solved {
     let spectrum = Spectrum::Wavelengths { range: [wavelength; 2], flux: 1.0 };
     let source =
         neutron::Source::new(window, spectrum, Emission::Divergent { horizontal: angle, vertical: angle })?;
-    let result = Instrument::new(source)
-        .with("guide", Placement::at([0.0; 3]), Guide::new(width, width, length))?
+    let result = NeutronProblem::new(source)
+        .with_component("guide", Placement::at([0.0; 3]), Guide::new(width, width, length))?
         .with_monitor("exit", Placement::at([0.0, 0.0, length]), Monitor::new(window, &[]))?
         .solve(device, SEED, 400_000)?;
     // The quadrature is over the entry point and the slope, of the coating's reflectivity at each bounce.

@@ -5,7 +5,7 @@
 //! ```
 //! use astragal_evo::Stop;
 //! use astragal_evo::cover::CoverProblem;
-//! use astragal_gpu_runtime::{Device, Seed};
+//! use astragal_gpu_runtime::{Digest, Device, Seed};
 //!
 //! // Three rows. Column 0 covers all of them, and costs more than columns 1 and 2 together.
 //! let problem = CoverProblem::new(&[6.0, 2.0, 3.0], &[vec![0, 1], vec![0, 1, 2], vec![0, 2]])?;
@@ -20,8 +20,8 @@ mod instance;
 mod repair;
 
 use crate::error::require;
-use crate::{Bits, Error, Genome, Objective, Optimizer, Population, Result, Solution, Stop};
-use astragal_gpu_runtime::{Buffer, Device, Hasher, Job, Seed};
+use crate::{Bits, Error, Genome, Objective, Optimizer, Population, Result, SearchResult, Stop};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Seed};
 use instance::Instance;
 use repair::Repair;
 use std::path::Path;
@@ -43,8 +43,15 @@ pub struct CoverResult {
     pub cost: f64,
     /// The columns in ascending order, counted from 0. None of them can be left out.
     pub columns: Vec<usize>,
-    /// The search's record, and its digest.
-    pub search: Solution<Bits>,
+    /// The search's record.
+    pub search: SearchResult<Bits>,
+}
+
+impl CoverResult {
+    /// A hash of every bit of this result.
+    pub fn digest(&self) -> Digest {
+        self.search.digest()
+    }
 }
 
 impl CoverProblem {
@@ -123,7 +130,7 @@ impl CoverProblem {
                 repair.run(batch.seed, batch.generation, &mut batch.candidates.rows, batch.scores)
             }))
         });
-        self.optimizer.solver_job("cover", 0, seed, &objective, stop, |search: Solution<Bits>| {
+        self.optimizer.solver_job("cover", 0, seed, &objective, stop, |search: SearchResult<Bits>| {
             let columns = (0..search.best.len()).filter(|&column| search.best[column]).collect();
             Ok(CoverResult { cost: search.score.value, columns, search })
         })

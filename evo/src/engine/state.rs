@@ -12,11 +12,15 @@ pub(crate) struct State {
     pub history: History,
     /// Whether the candidates wait for their scores.
     pub proposed: bool,
+    #[serde(with = "serde_bytes")]
     pub members: Vec<u8>,
     pub scores: Vec<u64>,
+    #[serde(with = "serde_bytes")]
     pub champion: Vec<u8>,
+    #[serde(with = "serde_bytes")]
     pub memory: Vec<u8>,
     /// Empty if the next generation does not need them.
+    #[serde(with = "serde_bytes")]
     pub candidates: Vec<u8>,
 }
 

@@ -3,7 +3,7 @@
 //! ```
 //! use astragal_evo::Stop;
 //! use astragal_evo::network::{Activation, Layer, NetworkProblem};
-//! use astragal_gpu_runtime::{Device, Seed};
+//! use astragal_gpu_runtime::{Digest, Device, Seed};
 //! use ndarray::array;
 //!
 //! let inputs = array![[0.0, 0.0], [0.0, 1.0], [1.0, 0.0], [1.0, 1.0]];
@@ -23,9 +23,10 @@ pub use model::Network;
 
 use crate::error::{require, require_size};
 use crate::{
-    Crossover, Error, Genetic, Genome, Mutation, Objective, Optimizer, Real, Reals, Result, Solution, Stop,
+    Crossover, Error, Genetic, Genome, Mutation, Objective, Optimizer, Real, Reals, Result, SearchResult,
+    Stop,
 };
-use astragal_gpu_runtime::{Device, Hasher, Job, Seed};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed};
 use layers::Shape;
 use loss::{Examples, Loss};
 use model::Scaling;
@@ -52,8 +53,15 @@ pub struct NetworkProblem<F: Real> {
 pub struct NetworkResult<F: Real> {
     /// The winner.
     pub network: Network,
-    /// The search's record, and its digest. A score is a loss.
-    pub search: Solution<Reals<F>>,
+    /// The search's record. A score is a loss.
+    pub search: SearchResult<Reals<F>>,
+}
+
+impl<F: Real> NetworkResult<F> {
+    /// A hash of every bit of this result.
+    pub fn digest(&self) -> Digest {
+        self.search.digest()
+    }
 }
 
 impl<F: Real> NetworkProblem<F> {
@@ -192,7 +200,9 @@ impl<F: Real> NetworkProblem<F> {
             seed,
             &self.objective(),
             stop,
-            |search: Solution<Reals<F>>| Ok(NetworkResult { network: self.network(&search.best)?, search }),
+            |search: SearchResult<Reals<F>>| {
+                Ok(NetworkResult { network: self.network(&search.best)?, search })
+            },
         )
     }
 }

@@ -80,7 +80,7 @@ fn small_instances_get_the_optimum_of_enumeration() {
         let problem = CoverProblem::new(&costs, &rows).unwrap();
         let (found, columns, _) = same_on_every_device(|device| {
             let cover = problem.solve(device, SEED, Stop::generations(8)).unwrap();
-            (cover.cost, cover.columns, cover.search.digest())
+            (cover.cost, cover.columns.clone(), cover.digest())
         });
         assert!((found - optimum).abs() < 1e-12 && covers(&rows, |column| columns.contains(&column)));
     }
@@ -93,9 +93,7 @@ fn the_or_librarys_optima_are_found() {
     {
         let Some(path) = data(&format!("evo/scp{name}.txt")) else { return };
         let problem = CoverProblem::read(path).unwrap();
-        same_on_every_device(|device| {
-            problem.solve(device, SEED, Stop::generations(3)).unwrap().search.digest()
-        });
+        same_on_every_device(|device| problem.solve(device, SEED, Stop::generations(3)).unwrap().digest());
         let cover = problem
             .solve(&devices().pop().unwrap(), SEED, Stop::evaluations(200_000).or_target(optimum + allowed))
             .unwrap();

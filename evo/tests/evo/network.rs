@@ -45,7 +45,7 @@ fn check_losses<F: Real>(tolerance: f64) {
         let problem = problem.with_decay(0.01).unwrap();
         let (network, loss, _) = same_on_every_device(|device| {
             let result = problem.solve(device, SEED, Stop::generations(4)).unwrap();
-            (result.network, result.search.score.value, result.search.digest())
+            (result.network.clone(), result.search.score.value, result.digest())
         });
         let decay = 0.01 * network.weights().iter().map(|weight| weight * weight).sum::<f64>();
         (outputs(&network, &inputs), network.predict(&inputs).unwrap(), loss - decay)

@@ -19,7 +19,7 @@ fn solve(
     genome: Reals<f64>,
     objective: &Objective<'_, Reals<f64>>,
     generations: u64,
-) -> Solution<Reals<f64>> {
+) -> SearchResult<Reals<f64>> {
     let optimizer = optimizer(genome);
     let solve =
         |device: &Device| optimizer.solve(device, SEED, objective, Stop::generations(generations)).unwrap();
@@ -175,7 +175,7 @@ fn a_closure_fails_with_its_own_error_and_can_be_tried_again() {
         assert_eq!(evaluation, search.generations() * optimizer.population() as u64 + first as u64);
         search.run(&sound, Stop::generations(50)).unwrap();
         assert_eq!(
-            search.solution().unwrap().digest(),
+            search.result().unwrap().digest(),
             optimizer.solve(device, SEED, &sound, Stop::generations(50)).unwrap().digest()
         );
         evaluation

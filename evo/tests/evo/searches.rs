@@ -162,7 +162,7 @@ fn stepping_and_asking_give_the_bits_of_a_solve() {
                 search.step(&traced).unwrap();
             }
             search.run(&traced, Stop::generations(12)).unwrap();
-            assert_eq!(search.solution().unwrap().digest(), expected, "{optimizer:?} on {device}");
+            assert_eq!(search.result().unwrap().digest(), expected, "{optimizer:?} on {device}");
         }
     }
 }
@@ -197,7 +197,7 @@ fn a_search_stops_at_the_first_generation_that_meets_a_rule() {
     let (mut search, objective) = (optimizer.search(&devices().pop().unwrap(), SEED).unwrap(), rastrigin());
     search.run(&objective, Stop::generations(6000).or_target(target)).unwrap();
     search.run(&objective, Stop::generations(200)).unwrap();
-    assert_eq!(search.solution().unwrap().history, history[..200]);
+    assert_eq!(search.result().unwrap().history, history[..200]);
 }
 
 #[test]
@@ -249,7 +249,7 @@ fn settings_that_make_no_sense_and_foreign_states_are_refused() {
     );
 
     let mut search = optimizer.search(&cpu, SEED).unwrap();
-    assert_refused(search.solution(), "no generation");
+    assert_refused(search.result(), "no generation");
     assert_refused(search.tell(&[1.0]), "ask for them first");
     search.ask().unwrap();
     assert_refused(search.tell(&[1.0]), "1 scores for");

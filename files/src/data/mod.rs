@@ -24,6 +24,7 @@ pub struct Data {
     /// Where those columns are in the file, counted from 0.
     pub places: Vec<usize>,
     /// The file's other columns in their order, if they were [asked for](DataReader::keep_other_columns).
+    #[doc(hidden)]
     pub others: Vec<OtherColumn>,
     /// The label of each row, if a column of them was asked for and is there.
     pub labels: Option<Vec<String>>,
@@ -95,12 +96,14 @@ impl DataReader {
     }
 
     /// The file may lack the column of labels and those to ignore. If one column is left, it holds values.
+    #[doc(hidden)]
     #[must_use]
     pub fn optional_columns(self) -> Self {
         Self { optional_columns: true, ..self }
     }
 
     /// Keeps the text of row names, labels and ignored columns as [`Data::others`], so that rows can be written again.
+    #[doc(hidden)]
     #[must_use]
     pub fn keep_other_columns(self) -> Self {
         Self { keep_other_columns: true, ..self }

@@ -16,7 +16,8 @@ const ADVICE: &str = "save it as float64, float32, an integer type or bool";
 
 /// Reads a .npy file of floats, integers or booleans, gzipped or not, in any number of dimensions. One with more than
 /// `most_elements` is refused from its header.
-pub fn read_array(path: &Path, most_elements: usize) -> Result<ArrayD<f64>> {
+pub fn read_array(path: impl AsRef<Path>, most_elements: usize) -> Result<ArrayD<f64>> {
+    let path = path.as_ref();
     let bytes = open(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })?;
     let length = |shape: &[usize]| {
         let length = shape.iter().try_fold(1usize, |length, &extent| length.checked_mul(extent));

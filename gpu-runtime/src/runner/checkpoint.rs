@@ -122,12 +122,13 @@ impl Checkpoint {
 
     /// Saves this often. The default is once a minute, or more seldom where that would cost over 0.5 % of the time.
     #[must_use]
-    pub fn every(mut self, interval: Duration) -> Self {
+    pub fn with_interval(mut self, interval: Duration) -> Self {
         self.interval = Some(interval);
         self
     }
 
     /// Saves a text with the runs, such as the command that makes them.
+    #[doc(hidden)]
     #[must_use]
     pub fn with_note(mut self, note: impl Into<String>) -> Self {
         self.contents.note = note.into();
@@ -135,6 +136,7 @@ impl Checkpoint {
     }
 
     /// The text that a file was saved with.
+    #[doc(hidden)]
     pub fn read_note(path: impl AsRef<Path>) -> Result<String> {
         Ok(Contents::read(path.as_ref())?.note)
     }

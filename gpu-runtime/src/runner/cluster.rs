@@ -8,7 +8,7 @@ use super::hand::Watch;
 use super::pacing::Appetite;
 use super::snapshot::{pack, unpack};
 use super::team::{Done, Team, without};
-use super::{Control, Job, Setback, Shape, Shard, Status};
+use super::{Control, Job, JobShape, Setback, Shard, Status};
 use crate::{Device, Digest, Error, Hasher, Result};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -92,7 +92,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         cluster: &'a dyn Cluster,
         control: Control<'a>,
     ) -> Result<Self, J::Error> {
-        if job.shape() == Shape::InPlace {
+        if job.shape() == JobShape::InPlace {
             return Err(Error::Invalid(format!(
                 "{} changes buffers in place, so ranks cannot share it",
                 job.name()

@@ -94,7 +94,7 @@ impl<'a> Control<'a> {
         Self { time: Some(time), ..self }
     }
 
-    /// Stop after so many samples, or for a job [without samples](crate::Shape) after so many rounds: at least 1, and counted
+    /// Stop after so many samples, or for a job [without samples](crate::JobShape) after so many rounds: at least 1, and counted
     /// from the job's start.
     #[must_use]
     pub fn stop_at(self, work: u64) -> Self {

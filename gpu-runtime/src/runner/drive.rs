@@ -6,7 +6,7 @@ use super::pacing::Pacer;
 use super::snapshot::{pack, unpack};
 use super::stopping::{Limit, has_passed, is_look, next_look};
 use super::team::{Done, Team};
-use super::{Control, Job, Progress, Run, Shape, Status};
+use super::{Control, Job, JobShape, Progress, Run, Status};
 use crate::{Device, Error};
 use std::ops::Range;
 use std::time::Instant;
@@ -117,7 +117,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
             self.limit.look_at_the_clock(begun);
             let looks = done == begun && is_look(done) && self.run.judge.is_some();
             let stops = done == begun && done >= self.limit.work;
-            if shape == Shape::Passes && position.items > 0 && (looks || stops || is_cancelled) {
+            if shape == JobShape::Passes && position.items > 0 && (looks || stops || is_cancelled) {
                 self.furthest = next;
                 self.end_round();
                 return Ok(None);
@@ -235,7 +235,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         position.items = done.end - round.start;
         if done.end == round.end && position.shard.is_none() {
             // A pass that ends by itself may be done again too.
-            self.furthest = if job.shape() == Shape::Passes && !is_repeated { done.end } else { 0 };
+            self.furthest = if job.shape() == JobShape::Passes && !is_repeated { done.end } else { 0 };
             self.end_round();
         }
         Ok(())

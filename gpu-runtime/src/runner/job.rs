@@ -9,7 +9,7 @@ use std::ops::Range;
 /// How the runner may divide a job, and where it may stop it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Shape {
+pub enum JobShape {
     /// One round of independent samples, which can also be split into [`Shard`](crate::Shard)s. A stop after any sample gives
     /// the result of a job that ends there.
     OneRound {
@@ -27,7 +27,7 @@ pub enum Shape {
     InPlace,
 }
 
-impl Shape {
+impl JobShape {
     /// The items of a sample, for a job that has samples.
     pub(super) fn grain(self) -> Option<u64> {
         match self {
@@ -68,8 +68,8 @@ pub trait Job: Sync {
     fn fingerprint(&self) -> Result<Digest, Self::Error>;
 
     /// How it may be divided and stopped.
-    fn shape(&self) -> Shape {
-        Shape::Rounds
+    fn shape(&self) -> JobShape {
+        JobShape::Rounds
     }
 
     /// The state before the first round.
@@ -83,6 +83,7 @@ pub trait Job: Sync {
     ///
     /// Among several workers, each then gets all the items that it had before, in any order, and is collected once. So these
     /// partial results must merge in any order. Such a round is done whole or not at all, and is not counted.
+    #[doc(hidden)]
     fn keeps_items(&self, state: &Self::State) -> bool {
         let _ = state;
         false
@@ -117,6 +118,7 @@ pub trait Worker<J: Job + ?Sized>: Send {
     }
 
     /// Says, before any work, that other workers get some of the items.
+    #[doc(hidden)]
     fn share(&mut self) {}
 
     /// Works on some items of the current round. Between two collections, each batch starts where the one before has ended.
@@ -130,7 +132,7 @@ pub trait Worker<J: Job + ?Sized>: Send {
     ///
     /// A job with many short rounds overrides this to keep them on the device. Once it is [flushed](Self::flush), the state
     /// must be as single rounds would leave it. The default runs none, and the runner then goes by batches, as it always does
-    /// where workers [share](Self::share) a job.
+    /// where workers share a job.
     fn run_rounds(&mut self, state: &mut J::State, most: u64) -> Result<u64, J::Error> {
         let _ = (state, most);
         Ok(0)

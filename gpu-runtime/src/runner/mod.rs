@@ -21,6 +21,6 @@ mod team;
 pub use checkpoint::Checkpoint;
 pub use cluster::Cluster;
 pub use control::{Control, Progress, Setback};
-pub use job::{Job, Shape, Worker};
+pub use job::{Job, JobShape, Worker};
 pub use run::{Run, Status};
 pub use shard::Shard;

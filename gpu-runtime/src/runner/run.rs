@@ -106,7 +106,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         Ok(Self { checkpoint: Some((checkpoint, fingerprint)), ..self })
     }
 
-    /// Ends a job [with samples](crate::Shape) once its output from so many samples is good enough, such as in its standard error.
+    /// Ends a job [with samples](crate::JobShape) once its output from so many samples is good enough, such as in its standard error.
     ///
     /// It is asked after 32,768 samples, and from then on at 4, 5, 6 and 7 times each power of two, so the run ends at the same
     /// sample on all devices, interrupted or not.

@@ -3,7 +3,7 @@
 use super::checkpoint::{Contents, blame, refusal};
 use super::cluster::part;
 use super::run::Position;
-use super::{Job, Run, Shape, snapshot};
+use super::{Job, JobShape, Run, snapshot};
 use crate::{Error, Result};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -50,7 +50,7 @@ pub(super) fn describe(shard: &Option<(Shard, Range<u64>)>) -> String {
 
 fn all_items<J: Job + ?Sized>(job: &J) -> Result<Range<u64>> {
     match job.shape() {
-        Shape::OneRound { .. } => {
+        JobShape::OneRound { .. } => {
             Ok(job.round(&job.start()).filter(|items| items.start < items.end).unwrap_or(0..0))
         }
         _ => Err(Error::Invalid(format!(
@@ -61,9 +61,9 @@ fn all_items<J: Job + ?Sized>(job: &J) -> Result<Range<u64>> {
 }
 
 impl<'j, J: Job + ?Sized> Run<'j, J> {
-    /// A run of one shard of a job that has [one round](Shape::OneRound). It has no output: give it a
+    /// A run of one shard of a job that has [one round](JobShape::OneRound). It has no output: give it a
     /// [checkpoint](Self::with_checkpoint), and [merge](Self::merge) those of all shards.
-    pub fn of_shard(job: &'j J, shard: Shard) -> Result<Self, J::Error> {
+    pub fn for_shard(job: &'j J, shard: Shard) -> Result<Self, J::Error> {
         let mut run = Self::new(job);
         run.position.shard = Some((shard, all_items(job)?));
         Ok(run)

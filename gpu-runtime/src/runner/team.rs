@@ -5,7 +5,7 @@
 
 use super::hand::{Hand, Watch};
 use super::pacing::Appetite;
-use super::{Job, Setback, Shape};
+use super::{Job, JobShape, Setback};
 use crate::{Device, Error};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -98,7 +98,7 @@ pub(super) fn without<'h>(
 impl<'j, J: Job + ?Sized> Team<'j, J> {
     pub(super) fn new(job: &'j J, devices: &[Device], has_ranks: bool) -> Result<Self, J::Error> {
         let shape = job.shape();
-        let count = if shape == Shape::InPlace { 1 } else { devices.len() };
+        let count = if shape == JobShape::InPlace { 1 } else { devices.len() };
         let standing_by = Vec::from_iter(devices.iter().take(count).rev().cloned());
         if standing_by.is_empty() {
             return Err(Error::Invalid("a run needs at least one device".into()).into());

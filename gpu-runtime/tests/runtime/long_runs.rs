@@ -15,14 +15,14 @@ use std::time::Duration;
 struct Listing {
     items: u64,
     round: u64,
-    shape: Shape,
+    shape: JobShape,
     seed: u64,
     revision: u64,
 }
 
 const ONE_ROUND: Listing =
-    Listing { items: 1000, round: u64::MAX, shape: Shape::OneRound { grain: 1 }, seed: 0, revision: 1 };
-const ROUNDS: Listing = Listing { round: 100, shape: Shape::Rounds, ..ONE_ROUND };
+    Listing { items: 1000, round: u64::MAX, shape: JobShape::OneRound { grain: 1 }, seed: 0, revision: 1 };
+const ROUNDS: Listing = Listing { round: 100, shape: JobShape::Rounds, ..ONE_ROUND };
 
 impl Job for Listing {
     type State = Vec<u64>;
@@ -39,7 +39,7 @@ impl Job for Listing {
     fn fingerprint(&self) -> Result<Digest> {
         Ok(Hasher::new().integer(self.seed).finish())
     }
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> JobShape {
         self.shape
     }
     fn start(&self) -> Vec<u64> {
@@ -98,7 +98,7 @@ fn assert_refused<T>(result: Result<T>, message: &str) {
 
 #[test]
 fn every_shape_divides() {
-    for job in [ONE_ROUND, ROUNDS, Listing { shape: Shape::Undivided, ..ROUNDS }] {
+    for job in [ONE_ROUND, ROUNDS, Listing { shape: JobShape::Undivided, ..ROUNDS }] {
         assert_divides(&job, 7, &[0, 1, 2, 5, 40, 41], |items| items);
     }
 }
@@ -139,7 +139,7 @@ fn a_failure_is_reported_and_that_of_the_last_device_is_an_error() {
     );
     assert_eq!(setbacks.into_inner().unwrap(), ["cpu has failed, and the other devices take over: planted"]);
 
-    let in_place = Listing { shape: Shape::InPlace, ..ROUNDS };
+    let in_place = Listing { shape: JobShape::InPlace, ..ROUNDS };
     assert_refused(Run::new(&Flaky::new(&in_place, &[3])).advance_on(&cpus(2), &Control::new()), "planted");
     assert_refused(Run::new(&ROUNDS).advance_on(&[], &Control::new()), "at least one device");
 }
@@ -175,7 +175,7 @@ fn an_error_or_a_stop_on_one_rank_ends_all() {
 
 #[test]
 fn a_time_limit_stops_where_the_run_can_be_repeated() {
-    let in_threes = Listing { items: 3 << 40, shape: Shape::OneRound { grain: 3 }, ..ONE_ROUND };
+    let in_threes = Listing { items: 3 << 40, shape: JobShape::OneRound { grain: 3 }, ..ONE_ROUND };
     let endless = [(in_threes, 3), (Listing { items: 1 << 40, ..ROUNDS }, 100)];
     for ((job, unit), (devices, millis)) in endless.into_iter().flat_map(|job| [(job, (1, 0)), (job, (2, 3))])
     {
@@ -194,7 +194,7 @@ fn a_time_limit_stops_where_the_run_can_be_repeated() {
 
 #[test]
 fn a_result_is_accepted_at_the_same_look_however_the_run_goes() {
-    let job = Listing { items: 1 << 40, round: 30_000, shape: Shape::Passes, ..ONE_ROUND };
+    let job = Listing { items: 1 << 40, round: 30_000, shape: JobShape::Passes, ..ONE_ROUND };
     for (devices, first_stop) in [(1, 1), (3, 40_960), (1, 49_152)] {
         let mut run = Run::new(&job);
         run.advance(&Device::cpu(), &Control::new().stop_at(first_stop)).unwrap();
@@ -271,7 +271,7 @@ fn saves_on_the_way_hold_a_prefix_and_a_failed_one_is_a_setback() {
         }
     };
     let count = |_| _ = setbacks.fetch_add(1, Relaxed);
-    let mut checkpoint = Checkpoint::open(&path).unwrap().every(Duration::ZERO);
+    let mut checkpoint = Checkpoint::open(&path).unwrap().with_interval(Duration::ZERO);
     let mut run = Run::new(&ONE_ROUND).with_checkpoint(&mut checkpoint).unwrap();
     run.advance(&Device::cpu(), &Control::new().batch_size(250).on_progress(&look).on_setback(&count))
         .unwrap();
@@ -313,7 +313,7 @@ fn shards_merge_in_any_order_and_only_as_a_whole() {
     let folder = tempfile::tempdir().unwrap();
     let make = |name: &str, job: Listing, (number, count), control: Control<'_>| -> Result<PathBuf> {
         let mut checkpoint = Checkpoint::open(folder.path().join(name))?;
-        let mut run = Run::of_shard(&job, Shard::new(number, count)?)?.with_checkpoint(&mut checkpoint)?;
+        let mut run = Run::for_shard(&job, Shard::new(number, count)?)?.with_checkpoint(&mut checkpoint)?;
         run.advance_on(&cpus(2), &control)?;
         assert_refused(run.into_output(), "no output until all are merged");
         Ok(folder.path().join(name))

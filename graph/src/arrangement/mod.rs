@@ -12,5 +12,5 @@ mod problem;
 mod solver;
 mod swaps;
 
-pub use problem::{Arrangement, ArrangementProblem};
+pub use problem::{ArrangementProblem, ArrangementResult};
 pub use swaps::Partners;

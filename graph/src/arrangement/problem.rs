@@ -40,7 +40,7 @@ pub(super) struct Parts {
 /// An order, which is no worse than the given one.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Arrangement {
+pub struct ArrangementResult {
     /// The node at each place.
     pub order: Vec<u32>,
     /// Its cost.
@@ -49,7 +49,7 @@ pub struct Arrangement {
     pub initial_cost: f64,
 }
 
-impl Arrangement {
+impl ArrangementResult {
     /// A hash of every bit of the result.
     pub fn digest(&self) -> Digest {
         Hasher::new().bytes(cast_slice(&self.order)).float(self.cost).float(self.initial_cost).finish()
@@ -83,7 +83,7 @@ impl ArrangementProblem {
     }
 
     /// A pair has the mean of its two entries in a square matrix, or in a triangular one its one. The diagonal does not count.
-    pub fn of_matrix<'a, T: Copy + Into<f64> + 'a>(matrix: impl AsArray<'a, T, Ix2>) -> Result<Self> {
+    pub fn from_matrix<'a, T: Copy + Into<f64> + 'a>(matrix: impl AsArray<'a, T, Ix2>) -> Result<Self> {
         let matrix = matrix.into();
         let (nodes, entry) =
             (matrix.nrows(), |row: u32, column: u32| matrix[[row as usize, column as usize]].into());
@@ -175,7 +175,7 @@ impl ArrangementProblem {
     }
 
     /// Searches for a good order. `effort` is from 0.001 to 1e4, and 1 is the usual. The work grows with it.
-    pub fn solve(&self, device: &Device, seed: Seed, effort: f64) -> Result<Arrangement> {
+    pub fn solve(&self, device: &Device, seed: Seed, effort: f64) -> Result<ArrangementResult> {
         self.job(seed, effort)?.solve(device)
     }
 
@@ -184,7 +184,7 @@ impl ArrangementProblem {
         &self,
         seed: Seed,
         effort: f64,
-    ) -> Result<impl Job<Output = Arrangement, Error = Error> + use<>> {
+    ) -> Result<impl Job<Output = ArrangementResult, Error = Error> + use<>> {
         if !(1e-3..=1e4).contains(&effort) {
             return Err(Error::Invalid(format!("the effort must be from 0.001 to 1e4, not {effort:?}")));
         }
@@ -192,7 +192,7 @@ impl ArrangementProblem {
     }
 
     /// The better of a found order and the given one. Of an order and its mirror image, it takes that which starts lower.
-    pub(super) fn conclude(&self, found: Option<Vec<u32>>) -> Arrangement {
+    pub(super) fn conclude(&self, found: Option<Vec<u32>>) -> ArrangementResult {
         let given = Vec::from_iter(0..self.nodes() as u32);
         let initial_cost = self.cost_of(&given);
         let better = found.map(|order| (self.cost_of(&order), order)).filter(|found| found.0 < initial_cost);
@@ -200,7 +200,7 @@ impl ArrangementProblem {
         if order.first() > order.last() {
             order.reverse();
         }
-        Arrangement { order, cost, initial_cost }
+        ArrangementResult { order, cost, initial_cost }
     }
 
     pub(super) fn digest(&self) -> Digest {
@@ -214,11 +214,12 @@ impl ArrangementProblem {
 }
 
 fn require_size(nodes: usize, links: usize) -> Result<()> {
-    match (1..=MOST_NODES).contains(&nodes) && links <= MOST_LINKS {
-        true => Ok(()),
-        false => Err(Error::Invalid(format!(
-            "an arrangement can have 1 to {MOST_NODES} nodes, and {} pairs with a weight",
-            MOST_LINKS / 2
-        ))),
+    let refuse = |limit: String| Err(Error::Invalid(format!("an arrangement can have {limit}")));
+    if !(1..=MOST_NODES).contains(&nodes) {
+        return refuse(format!("1 to {MOST_NODES} nodes, not {nodes}"));
     }
+    if links > MOST_LINKS {
+        return refuse(format!("up to {} pairs with a weight, and this has more", MOST_LINKS / 2));
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@
 use super::anneal::{Annealer, annealer};
 use super::coarsen::Hierarchy;
 use super::plan::{Plan, Start};
-use super::{Arrangement, ArrangementProblem, Partners};
+use super::{ArrangementProblem, ArrangementResult, Partners};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Worker};
 use astragal_rng::HostStream;
@@ -46,7 +46,7 @@ type Chains = (usize, Vec<Scored>);
 impl Job for Solver {
     type State = State;
     type Partial = Chains;
-    type Output = Arrangement;
+    type Output = ArrangementResult;
     type Error = Error;
 
     fn name(&self) -> &str {
@@ -103,7 +103,7 @@ impl Job for Solver {
         }
     }
 
-    fn output(&self, state: State, _: Chains) -> Result<Arrangement> {
+    fn output(&self, state: State, _: Chains) -> Result<ArrangementResult> {
         Ok(self.problem.conclude(state.best.map(|best| best.1)))
     }
 }

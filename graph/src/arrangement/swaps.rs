@@ -1,7 +1,7 @@
 //! A round of swaps that never raises the cost.
 
 use super::level::{Level, places};
-use super::{Arrangement, ArrangementProblem};
+use super::{ArrangementProblem, ArrangementResult};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
 use astragal_kernel::{Kernel, Val};
@@ -57,7 +57,7 @@ static SCORE: LazyLock<Kernel> = LazyLock::new(|| {
 impl ArrangementProblem {
     /// Finds each node's best swap on the device, and makes the best of those that share no node. Swaps still interact, so
     /// each is scored again in its turn, and made only if it lowers the cost.
-    pub fn swap(&self, device: &Device, order: &[u32], partners: Partners) -> Result<Arrangement> {
+    pub fn swap(&self, device: &Device, order: &[u32], partners: Partners) -> Result<ArrangementResult> {
         let (initial_cost, level) = (self.cost(order)?, &*self.0.level);
         let (count, seed) = match partners {
             Partners::All => (self.nodes() as u32, None),
@@ -103,9 +103,9 @@ impl ArrangementProblem {
         // The search has rounded the weights, and the true ones have the last word.
         let cost = self.cost_of(&new_order);
         Ok(if cost <= initial_cost {
-            Arrangement { order: new_order, cost, initial_cost }
+            ArrangementResult { order: new_order, cost, initial_cost }
         } else {
-            Arrangement { order: order.to_vec(), cost: initial_cost, initial_cost }
+            ArrangementResult { order: order.to_vec(), cost: initial_cost, initial_cost }
         })
     }
 }

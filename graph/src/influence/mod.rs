@@ -27,7 +27,7 @@ mod solver;
 pub use network::{Model, Network, Probability};
 pub use problem::{Effort, InfluenceProblem};
 pub use result::InfluenceResult;
-pub use scoring::Cascades;
+pub use scoring::CascadeResult;
 pub use sets::RrSets;
 
 /// Rises with each change to the bits of a result.

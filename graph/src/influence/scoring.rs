@@ -5,7 +5,7 @@ use super::draws::Purpose;
 use super::search::{self, Search, Tally, add_counts};
 use super::{Network, REVISION, check_count};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Estimate, Hasher, Job, Seed, Shape, Worker};
+use astragal_gpu_runtime::{Device, Digest, Estimate, Hasher, Job, JobShape, Seed, Worker};
 use ndarray::Array1;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -13,7 +13,7 @@ use std::ops::Range;
 /// What simulated cascades from some seeds came to.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Cascades {
+pub struct CascadeResult {
     /// The mean number of nodes reached, with the seeds.
     pub spread: Estimate,
     /// Each node's chance of being reached.
@@ -22,7 +22,7 @@ pub struct Cascades {
     pub simulations: u64,
 }
 
-impl Cascades {
+impl CascadeResult {
     fn new(counts: &Counts, nodes: usize, _: usize) -> Self {
         let count = |index: usize| counts.counts.get(index).copied().unwrap_or(0);
         let [sum, low, high] = [0, 1, 2].map(|index| u128::from(count(nodes + index)));
@@ -54,7 +54,13 @@ impl Cascades {
 
 impl Network {
     /// Runs cascades forward from `seeds`, fewer than 2^32 of them. A node that is listed twice counts once.
-    pub fn simulate(&self, device: &Device, seed: Seed, seeds: &[u32], simulations: u64) -> Result<Cascades> {
+    pub fn simulate(
+        &self,
+        device: &Device,
+        seed: Seed,
+        seeds: &[u32],
+        simulations: u64,
+    ) -> Result<CascadeResult> {
         self.simulation_job(seed, seeds, simulations)?.solve(device)
     }
 
@@ -64,7 +70,7 @@ impl Network {
         seed: Seed,
         seeds: &[u32],
         simulations: u64,
-    ) -> Result<impl Job<Output = Cascades, Error = Error> + use<>> {
+    ) -> Result<impl Job<Output = CascadeResult, Error = Error> + use<>> {
         check_count("simulations", simulations)?;
         let mut seeds = self.graph().distinct_nodes("seeds", seeds)?;
         seeds.sort_unstable();
@@ -74,7 +80,7 @@ impl Network {
             seeds,
             samples: simulations,
             forward: true,
-            interpret: Cascades::new,
+            interpret: CascadeResult::new,
         })
     }
 
@@ -178,8 +184,8 @@ impl<T> Job for ScoringJob<T> {
         Ok(self.network.hasher(self.seed).bytes(bytemuck::cast_slice(&self.seeds)).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::OneRound { grain: 1 }
+    fn shape(&self) -> JobShape {
+        JobShape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Counts {

@@ -7,7 +7,7 @@ use super::search::{self, Search};
 use super::{FIRST, NODE, Network, REVISION, check_count};
 use crate::{Error, Result};
 use astragal_files::write_npy;
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Shape, Worker, zeroed_vec};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Seed, Worker, zeroed_vec};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -56,7 +56,7 @@ impl RrSets {
 
     /// Saves the [offsets](RrSets::offsets) and the [members](RrSets::members) as two .npy files, which are the
     /// `indptr` and `indices` of SciPy's `csr_array`.
-    pub fn write_npy(&self, offsets: &Path, members: &Path) -> Result<()> {
+    pub fn write_npy(&self, offsets: impl AsRef<Path>, members: impl AsRef<Path>) -> Result<()> {
         write_npy(members, &self.members)?;
         Ok(write_npy(offsets, &self.offsets)?)
     }
@@ -132,8 +132,8 @@ impl Job for SamplingJob {
         Ok(self.network.hasher(self.seed).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::OneRound { grain: 1 }
+    fn shape(&self) -> JobShape {
+        JobShape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Words {

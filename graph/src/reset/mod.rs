@@ -16,5 +16,5 @@ mod source;
 
 pub use automaton::Automaton;
 pub use problem::ResetProblem;
-pub use read::{AutomataFile, read_automata};
+pub use read::AutomataFile;
 pub use result::{Found, ResetResult};

@@ -8,7 +8,7 @@ use super::result::Tally;
 use super::source::{Origin, Segment, Source};
 use super::{Automaton, ResetResult};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Shape, Worker};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Seed, Worker};
 use astragal_kernel::Native;
 use astragal_rng::Key;
 use std::ops::Range;
@@ -75,16 +75,16 @@ impl ResetProblem {
 
     /// The seed matters only to random automata.
     pub fn solve(&self, device: &Device, seed: Seed) -> Result<ResetResult> {
-        self.job(seed).solve(device)
+        self.job(seed)?.solve(device)
     }
 
     /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
-    pub fn job(&self, seed: Seed) -> impl Job<Output = ResetResult, Error = Error> + use<> {
-        ResetJob {
+    pub fn job(&self, seed: Seed) -> Result<impl Job<Output = ResetResult, Error = Error> + use<>> {
+        Ok(ResetJob {
             source: self.source.clone(),
             flag_above: self.flag_above,
             key: Key::new(seed.value().into(), "random automata", 0.into()),
-        }
+        })
     }
 }
 
@@ -131,8 +131,8 @@ impl Job for ResetJob {
         Ok(hasher.finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::OneRound { grain: 1 }
+    fn shape(&self) -> JobShape {
+        JobShape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Tally {

@@ -24,49 +24,54 @@ pub struct AutomataFile {
 /// A table as it is written: its first line, its columns, and its entries row by row.
 type Block = (Option<usize>, usize, Vec<u8>);
 
-/// Reads tables with a row for each state and a column for each letter. In text, a blank line, a comment or a header
-/// divides two; if `states` is given, each has that many rows instead. A .npy file has the axes automaton, state and letter.
-///
-/// States count as a column of their names does. Without one they count from 1 if none is 0 and one is the number of states,
-/// and else from 0.
-pub fn read_automata(path: impl AsRef<Path>, states: Option<usize>) -> Result<AutomataFile> {
-    let path = path.as_ref();
-    let is_npy = astragal_files::ending(path) == "npy";
-    let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states)? };
-    let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
-    let has_zero = blocks.iter().any(|block| block.2.contains(&0));
-    let has_last = blocks.iter().any(|block| block.2.iter().any(|&state| usize::from(state) == rows(block)));
-    let first_state = named_first.unwrap_or((!has_zero && has_last).into());
-    let automaton = |(number, block): (usize, &Block)| {
-        let refuse =
-            |problem: String| Error::content(path, block.0, format!("automaton {number}: {problem}"));
-        let size = Size::new(rows(block), block.1)
-            .map_err(|problem| refuse(problem + "; a blank line divides two tables"))?;
-        if let Some(states) = states.filter(|&states| states != size.states) {
-            return Err(refuse(format!("it has {} states, not {states}", size.states)));
+impl AutomataFile {
+    /// Reads tables with a row for each state and a column for each letter. In text, a blank line, a comment or a header
+    /// divides two; if `states` is given, each has that many rows instead. A .npy file has the axes automaton, state and letter.
+    ///
+    /// States count as a column of their names does. Without one they count from 1 if none is 0 and one is the number of states,
+    /// and else from 0.
+    pub fn read(path: impl AsRef<Path>, states: Option<usize>) -> Result<Self> {
+        let path = path.as_ref();
+        let is_npy = astragal_files::ending(path) == "npy";
+        let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states)? };
+        let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
+        let has_zero = blocks.iter().any(|block| block.2.contains(&0));
+        let has_last =
+            blocks.iter().any(|block| block.2.iter().any(|&state| usize::from(state) == rows(block)));
+        let first_state = named_first.unwrap_or((!has_zero && has_last).into());
+        let automaton = |(number, block): (usize, &Block)| {
+            let refuse =
+                |problem: String| Error::content(path, block.0, format!("automaton {number}: {problem}"));
+            let size = Size::new(rows(block), block.1)
+                .map_err(|problem| refuse(problem + "; a blank line divides two tables"))?;
+            if let Some(states) = states.filter(|&states| states != size.states) {
+                return Err(refuse(format!("it has {} states, not {states}", size.states)));
+            }
+            if let Some(state) =
+                block.2.iter().find(|&&state| usize::from(state.wrapping_sub(first_state)) >= size.states)
+            {
+                return Err(refuse(format!(
+                    "there is no state {state} among its {} rows, which count from {first_state}",
+                    size.states
+                )));
+            }
+            let table = (0..size.letters).flat_map(|letter| {
+                block.2[letter..].iter().step_by(size.letters).map(|state| state - first_state)
+            });
+            Ok(Automaton { size, table: table.collect() })
+        };
+        let automata = (1..).zip(&blocks).map(automaton).collect::<Result<Vec<_>, _>>()?;
+        if automata.is_empty() {
+            return Err(
+                Error::content(path, None, "it has no transition table; states must be numbers").into()
+            );
         }
-        if let Some(state) =
-            block.2.iter().find(|&&state| usize::from(state.wrapping_sub(first_state)) >= size.states)
-        {
-            return Err(refuse(format!(
-                "there is no state {state} among its {} rows, which count from {first_state}",
-                size.states
-            )));
-        }
-        let table = (0..size.letters).flat_map(|letter| {
-            block.2[letter..].iter().step_by(size.letters).map(|state| state - first_state)
+        let doubt = (named_first.is_none() && !has_zero && !has_last).then(|| {
+            Error::content(path, None, "no transition leads to 0, and the states are read as counting from 0")
+                .to_string()
         });
-        Ok(Automaton { size, table: table.collect() })
-    };
-    let automata = (1..).zip(&blocks).map(automaton).collect::<Result<Vec<_>, _>>()?;
-    if automata.is_empty() {
-        return Err(Error::content(path, None, "it has no transition table; states must be numbers").into());
+        Ok(Self { automata, first_state, notes: doubt.into_iter().collect() })
     }
-    let doubt = (named_first.is_none() && !has_zero && !has_last).then(|| {
-        Error::content(path, None, "no transition leads to 0, and the states are read as counting from 0")
-            .to_string()
-    });
-    Ok(AutomataFile { automata, first_state, notes: doubt.into_iter().collect() })
 }
 
 fn state(number: f64) -> Option<u8> {

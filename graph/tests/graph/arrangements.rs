@@ -44,7 +44,7 @@ fn small_matrices_get_the_optimum_of_dynamic_programming() {
                     .fold(f64::MAX, f64::min),
             );
         }
-        let problem = ArrangementProblem::of_matrix(&matrix).unwrap();
+        let problem = ArrangementProblem::from_matrix(&matrix).unwrap();
         let best = same_on_every_device(|device| problem.solve(device, Seed::new(0), 0.1).unwrap());
         assert!(
             (best.cost - least[least.len() - 1]).abs() < 1e-9
@@ -86,7 +86,7 @@ fn a_shuffled_band_comes_back_from_noise() {
         (1.0 - f64::from(places[a].abs_diff(places[b])) / 20.0).max(0.0) + 0.01 * noise[[a, b]]
     });
     let best = same_on_every_device(|device| {
-        ArrangementProblem::of_matrix(&matrix).unwrap().solve(device, Seed::new(0), 0.1).unwrap()
+        ArrangementProblem::from_matrix(&matrix).unwrap().solve(device, Seed::new(0), 0.1).unwrap()
     });
     assert!(
         best.order.windows(2).all(|pair| places[pair[0] as usize].abs_diff(places[pair[1] as usize]) == 1)
@@ -113,7 +113,7 @@ fn a_pinned_result_however_the_run_is_divided() {
 
 #[test]
 fn rounds_of_swaps_never_raise_the_cost_and_end_where_no_swap_helps() {
-    let problem = ArrangementProblem::of_matrix(&random_matrix(40, 4)).unwrap();
+    let problem = ArrangementProblem::from_matrix(&random_matrix(40, 4)).unwrap();
     let mut order = permutation(40, 5);
     for round in 0.. {
         let partners =
@@ -144,15 +144,15 @@ fn a_pair_counts_once_however_it_is_listed() {
     let graph = GraphBuilder::new().weighted_edges(3, [(2, 0, 4.0), (1, 2, 1.0), (2, 1, 3.0)]).unwrap();
     assert_eq!(cost(ArrangementProblem::new(&graph)), 10.0);
     assert_eq!(
-        cost(ArrangementProblem::of_matrix(&array![[9.0, 0.0, 4.0], [0.0, 9.0, 1.0], [4.0, 3.0, 9.0]])),
+        cost(ArrangementProblem::from_matrix(&array![[9.0, 0.0, 4.0], [0.0, 9.0, 1.0], [4.0, 3.0, 9.0]])),
         10.0
     );
     assert_eq!(
-        cost(ArrangementProblem::of_matrix(&array![[0.0, 0.0, 4.0], [0.0, 0.0, 2.0], [0.0, 0.0, 0.0]])),
+        cost(ArrangementProblem::from_matrix(&array![[0.0, 0.0, 4.0], [0.0, 0.0, 2.0], [0.0, 0.0, 0.0]])),
         10.0
     );
     assert_refused(
-        ArrangementProblem::of_matrix(&array![[0.0, f64::NAN], [1.0, 0.0]]),
+        ArrangementProblem::from_matrix(&array![[0.0, f64::NAN], [1.0, 0.0]]),
         "nodes 0 and 1 is NaN",
     );
     let empty = ArrangementProblem::new(&GraphBuilder::new().edges(700, []).unwrap()).unwrap();

@@ -2,7 +2,7 @@
 
 use super::assert_refused;
 use astragal_gpu_runtime::{Control, Device, Run, Seed};
-use astragal_graph::reset::{Automaton, ResetProblem, ResetResult, read_automata};
+use astragal_graph::reset::{AutomataFile, Automaton, ResetProblem, ResetResult};
 use astragal_testing::{on_every_device, same_on_every_device};
 use ndarray::{Array2, array};
 
@@ -112,7 +112,11 @@ fn random_automata_sample_the_census_however_the_run_is_divided() {
         (24, 2, "2948 ad1c199291d667e56d65007ca986fca4"),
         (20, 5, "3000 cf1122dd663b4e8d5a686328dbd9a687"),
     ] {
-        let job = ResetProblem::random(states, letters, 3000).unwrap().with_flag_above(12).job(Seed::new(0));
+        let job = ResetProblem::random(states, letters, 3000)
+            .unwrap()
+            .with_flag_above(12)
+            .job(Seed::new(0))
+            .unwrap();
         on_every_device(|device| {
             let mut run = Run::new(&job);
             run.advance(device, &Control::new().batch_size(701)).unwrap();
@@ -139,7 +143,7 @@ fn tables_are_read_as_people_write_them() {
     let read = |text: &str, states| {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, text).unwrap();
-        read_automata(file.path(), states).map(|file| file.automata)
+        AutomataFile::read(file.path(), states).map(|file| file.automata)
     };
     let expected = vec![cerny(3), Automaton::new(&array![[0, 2], [0, 0], [1, 1]]).unwrap()];
     for (text, states) in [

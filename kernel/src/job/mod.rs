@@ -12,13 +12,13 @@ pub use arguments::Arguments;
 pub(crate) use binding::{Binding, Span};
 pub use buffers::AsBuffer;
 pub(crate) use buffers::View;
-pub use replay::Event;
+pub use replay::ReplayEvent;
 pub(crate) use worker::{Backend, Failure, Harvest};
 
 use crate::cuda::CudaBackend;
 use crate::ir::Type;
 use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Job, Seed, Sequence, Shape, Worker};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Job, JobShape, Seed, Sequence, Worker};
 use buffers::{Argument, Holder};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
@@ -100,6 +100,7 @@ impl<'a> KernelJob<'a> {
     }
 
     /// Says that so many items in a row make one sample, 1 by default. Limits of time and error stop only between samples.
+    #[doc(hidden)]
     pub fn sample_items(self, count: u64) -> Self {
         Self { sample: count.max(1), ..self }
     }
@@ -171,11 +172,11 @@ impl Job for KernelJob<'_> {
         Binding::new(self)?.fingerprint(self)
     }
 
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> JobShape {
         match self.quota {
-            _ if self.buffers.values().any(|buffer| matches!(buffer, Argument::Rows(_))) => Shape::InPlace,
-            Some(_) => Shape::Passes,
-            None => Shape::OneRound { grain: self.sample.saturating_mul(self.cases.into()) },
+            _ if self.buffers.values().any(|buffer| matches!(buffer, Argument::Rows(_))) => JobShape::InPlace,
+            Some(_) => JobShape::Passes,
+            None => JobShape::OneRound { grain: self.sample.saturating_mul(self.cases.into()) },
         }
     }
 

@@ -33,7 +33,7 @@ impl KernelJob<'_> {
     /// assert_eq!(seen, [6.0, 3.0, 1.0, 0.0]);
     /// # Ok::<(), astragal_kernel::Error>(())
     /// ```
-    pub fn replay(&self, item: u64, mut show: impl FnMut(Event)) -> Result<()> {
+    pub fn replay(&self, item: u64, mut show: impl FnMut(ReplayEvent)) -> Result<()> {
         if !self.items.contains(&item) {
             return Err(Error::Argument(format!("item {item} is not among the job's, {:?}", self.items)));
         }
@@ -70,7 +70,7 @@ impl KernelJob<'_> {
 /// A draw, a watched value or a score in a [replay](KernelJob::replay). It displays as one line.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Event {
+pub struct ReplayEvent {
     /// The step of the history, counted from 1; `None` outside the history.
     pub step: Option<u32>,
     /// The watch's name, the distribution's, or `tally` and the tally's.
@@ -80,7 +80,7 @@ pub struct Event {
     words: Vec<(Type, u64)>,
 }
 
-impl Event {
+impl ReplayEvent {
     /// The scalars in order, each as the nearest `f64`. A score has its bin first.
     pub fn values(&self) -> Vec<f64> {
         let widen =
@@ -89,7 +89,7 @@ impl Event {
     }
 }
 
-impl fmt::Display for Event {
+impl fmt::Display for ReplayEvent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let exact = |&(ty, bits): &(Type, u64)| match ty {
             Type::Bool => (bits != 0).to_string(),
@@ -121,7 +121,7 @@ struct Replay<'a, 'j> {
     values: Vec<u64>,
     variables: Vec<u64>,
     step: Option<u32>,
-    show: &'a mut dyn FnMut(Event),
+    show: &'a mut dyn FnMut(ReplayEvent),
 }
 
 impl Replay<'_, '_> {
@@ -200,7 +200,7 @@ impl Replay<'_, '_> {
             Statement::Clear { local } => self.written.retain(|place, _| place.0 != Memory::Local(local)),
             Statement::Watch { ref name, line, ref values } => {
                 let words = values.iter().map(|&value| (value.ty, self.bits(value))).collect();
-                (self.show)(Event { step: self.step, name: name.clone(), location: line, words });
+                (self.show)(ReplayEvent { step: self.step, name: name.clone(), location: line, words });
             }
             _ => {}
         }

@@ -3,7 +3,7 @@
 use super::worker::KernelWorker;
 use super::{Binding, KernelJob, State};
 use crate::{Error, Tallies};
-use astragal_gpu_runtime::{self as runtime, Device, Digest, Hasher, Job, Shape, Worker};
+use astragal_gpu_runtime::{self as runtime, Device, Digest, Hasher, Job, JobShape, Worker};
 use std::fmt::Display;
 use std::ops::Range;
 
@@ -13,6 +13,7 @@ impl<'a> KernelJob<'a> {
     /// Saved runs are then matched by the kernel's name, the seed, the declared tallies and `problem`, a digest
     /// of the problem as its user stated it. So they outlive changes to the kernel's code and arguments, as long
     /// as its tallies stay. `revision` is that of [`Job::revision`].
+    #[doc(hidden)]
     pub fn into_solver<O, E: From<Error> + From<runtime::Error> + Display + Send>(
         self,
         revision: u64,
@@ -53,7 +54,7 @@ impl<O, E: From<Error> + From<runtime::Error> + Display + Send, F: Fn(Tallies) -
         Ok(hasher.integer(seed.value()).integer(*round).integer(items.start).finish())
     }
 
-    fn shape(&self) -> Shape {
+    fn shape(&self) -> JobShape {
         self.job.shape()
     }
 

@@ -6,7 +6,7 @@ use crate::cuda::CudaBackend;
 use crate::ir::{Fault, Site};
 use crate::tally::GROUPS;
 use crate::{Error, Result, Tallies};
-use astragal_gpu_runtime::{Device, Job, Shape, Worker};
+use astragal_gpu_runtime::{Device, Job, JobShape, Worker};
 use std::ops::Range;
 
 /// A check that an item did not pass. The least of several is the lowest item's.
@@ -86,7 +86,7 @@ impl<'j> KernelWorker<'j> {
             true => Box::new(CudaBackend::new(device, &kernel.cuda, &binding, count)?),
             false => Box::new(CpuBackend::new(device, kernel.tape(job.simd.checked()?), &binding, count)?),
         };
-        let rewind = (job.shape() != Shape::InPlace).then_some(job.items.start);
+        let rewind = (job.shape() != JobShape::InPlace).then_some(job.items.start);
         Ok(Self { binding, backend, items: job.items.clone(), rewind, group_items: [0; GROUPS] })
     }
 

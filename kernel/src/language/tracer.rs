@@ -182,12 +182,14 @@ impl Tracer {
     }
 
     /// For building blocks such as random streams: makes it a tracing error to claim `what` a second time.
+    #[doc(hidden)]
     #[track_caller]
     pub fn claim(&self, what: &str) {
         recorder::with(Location::caller(), |recorder| recorder.claim(what.to_owned()));
     }
 
     /// For building blocks: makes it a tracing error, with this message, to be inside a loop or the history.
+    #[doc(hidden)]
     #[track_caller]
     pub fn forbid_in_loops(&self, message: &str) {
         recorder::with(Location::caller(), |recorder| {

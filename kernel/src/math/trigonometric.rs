@@ -48,6 +48,7 @@ impl<F: Float, M: Mode> Val<F, M> {
     ///
     /// The top bit says whether it is on the negative side of an axis, the next whether that axis is y, and the
     /// rest, as a signed fraction of a quarter turn, how far from the axis it is.
+    #[doc(hidden)]
     #[inline(always)]
     #[track_caller]
     pub fn on_unit_circle(bits: Val<F::Bits, M>) -> (Self, Self) {

@@ -27,7 +27,7 @@ mod transform;
 
 use crate::error::require;
 use crate::{Error, Result, Scaling};
-use astragal_evo::{Bits, Genetic, Genome, Objective, Optimizer, Population, Solution, Stop, Survival};
+use astragal_evo::{Bits, Genetic, Genome, Objective, Optimizer, Population, SearchResult, Stop, Survival};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Seed};
 use astragal_rng::{HostStream, Random};
 use examples::Examples;
@@ -67,7 +67,7 @@ pub struct InstanceResult {
     /// will fare worse.
     pub correct: usize,
     /// The search's record. A score is a cost.
-    pub search: Solution<Bits>,
+    pub search: SearchResult<Bits>,
 }
 
 impl InstanceResult {

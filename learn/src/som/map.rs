@@ -4,7 +4,7 @@ use super::grid::Shape;
 use super::matches::Matching;
 use super::samples::MOST_COLUMNS;
 use super::search::squared_distance;
-use super::{Grid, Matches, Samples};
+use super::{Grid, MatchResult, Samples};
 use crate::error::require;
 use crate::scaling::Fitted;
 use crate::{Error, Result, Scaling};
@@ -114,15 +114,15 @@ impl Som {
     }
 
     /// Finds the nearest node of each row.
-    pub fn apply(&self, device: &Device, samples: &Samples<'_>) -> Result<Matches> {
-        self.job(samples)?.solve(device)
+    pub fn apply(&self, device: &Device, samples: &Samples<'_>) -> Result<MatchResult> {
+        self.apply_job(samples)?.solve(device)
     }
 
     /// The same as a job for the runner. If it is stopped, its output covers the first rows.
-    pub fn job<'m>(
+    pub fn apply_job<'m>(
         &'m self,
         samples: &'m Samples<'m>,
-    ) -> Result<impl Job<Output = Matches, Error = Error> + 'm> {
+    ) -> Result<impl Job<Output = MatchResult, Error = Error> + 'm> {
         self.check_columns(samples.columns())?;
         require!(
             samples.scaling == self.contents.scaling,

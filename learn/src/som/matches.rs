@@ -3,18 +3,18 @@
 use super::search::{Match, NONE, Search, on_device};
 use super::{Grid, REVISION, Samples, Som};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker, reserve};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Worker, reserve};
 use ndarray::Array2;
 use std::ops::Range;
 
 /// Each row's best-matching unit: the node whose weight is nearest, and of equally near ones the first.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Matches {
+pub struct MatchResult {
     grid: Grid,
     rows: Vec<Match>,
 }
 
-impl Matches {
+impl MatchResult {
     /// The row and column of each row's node.
     pub fn units(&self) -> impl ExactSizeIterator<Item = (usize, usize)> + '_ {
         let columns = self.grid.columns();
@@ -64,7 +64,7 @@ pub(super) struct Matching<'m> {
 impl Job for Matching<'_> {
     type State = Vec<Match>;
     type Partial = Vec<Match>;
-    type Output = Matches;
+    type Output = MatchResult;
     type Error = Error;
 
     fn name(&self) -> &str {
@@ -79,8 +79,8 @@ impl Job for Matching<'_> {
         Ok(Hasher::new().digest(self.map.digest()).digest(self.samples.digest()).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::OneRound { grain: 1 }
+    fn shape(&self) -> JobShape {
+        JobShape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Vec<Match> {
@@ -105,8 +105,8 @@ impl Job for Matching<'_> {
         *state = rows;
     }
 
-    fn output(&self, rows: Vec<Match>, unfinished: Vec<Match>) -> Result<Matches> {
-        Ok(Matches { grid: self.map.grid(), rows: if rows.is_empty() { unfinished } else { rows } })
+    fn output(&self, rows: Vec<Match>, unfinished: Vec<Match>) -> Result<MatchResult> {
+        Ok(MatchResult { grid: self.map.grid(), rows: if rows.is_empty() { unfinished } else { rows } })
     }
 }
 

@@ -28,7 +28,7 @@ mod training;
 
 pub use grid::Grid;
 pub use map::Som;
-pub use matches::Matches;
+pub use matches::MatchResult;
 pub use samples::Samples;
 pub use training::{SomProblem, Start, Training};
 

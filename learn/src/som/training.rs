@@ -89,7 +89,7 @@ impl<'s> SomProblem<'s> {
     }
 
     /// Starts from these weights, such as [those of an earlier map](Som::weights), in place of drawn ones.
-    pub fn starting_from<'a>(self, weights: impl AsArray<'a, f32, Ix3>) -> Result<Self> {
+    pub fn with_start<'a>(self, weights: impl AsArray<'a, f32, Ix3>) -> Result<Self> {
         let (weights, shape) =
             (weights.into(), (self.grid.rows(), self.grid.columns(), self.samples.columns()));
         require!(
@@ -114,13 +114,13 @@ impl<'s> SomProblem<'s> {
     }
 
     /// The training as a job for the runner. If it is stopped, its output is the map after the last whole epoch.
-    pub fn job(&self, seed: Seed) -> impl Job<Output = Som, Error = Error> + '_ {
-        Epochs { problem: self, seed, units: Units::of(self.samples) }
+    pub fn job(&self, seed: Seed) -> Result<impl Job<Output = Som, Error = Error> + '_> {
+        Ok(Epochs { problem: self, seed, units: Units::of(self.samples) })
     }
 
     /// Trains the map.
     pub fn solve(&self, device: &Device, seed: Seed) -> Result<Som> {
-        self.job(seed).solve(device)
+        self.job(seed)?.solve(device)
     }
 
     fn draw_weights(&self, seed: Seed) -> Vec<f32> {

@@ -114,7 +114,7 @@ impl Ensemble {
         check_entries("the targets", targets)?;
         let rates = self.rates(points)?;
         let highest = rates.fold(0.0, |highest: f64, &rate| highest.max(rate));
-        let truncation = Truncation::new().smallest(noise.max(1e-12) * highest * (count as f64).sqrt());
+        let truncation = Truncation::new().with_smallest(noise.max(1e-12) * highest * (count as f64).sqrt());
         let svd = Svd::new(&Matrix::<f64>::from_array(&cpu, &rates)?)?;
         require!(
             svd.rank(truncation)? > 0,

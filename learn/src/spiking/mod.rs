@@ -37,7 +37,7 @@ mod poisson;
 mod spikes;
 
 pub use ensemble::Ensemble;
-pub use memory::{AssociativeMemory, MemoryOptions, Probe, Recalled, Simulation};
+pub use memory::{AssociativeMemory, MemoryOptions, Probe, RecallResult, Simulation};
 pub use neuron::Lif;
 pub use poisson::PoissonGroup;
 pub use spikes::{Spike, Spikes};

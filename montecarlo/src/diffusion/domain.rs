@@ -1,6 +1,6 @@
 //! The box around a substrate.
 
-use super::vector::{Point, of_parts, parts};
+use crate::vector::{Point, of_parts, parts};
 use astragal_kernel::{Float, Val, Vec3};
 use astragal_rng::{Random, Stream};
 
@@ -30,7 +30,7 @@ impl Domain {
         Self { low: [f64::NEG_INFINITY; 3], high: [f64::INFINITY; 3], boundary: Boundary::Periodic };
 
     pub(super) fn size(&self) -> Point {
-        super::vector::minus(self.high, self.low)
+        crate::vector::minus(self.high, self.low)
     }
 
     pub(super) fn is_bounded(&self, axis: usize) -> bool {

@@ -2,9 +2,9 @@
 
 use super::DiffusionProblem;
 use super::phase::{Encoding, Moments};
-use super::vector::of_parts;
 use super::walls::Real;
 use crate::settings::{Settings, table};
+use crate::vector::of_parts;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device};
 use astragal_kernel::{Array, Local, Val, Var, Vec3};

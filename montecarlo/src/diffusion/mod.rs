@@ -1,7 +1,7 @@
 //! Diffusion MRI: random walkers among walls, and the signal that they give under field gradients. All is in SI units.
 //!
 //! A [`DiffusionProblem`] puts walkers in a [`Substrate`], which may be a [`Mesh`], and measures them with a
-//! [`Protocol`]. [`read_diffusion`] reads all that from a scene.
+//! [`Protocol`]. [`DiffusionScene::read`] reads all that from a scene.
 
 mod domain;
 mod echo;
@@ -15,7 +15,6 @@ mod scene;
 mod schemes;
 mod start;
 mod substrate;
-mod vector;
 mod walk;
 mod walls;
 
@@ -25,7 +24,7 @@ pub use packing::Packing;
 pub use problem::{Compartment, DiffusionProblem};
 pub use protocol::{Protocol, Pulses};
 pub use result::{DiffusionResult, Population};
-pub use scene::{DiffusionScene, read_diffusion};
+pub use scene::DiffusionScene;
 pub(crate) use start::NO_ROOM;
 pub use start::Start;
 pub use substrate::{Geometry, Substrate};

@@ -5,9 +5,9 @@
 //! orthonormal ones, so a walker only sums its displacements with each of these: its moments.
 
 use super::protocol::{Course, Protocol};
-use super::vector::{Point, of_parts};
 use super::walls::Real;
 use crate::settings::Settings;
+use crate::vector::{Point, of_parts};
 use crate::{Error, Result};
 use astragal_kernel::{Array, Local, Tracer, Val, Var, Vec3};
 use ndarray::Array2;

@@ -56,7 +56,7 @@ impl Compartment {
 ///
 /// // Along a cylinder water is free, and gives exp(-b D). Across it, it can hardly move.
 /// let axon = Substrate::new(Geometry::Cylinder { radius: 2e-6, axis: [0.0, 0.0, 1.0] }, Domain::ENDLESS)?;
-/// let pulses = [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]].map(|direction| Pulses::with_b(1e9, direction, 0.01, 0.03));
+/// let pulses = [[0.0, 0.0, 1.0], [1.0, 0.0, 0.0]].map(|direction| Pulses::from_b(1e9, direction, 0.01, 0.03));
 /// let problem = DiffusionProblem::new(axon, Compartment::new(2e-9), Start::Inside, Protocol::pulsed(&pulses)?)?;
 ///
 /// let [along, across] = problem.solve(&Device::auto().0, Seed::new(1), 10_000)?.signals[..] else { unreachable!() };

@@ -1,7 +1,7 @@
 //! The gradients of each measurement.
 
-use super::vector::{Point, dot, norm, times};
 use crate::error::require;
+use crate::vector::{Point, dot, norm, times};
 use crate::{Error, Result};
 use astragal_gpu_runtime::Hasher;
 use ndarray::{AsArray, Ix3};
@@ -35,7 +35,7 @@ impl Pulses {
     }
 
     /// The same with the gradient that gives this b, in s/m^2. The direction may have any length.
-    pub fn with_b(b: f64, direction: [f64; 3], duration: f64, separation: f64) -> Self {
+    pub fn from_b(b: f64, direction: [f64; 3], duration: f64, separation: f64) -> Self {
         let strength = (b / (separation - duration / 3.0)).sqrt() / (GYROMAGNETIC_RATIO * duration);
         Self::new(
             if b == 0.0 { [0.0; 3] } else { times(direction, strength / norm(direction)) },

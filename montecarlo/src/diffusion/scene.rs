@@ -2,13 +2,13 @@
 
 use super::packing::MOST_RANDOM;
 use super::protocol::MOST_SAMPLES;
-use super::vector::{Point, times, unit};
 use super::{
     Boundary, Compartment, DiffusionProblem, Domain, Geometry, Mesh, Packing, Protocol, Start, Substrate,
     schemes,
 };
 use crate::Result;
 use crate::input::{Folder, Node, Parsed, read_scene};
+use crate::vector::{Point, times, unit};
 use astragal_files::read_array;
 use astragal_gpu_runtime::Seed;
 use astragal_rng::{HostStream, Random};
@@ -31,11 +31,13 @@ pub struct DiffusionScene {
     pub notes: Vec<String>,
 }
 
-/// Reads a scene, and the files that it names, which are looked for beside it.
-pub fn read_diffusion(path: impl AsRef<Path>) -> Result<DiffusionScene> {
-    read_scene(path.as_ref(), |root, folder| {
-        Reader { folder, unit: root.need("unit")?.length_unit()? }.scene(root)
-    })
+impl DiffusionScene {
+    /// Reads a scene, and the files that it names, which are looked for beside it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        read_scene(path.as_ref(), |root, folder| {
+            Reader { folder, unit: root.need("unit")?.length_unit()? }.scene(root)
+        })
+    }
 }
 
 struct Reader<'f> {
@@ -235,7 +237,7 @@ impl Reader<'_> {
             }
             [None, Some(name), None] => about(&name, Protocol::read_camino(self.folder.file(name.text()?))),
             [None, None, Some(name)] => {
-                let gradients = about(&name, read_array(&self.folder.file(name.text()?), MOST_SAMPLES))?;
+                let gradients = about(&name, read_array(self.folder.file(name.text()?), MOST_SAMPLES))?;
                 let gradients =
                     if gradients.ndim() == 2 { gradients.insert_axis(Axis(0)) } else { gradients };
                 let gradients = gradients

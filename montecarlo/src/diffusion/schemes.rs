@@ -1,7 +1,7 @@
 //! Protocols as FSL and Camino save them.
 
-use super::vector::{Point, norm, times};
 use super::{Protocol, Pulses};
+use crate::vector::{Point, norm, times};
 use crate::{Error, Result};
 use astragal_files::{DataReader, Error as FileError, excerpt, fields, numbered_lines, read_text};
 use ndarray::Array2;
@@ -68,7 +68,7 @@ pub(super) fn from_tables(
                 Ok(Pulses::new([0.0; 3], duration, separation))
             }
             _ => direction(vector)
-                .map(|direction| Pulses::with_b(b / M2_PER_MM2, direction, duration, separation)),
+                .map(|direction| Pulses::from_b(b / M2_PER_MM2, direction, duration, separation)),
         };
         pulses.map_err(|problem| format!("measurement {}: {problem}", index + 1))
     };

@@ -2,10 +2,10 @@
 
 use super::domain::Faces;
 use super::substrate::{Built, Form};
-use super::vector::{Point, of_parts};
 use super::walls::{Real, Walls, skin};
 use super::{Boundary, Substrate};
 use crate::settings::{Settings, table};
+use crate::vector::{Point, of_parts};
 use crate::{Error, Result};
 use astragal_gpu_runtime::Buffer;
 use astragal_kernel::{Val, Vec3};

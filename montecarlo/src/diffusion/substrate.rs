@@ -1,10 +1,10 @@
 //! Walls, and the box around them.
 
 use super::domain::Faces;
-use super::vector::{Frame, Point, norm};
 use super::walls::{Circles, Quadric, Triangles};
 use super::{Boundary, Domain, Mesh};
 use crate::settings::Settings;
+use crate::vector::{Frame, Point, norm};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Hasher};
 use astragal_kernel::Float;

@@ -4,11 +4,11 @@ use super::domain::{Faces, NO_AXIS};
 use super::echo::{Echo, Tables};
 use super::start::place;
 use super::substrate::Form;
-use super::vector::{of_parts, parts};
 use super::walls::{self, Ray, Real, Walls};
 use super::{Boundary, DiffusionProblem};
 use crate::Result;
 use crate::settings::Settings;
+use crate::vector::{of_parts, parts};
 use astragal_kernel::{Arguments, Kernel, Total, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
 

@@ -3,7 +3,7 @@
 use super::passes::{State, next_look};
 use super::{Goal, IntegralProblem, IntegralResult, Method, sampling};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Hasher, Job, Run, Seed, Shape, Worker};
+use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Hasher, Job, JobShape, Run, Seed, Worker};
 use astragal_kernel::{KernelJob, Tallies};
 use std::mem;
 use std::ops::Range;
@@ -68,8 +68,8 @@ impl Job for IntegralJob {
         Ok(Hasher::new().digest(self.problem.fingerprint()?).integer(self.seed.value()).finish())
     }
 
-    fn shape(&self) -> Shape {
-        if self.has_passes() { Shape::Passes } else { Shape::OneRound { grain: 1 } }
+    fn shape(&self) -> JobShape {
+        if self.has_passes() { JobShape::Passes } else { JobShape::OneRound { grain: 1 } }
     }
 
     fn start(&self) -> State {

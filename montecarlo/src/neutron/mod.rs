@@ -5,14 +5,14 @@
 //!
 //! ```
 //! use astragal_gpu_runtime::{Device, Seed};
-//! use astragal_montecarlo::neutron::{Aperture, Emission, Guide, Instrument, Monitor, Placement, Source, Spectrum};
+//! use astragal_montecarlo::neutron::{Aperture, Emission, Guide, NeutronProblem, Monitor, Placement, Source, Spectrum};
 //!
 //! // One neutron a second, of 4 Å, into 10 m of supermirror guide.
 //! let window = Aperture::Rectangle { width: 0.03, height: 0.03 };
 //! let spectrum = Spectrum::Wavelengths { range: [4.0, 4.0], flux: 1.0 };
 //! let source = Source::new(window, spectrum, Emission::Divergent { horizontal: 1.1458, vertical: 1.1458 })?;
-//! let instrument = Instrument::new(source)
-//!     .with("guide", Placement::at([0.0; 3]), Guide::new(0.03, 0.03, 10.0))?
+//! let instrument = NeutronProblem::new(source)
+//!     .with_component("guide", Placement::at([0.0; 3]), Guide::new(0.03, 0.03, 10.0))?
 //!     .with_monitor("exit", Placement::at([0.0, 0.0, 10.0]).relative_to("guide"), Monitor::new(window, &[]))?;
 //!
 //! let result = instrument.solve(&Device::auto().0, Seed::new(1), 1_000_000)?;
@@ -29,11 +29,11 @@ mod chopper;
 mod component;
 mod dispersion;
 mod guide;
-mod instrument;
 mod mirror;
 mod monitor;
 mod parameters;
 mod placement;
+mod problem;
 mod ray;
 mod result;
 mod sample;
@@ -50,13 +50,13 @@ pub use chopper::DiskChopper;
 pub use component::{Arm, Component, Neutron};
 pub use dispersion::Dispersion;
 pub use guide::Guide;
-pub use instrument::Instrument;
 pub use mirror::Supermirror;
 pub use monitor::{Axis, Monitor, Quantity};
 pub use placement::Placement;
+pub use problem::NeutronProblem;
 pub use result::{NeutronResult, Reading, Recording};
 pub use sample::Sample;
-pub use scene::{InstrumentScene, read_instrument};
+pub use scene::NeutronScene;
 pub use shape::Shape;
 pub use source::{Emission, Source};
 pub use spectrum::{Maxwellian, Spectrum};

@@ -1,6 +1,7 @@
 //! Where a component is, and which way it faces.
 
 use super::units::{Allowed, COORDINATE, GRAVITY};
+use crate::vector::dot;
 use std::array::from_fn;
 
 /// A component's origin and rotation, in the frame of the source or of an earlier component.
@@ -109,8 +110,4 @@ impl Step<f64> {
             gravity: self.gravity.map(vector),
         }
     }
-}
-
-fn dot(a: [f64; 3], b: [f64; 3]) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 }

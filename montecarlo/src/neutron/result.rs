@@ -1,10 +1,10 @@
 //! What the monitors and recorders have seen.
 
 use super::bands::Moments;
-use super::instrument::Role;
+use super::problem::Role;
 use super::source::COLUMNS;
 use super::transport::{STOPPED, records_of};
-use super::{Axis, Instrument};
+use super::{Axis, NeutronProblem};
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::Tallies;
@@ -53,7 +53,7 @@ pub struct Recording {
 }
 
 impl NeutronResult {
-    pub(super) fn new(instrument: &Instrument, tallies: &Tallies) -> Result<Self> {
+    pub(super) fn new(instrument: &NeutronProblem, tallies: &Tallies) -> Result<Self> {
         let (rays, scale) = (tallies.items(), instrument.source.scale);
         let (mut monitors, mut recordings) = (Vec::new(), Vec::new());
         for (index, part) in instrument.parts.iter().enumerate() {

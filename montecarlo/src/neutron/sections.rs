@@ -3,8 +3,8 @@
 //! A curved or elliptic guide has a hundred sections. Written out one by one, they take minutes to compile for a GPU.
 
 use super::Neutron;
-use super::instrument::Part;
 use super::placement::Frame;
+use super::problem::Part;
 use astragal_kernel::{Float, Val};
 use std::iter::once;
 

@@ -5,13 +5,13 @@
 
 use super::bands::{Bands, GREATEST_WEIGHT};
 use super::component::AnyComponent;
-use super::instrument::{Part, Role};
 use super::parameters::Parameters;
 use super::placement::{Frame, Step};
+use super::problem::{Part, Role};
 use super::ray::Ray;
 use super::sections;
 use super::source::COLUMNS;
-use super::{Instrument, Neutron};
+use super::{Neutron, NeutronProblem};
 use crate::Result;
 use crate::settings::Settings;
 use astragal_gpu_runtime::Digest;
@@ -35,7 +35,7 @@ pub(super) fn records_of(part: usize) -> String {
 /// How a component is traced in one precision.
 type Act<F> = fn(&dyn AnyComponent, &Neutron<'_, F>);
 
-pub(super) fn trace<F: Float>(instrument: &Instrument, act: Act<F>) -> Result<Traced> {
+pub(super) fn trace<F: Float>(instrument: &NeutronProblem, act: Act<F>) -> Result<Traced> {
     let mut fingerprint = None;
     let (kernel, arguments) = Settings::trace("neutrons", |settings| {
         let parameters = Parameters::new(settings, instrument.outputs().count());
@@ -46,7 +46,7 @@ pub(super) fn trace<F: Float>(instrument: &Instrument, act: Act<F>) -> Result<Tr
     Ok(Traced { kernel, arguments, fingerprint: fingerprint.expect("the kernel has been traced")? })
 }
 
-fn follow<F: Float>(instrument: &Instrument, parameters: &Parameters<'_>, act: Act<F>) {
+fn follow<F: Float>(instrument: &NeutronProblem, parameters: &Parameters<'_>, act: Act<F>) {
     let k = &parameters.settings.k;
     let (rng, stopped) = (Stream::for_item(k, "neutron"), k.histogram(STOPPED, 1));
     let (Ray { position, velocity, time, .. }, weight) = instrument.source.emit::<F>(parameters, rng);

@@ -2,7 +2,7 @@
 
 use astragal_kernel::{Bundle, Float, Tracer, Val};
 
-/// A payoff of one's own, for [`OptionProblem::with_payoff`](super::OptionProblem::with_payoff).
+/// A payoff of one's own, for [`OptionProblem::from_payoff`](super::OptionProblem::from_payoff).
 ///
 /// It follows a path with a state, and pays at maturity. Its methods are traced several times, once for each twin of a
 /// path that the Greeks and antithetic sampling need.
@@ -30,7 +30,7 @@ use astragal_kernel::{Bundle, Float, Tracer, Val};
 /// }
 ///
 /// let market = Market { spot: 100.0, rate: 0.05, dividend: 0.0, volatility: 0.2 };
-/// let problem = OptionProblem::with_payoff("lookback", market, 1.0, 52, Lookback)?;
+/// let problem = OptionProblem::from_payoff("lookback", market, 1.0, 52, Lookback)?;
 /// assert!((12.0..13.0).contains(&problem.solve(&Device::auto().0, Seed::new(1), 20_000)?.price.value));
 /// # Ok::<(), astragal_montecarlo::Error>(())
 /// ```

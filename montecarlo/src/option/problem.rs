@@ -54,7 +54,7 @@ impl OptionProblem {
 
     /// An option with a payoff of one's own, in that payoff's precision, on paths of equal steps. It may use
     /// [parameters and arrays](Self::with_arguments). Saved runs know it by its name.
-    pub fn with_payoff<F: Float>(
+    pub fn from_payoff<F: Float>(
         name: &str,
         market: Market,
         maturity: f64,

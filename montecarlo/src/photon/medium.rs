@@ -7,6 +7,8 @@ use std::ops::{Range, RangeInclusive};
 /// In cm/ps.
 pub(super) const LIGHT_SPEED: f64 = 0.029_979_245_8;
 
+pub(super) const CM_PER_M: f64 = 100.0;
+
 /// Lengths and coefficients stay where their squares and products fit an `f32`.
 pub(super) const MAGNITUDES: RangeInclusive<f64> = 1e-12..=1e12;
 

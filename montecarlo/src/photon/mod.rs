@@ -1,10 +1,10 @@
 //! Light in scattering media. Lengths are in cm, times in ps and angles in radians.
 //!
-//! [`LayeredProblem`] is the job of MCML: a pencil beam on plane layers. [`read_mci`] reads that program's input
+//! [`LayeredProblem`] is the job of MCML: a pencil beam on plane layers. [`MciFile::read`] reads that program's input
 //! files, and [`LayeredResult::write_mco`] writes its output.
 //!
 //! [`VoxelProblem`] is the job of MCX: any [`Source`] on a labelled volume, with time gates and [`Detector`]s.
-//! [`read_mcx`] reads that program's input files.
+//! [`McxFile::read`] reads that program's input files.
 //!
 //! Both can record the photons that reach detectors, and sweep over sets of optical properties.
 //!
@@ -30,11 +30,10 @@ pub use detector::{Detections, Detector};
 pub use gates::Gates;
 pub use imaging::{
     Camera, Column, Facing, ImagingProblem, ImagingResult, ImagingScene, Lens, Limits, Mask, Pixel, Target,
-    read_imaging,
 };
-pub use layered::{Axis, Escape, Grid, Layer, LayeredProblem, LayeredResult, MciFile, MciRun, read_mci};
+pub use layered::{Axis, Escape, Grid, Layer, LayeredProblem, LayeredResult, MciFile, MciRun};
 pub use medium::Medium;
-pub use sensors::{Fit, Observation, SensorProblem, SensorResult, SensorScene, read_sensors};
+pub use sensors::{Fit, Observation, SensorProblem, SensorResult, SensorScene};
 pub(crate) use source::SOURCE_MISSES;
 pub use source::{Beam, Source};
-pub use voxel::{McxFile, Quantity, Shape, VoxelProblem, VoxelResult, read_mcx};
+pub use voxel::{McxFile, Quantity, Shape, VoxelProblem, VoxelResult};

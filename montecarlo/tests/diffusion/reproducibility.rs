@@ -6,7 +6,7 @@ use astragal_montecarlo::diffusion::Packing;
 use astragal_testing::{devices, same_on_every_device};
 
 fn problems() -> [DiffusionProblem; 3] {
-    let pulses = [Pulses::with_b(1e9, X, 0.005, 0.02), Pulses::with_b(2e9, [1.0; 3], 0.002, 0.01)];
+    let pulses = [Pulses::from_b(1e9, X, 0.005, 0.02), Pulses::from_b(2e9, [1.0; 3], 0.002, 0.01)];
     let radii = Vec::from_iter((1..30).map(|size| f64::from(size) * 0.1 * UM));
     let mut inside = Compartment::new(1e-9);
     inside.t2 = 0.05;

@@ -10,7 +10,7 @@ use ndarray::{Array3, array};
 fn free_water_gives_the_exponential_for_any_timing() {
     let timings = [(1e9, 0.03, 0.04), (5e8, 1e-5, 0.0333), (2e8, 0.011, 0.011), (0.0, 0.01, 0.02)];
     let pulses =
-        timings.map(|(b, duration, separation)| Pulses::with_b(b, [1.0, -2.0, 2.0], duration, separation));
+        timings.map(|(b, duration, separation)| Pulses::from_b(b, [1.0, -2.0, 2.0], duration, separation));
     for (domain, precision) in
         [(Domain::ENDLESS, Precision::F32), (cube(3.0 * UM, Boundary::Periodic), Precision::F64)]
     {
@@ -149,7 +149,7 @@ fn cylinders_and_spheres_match_misst_as_shapes_and_as_meshes() {
                     .map(|word| word.parse::<f64>().unwrap()),
             );
             let pulses = (0..100).map(|index| {
-                Pulses::with_b(
+                Pulses::from_b(
                     1.0 + f64::from(index) * (3e9 - 1.0) / 99.0,
                     X,
                     f64::from(milliseconds) * 1e-3,

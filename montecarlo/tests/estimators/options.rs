@@ -235,7 +235,7 @@ impl Payoff<f32> for NoTouch {
 fn a_payoff_of_ones_own_has_parameters_and_greeks() {
     // Without drift in the logarithm, the reflection principle gives the probability.
     let market = Market { spot: 100.0, rate: 0.02, dividend: 0.0, volatility: 0.2 };
-    let problem = OptionProblem::with_payoff("no touch", market, 1.0, 5, NoTouch)
+    let problem = OptionProblem::from_payoff("no touch", market, 1.0, 5, NoTouch)
         .unwrap()
         .with_greeks(true)
         .with_control_variate(true);

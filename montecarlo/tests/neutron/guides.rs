@@ -4,7 +4,7 @@ use super::{
     WAVELENGTH_TIMES_SPEED, WINDOW, assert_near, at, beam, listed, read, solve, solve_sorted, survivors,
 };
 use astragal_gpu_runtime::{Device, Precision, Seed};
-use astragal_montecarlo::neutron::{Aperture, Arm, Guide, Instrument, Monitor, Placement, Slit};
+use astragal_montecarlo::neutron::{Aperture, Arm, Guide, Monitor, NeutronProblem, Placement, Slit};
 use astragal_testing::{assert_agrees, assert_compiles};
 use std::f64::consts::PI;
 
@@ -32,7 +32,7 @@ fn unfolding_and_bouncing_give_the_same_rays() {
     let mut nearly = straight;
     nearly.exit[0] += 1e-15;
     let [unfolded, bounced] = [straight, nearly]
-        .map(|guide| survivors(beam(4.0, 0.03).with("guide", at(0.1), guide).unwrap(), 20_000));
+        .map(|guide| survivors(beam(4.0, 0.03).with_component("guide", at(0.1), guide).unwrap(), 20_000));
     assert!(unfolded.nrows() > 5000 && unfolded.dim() == bounced.dim());
     for ((index, &first), &second) in unfolded.indexed_iter().zip(&bounced) {
         assert_near(
@@ -59,7 +59,7 @@ fn one_reflection_follows_the_coating_s_curve() {
         let mut guide = Guide::new(0.03, 0.03, 0.03 * 1000.0 / across);
         guide.coating.m = m;
         let instrument =
-            listed(&[[0.0, 0.0, 0.0, across, 0.0, 1000.0, 0.0, 1.0]]).with("guide", at(0.0), guide);
+            listed(&[[0.0, 0.0, 0.0, across, 0.0, 1000.0, 0.0, 1.0]]).with_component("guide", at(0.0), guide);
         assert_near(
             "reflectivity",
             survivors(instrument.unwrap(), 1).column(7).sum(),
@@ -71,11 +71,11 @@ fn one_reflection_follows_the_coating_s_curve() {
 
 #[test]
 fn sections_that_touch_act_as_one_guide() {
-    let section = |instrument: Instrument, index: u32| {
+    let section = |instrument: NeutronProblem, index: u32| {
         let placement = at(if index == 0 { 0.0 } else { 0.1 }).relative_to("previous");
-        instrument.with(&format!("section{index}"), placement, Guide::new(0.03, 0.03, 0.1)).unwrap()
+        instrument.with_component(&format!("section{index}"), placement, Guide::new(0.03, 0.03, 0.1)).unwrap()
     };
-    let whole = beam(4.0, 0.02).with("guide", at(0.0), Guide::new(0.03, 0.03, 2.0)).unwrap();
+    let whole = beam(4.0, 0.02).with_component("guide", at(0.0), Guide::new(0.03, 0.03, 2.0)).unwrap();
     let parts = (0..20).fold(beam(4.0, 0.02), section);
     assert_compiles(parts.kernel().unwrap().cuda());
     let [whole, parts] =
@@ -92,10 +92,11 @@ fn a_row_of_guides_has_the_bits_of_its_sections_written_out() {
             let mut guide = Guide::new(0.03, 0.03 - 0.001 * f64::from(index), 1.0);
             (guide.exit[1], guide.coating.m) = (guide.entrance[1] - 0.001, 1.0 + f64::from(index % 3));
             let placement = at(1.0).rotated([0.0, 0.05 * f64::from(index % 2), 0.0]).relative_to("previous");
-            instrument = instrument.with(&format!("g{index}"), placement, guide).unwrap();
+            instrument = instrument.with_component(&format!("g{index}"), placement, guide).unwrap();
             if apart {
-                instrument =
-                    instrument.with(&format!("a{index}"), at(0.0).relative_to("previous"), Arm).unwrap();
+                instrument = instrument
+                    .with_component(&format!("a{index}"), at(0.0).relative_to("previous"), Arm)
+                    .unwrap();
             }
         }
         assert_compiles(instrument.kernel().unwrap().cuda());
@@ -110,8 +111,9 @@ fn a_curved_guide_of_many_sections_and_monitors_fits_a_launch() {
     let mut instrument = beam(4.0, 0.002).with_gravity(true);
     for index in 0..100 {
         let placement = at(0.5).rotated([0.0, 0.01, 0.0]).relative_to("previous");
-        instrument =
-            instrument.with(&format!("g{index}"), placement, perfect(Guide::new(0.03, 0.03, 0.5))).unwrap();
+        instrument = instrument
+            .with_component(&format!("g{index}"), placement, perfect(Guide::new(0.03, 0.03, 0.5)))
+            .unwrap();
         if index % 10 < 4 {
             let monitor = Monitor::new(None, &[]);
             instrument = instrument
@@ -134,7 +136,7 @@ fn perfect_walls_keep_every_slow_neutron_and_its_energy() {
     flared.exit = [0.04, 0.05];
     let instrument = beam(100.0, 0.02)
         .with_gravity(true)
-        .with("guide", at(0.0).rotated([0.01, 0.0, 0.0]), flared)
+        .with_component("guide", at(0.0).rotated([0.01, 0.0, 0.0]), flared)
         .unwrap();
     let exit = Monitor::new(Aperture::Rectangle { width: 0.040_001, height: 0.050_001 }, &[]);
     let watched = instrument.clone().with_monitor("exit", at(20.0).relative_to("guide"), exit).unwrap();
@@ -157,7 +159,7 @@ fn a_funnel_turns_neutrons_back() {
     let mut funnel = perfect(Guide::new(0.03, 0.03, 0.1));
     funnel.exit = [0.003, 0.03];
     let neutrons = [0.001, 0.014].map(|x| [x, 0.0, 0.0, 0.0, 0.0, 1000.0, 0.0, 1.0]);
-    let through = survivors(listed(&neutrons).with("funnel", at(0.0), funnel).unwrap(), 2);
+    let through = survivors(listed(&neutrons).with_component("funnel", at(0.0), funnel).unwrap(), 2);
     assert_eq!((through.nrows(), through[[0, 0]]), (1, 0.001));
 }
 
@@ -168,14 +170,14 @@ fn neutrons_fall_along_parabolas() {
     let floor = |y| Placement::at([0.0, y, 0.0]).rotated([90.0, 0.0, 0.0]);
     // A wall, a ceiling on the way up, and a floor on the way down.
     for (placement, time) in [(at(5.0), 0.5), (floor(9.81 * 0.375), 0.5), (floor(-9.81 * 1.5), 3.0)] {
-        let neutron = survivors(thrown().with("plane", placement, wide).unwrap(), 1);
+        let neutron = survivors(thrown().with_component("plane", placement, wide).unwrap(), 1);
         let expected =
             [0.0, 9.81 * (time - 0.5 * time * time), 10.0 * time, 0.0, 9.81 * (1.0 - time), 10.0, time, 1.0];
         assert_eq!(neutron.nrows(), 1);
         neutron.iter().zip(expected).for_each(|(&value, truth)| assert_near("the state", value, truth, 1e-9));
     }
     for beyond_reach in [floor(5.0), at(-1.0)] {
-        assert_eq!(survivors(thrown().with("plane", beyond_reach, wide).unwrap(), 1).nrows(), 0);
+        assert_eq!(survivors(thrown().with_component("plane", beyond_reach, wide).unwrap(), 1).nrows(), 0);
     }
 }
 
@@ -183,7 +185,7 @@ fn neutrons_fall_along_parabolas() {
 fn endless_reflections_are_given_up_and_counted() {
     let neutrons = [[0.0, 0.0, 0.0, 10.0, 0.0, 0.01, 0.0, 1.0], [0.0, 0.0, 0.0, 0.0, 0.0, 1000.0, 0.0, 1.0]];
     for gravity in [false, true] {
-        let instrument = listed(&neutrons).with_gravity(gravity).with(
+        let instrument = listed(&neutrons).with_gravity(gravity).with_component(
             "guide",
             at(0.0),
             perfect(Guide::new(0.03, 0.03, 1.0)),

@@ -11,8 +11,8 @@ mod sources;
 use astragal_gpu_runtime::{Device, Precision, Seed};
 use astragal_montecarlo::Result;
 use astragal_montecarlo::neutron::{
-    Aperture, Axis, Emission, Instrument, Monitor, NeutronResult, Placement, Quantity, Source, Spectrum,
-    read_instrument,
+    Aperture, Axis, Emission, Monitor, NeutronProblem, NeutronResult, NeutronScene, Placement, Quantity,
+    Source, Spectrum,
 };
 use astragal_testing::same_on_every_device;
 use ndarray::{Array2, aview2};
@@ -38,24 +38,24 @@ fn line(wavelength: f64) -> Spectrum {
 }
 
 /// One neutron a second through the window, with slopes up to this.
-fn beam(wavelength: f64, slope: f64) -> Instrument {
+fn beam(wavelength: f64, slope: f64) -> NeutronProblem {
     let angle = libm::atan(slope).to_degrees();
     let emission = Emission::Divergent { horizontal: angle, vertical: angle };
-    Instrument::new(Source::new(WINDOW, line(wavelength), emission).unwrap())
+    NeutronProblem::new(Source::new(WINDOW, line(wavelength), emission).unwrap())
 }
 
-fn listed(neutrons: &[[f64; 8]]) -> Instrument {
-    Instrument::new(Source::from_neutrons(aview2(neutrons)).unwrap())
+fn listed(neutrons: &[[f64; 8]]) -> NeutronProblem {
+    NeutronProblem::new(Source::from_neutrons(aview2(neutrons)).unwrap())
 }
 
-fn read(text: &str) -> Result<Instrument> {
+fn read(text: &str) -> Result<NeutronProblem> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("in.toml"), text).unwrap();
-    Ok(read_instrument(folder.path().join("in.toml"))?.instrument)
+    Ok(NeutronScene::read(folder.path().join("in.toml"))?.problem)
 }
 
 /// The result that every device gives.
-fn solve(instrument: &Instrument, rays: u64) -> NeutronResult {
+fn solve(instrument: &NeutronProblem, rays: u64) -> NeutronResult {
     let solve = |device: &Device| instrument.solve(device, Seed::new(1), rays).unwrap();
     let result = solve(&Device::cpu());
     same_on_every_device(|device| if device.is_gpu() { solve(device).digest() } else { result.digest() });
@@ -63,12 +63,12 @@ fn solve(instrument: &Instrument, rays: u64) -> NeutronResult {
 }
 
 /// With a last monitor that counts all neutrons.
-fn solve_sorted(instrument: Instrument, axes: &[Axis], rays: u64) -> NeutronResult {
+fn solve_sorted(instrument: NeutronProblem, axes: &[Axis], rays: u64) -> NeutronResult {
     solve(&instrument.with_monitor("all", at(0.0), Monitor::new(None, axes)).unwrap(), rays)
 }
 
 /// The neutrons that get through, in `f64` and in the source's frame.
-fn survivors(instrument: Instrument, rays: u64) -> Array2<f64> {
+fn survivors(instrument: NeutronProblem, rays: u64) -> Array2<f64> {
     let instrument = instrument.with_recorder("last", at(0.0)).unwrap().with_precision(Precision::F64);
     solve(&instrument, rays).recordings.pop().unwrap().neutrons
 }

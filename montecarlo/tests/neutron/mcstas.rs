@@ -2,11 +2,11 @@
 
 use super::{read, solve};
 use astragal_gpu_runtime::Precision;
-use astragal_montecarlo::neutron::Instrument;
+use astragal_montecarlo::neutron::NeutronProblem;
 use astragal_testing::assert_compiles;
 
 /// Each bin, and each monitor's total, must agree within four standard errors, which for a total are below 1 %.
-fn assert_matches(case: &str, instrument: &Instrument, rays: u64) {
+fn assert_matches(case: &str, instrument: &NeutronProblem, rays: u64) {
     let result = solve(instrument, rays);
     assert_eq!(result.stopped, 0);
     for reading in &result.monitors {
@@ -34,7 +34,7 @@ fn assert_matches(case: &str, instrument: &Instrument, rays: u64) {
     }
 }
 
-fn sample(settings: &str) -> Instrument {
+fn sample(settings: &str) -> NeutronProblem {
     read(&include_str!("mcstas/sample.toml").replace("# The tests put the shape here.", settings)).unwrap()
 }
 

@@ -5,7 +5,7 @@ use super::{
     solve_sorted, survivors,
 };
 use astragal_gpu_runtime::{Device, Seed};
-use astragal_montecarlo::neutron::{Aperture, BeamStop, Guide, Instrument, Monitor, Placement, Quantity};
+use astragal_montecarlo::neutron::{Aperture, BeamStop, Guide, Monitor, NeutronProblem, Placement, Quantity};
 use astragal_testing::assert_compiles;
 use std::f64::consts::TAU;
 
@@ -57,7 +57,7 @@ fn weights_of_any_size_keep_their_digits_and_their_errors() {
 
 #[test]
 fn errors_match_the_spread_between_seeds() {
-    let instrument = beam(4.0, 0.02).with("guide", at(0.0), Guide::new(0.03, 0.03, 10.0)).unwrap();
+    let instrument = beam(4.0, 0.02).with_component("guide", at(0.0), Guide::new(0.03, 0.03, 10.0)).unwrap();
     let instrument = instrument
         .with_monitor("exit", at(10.0), Monitor::new(WINDOW, &[axis(Quantity::X, [-1.0, 1.0], 2)]))
         .unwrap();
@@ -70,12 +70,12 @@ fn errors_match_the_spread_between_seeds() {
 
 #[test]
 fn monitors_and_missed_beam_stops_leave_neutrons_alone() {
-    let guided = |start: Instrument| {
-        survivors(start.with("guide", at(1.0), Guide::new(0.03, 0.03, 2.0)).unwrap(), 1000)
+    let guided = |start: NeutronProblem| {
+        survivors(start.with_component("guide", at(1.0), Guide::new(0.03, 0.03, 2.0)).unwrap(), 1000)
     };
     let far = Placement::at([0.3, 0.0, 50.0]).rotated([10.0, 20.0, 30.0]);
     let watched = beam(4.0, 0.02).with_monitor("far", far, Monitor::new(WINDOW, &[])).unwrap();
-    let behind = watched.with("stop", at(-1.0), BeamStop(Aperture::Disk { radius: 10.0 })).unwrap();
+    let behind = watched.with_component("stop", at(-1.0), BeamStop(Aperture::Disk { radius: 10.0 })).unwrap();
     let (plain, disturbed) = (guided(beam(4.0, 0.02)), guided(behind));
     assert!(plain.nrows() > 300);
     assert_eq!(plain, disturbed);

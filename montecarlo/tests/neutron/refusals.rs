@@ -3,7 +3,7 @@
 use super::{SPECTROMETER, at, beam, listed, read};
 use astragal_gpu_runtime::{Device, Seed};
 use astragal_montecarlo::Result;
-use astragal_montecarlo::neutron::{Arm, Dispersion, Guide, Instrument, Source};
+use astragal_montecarlo::neutron::{Arm, Dispersion, Guide, NeutronProblem, Source};
 use astragal_testing::on_every_device;
 use ndarray::{Array1, Array2, array};
 
@@ -66,17 +66,18 @@ fn a_file_s_mistakes_are_named() {
 
 #[test]
 fn instruments_past_a_limit_are_refused() {
-    let arms = (0..101)
-        .try_fold(beam(4.0, 0.0), |instrument, index| instrument.with(&format!("a{index}"), at(0.0), Arm));
+    let arms = (0..101).try_fold(beam(4.0, 0.0), |instrument, index| {
+        instrument.with_component(&format!("a{index}"), at(0.0), Arm)
+    });
     assert_refused(arms, "101 components, with each row of guides as one, which is past the limit of 100");
-    let section = |instrument: Instrument, index| {
-        instrument.with(&format!("g{index}"), at(0.0), Guide::new(1.0, 1.0, 1.0))
+    let section = |instrument: NeutronProblem, index| {
+        instrument.with_component(&format!("g{index}"), at(0.0), Guide::new(1.0, 1.0, 1.0))
     };
     assert_refused(
         (0..1001).try_fold(beam(4.0, 0.0), section),
         "1001 components, which is past the limit of 1000",
     );
-    let record = |instrument: Instrument, index| instrument.with_recorder(&format!("r{index}"), at(0.0));
+    let record = |instrument: NeutronProblem, index| instrument.with_recorder(&format!("r{index}"), at(0.0));
     assert_refused((0..41).try_fold(beam(4.0, 0.0), record), "41 monitors and recorders");
 
     let three = record(listed(&[[0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 1.0]; 3]), 0).unwrap();

@@ -3,7 +3,7 @@
 use super::{SPECTROMETER, at, beam, read, solve, solve_sorted};
 use astragal_gpu_runtime::{Control, Device, Job, Precision, Run, Seed};
 use astragal_kernel::Float;
-use astragal_montecarlo::neutron::{Component, Instrument, Monitor, Neutron};
+use astragal_montecarlo::neutron::{Component, Monitor, Neutron, NeutronProblem};
 use astragal_rng::Random;
 use astragal_testing::{assert_agrees, assert_compiles, devices, on_every_device};
 
@@ -87,8 +87,8 @@ impl Component for Filter {
     }
 }
 
-fn filtered(version: u32, depth_per_angstrom: f64, gain: f64) -> astragal_montecarlo::Result<Instrument> {
-    beam(4.0, 0.01).with("filter", at(1.0), Filter { version, depth_per_angstrom, gain })
+fn filtered(version: u32, depth_per_angstrom: f64, gain: f64) -> astragal_montecarlo::Result<NeutronProblem> {
+    beam(4.0, 0.01).with_component("filter", at(1.0), Filter { version, depth_per_angstrom, gain })
 }
 
 #[test]
@@ -107,8 +107,9 @@ fn a_user_s_component_runs_in_both_precisions() {
 
 #[test]
 fn a_user_s_component_is_identified_and_checked() {
-    let watched =
-        |instrument: Instrument| instrument.with_monitor("end", at(2.0), Monitor::new(None, &[])).unwrap();
+    let watched = |instrument: NeutronProblem| {
+        instrument.with_monitor("end", at(2.0), Monitor::new(None, &[])).unwrap()
+    };
     let [first, same, revised, thicker] =
         [(1, 0.25), (1, 0.25), (2, 0.25), (1, 0.5)].map(|(version, depth)| {
             watched(filtered(version, depth, 1.0).unwrap())

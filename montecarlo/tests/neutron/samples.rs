@@ -58,8 +58,9 @@ fn absorption_follows_beer_s_law_and_the_inverse_of_the_speed() {
         (cylinder, [90.0, 0.0, 0.0], 0.011, 0.0),
     ] {
         let instrument = listed(&[[x, 0.0, 0.0, 0.0, 0.0, 1100.0, 0.0, 1.0]]);
-        let instrument =
-            instrument.with("sample", at(30.0).rotated(rotation), Sample::new(shape, 0.0, 20.0)).unwrap();
+        let instrument = instrument
+            .with_component("sample", at(30.0).rotated(rotation), Sample::new(shape, 0.0, 20.0))
+            .unwrap();
         let passed = solve_sorted(instrument, &[], 1).monitors[0].intensity.value;
         assert_near(&format!("{shape:?}"), passed, libm::exp(-40.0 * path), 1e-4);
     }
@@ -71,7 +72,7 @@ fn a_slab_reflects_and_transmits_what_van_de_hulst_found() {
     for forced_share in [None, Some(0.3)] {
         let mut sample = Sample::new(SLAB, 100.0, 0.0);
         sample.forced_share = forced_share;
-        let instrument = beam(4.0, 0.0).with("slab", at(1.0), sample).unwrap();
+        let instrument = beam(4.0, 0.0).with_component("slab", at(1.0), sample).unwrap();
         let reading =
             solve_sorted(instrument, &[axis(Quantity::ScatteringAngle, [0.0, 180.0], 2)], 1_000_000)
                 .monitors
@@ -87,7 +88,8 @@ fn gravity_decides_whether_a_sample_is_hit() {
     let hit = |y| {
         let instrument = listed(&[[0.0, 0.0, 0.0, 0.0, 0.0, 200.0, 0.0, 1.0]]).with_gravity(true);
         let sample = Sample::new(Shape::Sphere { radius: 0.001 }, 0.0, 50.0);
-        survivors(instrument.with("sample", Placement::at([0.0, y, 20.0]), sample).unwrap(), 1)[[0, 7]]
+        survivors(instrument.with_component("sample", Placement::at([0.0, y, 20.0]), sample).unwrap(), 1)
+            [[0, 7]]
     };
     assert_eq!(hit(0.0), 1.0);
     assert_near("weight", hit(-0.04905), libm::exp(-1.1), 1e-4);
@@ -96,8 +98,9 @@ fn gravity_decides_whether_a_sample_is_hit() {
 #[test]
 fn endless_scattering_is_given_up_and_counted() {
     let instrument = listed(&[[0.0, 0.0, 0.0, 0.0, 0.0, 1000.0, 0.0, 1.0]]);
-    let instrument =
-        instrument.with("sample", at(0.0), Sample::new(Shape::Sphere { radius: 1.0 }, 1e9, 0.0)).unwrap();
+    let instrument = instrument
+        .with_component("sample", at(0.0), Sample::new(Shape::Sphere { radius: 1.0 }, 1e9, 0.0))
+        .unwrap();
     let result = solve_sorted(instrument, &[], 50);
     assert_eq!((result.stopped, result.monitors[0].counts.sum()), (50, 0));
 }
@@ -138,7 +141,7 @@ fn a_thin_sample_shows_its_dispersion_on_a_map() {
     let mut sample = Sample::new(Shape::Sphere { radius: 0.005 }, 1e-4, 0.0);
     (sample.dispersion, sample.forced_share, sample.order) = (Some(mode()), Some(1.0), Some(1));
     let incident = [0.0, 0.0, 0.0, 0.0, 0.0, 2000.0, 0.0, 1.0];
-    let instrument = listed(&[incident]).with("sample", at(1.0), sample).unwrap();
+    let instrument = listed(&[incident]).with_component("sample", at(1.0), sample).unwrap();
     let neutrons = survivors(instrument.clone(), 1000);
     assert!(neutrons.nrows() > 500);
     for neutron in neutrons.rows() {

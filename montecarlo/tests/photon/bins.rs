@@ -19,7 +19,7 @@ fn a_beam_that_does_not_scatter_follows_beer_and_lambert() {
         [layer(1.0, 2.0, 0.0, 0.0, 0.25), layer(1.0, 0.0, 0.0, 0.0, 0.2), layer(1.0, 3.0, 0.0, 0.0, 0.35)];
     let beam = |z: f64| libm::exp(-2.0 * z.min(0.25) - 3.0 * (z - 0.45).max(0.0));
     on_every_device(|device| {
-        let light = solve(&in_air(&layers, grid(2, 6, 0.1).with_errors()), device, 2_000_000);
+        let light = solve(&in_air(&layers, grid(2, 6, 0.1).with_bin_errors(true)), device, 2_000_000);
         let (absorption, fluence, volume) = (light.absorption(), light.fluence(), PI * 0.01 * 0.1);
         for cell in 0..6 {
             let top = 0.1 * cell as f64;
@@ -44,7 +44,7 @@ fn a_beam_that_does_not_scatter_follows_beer_and_lambert() {
 fn a_layer_that_hardly_scatters_has_its_fluence_and_its_scattered_light() {
     let water = layer(1.0, 4e-4, 1e-2, 0.0, 0.1);
     on_every_device(|device| {
-        let light = solve(&in_air(&[water], grid(1, 10, 0.01).with_errors()), device, 1_000_000);
+        let light = solve(&in_air(&[water], grid(1, 10, 0.01).with_bin_errors(true)), device, 1_000_000);
         let fluence = light.fluence();
         for cell in 0..10 {
             // What scattering adds to the beam or takes from it is of the order of the optical depth, 1e-3.
@@ -61,7 +61,8 @@ fn fluence_in_a_window_counts_the_light_both_ways() {
     // Over a black medium of another index, the beam bounces between faces that reflect 0.25 and 1/9.
     let layers = [layer(3.0, 0.0, 0.0, 0.0, 1.0), layer(1.5, 1e6, 0.0, 0.0, 1.0)];
     on_every_device(|device| {
-        let fluence = solve(&in_air(&layers, grid(1, 1, 1.0).with_errors()), device, 500_000).fluence();
+        let fluence =
+            solve(&in_air(&layers, grid(1, 1, 1.0).with_bin_errors(true)), device, 500_000).fluence();
         assert_agrees(
             "fluence",
             bin(&fluence, [0, 0]).scaled(PI),
@@ -88,7 +89,8 @@ fn chandrasekhar(albedo: f64) -> impl Fn(f64) -> f64 {
 fn reflectance_by_angle_follows_chandrasekhars_law() {
     let h = chandrasekhar(0.8);
     on_every_device(|device| {
-        let problem = in_air(&[layer(1.0, 2.0, 8.0, 0.0, 1e8)], grid(3, 1, 0.1).with_angles(6).with_errors());
+        let problem =
+            in_air(&[layer(1.0, 2.0, 8.0, 0.0, 1e8)], grid(3, 1, 0.1).with_angles(6).with_bin_errors(true));
         let by_angle = solve(&problem, device, 1_000_000).reflected().by_angle;
         for angle in 0..6 {
             let [high, low] = [angle, angle + 1].map(|edge| libm::cos(edge as f64 * PI / 12.0));
@@ -150,7 +152,7 @@ fn times_of_flight_reweight_to_an_absorbing_slab() {
 
 #[test]
 fn errors_of_bins_match_the_scatter_between_seeds() {
-    let problem = in_air(&THREE_LAYERS, grid(12, 12, 0.02).with_errors());
+    let problem = in_air(&THREE_LAYERS, grid(12, 12, 0.02).with_bin_errors(true));
     let fields = [1, 2, 3, 4, 5, 6]
         .map(|seed| problem.solve(&Device::cpu(), Seed::new(seed), 20_000).unwrap().fluence());
     let squares = fields.chunks(2).map(|pair| {

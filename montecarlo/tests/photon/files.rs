@@ -2,7 +2,7 @@
 
 use super::{THREE_LAYERS, grid, in_air, layer};
 use astragal_gpu_runtime::{Device, Seed};
-use astragal_montecarlo::photon::{Axis, Grid, LayeredProblem, MciFile, read_mci};
+use astragal_montecarlo::photon::{Axis, Grid, LayeredProblem, MciFile};
 use astragal_testing::{data, seeded};
 use proptest::prelude::*;
 use std::collections::BTreeMap;
@@ -15,7 +15,7 @@ fn read(bytes: impl AsRef<[u8]>) -> Result<MciFile, String> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("in.mci");
     fs::write(&path, bytes).unwrap();
-    read_mci(path).map_err(|error| error.to_string())
+    MciFile::read(path).map_err(|error| error.to_string())
 }
 
 #[test]
@@ -102,11 +102,11 @@ fn published_files_are_read_or_named() {
         ("5layerskin_633nm", 4, 5),
         ("7layerskin_600nm", 3, 7),
     ] {
-        let file = read_mci(folder.join(format!("{name}.mci"))).unwrap();
+        let file = MciFile::read(folder.join(format!("{name}.mci"))).unwrap();
         assert_eq!((file.runs.len(), file.runs[0].problem.layers().len()), (runs, layers), "{name}");
     }
     for (name, dialect) in [("sample2.mci", "MCML 2"), ("test.mci", "MOP-MCML")] {
-        assert!(read_mci(folder.join(name)).unwrap_err().to_string().contains(dialect));
+        assert!(MciFile::read(folder.join(name)).unwrap_err().to_string().contains(dialect));
     }
 }
 

@@ -80,7 +80,7 @@ fn each_set_of_layers_gives_its_lone_run() {
     }));
     for grid in [
         grid(7, 0, 0.02),
-        grid(7, 9, 0.02).with_angles(2).with_time(Axis { bins: 4, step: 3.0 }).with_errors(),
+        grid(7, 9, 0.02).with_angles(2).with_time(Axis { bins: 4, step: 3.0 }).with_bin_errors(true),
     ] {
         let problem = |layers: &[Layer]| {
             LayeredProblem::new(1.0, layers, 1.2, grid)
@@ -91,7 +91,7 @@ fn each_set_of_layers_gives_its_lone_run() {
         let lone = Vec::from_iter(
             sets.iter().map(|set| problem(set).solve(&Device::cpu(), Seed::new(4), 3001).unwrap().digest()),
         );
-        let job = problem(&sets[0]).sweep(&sets, Seed::new(4), 3001).unwrap();
+        let job = problem(&sets[0]).sweep_job(&sets, Seed::new(4), 3001).unwrap();
         on_every_device(|device| {
             let mut run = Run::new(&job);
             run.advance(device, &Control::new().batch_size(1234)).unwrap();
@@ -99,7 +99,11 @@ fn each_set_of_layers_gives_its_lone_run() {
         });
     }
     let refusal = |sets: &[Vec<Layer>]| {
-        in_air(&THREE_LAYERS[..1], grid(1, 1, 1.0)).sweep(sets, Seed::new(1), 1).err().unwrap().to_string()
+        in_air(&THREE_LAYERS[..1], grid(1, 1, 1.0))
+            .sweep_job(sets, Seed::new(1), 1)
+            .err()
+            .unwrap()
+            .to_string()
     };
     assert!(
         refusal(&[]).contains("1 to 100000 sets")
@@ -144,7 +148,8 @@ fn each_set_of_media_gives_its_lone_run() {
         };
         let lone = sets.map(|set| problem(&set).solve(&Device::cpu(), Seed::new(4), 2001).unwrap().digest());
         let swept = same_on_every_device(|device| {
-            let results = problem(&sets[0]).sweep(&sets, Seed::new(4), 2001).unwrap().solve(device).unwrap();
+            let results =
+                problem(&sets[0]).sweep_job(&sets, Seed::new(4), 2001).unwrap().solve(device).unwrap();
             Vec::from_iter(results.iter().map(|light| light.digest()))
         });
         assert_eq!(swept, lone);

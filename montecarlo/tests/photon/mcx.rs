@@ -1,7 +1,7 @@
 //! MCX's input files.
 
 use astragal_gpu_runtime::{Device, Digest, Seed};
-use astragal_montecarlo::photon::{McxFile, read_mcx};
+use astragal_montecarlo::photon::McxFile;
 use astragal_testing::{assert_agrees, data, on_every_device};
 use ndarray::Array3;
 use std::fs;
@@ -28,7 +28,7 @@ fn read(changes: &[(&str, &str)], shapes: &str) -> Result<McxFile, String> {
         changes.iter().fold(FILE.to_owned(), |text, (old, new)| text.replace(old, new)),
     )
     .unwrap();
-    read_mcx(path("in.json")).map_err(|error| error.to_string())
+    McxFile::read(path("in.json")).map_err(|error| error.to_string())
 }
 
 const BOX: &str = r#"{"Box": {"Tag": 2, "O": [3, 2, 1], "Size": [9, 2, 3]}}"#;
@@ -84,7 +84,7 @@ fn the_output_has_the_units_and_the_order_of_mcx() {
     );
 
     let folder = tempfile::tempdir().unwrap();
-    McxFile::write_mc2(&flux, &folder.path().join("a.mc2")).unwrap();
+    McxFile::write_mc2(&flux, folder.path().join("a.mc2")).unwrap();
     let bytes = fs::read(folder.path().join("a.mc2")).unwrap();
     assert_eq!(
         (bytes.len(), f32::from_le_bytes(bytes.as_chunks().0[2 + 6 * 2 + 30])),
@@ -130,7 +130,7 @@ fn what_is_wrong_or_not_supported_is_named() {
 #[test]
 fn the_benchmarks_absorb_what_they_do_in_mcx() {
     let Some(folder) = data("montecarlo/mcx") else { return };
-    let problem = |name: &str| read_mcx(folder.join(name)).unwrap().problem;
+    let problem = |name: &str| McxFile::read(folder.join(name)).unwrap().problem;
     let cube = problem("benchmark1.json");
     assert_eq!(
         (problem("spherebox.json").gates().count, problem("mcxyz_bench.json").shape()),

@@ -12,7 +12,10 @@ const PHOTONS: u64 = 50_000;
 fn problem() -> LayeredProblem {
     let layers =
         [&[layer(1.5, 0.0, 0.0, 0.0, 0.015)], &THREE_LAYERS[..], &[layer(1.2, 4.0, 0.0, 0.0, 0.1)]].concat();
-    in_air(&layers, grid(50, 40, 0.01).with_angles(5).with_time(Axis { bins: 30, step: 2.0 }).with_errors())
+    in_air(
+        &layers,
+        grid(50, 40, 0.01).with_angles(5).with_time(Axis { bins: 30, step: 2.0 }).with_bin_errors(true),
+    )
 }
 
 /// When these change, the solver's revision has to rise, and the changelog has to say so.

@@ -2,7 +2,7 @@
 
 use super::{THREE_LAYERS, grid, in_air, layer, solve};
 use astragal_gpu_runtime::{Device, Estimate, Precision, Seed};
-use astragal_montecarlo::photon::{Layer, LayeredProblem, LayeredResult, read_mci};
+use astragal_montecarlo::photon::{Layer, LayeredProblem, LayeredResult, MciFile};
 use astragal_testing::{assert_agrees, data, on_every_device, seeded};
 use proptest::prelude::*;
 
@@ -98,7 +98,7 @@ fn three_layers() {
 #[test]
 fn seven_layers_of_skin() {
     let Some(path) = data("montecarlo/mcml/7layerskin_600nm.mci") else { return };
-    let problem = &read_mci(path).unwrap().runs[0].problem;
+    let problem = &MciFile::read(path).unwrap().runs[0].problem;
     on_every_device(|device| {
         let light = check("seven layers", problem, device, 50_000, [0.0438845 + 0.562585, 0.003263]);
         assert_agrees("absorbed", light.absorbed, 0.390267, REFERENCE_ERROR);
@@ -165,7 +165,7 @@ fn any_stack_balances_and_no_total_depends_on_the_grid() {
         let problem = |grid| LayeredProblem::new(above, &layers, below, grid).unwrap();
         let coarse = problem(grid(1, 1, 1e12)).solve(&Device::cpu(), Seed::new(2), 4000).unwrap();
         for device in &devices {
-            let light = problem(grid(9, 7, step).with_errors()).solve(device, Seed::new(2), 4000).unwrap();
+            let light = problem(grid(9, 7, step).with_bin_errors(true)).solve(device, Seed::new(2), 4000).unwrap();
             prop_assert!(imbalance(&light).abs() < 3e-5);
             prop_assert_eq!((light.absorbed, light.transmittance), (coarse.absorbed, coarse.transmittance));
             let by_layer: f64 = light.absorbed_by_layer.iter().map(|layer| layer.value).sum();
@@ -194,6 +194,6 @@ fn unphysical_and_oversized_problems_are_refused() {
     assert!(refusal(&[], grid(1, 1, 1.0)).contains("1 to 10000 layers"));
     assert!(refusal(&[good], grid(0, 1, 1.0)).contains("radial bins"));
     assert!(refusal(&[good], grid(6000, 6000, 1.0)).contains("limit is 30000000"));
-    assert!(refusal(&[good], grid(2000, 2000, 1.0).with_errors()).contains("with errors"));
+    assert!(refusal(&[good], grid(2000, 2000, 1.0).with_bin_errors(true)).contains("with errors"));
     assert!(in_air(&[good], grid(1, 1, 1.0)).solve(&Device::cpu(), Seed::new(0), 0).is_err());
 }

@@ -13,7 +13,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, extend};
 use astragal_files::{csv_cell, write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_learn::spiking::{AssociativeMemory, MemoryOptions, Recalled};
+use astragal_learn::spiking::{AssociativeMemory, MemoryOptions, RecallResult};
 use serde_json::{Value, json};
 use std::path::{Path, PathBuf};
 use tables::Vectors;
@@ -121,7 +121,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     drop(stored);
     let steps = (arguments.duration / arguments.dt).round() as u32;
     let job = memory
-        .job(queries.values.view(), steps)
+        .recall_job(queries.values.view(), steps)
         .map_err(|problem| Failure::of_flag("duration", &arguments.duration.to_string(), problem))?;
     let recalled = solving.solve(&job, Task::new("recall"))?.0;
 
@@ -181,7 +181,12 @@ fn item_cells(index: &Vectors, item: usize) -> String {
     format!("{},{}", index.rows[item], index.name(item).map(csv_cell).unwrap_or_default())
 }
 
-fn write_table(path: &Path, recalled: &Recalled, index: &Vectors, queries: &Vectors) -> Result<(), Failure> {
+fn write_table(
+    path: &Path,
+    recalled: &RecallResult,
+    index: &Vectors,
+    queries: &Vectors,
+) -> Result<(), Failure> {
     Ok(write_whole(path, |file| {
         writeln!(file, "query,item,name,similarity,spikes")?;
         recalled.nearest.iter().enumerate().try_for_each(|(query, item)| {

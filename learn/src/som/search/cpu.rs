@@ -1,7 +1,7 @@
 //! The search on the CPU: a few rows at a time pass all nodes, with their scores in vector registers.
 
 use super::super::Samples;
-use super::{Match, squared_distance, NONE, Screen, Search, Units};
+use super::{Match, NONE, Screen, Search, Units, squared_distance};
 use crate::Result;
 use astragal_gpu_runtime::{Device, zeroed_vec};
 use astragal_kernel::{Native, Simd};
@@ -223,10 +223,12 @@ impl Search for CpuSearch<'_> {
         let mut next = nearest.clone();
         self.search(rows.clone(), &mut next);
         let columns = self.samples.columns();
-        let matches = self.samples.rows(rows).par_chunks(columns).zip(nearest).zip(next).map(|((row, best), second)| {
-            let distance = squared_distance(row, &weights[best as usize * columns..]).sqrt();
-            Match { best, second, distance }
-        });
+        let matches = self.samples.rows(rows).par_chunks(columns).zip(nearest).zip(next).map(
+            |((row, best), second)| {
+                let distance = squared_distance(row, &weights[best as usize * columns..]).sqrt();
+                Match { best, second, distance }
+            },
+        );
         self.device.install(|| found.par_extend(matches));
         Ok(())
     }

@@ -295,7 +295,8 @@ impl Search for GpuSearch<'_> {
             ];
             // SAFETY: the arguments match, and the search has given each row a node.
             unsafe { launch(&self.measure, &device, count.div_ceil(128), 128, &arguments) }?;
-            let matches = nearest.read(0..count)?.into_iter().zip(next.read(0..count)?).zip(distances.read(0..count)?);
+            let matches =
+                nearest.read(0..count)?.into_iter().zip(next.read(0..count)?).zip(distances.read(0..count)?);
             found.extend(matches.map(|((best, second), distance)| Match { best, second, distance }));
         }
         Ok(())

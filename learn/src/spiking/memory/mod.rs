@@ -14,7 +14,7 @@ mod recall;
 mod simulation;
 mod tuning;
 
-pub use recall::Recalled;
+pub use recall::RecallResult;
 pub use simulation::{Probe, Simulation};
 pub use tuning::MemoryOptions;
 

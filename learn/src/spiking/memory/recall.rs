@@ -8,7 +8,7 @@ use super::{AssociativeMemory, cpu, row_major};
 use crate::error::require;
 use crate::{Error, Result};
 use astragal_blas::{Matrix, Metric, NeighborSearch};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Shape, Worker, reserve};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Worker, reserve};
 use bytemuck::cast_slice;
 use ndarray::{Array2, ArrayView2, AsArray, Axis, Ix2};
 use std::ops::Range;
@@ -28,7 +28,7 @@ const LEAST_ENTRIES: usize = 256;
 /// What a memory makes of some cues: a row or an entry for each. A cancelled job has those of the first cues.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
-pub struct Recalled {
+pub struct RecallResult {
     /// The output after the last step.
     pub outputs: Array2<f32>,
     /// The item whose stored vector has the least angle to the output, and the lowest of equals. `None` if the output is 0.
@@ -39,7 +39,7 @@ pub struct Recalled {
     pub spikes: Vec<u64>,
 }
 
-impl Recalled {
+impl RecallResult {
     /// A hash of every bit of this result.
     pub fn digest(&self) -> Digest {
         let mut hasher = Hasher::new();
@@ -59,16 +59,16 @@ impl AssociativeMemory {
         device: &Device,
         cues: impl AsArray<'a, f32, Ix2>,
         steps: u32,
-    ) -> Result<Recalled> {
-        self.job(cues.into(), steps)?.solve(device)
+    ) -> Result<RecallResult> {
+        self.recall_job(cues.into(), steps)?.solve(device)
     }
 
     /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
-    pub fn job<'m>(
+    pub fn recall_job<'m>(
         &'m self,
         cues: ArrayView2<'_, f32>,
         steps: u32,
-    ) -> Result<impl Job<Output = Recalled, Error = Error> + use<'m>> {
+    ) -> Result<impl Job<Output = RecallResult, Error = Error> + use<'m>> {
         let (ours, theirs) = (self.dimensions, cues.ncols());
         require!(ours == theirs, "the index vectors have {ours} dimensions, and the cues {theirs}");
         require!(
@@ -148,7 +148,7 @@ impl RecallJob<'_> {
 impl Job for RecallJob<'_> {
     type State = Answered;
     type Partial = Answered;
-    type Output = Recalled;
+    type Output = RecallResult;
     type Error = Error;
 
     fn name(&self) -> &str {
@@ -164,8 +164,8 @@ impl Job for RecallJob<'_> {
         Ok(self.memory.hasher().integer(self.steps.into()).bytes(cast_slice(cues)).finish())
     }
 
-    fn shape(&self) -> Shape {
-        Shape::OneRound { grain: 1 }
+    fn shape(&self) -> JobShape {
+        JobShape::OneRound { grain: 1 }
     }
 
     fn start(&self) -> Answered {
@@ -197,13 +197,13 @@ impl Job for RecallJob<'_> {
         append(state, result);
     }
 
-    fn output(&self, mut state: Answered, unfinished: Answered) -> Result<Recalled> {
+    fn output(&self, mut state: Answered, unfinished: Answered) -> Result<RecallResult> {
         append(&mut state, unfinished);
         let outputs = Array2::from_shape_vec((state.1.len(), self.memory.outputs()), state.0);
         let outputs =
             outputs.map_err(|error| Error::Invalid(format!("the saved outputs do not fit: {error}")))?;
         let (nearest, similarities, spikes) = state.1.into_iter().collect();
-        Ok(Recalled { outputs, nearest, similarities, spikes })
+        Ok(RecallResult { outputs, nearest, similarities, spikes })
     }
 }
 

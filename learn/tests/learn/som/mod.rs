@@ -59,7 +59,7 @@ proptest! {
         let (data, start) = (normal(seed, (rows, columns)) + 3.0, normal(!seed, (grid.rows() * grid.columns(), columns)) + 3.0);
         let samples = Samples::borrowed(&data).unwrap();
         let shaped = start.to_shape((grid.rows(), grid.columns(), columns)).unwrap();
-        let problem = SomProblem::new(&samples, grid, training(0, 1, radius)).unwrap().starting_from(&shaped).unwrap();
+        let problem = SomProblem::new(&samples, grid, training(0, 1, radius)).unwrap().with_start(&shaped).unwrap();
         let map = same_on_every_device(|device| problem.solve(device, SEED).unwrap());
         for (weight, (truth, mass)) in map.weights().rows().into_iter().zip(textbook::epoch(grid, radius, &data, &start)) {
             // Fainter nodes feel the end of the Gaussian.
@@ -113,7 +113,7 @@ fn one_seed_gives_one_map_on_any_device_in_any_partitions_and_when_resumed() {
     let grid = Grid::hexagonal(12, 15).unwrap().toroidal().unwrap();
     let outcome = |samples: &Samples<'_>, device: &Device, control: Control<'_>| {
         let problem = SomProblem::new(samples, grid, training(4, 2, 0.7)).unwrap();
-        let job = problem.job(SEED);
+        let job = problem.job(SEED).unwrap();
         // Stopped in the second epoch, and finished from the saved bytes.
         let (mut run, stop) = (Run::new(&job), AtomicBool::new(false));
         let report =
@@ -196,7 +196,7 @@ fn optdigits_is_mapped_as_well_as_by_the_peers() {
         let problem =
             SomProblem::new(&samples, Grid::rectangular(side, side).unwrap(), Training::default()).unwrap();
         let first_rows = data.slice(s![..side * side, ..]).into_shape_with_order((side, side, 64)).unwrap();
-        let from_first_rows = errors(&problem.clone().starting_from(first_rows).unwrap(), 0);
+        let from_first_rows = errors(&problem.clone().with_start(first_rows).unwrap(), 0);
         let seeds = ndarray::Array1::from_iter((0..100).map(|seed| errors(&problem, seed).0));
         let (mean, error) = (seeds.mean().unwrap(), seeds.std(1.0) / 100f64.sqrt());
         println!(
@@ -273,7 +273,7 @@ fn columns_are_scaled_and_prototypes_are_in_the_units_of_the_table() {
             (Samples::scaled(&table, scaling).unwrap(), array![[[low, 0.0, low], [1.0, 0.0, 1.0]]]);
         let problem =
             SomProblem::new(&samples, Grid::rectangular(1, 2).unwrap(), training(0, 1, 0.0)).unwrap();
-        let map = problem.starting_from(&(&scaled * 0.9)).unwrap().solve(&cpu, SEED).unwrap();
+        let map = problem.with_start(&(&scaled * 0.9)).unwrap().solve(&cpu, SEED).unwrap();
         assert_eq!((map.scaling(), map.weights()), (scaling, scaled.view()));
         assert_eq!(map.prototypes().slice(s![0, .., ..]), table);
         let new_rows = map.samples(&array![[5.0, 77.0, 3e200]]).unwrap();
@@ -304,5 +304,5 @@ fn nonsense_is_refused() {
         assert_refused(SomProblem::new(&samples, grid, training), "the radius must shrink");
     }
     let problem = SomProblem::new(&samples, grid, Training::default()).unwrap();
-    assert_refused(problem.starting_from(&Array3::zeros((2, 2, 3))), "must have (2, 2, 20)");
+    assert_refused(problem.with_start(&Array3::zeros((2, 2, 3))), "must have (2, 2, 20)");
 }

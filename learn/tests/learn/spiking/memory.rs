@@ -111,7 +111,7 @@ fn recall_is_the_same_when_stopped_and_resumed_elsewhere() {
     let cues = noisy_cues(&index, &Vec::from_iter((0..450).map(|cue| cue % 150)), 0.7);
     let whole = same_on_every_device(|device| memory.recall(device, &cues, 30).unwrap());
 
-    let (job, stop) = (memory.job(cues.view(), 30).unwrap(), AtomicBool::new(false));
+    let (job, stop) = (memory.recall_job(cues.view(), 30).unwrap(), AtomicBool::new(false));
     let watch = |progress: Progress| stop.store(progress.next_item > 20, Ordering::Relaxed);
     let mut run = Run::new(&job);
     let control = Control::new().batch_size(7).on_progress(&watch).cancel_on(&stop);
@@ -123,7 +123,7 @@ fn recall_is_the_same_when_stopped_and_resumed_elsewhere() {
         run.advance(&device, &Control::new()).unwrap();
         assert_eq!(run.into_output().unwrap(), whole);
     }
-    assert_refused(Run::from_bytes(&memory.job(cues.view(), 31).unwrap(), &saved), "another problem");
+    assert_refused(Run::from_bytes(&memory.recall_job(cues.view(), 31).unwrap(), &saved), "another problem");
 }
 
 #[test]

@@ -4,9 +4,9 @@ mod ply;
 mod read;
 
 use super::start::place;
-use super::vector::{Point, bounds, parts};
 use super::{Boundary, Domain, Geometry, Substrate, walls};
 use crate::settings::Settings;
+use crate::vector::{Point, bounds, parts};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Job, Seed};
 use astragal_rng::Stream;

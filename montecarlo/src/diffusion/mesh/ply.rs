@@ -1,7 +1,7 @@
 //! PLY files: a header that lists elements and their properties, and then the values as text or bytes.
 
 use super::read::{Problem, add_polygon};
-use crate::diffusion::vector::Point;
+use crate::vector::Point;
 use astragal_files::{excerpt, numbered_lines};
 
 type Triangles = Result<Vec<[Point; 3]>, Problem>;

@@ -2,7 +2,7 @@
 
 use super::{MOST_TRIANGLES, Mesh, ply};
 use crate::Result;
-use crate::diffusion::vector::{Point, cross, dot, minus, times};
+use crate::vector::{Point, cross, dot, minus, times};
 use astragal_files::{Error as FileError, excerpt, numbered_lines, read_bytes, read_text};
 use std::path::Path;
 

@@ -2,8 +2,8 @@
 
 use super::Real;
 use crate::diffusion::domain::Faces;
-use crate::diffusion::vector::{Point, parts};
 use crate::settings::Settings;
+use crate::vector::{Point, parts};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device};
 use astragal_kernel::{Array, Stored, Tracer, Val, Vec3};

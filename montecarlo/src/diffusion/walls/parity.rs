@@ -1,7 +1,7 @@
 //! Which cells of a grid are inside a closed surface.
 
 use super::grid::INSIDE;
-use crate::diffusion::vector::{Point, bounds};
+use crate::vector::{Point, bounds};
 
 /// The point of each cell that is tested. No plane of a tidy mesh goes through it.
 pub(super) const PROBE: Point = [0.513_731_586_209_7, 0.471_902_837_465_1, 0.529_164_073_819_3];

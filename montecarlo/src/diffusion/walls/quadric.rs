@@ -4,8 +4,8 @@ use super::{Ray, Real, Walls};
 use crate::diffusion::Domain;
 use crate::diffusion::domain::Faces;
 use crate::diffusion::substrate::require_radius;
-use crate::diffusion::vector::{Point, cross, dot, minus, norm, of_parts, parts, times, unit};
 use crate::settings::Settings;
+use crate::vector::{Point, cross, dot, minus, norm, of_parts, parts, times, unit};
 use astragal_kernel::{Float, Val, Vec3};
 use astragal_rng::{Random, Stream};
 

@@ -3,8 +3,8 @@
 use super::{aperture, number, outline};
 use crate::input::{Node, Parsed};
 use crate::neutron::{
-    Aperture, Arm, Axis, BeamStop, DiskChopper, Dispersion, Guide, Instrument, Monitor, Placement, Quantity,
-    Sample, Shape, Slit, Supermirror,
+    Aperture, Arm, Axis, BeamStop, DiskChopper, Dispersion, Guide, Monitor, NeutronProblem, Placement,
+    Quantity, Sample, Shape, Slit, Supermirror,
 };
 use astragal_files::excerpt;
 
@@ -14,7 +14,7 @@ const KINDS: [&str; 8] =
 /// Barns in each Å³ are this many 1/m.
 const PER_METRE: f64 = 100.0;
 
-pub(super) fn add(instrument: Instrument, entry: &Node<'_>) -> Parsed<Instrument> {
+pub(super) fn add(instrument: NeutronProblem, entry: &Node<'_>) -> Parsed<NeutronProblem> {
     if !entry.value.is_object() {
         return entry.wrong("a table of settings");
     }
@@ -23,12 +23,12 @@ pub(super) fn add(instrument: Instrument, entry: &Node<'_>) -> Parsed<Instrument
     Node::new(entry.value, excerpt(name)).table(|node| {
         let placement = placement(node)?;
         let added = match node.need("kind")?.choice(&KINDS.map(|kind| (kind, kind)))? {
-            "arm" => instrument.with(name, placement, Arm),
-            "guide" => instrument.with(name, placement, guide(node)?),
-            "slit" => instrument.with(name, placement, Slit(aperture(node)?)),
-            "beam_stop" => instrument.with(name, placement, BeamStop(aperture(node)?)),
-            "disk_chopper" => instrument.with(name, placement, chopper(node)?),
-            "sample" => instrument.with(name, placement, sample(node)?),
+            "arm" => instrument.with_component(name, placement, Arm),
+            "guide" => instrument.with_component(name, placement, guide(node)?),
+            "slit" => instrument.with_component(name, placement, Slit(aperture(node)?)),
+            "beam_stop" => instrument.with_component(name, placement, BeamStop(aperture(node)?)),
+            "disk_chopper" => instrument.with_component(name, placement, chopper(node)?),
+            "sample" => instrument.with_component(name, placement, sample(node)?),
             "monitor" => instrument.with_monitor(name, placement, monitor(node)?),
             _ => instrument.with_recorder(name, placement),
         };

@@ -3,7 +3,7 @@
 mod components;
 mod source;
 
-use super::{Aperture, Instrument};
+use super::{Aperture, NeutronProblem};
 use crate::Result;
 use crate::input::{Node, Parsed, read_scene};
 use std::path::{Path, PathBuf};
@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 /// What an instrument's file asks for.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct InstrumentScene {
+pub struct NeutronScene {
     /// In `f32`.
-    pub instrument: Instrument,
+    pub problem: NeutronProblem,
     /// The rays to trace, if the file says, or else the number of the neutrons that its source lists.
     pub rays: Option<u64>,
     /// The files that it names.
@@ -22,15 +22,17 @@ pub struct InstrumentScene {
     pub notes: Vec<String>,
 }
 
-/// Reads an instrument, and any table of neutrons that it names, which is looked for beside it.
-pub fn read_instrument(path: impl AsRef<Path>) -> Result<InstrumentScene> {
-    read_scene(path.as_ref(), |root, folder| {
-        let source = root.need("source")?.table(|node| source::read(node, folder))?;
-        let rays = root.optional("rays", |count| count.whole(1 << 62))?.or(source.rows());
-        let start = Instrument::new(source).with_gravity(root.or("gravity", false, Node::flag)?);
-        let instrument = root.need("component")?.entries().iter().try_fold(start, components::add)?;
-        Ok(InstrumentScene { instrument, rays, files: folder.files.take(), notes: folder.notes.take() })
-    })
+impl NeutronScene {
+    /// Reads an instrument, and any table of neutrons that it names, which is looked for beside it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        read_scene(path.as_ref(), |root, folder| {
+            let source = root.need("source")?.table(|node| source::read(node, folder))?;
+            let rays = root.optional("rays", |count| count.whole(1 << 62))?.or(source.rows());
+            let start = NeutronProblem::new(source).with_gravity(root.or("gravity", false, Node::flag)?);
+            let instrument = root.need("component")?.entries().iter().try_fold(start, components::add)?;
+            Ok(Self { problem: instrument, rays, files: folder.files.take(), notes: folder.notes.take() })
+        })
+    }
 }
 
 fn number(node: &Node<'_>, name: &str) -> Parsed<f64> {

@@ -16,5 +16,5 @@ pub use camera::{Camera, Facing, Lens};
 pub use column::Column;
 pub use problem::{ImagingProblem, Limits};
 pub use result::ImagingResult;
-pub use scene::{ImagingScene, read_imaging};
+pub use scene::ImagingScene;
 pub use target::{Mask, Pixel, Target};

@@ -3,11 +3,11 @@
 use super::{Camera, Column, Facing, ImagingProblem, Lens, Limits, Mask, Pixel, Target};
 use crate::Result;
 use crate::input::{Folder, Node, Parsed, read_scene};
+use crate::photon::medium::CM_PER_M;
 use crate::photon::{Beam, Gates, Medium, Source};
 use ndarray::Array2;
 use std::path::{Path, PathBuf};
 
-const CM_PER_M: f64 = 100.0;
 const PS_PER_NS: f64 = 1000.0;
 
 /// What a scene file asks for.
@@ -28,11 +28,13 @@ pub struct ImagingScene {
     pub notes: Vec<String>,
 }
 
-/// Reads a scene, and the tables that it names, which are looked for beside it.
-pub fn read_imaging(path: impl AsRef<Path>) -> Result<ImagingScene> {
-    read_scene(path.as_ref(), |root, folder| {
-        Reader { folder, unit: root.or("unit", 1.0, Node::length_unit)? * CM_PER_M }.scene(root)
-    })
+impl ImagingScene {
+    /// Reads a scene, and the tables that it names, which are looked for beside it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        read_scene(path.as_ref(), |root, folder| {
+            Reader { folder, unit: root.or("unit", 1.0, Node::length_unit)? * CM_PER_M }.scene(root)
+        })
+    }
 }
 
 struct Reader<'f> {

@@ -62,10 +62,10 @@ impl Grid {
         Self { time: Some(time), ..self }
     }
 
-    /// This grid with a standard error in each bin.
+    /// This grid with or without a standard error in each bin.
     #[must_use]
-    pub fn with_errors(self) -> Self {
-        Self { errors: true, ..self }
+    pub fn with_bin_errors(self, bin_errors: bool) -> Self {
+        Self { errors: bin_errors, ..self }
     }
 
     pub(super) fn validate(&self, layers: usize, sets: usize) -> Result<(), String> {

@@ -34,16 +34,18 @@ pub struct MciRun {
     pub problem: LayeredProblem,
 }
 
-/// Reads an input file of MCML 1.x, of up to 64 MiB. Errors name the line and the value, and other programs'
-/// dialects are refused by name.
-pub fn read_mci(path: impl AsRef<Path>) -> Result<MciFile> {
-    let path = path.as_ref();
-    let text = read_text(path, MOST_BYTES)?;
-    // A comment runs from # to the end of its line. DOS editors end a file with Ctrl-Z.
-    let data = numbered_lines(&text)
-        .map(|(number, line)| (number, line.split(['#', '\x1a']).next().unwrap_or(line).trim()));
-    let lines = &mut data.filter(|(_, line)| fields(line).next().is_some());
-    Ok(Reader { path, lines, line: None }.file()?)
+impl MciFile {
+    /// Reads an input file of MCML 1.x, of up to 64 MiB. Errors name the line and the value, and other programs'
+    /// dialects are refused by name.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = read_text(path, MOST_BYTES)?;
+        // A comment runs from # to the end of its line. DOS editors end a file with Ctrl-Z.
+        let data = numbered_lines(&text)
+            .map(|(number, line)| (number, line.split(['#', '\x1a']).next().unwrap_or(line).trim()));
+        let lines = &mut data.filter(|(_, line)| fields(line).next().is_some());
+        Ok(Reader { path, lines, line: None }.file()?)
+    }
 }
 
 struct Reader<'a> {

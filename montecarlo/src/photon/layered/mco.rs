@@ -14,7 +14,8 @@ impl LayeredResult {
     ///
     /// It keeps MCML's conventions: the last ring and the last depth cell also hold all that lies beyond them, and
     /// solid angles are MCML's approximations, which differ from the true ones in wide angle bins.
-    pub fn write_mco(&self, path: &Path) -> Result<()> {
+    pub fn write_mco(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
         if self.problem.grid.depth.bins == 0 {
             return Err(Error::Invalid("an .mco file needs at least one depth bin".into()));
         }

@@ -15,7 +15,7 @@ mod transport;
 
 pub use grid::{Axis, Grid};
 pub use layer::Layer;
-pub use mci::{MciFile, MciRun, read_mci};
+pub use mci::{MciFile, MciRun};
 pub use problem::LayeredProblem;
 pub use result::{Escape, LayeredResult};
 

@@ -118,7 +118,7 @@ impl LayeredProblem {
     /// layers as this problem. Each result is that of a run of its own with this seed, to the bit.
     ///
     /// The cells of all sets count toward one limit, so a long sweep goes without [depth bins](Grid::depth).
-    pub fn sweep<S: AsRef<[Layer]>>(
+    pub fn sweep_job<S: AsRef<[Layer]>>(
         &self,
         sets: &[S],
         seed: Seed,

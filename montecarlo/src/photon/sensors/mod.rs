@@ -11,4 +11,4 @@ mod transport;
 
 pub use problem::SensorProblem;
 pub use result::{Fit, Observation, SensorResult};
-pub use scene::{SensorScene, read_sensors};
+pub use scene::SensorScene;

@@ -4,11 +4,11 @@ use super::problem::MOST_POINTS;
 use super::{Observation, SensorProblem};
 use crate::Result;
 use crate::input::{Folder, Node, Parsed, read_scene};
+use crate::photon::medium::CM_PER_M;
 use crate::photon::{Axis, Medium};
 use ndarray::{Array2, Dimension};
 use std::path::{Path, PathBuf};
 
-const CM_PER_M: f64 = 100.0;
 const PS_PER_NS: f64 = 1000.0;
 
 /// What a scene file asks for.
@@ -29,9 +29,11 @@ pub struct SensorScene {
     pub notes: Vec<String>,
 }
 
-/// Reads a scene, and the tables that it names, which are looked for beside it.
-pub fn read_sensors(path: impl AsRef<Path>) -> Result<SensorScene> {
-    read_scene(path.as_ref(), scene)
+impl SensorScene {
+    /// Reads a scene, and the tables that it names, which are looked for beside it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        read_scene(path.as_ref(), scene)
+    }
 }
 
 fn scene(root: &Node<'_>, folder: &Folder<'_>) -> Parsed<SensorScene> {

@@ -11,7 +11,7 @@ mod result;
 mod shapes;
 mod transport;
 
-pub use mcx::{McxFile, Quantity, read_mcx};
+pub use mcx::{McxFile, Quantity};
 pub use problem::VoxelProblem;
 pub use result::VoxelResult;
 pub use shapes::Shape;

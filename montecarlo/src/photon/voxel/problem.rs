@@ -193,7 +193,7 @@ impl VoxelProblem {
     /// the labels from 1 on. Each result is that of a run of its own with this seed, to the bit.
     ///
     /// The voxels of all sets count toward one limit, so a long sweep goes [without fluence](Self::with_fluence).
-    pub fn sweep<S: AsRef<[Medium]>>(
+    pub fn sweep_job<S: AsRef<[Medium]>>(
         &self,
         sets: &[S],
         seed: Seed,

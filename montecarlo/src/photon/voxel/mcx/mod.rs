@@ -66,15 +66,17 @@ pub enum Quantity {
     Energy,
 }
 
-/// Reads an MCX input file in JSON, and the files that it names, which are looked for beside it.
-///
-/// A setting that would change the physics and is not supported is an error that names it.
-pub fn read_mcx(path: impl AsRef<Path>) -> Result<McxFile> {
-    let path = path.as_ref();
-    let text = read_text(path, MOST_BYTES)?;
-    let file = json::parse(&text)
-        .and_then(|root| parse(&Node::new(&root, String::new()), path.parent().unwrap_or(path)));
-    Ok(file.map_err(|problem| FileError::content(path, None, problem))?)
+impl McxFile {
+    /// Reads an MCX input file in JSON, and the files that it names, which are looked for beside it.
+    ///
+    /// A setting that would change the physics and is not supported is an error that names it.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = read_text(path, MOST_BYTES)?;
+        let file = json::parse(&text)
+            .and_then(|root| parse(&Node::new(&root, String::new()), path.parent().unwrap_or(path)));
+        Ok(file.map_err(|problem| FileError::content(path, None, problem))?)
+    }
 }
 
 fn parse(root: &Node<'_>, folder: &Path) -> Parsed<McxFile> {
@@ -201,7 +203,7 @@ impl McxFile {
     }
 
     /// Writes an [output](Self::output) as an .mc2 file: little-endian `f32`, with x running fastest and then y, z and gate.
-    pub fn write_mc2(output: &Field<Ix4>, path: &Path) -> Result<()> {
+    pub fn write_mc2(output: &Field<Ix4>, path: impl AsRef<Path>) -> Result<()> {
         Ok(write_whole(path, |file| {
             output.value.t().iter().try_for_each(|&value| file.write_all(&(value as f32).to_le_bytes()))
         })?)

@@ -9,7 +9,7 @@ use ndarray::Array2;
 /// The best candidate of a search, and the search's record.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
-pub struct Solution<G: Genome> {
+pub struct SearchResult<G: Genome> {
     /// The best candidate of any generation; of equal ones, the earliest.
     pub best: Vec<G::Gene>,
     /// Its score. It is NaN only if every evaluation was, and has a violation only if no candidate was feasible.
@@ -43,7 +43,7 @@ pub struct Generation {
     pub mean: f64,
 }
 
-impl<G: Genome> Solution<G> {
+impl<G: Genome> SearchResult<G> {
     pub(crate) fn new(genome: &G, state: &State, stopped_by: Option<Reason>) -> Result<Self> {
         let State { status, .. } = state;
         require!(status.generation > 0, "no generation has been finished");

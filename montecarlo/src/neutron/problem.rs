@@ -27,7 +27,7 @@ const LONGEST_NAME: usize = 50;
 /// files. There may be 1,000 parts, or 100 with each row of guides counted as one. Of those, 40 may be monitors and
 /// recorders, with 2e6 bins in all.
 #[derive(Debug, Clone)]
-pub struct Instrument {
+pub struct NeutronProblem {
     pub(super) source: Source,
     pub(super) parts: Vec<Part>,
     pub(super) gravity: bool,
@@ -55,14 +55,14 @@ pub(super) enum Role {
     Recorder,
 }
 
-impl Instrument {
+impl NeutronProblem {
     /// One that has only its source so far, and no gravity.
     pub fn new(source: Source) -> Self {
         Self { source, parts: Vec::new(), gravity: false, precision: Precision::F32 }
     }
 
     /// Adds a component.
-    pub fn with(self, name: &str, placement: Placement, component: impl Component) -> Result<Self> {
+    pub fn with_component(self, name: &str, placement: Placement, component: impl Component) -> Result<Self> {
         self.add(name, &placement, component.validate().map(|()| Role::Component(Arc::new(component))))
     }
 

@@ -14,20 +14,20 @@ use std::collections::HashSet;
 ///
 /// ```
 /// use astragal_gpu_runtime::{Device, Seed};
-/// use astragal_rng::Arrangement;
+/// use astragal_rng::Shuffle;
 ///
-/// let hands = Arrangement::subset(52, 5)?.sample(&Device::auto().0, Seed::new(1), 1000)?;
+/// let hands = Shuffle::subset(52, 5)?.sample(&Device::auto().0, Seed::new(1), 1000)?;
 /// assert!(hands.to_vec()?.chunks(5).all(|hand| hand.is_sorted() && hand[4] < 52));
 /// # Ok::<(), astragal_rng::Error>(())
 /// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Arrangement {
+pub struct Shuffle {
     length: u32,
     /// What a subset is taken from; `None` for a permutation.
     population: Option<u32>,
 }
 
-impl Arrangement {
+impl Shuffle {
     /// The numbers below `length`, in any order.
     pub fn permutation(length: u32) -> Self {
         Self { length, population: None }
