@@ -65,7 +65,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
 
     let counters = [
-        ("launched", light.photons),
+        ("photons", light.photons),
         ("detected", light.detected),
         ("hit_target", light.hit_target),
         ("detected_from_target", light.detected_from_target),

@@ -124,16 +124,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 "iterations": iterations,
             }),
         ),
-        results: json!({
-            "graph": graph_input::description(&graph),
-            "verdict": verdict,
-            "path": best.cost.map(|_| graph_input::labels(&graph, &best.path)),
-            "cost": best.cost,
-            "used": best.used,
-            "lower_bound": best.lower_bound,
-            "gap": best.gap(),
-            "iterations": best.history.len(),
-        }),
+        results: extend(
+            graph_input::description(&graph),
+            json!({
+                "verdict": verdict,
+                "path": best.cost.map(|_| graph_input::labels(&graph, &best.path)),
+                "cost": best.cost,
+                "used": best.used,
+                "lower_bound": best.lower_bound,
+                "gap": best.gap(),
+                "iterations": best.history.len(),
+            }),
+        ),
         digest: best.digest(),
         lines,
     };

@@ -103,7 +103,7 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         results: json!({
             "steps": light.steps,
             "photons": light.photons,
-            "detected": Vec::from_iter((0..sources.nrows()).map(|source| light.detected(source))),
+            "detected_share": Vec::from_iter((0..sources.nrows()).map(|source| light.detected(source))),
             "hits": rows_json(light.hits.view()),
             "best": best_json,
         }),

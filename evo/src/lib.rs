@@ -45,8 +45,6 @@ mod stop;
 pub use algorithms::{Differential, Genetic, Swarm, Topology};
 #[doc(no_inline)]
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
-#[doc(no_inline)]
-pub use astragal_kernel as kernel;
 pub use error::{Error, Result};
 pub use genes::Genes;
 pub use genome::{Bits, Genome, Permutations, Real, Reals};
@@ -57,3 +55,5 @@ pub use result::{Generation, SearchResult};
 pub use score::Score;
 pub use search::Search;
 pub use stop::{Reason, Stop};
+#[doc(no_inline)]
+pub use {astragal_files as files, astragal_kernel as kernel, astragal_rng as rng};

@@ -12,6 +12,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum Error {
     /// The file cannot be read.
     #[error("cannot read {}: {cause}", .path.display())]
+    #[non_exhaustive]
     Read {
         /// The file.
         path: PathBuf,
@@ -28,6 +29,7 @@ pub enum Error {
     },
     /// The file's contents are wrong.
     #[error("{}{}: {problem}", .path.display(), .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
     Content {
         /// The file.
         path: PathBuf,
@@ -38,6 +40,7 @@ pub enum Error {
     },
     /// A cell of a matrix holds no value. [`DataReader::drop_missing`](crate::DataReader::drop_missing) skips such rows.
     #[error("{}{}: {cell}", .path.display(), .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
     Missing {
         /// The file.
         path: PathBuf,

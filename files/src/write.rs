@@ -3,7 +3,7 @@
 use crate::{Error, Result};
 use ndarray::{AsArray, Dimension};
 use ndarray_npy::npy::header::{Header, Layout};
-use ndarray_npy::{WritableElement, WriteNpyExt};
+use ndarray_npy::{WriteNpyExt};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
@@ -66,10 +66,15 @@ pub fn write_npy_in_parts<T: NpyElement>(
 }
 
 /// What [`write_npy`] takes: `u8`, `u32`, `i64`, `u64`, `f32` and `f64`.
-pub trait NpyElement: WritableElement {}
-impl NpyElement for u8 {}
-impl NpyElement for u32 {}
-impl NpyElement for i64 {}
-impl NpyElement for u64 {}
-impl NpyElement for f32 {}
-impl NpyElement for f64 {}
+pub trait NpyElement: sealed::Sealed {}
+impl<T: sealed::Sealed> NpyElement for T {}
+
+mod sealed {
+    pub trait Sealed: ndarray_npy::WritableElement {}
+    impl Sealed for u8 {}
+    impl Sealed for u32 {}
+    impl Sealed for i64 {}
+    impl Sealed for u64 {}
+    impl Sealed for f32 {}
+    impl Sealed for f64 {}
+}

@@ -22,6 +22,7 @@ pub enum Error {
     },
     /// A value cannot be held by the element type that it is converted to.
     #[error("element {index} is {value}, which does not fit in {target}")]
+    #[non_exhaustive]
     Conversion {
         /// Position in row-major order.
         index: usize,
@@ -35,12 +36,14 @@ pub enum Error {
     Invalid(String),
     /// NVRTC rejected CUDA source.
     #[error("CUDA source does not compile:\n{log}")]
+    #[non_exhaustive]
     Compile {
         /// The compiler's messages.
         log: String,
     },
     /// The CUDA driver reported a failure.
     #[error("{call} failed: {message}")]
+    #[non_exhaustive]
     Cuda {
         /// The driver function.
         call: &'static str,
@@ -55,6 +58,7 @@ pub enum Error {
     Snapshot(String),
     /// A checkpoint cannot be written. What was there before is whole.
     #[error("cannot write the checkpoint {}: {cause}", .path.display())]
+    #[non_exhaustive]
     Checkpoint {
         /// The file.
         path: std::path::PathBuf,
@@ -63,6 +67,7 @@ pub enum Error {
     },
     /// Another process of a cluster has failed.
     #[error("rank {rank}: {error}")]
+    #[non_exhaustive]
     Rank {
         /// Its number.
         rank: usize,
@@ -80,6 +85,7 @@ pub enum NoGpu {
     NoDriver,
     /// The driver predates CUDA 12.
     #[error("the NVIDIA driver supports only CUDA {}.{}; install driver 525 or newer", .version.0, .version.1)]
+    #[non_exhaustive]
     DriverTooOld {
         /// The newest CUDA version that the driver supports.
         version: (u32, u32),
@@ -91,6 +97,7 @@ pub enum NoGpu {
     #[error(
         "there is no GPU cuda:{ordinal}: the driver sees {count} (see `nvidia-smi` and CUDA_VISIBLE_DEVICES)"
     )]
+    #[non_exhaustive]
     NoSuchDevice {
         /// The ordinal asked for.
         ordinal: usize,
@@ -102,6 +109,7 @@ pub enum NoGpu {
         "{problem}; install it with `pip install {package}`, conda's cuda-nvrtc or the CUDA toolkit, \
          or name its folder in ASTRAGAL_CUDA_LIBS"
     )]
+    #[non_exhaustive]
     NoCompiler {
         /// What was found, and why it does not serve.
         problem: String,

@@ -27,5 +27,7 @@ pub mod reset;
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use error::{Error, Result};
 pub use graph::{Graph, GraphBuilder, Label, Origin, Repeats, Weights};
+#[doc(no_inline)]
+pub use {astragal_files as files, astragal_kernel as kernel};
 
 const WORDS_CUDA: &str = include_str!("words.cuh");

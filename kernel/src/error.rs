@@ -20,7 +20,7 @@ pub enum Error {
     },
     /// An argument or a tally is missing, unknown, too large or of the wrong kind.
     #[error("{0}")]
-    Argument(String),
+    Invalid(String),
     /// An item failed while it ran. Of several, this is the lowest, on every device.
     #[error("item {item}{}: {problem} (at {location})", .step.map_or(String::new(), |step| format!(", step {step}")))]
     #[non_exhaustive]

@@ -85,7 +85,7 @@ impl Kernel {
         let tally = recorded.tallies.iter().position(binned);
         remove_tally(
             &mut recorded,
-            tally.ok_or_else(|| Error::Argument(format!("the kernel has no binned tally named {name:?}")))?,
+            tally.ok_or_else(|| Error::Invalid(format!("the kernel has no binned tally named {name:?}")))?,
         );
         Self::compile(recorded, self.0.location)
     }

@@ -35,8 +35,8 @@
 //! | debugging | [`KernelJob::replay`], [`Kernel::with_nan_trap`] |
 //! | one function for a hand-written `.cu` file and its CPU twin | [`Function`], [`Native`] |
 //!
-//! The traits here are sealed. Members that these pages do not show are not part of the API, even where a
-//! generic bound lets them be called.
+//! The traits here are sealed, except [`IntoBundle`]. Members that these pages do not show are not part of the API,
+//! even where a generic bound lets them be called.
 
 // The pipeline: `language` records the `ir`, which `cuda` prints and `cpu` lowers to a tape. `math` and
 // `tally` are written in the language, so the back ends share only the primitives of `ir::primitive`.

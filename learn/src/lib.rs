@@ -35,8 +35,8 @@ pub mod som;
 pub mod spiking;
 
 #[doc(no_inline)]
-pub use astragal_evo as evo;
-#[doc(no_inline)]
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use error::{Error, Result};
 pub use scaling::Scaling;
+#[doc(no_inline)]
+pub use {astragal_blas as blas, astragal_evo as evo, astragal_files as files, astragal_kernel as kernel};

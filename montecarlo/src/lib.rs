@@ -32,7 +32,7 @@ mod vector;
 
 #[doc(no_inline)]
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
-#[doc(no_inline)]
-pub use astragal_kernel as kernel;
 pub use error::{Error, Result};
 pub use field::Field;
+#[doc(no_inline)]
+pub use {astragal_files as files, astragal_kernel as kernel, astragal_rng as rng};

@@ -79,7 +79,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let search = arguments.score.is_none().then(|| problem.job(seed, arguments.effort())).transpose()?;
     if let Some(simulations) = arguments.simulations() {
         // A count that is out of range is refused before the search.
-        network.simulation_job(seed, &[], simulations)?;
+        network.simulate_job(seed, &[], simulations)?;
     }
 
     let mut solving = Solving::start(&arguments.common)?;
@@ -132,7 +132,7 @@ fn follow_up(
             } else {
                 Task::new(name).follow_up()
             };
-            let cascades = solving.solve(&network.simulation_job(seed, &seeds, simulations)?, task)?.0;
+            let cascades = solving.solve(&network.simulate_job(seed, &seeds, simulations)?, task)?.0;
             let sets = *curve_sets.get_or_insert_with(|| {
                 let sets = CURVE_HITS * network.graph().nodes() as f64 / cascades.spread.value;
                 (sets as u64).clamp(1, (CURVE_SETS_A_CASCADE * simulations).min(1 << 24))
@@ -150,7 +150,7 @@ fn follow_up(
         }
     }
     if let Some(result) = search.as_ref().filter(|_| arguments.save_sets && !solving.is_interrupted()) {
-        *sets = Some(solving.solve(&network.sampling_job(seed, result.sets)?, Task::new("sets").aside())?.0);
+        *sets = Some(solving.solve(&network.sample_job(seed, result.sets)?, Task::new("sets").aside())?.0);
     }
     Ok(())
 }

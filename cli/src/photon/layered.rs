@@ -18,13 +18,7 @@ const UNITS: Units = Units { per_cm: 1.0, in_ps: 1.0 };
 pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { file: path, common, .. } = arguments;
     let file = MciFile::read(path)?;
-    if let Some(line) = file.surplus_from_line {
-        note(format!(
-            "{}, line {line}: the rest is ignored, since the number of runs is {}",
-            path.display(),
-            file.runs.len()
-        ));
-    }
+    file.notes.iter().for_each(note);
     let problems = (1..)
         .zip(&file.runs)
         .map(|(number, run)| problem(arguments, number, run))
@@ -92,7 +86,7 @@ fn main_results(light: &LayeredResult) -> Vec<Estimate> {
 /// A run's problem, as the flags change it.
 fn problem(arguments: &Arguments, number: usize, run: &MciRun) -> Result<LayeredProblem, Failure> {
     let mut grid = run.problem.grid();
-    grid.errors = arguments.bin_errors;
+    grid.bin_errors = arguments.bin_errors;
     grid.time = arguments
         .time_bins
         .zip(arguments.time_step)

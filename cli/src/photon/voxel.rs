@@ -136,7 +136,7 @@ fn report(name: &str, file: &McxFile, light: &VoxelResult, seed: u64) -> Value {
         "voxel_size": problem.voxel_size() * MM_PER_CM,
         "gates": { "start": gates.start / PS_PER_S, "step": gates.step / PS_PER_S, "count": gates.count },
         "output": quantity(file),
-        "normalised": file.normalised,
+        "normalized": file.normalized,
     });
     run["digest"] = light.digest().to_string().into();
     run

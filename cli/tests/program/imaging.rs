@@ -14,7 +14,7 @@ fn the_example_runs_until_enough_are_detected() {
     };
     let (digest, from_target) = astragal_testing::same_on_every_device(|device| {
         let mut report = run(EXAMPLE, &format!("--json --out out --device {device}")).json();
-        assert!(report["detected"] == 200 && report["launched"].as_u64() < Some(20_000_000));
+        assert!(report["detected"] == 200 && report["photons"].as_u64() < Some(20_000_000));
         (report["digest"].take(), report["detected_from_target"].take())
     });
     let out = folder.path().join("out");

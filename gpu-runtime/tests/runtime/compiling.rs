@@ -38,7 +38,7 @@ fn errors_carry_the_compilers_log() {
     for compiler in compilers() {
         let error = compiler.compile("\n__global__ void f() { nonesuch(); }", (9, 0)).unwrap_err();
         assert!(
-            matches!(&error, Error::Compile { log } if log.contains("(2)") && log.contains("nonesuch")),
+            matches!(&error, Error::Compile { log, .. } if log.contains("(2)") && log.contains("nonesuch")),
             "{error}"
         );
     }

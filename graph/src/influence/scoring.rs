@@ -61,11 +61,11 @@ impl Network {
         seeds: &[u32],
         simulations: u64,
     ) -> Result<CascadeResult> {
-        self.simulation_job(seed, seeds, simulations)?.solve(device)
+        self.simulate_job(seed, seeds, simulations)?.solve(device)
     }
 
     /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
-    pub fn simulation_job(
+    pub fn simulate_job(
         &self,
         seed: Seed,
         seeds: &[u32],

@@ -80,11 +80,11 @@ impl Network {
     /// Samples RR sets, fewer than 2^32. With the same seed, these are the sets that choose the seeds of an
     /// [`InfluenceProblem`](super::InfluenceProblem), and more sets begin with the same ones.
     pub fn sample(&self, device: &Device, seed: Seed, sets: u64) -> Result<RrSets> {
-        self.sampling_job(seed, sets)?.solve(device)
+        self.sample_job(seed, sets)?.solve(device)
     }
 
     /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
-    pub fn sampling_job(
+    pub fn sample_job(
         &self,
         seed: Seed,
         sets: u64,

@@ -68,9 +68,9 @@ fn stopped_runs_finish_with_the_same_bits() {
                 problem.solve(&cpu, seed, effort).unwrap()
             );
         }
-        let job = network.sampling_job(seed, 1000).unwrap();
+        let job = network.sample_job(seed, 1000).unwrap();
         assert_eq!(in_hops(&job, 301), job.solve(&cpu).unwrap());
-        let job = network.simulation_job(seed, &[0, 5], 1000).unwrap();
+        let job = network.simulate_job(seed, &[0, 5], 1000).unwrap();
         assert_eq!(in_hops(&job, 301), job.solve(&cpu).unwrap());
     }
 }
@@ -93,7 +93,7 @@ fn a_cancelled_search_gives_the_seeds_so_far() {
 fn saved_state_belongs_to_its_network() {
     let networks = networks(&power_law(100, 500));
     let job = |network: &astragal_graph::influence::Network| {
-        network.simulation_job(Seed::new(1), &[0], 10).unwrap()
+        network.simulate_job(Seed::new(1), &[0], 10).unwrap()
     };
     let bytes = Run::new(&job(&networks[0])).to_bytes().unwrap();
     for other in networks[1..].iter().chain([&networks[0].clone().with_round_limit(2)]) {

@@ -79,7 +79,7 @@ fn a_set_may_be_the_whole_graph() {
 #[test]
 fn a_wave_that_outgrows_its_memory_starts_again() {
     let one_thread = Device::cpu().with_threads(1).unwrap();
-    let job = ring(150_001).simulation_job(Seed::new(1), &[5], 480).unwrap();
+    let job = ring(150_001).simulate_job(Seed::new(1), &[5], 480).unwrap();
     let (mut run, control) = (astragal_gpu_runtime::Run::new(&job), astragal_gpu_runtime::Control::new());
     run.advance(&one_thread, &control.batch_size(480)).unwrap();
     assert!(run.into_output().unwrap().reach.iter().all(|&chance| chance == 1.0));

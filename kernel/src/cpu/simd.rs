@@ -54,7 +54,7 @@ impl Simd {
     }
 
     pub(crate) fn checked(self) -> Result<Self> {
-        if self.is_available() { Ok(self) } else { Err(Error::Argument(format!("this CPU has no {self}"))) }
+        if self.is_available() { Ok(self) } else { Err(Error::Invalid(format!("this CPU has no {self}"))) }
     }
 
     /// A routine compiled for these instructions, which the CPU must have.

@@ -165,7 +165,7 @@ impl<'k> CudaBackend<'k> {
     ) -> Result<Buffer<u64>> {
         self.offsets = 0..items.end.saturating_sub(items.start);
         if self.offsets.end > MOST_OFFSETS {
-            return Err(Error::Argument(format!("a recorded job can have at most {MOST_OFFSETS} items")));
+            return Err(Error::Invalid(format!("a recorded job can have at most {MOST_OFFSETS} items")));
         }
         let description = self.describe_launch(binding, items.start, true);
         // SAFETY: see `with_arguments`; it holds whatever the buffers contain.

@@ -72,7 +72,7 @@ impl Formula {
     }
 
     fn parse_up_to(text: &str, variables: &Variables, most_operations: usize) -> Result<Self> {
-        variables.validate().map_err(Error::Argument)?;
+        variables.validate().map_err(Error::Invalid)?;
         let characters: Vec<_> = text.chars().take(MOST_CHARACTERS + 1).collect();
         let parse = || {
             if characters.len() > MOST_CHARACTERS {
@@ -105,7 +105,7 @@ impl Formula {
 
     /// Its value at one point, in `f64`, to the bits of a kernel. It is slow: for many points, trace it.
     pub fn evaluate(&self, inputs: &[f64]) -> Result<f64> {
-        self.check_inputs(inputs.len()).map_err(Error::Argument)?;
+        self.check_inputs(inputs.len()).map_err(Error::Invalid)?;
         let constants: Vec<_> = inputs.iter().map(|&input| Val::<f64>::new(input)).collect();
         let bits = self.apply(&constants).canonical().repr.constant_bits();
         Ok(f64::from_bits(bits.expect("operations on constants fold")))

@@ -42,7 +42,7 @@ pub(crate) struct Binding<'j> {
 impl<'j> Binding<'j> {
     pub(super) fn new(job: &'j KernelJob<'_>) -> Result<Self> {
         let program = &job.kernel.0.program;
-        let refuse = |problem: String| Error::Argument(format!("kernel {:?}: {problem}", program.name));
+        let refuse = |problem: String| Error::Invalid(format!("kernel {:?}: {problem}", program.name));
         check_names(job).and_then(|()| check_modes(job)).map_err(refuse)?;
         let params = program.params.iter().map(|(name, wanted)| match job.params.get(name) {
             Some((given, bits)) if given == wanted => Ok(*bits),
@@ -112,7 +112,7 @@ impl<'j> Binding<'j> {
                 Supplied::Array(data) => *supplied = Supplied::Copied(data.copy_to(device)?),
                 _ => {
                     let (name, there) = (&declared.name, &found.device);
-                    return Err(Error::Argument(format!(
+                    return Err(Error::Invalid(format!(
                         "the rows {name:?} are on {there}, and the job runs on {device}"
                     )));
                 }
@@ -147,7 +147,7 @@ impl<'j> Binding<'j> {
             match argument {
                 Argument::Array(data) => data.hash(hasher.bytes(name))?,
                 Argument::Rows(_) => {
-                    return Err(Error::Argument(format!("a run cannot be saved with the rows {name:?}")));
+                    return Err(Error::Invalid(format!("a run cannot be saved with the rows {name:?}")));
                 }
             }
         }

@@ -128,7 +128,7 @@ impl<'a> KernelJob<'a> {
         let (kernel, device) = (&self.kernel.0, sequence.device().clone());
         if !kernel.program.has_only_rows() {
             let name = &kernel.program.name;
-            return Err(Error::Argument(format!(
+            return Err(Error::Invalid(format!(
                 "kernel {name:?} cannot be recorded: it has a history, tallies or records"
             )));
         }

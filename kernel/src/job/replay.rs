@@ -35,7 +35,7 @@ impl KernelJob<'_> {
     /// ```
     pub fn replay(&self, item: u64, mut show: impl FnMut(ReplayEvent)) -> Result<()> {
         if !self.items.contains(&item) {
-            return Err(Error::Argument(format!("item {item} is not among the job's, {:?}", self.items)));
+            return Err(Error::Invalid(format!("item {item} is not among the job's, {:?}", self.items)));
         }
         let (binding, program) = (Binding::new(self)?, &self.kernel.0.recorded);
         binding.with_buffers(|views| {

@@ -92,7 +92,7 @@ impl<'j> KernelWorker<'j> {
 
     fn start(&mut self, items: Range<u64>) -> Result<()> {
         if items.start > items.end || items.start < self.items.start || items.end > self.items.end {
-            return Err(Error::Argument(format!(
+            return Err(Error::Invalid(format!(
                 "items {items:?} are not among those left, {:?}",
                 self.items
             )));
@@ -106,7 +106,7 @@ impl<'j> KernelWorker<'j> {
         match self.backend.run(&self.binding, items, last)? {
             // A lower item that is still under way may fail too.
             Some(_) => self.drain(),
-            None if self.backend.record_words() > MOST_RECORD_WORDS => Err(Error::Argument(format!(
+            None if self.backend.record_words() > MOST_RECORD_WORDS => Err(Error::Invalid(format!(
                 "the records of the first {} items are past the limit of 4 GiB; record less, or take fewer items",
                 self.items.start
             ))),

@@ -85,5 +85,5 @@ impl Tallies {
 }
 
 fn missing(what: &str, name: &str) -> Error {
-    Error::Argument(format!("the kernel has no {what} named {name:?}"))
+    Error::Invalid(format!("the kernel has no {what} named {name:?}"))
 }

@@ -130,7 +130,7 @@ fn errors_point_at_the_column() {
         Variables::new().scalar("or"),
         Variables::new().scalar("x").vector("x", 2),
     ] {
-        assert!(matches!(Formula::parse("1", &variables), Err(Error::Argument(_))));
+        assert!(matches!(Formula::parse("1", &variables), Err(Error::Invalid(_))));
     }
     let unequal = Formula::parse("sum(i, a[i] * b[i])", &Variables::new().vector("a", 3).vector("b", 2));
     assert!(unequal.unwrap_err().to_string().contains("a has 3 elements, and b has 2"));

@@ -6,6 +6,7 @@ use astragal_rng::{Random, Stream};
 
 /// What the faces of a [`Domain`] do.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Boundary {
     /// The box repeats without end.
     Periodic,

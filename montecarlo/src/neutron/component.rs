@@ -89,6 +89,12 @@ pub struct Neutron<'a, F: Float> {
     pub(super) stopped: Histogram,
 }
 
+impl<F: Float> std::fmt::Debug for Neutron<'_, F> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Neutron").finish_non_exhaustive()
+    }
+}
+
 impl<F: Float> Neutron<'_, F> {
     /// For variables, branches and inner loops. A component may have no history.
     pub fn tracer(&self) -> &Tracer {
@@ -96,7 +102,7 @@ impl<F: Float> Neutron<'_, F> {
     }
 
     /// The neutron's random draws.
-    pub fn rng(&self) -> Stream {
+    pub fn stream(&self) -> Stream {
         self.rng
     }
 

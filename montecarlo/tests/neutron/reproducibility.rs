@@ -82,7 +82,7 @@ impl Component for Filter {
     fn trace<F: Float>(&self, neutron: &Neutron<'_, F>) {
         neutron.fly_to_plane();
         let depth = neutron.parameter(self.depth_per_angstrom) * neutron.wavelength();
-        neutron.absorb_if(neutron.rng().exponential::<F>().lt(depth));
+        neutron.absorb_if(neutron.stream().exponential::<F>().lt(depth));
         neutron.weight.update(|weight| weight * neutron.parameter(self.gain));
     }
 }

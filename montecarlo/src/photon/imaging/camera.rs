@@ -8,6 +8,7 @@ use astragal_kernel::{Float, Val, Vec3};
 
 /// The way that a camera looks along z.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Facing {
     /// Toward greater z, so that it catches light whose z is falling.
     PlusZ,

@@ -41,13 +41,13 @@ pub struct Grid {
     /// The time from entry to exit, in ps.
     pub time: Option<Axis>,
     /// Whether each bin gets a standard error. That takes 32 times the memory.
-    pub errors: bool,
+    pub bin_errors: bool,
 }
 
 impl Grid {
     /// A grid with one angle bin, no time bins and no errors in the bins.
     pub fn new(radius: Axis, depth: Axis) -> Self {
-        Self { radius, depth, angles: 1, time: None, errors: false }
+        Self { radius, depth, angles: 1, time: None, bin_errors: false }
     }
 
     /// This grid with a number of angle bins.
@@ -65,7 +65,7 @@ impl Grid {
     /// This grid with or without a standard error in each bin.
     #[must_use]
     pub fn with_bin_errors(self, bin_errors: bool) -> Self {
-        Self { errors: bin_errors, ..self }
+        Self { bin_errors, ..self }
     }
 
     pub(super) fn validate(&self, layers: usize, sets: usize) -> Result<(), String> {
@@ -80,7 +80,8 @@ impl Grid {
         let cells = ((self.radius.bins + 1) as u64 * (slices + 2 * self.angles) as u64
             + 2 * self.time_bins() as u64)
             * sets as u64;
-        let (most, with) = if self.errors { (3_000_000, " with errors in each") } else { (30_000_000, "") };
+        let (most, with) =
+            if self.bin_errors { (3_000_000, " with errors in each") } else { (30_000_000, "") };
         if cells > most {
             return Err(format!(
                 "the grid has {cells} cells in (r, z), (r, angle) and time{}, and the limit{with} is {most}",

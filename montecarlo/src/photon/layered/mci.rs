@@ -18,8 +18,8 @@ const SCALES: [&str; 10] = ["m", "mm", "um", "µm", "nm", "k", "thousand", "mill
 pub struct MciFile {
     /// The runs that the file announces.
     pub runs: Vec<MciRun>,
-    /// The line at which further runs begin, if the file has more than it announces. MCML ignores those.
-    pub surplus_from_line: Option<usize>,
+    /// That it has more runs than it announces, which MCML ignores too. They are meant for the user.
+    pub notes: Vec<String>,
 }
 
 /// One run of an .mci file.
@@ -61,12 +61,14 @@ impl<'a> Reader<'a> {
         self.version()?;
         let count = self.positive_count("the number of runs")?;
         let runs = (1..=count).map(|number| self.run(number, count)).collect::<Result<_, _>>()?;
-        let surplus = self.lines.next();
-        if let Some((number, line)) = surplus {
+        let mut notes = Vec::new();
+        if let Some((number, line)) = self.lines.next() {
             self.line = Some(number);
             self.refuse_extension(line)?;
+            let note = format!("the rest is ignored, since the number of runs is {count}");
+            notes.push(Error::content(self.path, self.line, note).to_string());
         }
-        Ok(MciFile { runs, surplus_from_line: surplus.map(|(number, _)| number) })
+        Ok(MciFile { runs, notes })
     }
 
     fn version(&mut self) -> Result<(), Error> {

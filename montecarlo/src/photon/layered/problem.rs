@@ -193,7 +193,7 @@ impl LayeredProblem {
                 .float(thickness);
         }
         self.detectors.iter().for_each(|detector| detector.hash(&mut hasher));
-        let Grid { radius, depth, angles, time, errors } = self.grid;
+        let Grid { radius, depth, angles, time, bin_errors: errors } = self.grid;
         for axis in [radius, depth].into_iter().chain(time) {
             hasher.integer(axis.bins as u64).float(axis.step);
         }

@@ -86,7 +86,7 @@ impl LayeredResult {
 
     /// The energy absorbed per depth, at all radii, in 1/cm.
     pub fn absorption_by_depth(&self) -> Field<Ix1> {
-        let Grid { radius, depth, errors, .. } = self.problem.grid;
+        let Grid { radius, depth, bin_errors: errors, .. } = self.problem.grid;
         Field::from_fn(depth.bins, errors, |cell| {
             self.absorbed_in(0..radius.bins + 1, cell..cell + 1).scaled(1.0 / depth.step)
         })
@@ -178,7 +178,7 @@ impl LayeredResult {
 
     fn by_volume(&self, factor: fn(&Slice) -> f64) -> Field<Ix2> {
         let (grid, collisions) = (&self.problem.grid, self.bins(scoring::COLLISIONS));
-        Field::from_fn((grid.radius.bins, grid.depth.bins), grid.errors, |(ring, cell)| {
+        Field::from_fn((grid.radius.bins, grid.depth.bins), grid.bin_errors, |(ring, cell)| {
             let terms = self.collision_terms(ring..ring + 1, cell..cell + 1, factor);
             self.combine(collisions, terms).scaled(1.0 / (grid.ring_area(ring) * grid.depth.step))
         })
@@ -195,7 +195,7 @@ impl LayeredResult {
 
     fn escape(&self, side: usize) -> Escape {
         let grid = &self.problem.grid;
-        let (rings, angles, errors) = (grid.radius.bins, grid.angles, grid.errors);
+        let (rings, angles, errors) = (grid.radius.bins, grid.angles, grid.bin_errors);
         let at_time = |time: usize| {
             self.combine(self.bins(scoring::ESCAPE_TIMES), [(time * 2 + side, 1.0)].into_iter())
         };

@@ -37,7 +37,7 @@ pub(super) fn supply<F: Float>(job: KernelJob<'static>, grid: &Grid, stacks: &[S
         .param("angles per radian", F::from_f64(1.0 / grid.angle_step()))
         .param("times per cm", F::from_f64(grid.time.map_or(0.0, |time| 1.0 / (time.step * LIGHT_SPEED))))
         .errors(ABSORBED_BY_LAYER);
-    if grid.errors { job.errors(COLLISIONS).errors(ESCAPES).errors(ESCAPE_TIMES) } else { job }
+    if grid.bin_errors { job.errors(COLLISIONS).errors(ESCAPES).errors(ESCAPE_TIMES) } else { job }
 }
 
 #[derive(Clone, Copy)]

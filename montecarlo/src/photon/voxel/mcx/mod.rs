@@ -51,7 +51,7 @@ pub struct McxFile {
     /// What the output holds.
     pub quantity: Quantity,
     /// If not, the output is the sum over all photons: of their weighted paths in voxels, or of the energy.
-    pub normalised: bool,
+    pub normalized: bool,
 }
 
 /// MCX's output types.
@@ -126,7 +126,7 @@ fn parse(root: &Node<'_>, folder: &Path) -> Parsed<McxFile> {
                 _ => node.unsupported(),
             }
         })?,
-        normalised: session.or("DoNormalize", true, Node::flag)?,
+        normalized: session.or("DoNormalize", true, Node::flag)?,
     };
     session.finish(&HARMLESS)?;
     domain.finish(&["CacheBoxP0", "CacheBoxP1"])?;
@@ -189,14 +189,14 @@ impl McxFile {
             problem.gates.step / PS_PER_S,
         );
         let entering = 1.0 - light.specular.value;
-        let scale = if self.normalised {
+        let scale = if self.normalized {
             if entering > 0.0 { 1.0 / entering } else { 0.0 }
         } else {
             light.photons as f64
         };
         light.field(|label| match self.quantity {
             Quantity::Energy => scale * problem.media[label].absorption * problem.voxel_size,
-            _ if !self.normalised => scale,
+            _ if !self.normalized => scale,
             Quantity::Fluence => scale / area,
             Quantity::FluenceRate => scale / (area * seconds),
         })
