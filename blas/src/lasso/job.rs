@@ -102,7 +102,9 @@ impl<T: Real> Job for LassoJob<'_, T> {
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
         let gives_up = state.sweeps >= self.lasso.most_sweeps.max(1) || state.idle_rounds >= PATIENCE;
-        (!gives_up && !self.has_converged(&state.point)).then_some(0..1)
+        // A start that is merely close enough would hide the columns that only just pull.
+        let is_done = self.has_converged(&state.point) && (state.sweeps > 0 || state.point.gap == 0.0);
+        (!gives_up && !is_done).then_some(0..1)
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
