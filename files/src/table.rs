@@ -5,6 +5,10 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::OnceLock;
 
+/// What a spreadsheet writes where a formula has failed.
+pub(crate) const FORMULA_ERRORS: [&str; 7] =
+    ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"];
+
 /// The lines from which the separator is told.
 const SAMPLE_LINES: usize = 200;
 
@@ -94,7 +98,7 @@ impl Table {
             }
             if !row.is_empty() {
                 return Ok(true);
-            } else if row.written > 1 {
+            } else if row.written > 1 || self.lines.text().contains('"') {
                 self.empty_row.get_or_insert(row.line);
             }
         }
@@ -211,8 +215,7 @@ impl Table {
 
 /// A spreadsheet's error in the first cell makes no comment.
 fn is_comment(line: &str) -> bool {
-    const ERRORS: [&str; 7] = ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"];
-    line.starts_with(['#', '%']) && !ERRORS.iter().any(|error| line.starts_with(error))
+    line.starts_with(['#', '%']) && !FORMULA_ERRORS.iter().any(|error| line.starts_with(error))
 }
 
 impl Row {

@@ -2,8 +2,8 @@
 
 use crate::{Error, Result};
 use ndarray::{AsArray, Dimension};
+use ndarray_npy::WriteNpyExt;
 use ndarray_npy::npy::header::{Header, Layout};
-use ndarray_npy::{WriteNpyExt};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 

@@ -17,10 +17,19 @@ impl<D: Dimension> Field<D> {
     pub(crate) fn from_fn(
         shape: impl ShapeBuilder<Dim = D>,
         errors: bool,
-        bin: impl FnMut(D::Pattern) -> Estimate,
+        mut bin: impl FnMut(D::Pattern) -> Estimate,
     ) -> Self {
-        let estimates = Array::from_shape_fn(shape, bin);
-        Self { value: estimates.map(|bin| bin.value), error: errors.then(|| estimates.map(|bin| bin.error)) }
+        let shape = shape.into_shape_with_order();
+        let mut spreads = Vec::with_capacity(if errors { shape.size() } else { 0 });
+        let value = Array::from_shape_fn(shape.clone(), |index| {
+            let Estimate { value, error } = bin(index);
+            spreads.extend(errors.then_some(error));
+            value
+        });
+        Self {
+            value,
+            error: errors.then(|| Array::from_shape_vec(shape, spreads).expect("each bin has one")),
+        }
     }
 
     pub(crate) fn hash(&self, hasher: &mut Hasher) {

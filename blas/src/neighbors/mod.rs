@@ -149,7 +149,8 @@ impl<T: Real> NeighborSearch<T> {
         let largest = queries.largest_magnitude(what)?;
         require!(
             self.space.metric == Metric::Cosine || largest * self.space.scale <= MOST_MAGNITUDE,
-            "the queries reach {largest:e}, which is too far beyond the data to tell its points apart"
+            "the queries reach {largest:e}, and beyond {:.0e} the data's points cannot be told apart",
+            MOST_MAGNITUDE / self.space.scale
         );
         self.space.place(&mut queries, what)?;
         Ok(queries)

@@ -206,7 +206,7 @@ fn what_has_no_neighbors_is_named() {
         assert_refused(search.nearest(&points, 0), "k must be 1 to 2048, not 0");
         assert_refused(search.leave_one_out(3), "other rows to search among is only 2");
         assert_refused(search.nearest(points.t(), 1), "2 columns, and the queries 3");
-        assert_refused(search.nearest(&matrix(array![[1e20, 0.0]]), 1), "too far beyond the data");
+        assert_refused(search.nearest(&matrix(array![[1e20, 0.0]]), 1), "cannot be told apart");
     });
 }
 

@@ -66,6 +66,8 @@ fn a_scene_names_its_mesh_and_its_protocol() {
         run("bvals = [0, 1e3, 2e3]\nbvecs = [[0, 0, 0], [1, 0, 0], [0, 0.6, 0.8]]").json()["digest"],
         report["digest"]
     );
+    write("b.bvec", "z,y,x\n0,0,0\n0,0,1\n0.8,0.6,0\n");
+    assert_eq!(run(files).json()["digest"], report["digest"]);
     write("cell.obj", tetrahedron);
     run(files).assert_failed(2, "the mesh is not closed");
 }

@@ -1,8 +1,10 @@
 //! Tables of numbers, perhaps with a header, row names and a column of labels.
 
 use super::{Columns, Data, DataReader, OtherColumn, nothing_left};
+use crate::table::FORMULA_ERRORS;
 use crate::{Error, Result, Row, Table, excerpt};
 use ndarray::Array2;
+use std::collections::HashSet;
 
 /// The rows among which a header is looked for.
 const HEAD_ROWS: usize = 20;
@@ -15,6 +17,12 @@ const MISSING_LABELS: [&str; 4] = ["", "?", "NA", "N/A"];
 
 fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell))
+}
+
+/// Neither a number nor what stands in the place of one.
+fn is_word(cell: &str) -> bool {
+    let is_digits = cell.chars().all(char::is_numeric);
+    !(is_missing(cell) || is_digits || FORMULA_ERRORS.contains(&cell) || cell.parse::<f64>().is_ok())
 }
 
 pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
@@ -30,8 +38,12 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
             example.unwrap_or_else(|| Error::content(table.path(), None, "it has no rows of numbers"))
         );
     };
-    // Of several rows of words, the fullest names the columns.
-    let header = head[..start].iter().max_by_key(|row| row.cells().filter(|cell| !cell.is_empty()).count());
+    // Of several rows of words, the fullest names the columns. Units below it repeat, or have brackets and signs.
+    let header = head[..start].iter().max_by_key(|row| {
+        let filled = || row.cells().filter(|cell| !cell.is_empty());
+        let names = filled().filter(|cell| cell.starts_with(char::is_alphanumeric));
+        (filled().count(), names.collect::<HashSet<_>>().len())
+    });
     // Empty cells that end the first row count if other rows fill them.
     let filled = head.iter().map(Row::len).fold(0, usize::max);
     let width = header.map_or(first.written.min(filled), Row::len);
@@ -141,7 +153,7 @@ pub(super) fn read(reader: &DataReader, mut table: Table) -> Result<Data> {
 fn first_of_data(reader: &DataReader, table: &Table, head: &[Row]) -> usize {
     let is_words = |row: &&Row| {
         let has_number = (0..row.len()).any(|column| finite(table, row, column).is_ok());
-        !has_number && row.cells().any(|cell| !is_missing(cell) && cell.parse::<f64>().is_err())
+        !has_number && row.cells().any(is_word)
     };
     let mut words = head.iter().take_while(is_words).count();
     if let Some(full) = head.get(words) {

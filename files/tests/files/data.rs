@@ -180,6 +180,23 @@ fn a_first_row_of_gaps_beside_an_id_is_no_header() {
 }
 
 #[test]
+fn a_bad_first_row_does_not_join_the_header() {
+    for row in ["#DIV/0!,#DIV/0!", "\u{ff11},\u{ff12}"] {
+        let error = read(&reader(), format!("x,y\n{row}\n1,2\n3,4\n")).unwrap_err();
+        assert!(error.contains("line 2"), "{error}");
+    }
+    let notes = read(&reader(), "b\n1\n\"\"\n2\n").unwrap().notes;
+    assert!(notes[0].contains("line 3: a row without values"), "{notes:?}");
+}
+
+#[test]
+fn a_row_of_units_does_not_name_the_columns() {
+    for units in ["m,m", "(m),(s)", "-,kg"] {
+        assert_eq!(read(&reader(), format!("x,y\n{units}\n1,2\n")).unwrap().names.unwrap(), ["x", "y"]);
+    }
+}
+
+#[test]
 fn an_empty_cell_at_the_end_of_a_row_is_a_gap() {
     let dropping = reader().label("last").drop_missing(true);
     for text in ["x,y\n3,\n1,2\n", "3,\n1,2\n", "x\ty\r\n3\t\r\n1\t2\r\n", "\"3\"; \n1; 2\n", "3,,\n1,2,\n"] {

@@ -31,6 +31,9 @@ impl Graph {
             if let Some(node) = self.find_in_csv(name) {
                 let point =
                     axes.iter().map(|&column| table.number(&row, column)).collect::<Result<Vec<_>, _>>()?;
+                if let Some(bad) = point.iter().find(|part| !part.is_finite()) {
+                    return Err(table.error(&row, format!("a coordinate must be finite, not {bad}")).into());
+                }
                 if rows[node as usize].replace(point.clone()).is_some_and(|earlier| earlier != point) {
                     return Err(table
                         .error(&row, format!("the node {} has other coordinates above", excerpt(name)))

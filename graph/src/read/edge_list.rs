@@ -36,14 +36,11 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     while head.len() < HEAD_ROWS && table.read(&mut row)? {
         head.push(row.clone());
     }
-    let is_weight =
-        |cell: &str| cell.replacen(',', ".", 1).parse::<f64>().is_ok() || cell.contains("'weight'");
-    let has_weights = head.last().is_some_and(|row| {
-        // pandas writes its row names under no name.
-        row.cells().skip(2 + usize::from(head[0].get(0) == Some(""))).any(is_weight)
-    });
-    let builder =
-        &builder.for_file(builder.columns.as_ref().map_or(has_weights, |columns| columns.len() > 2));
+    let is_weighted = builder
+        .columns
+        .as_ref()
+        .map_or_else(|| has_weights(builder, &table, &head), |columns| columns.len() > 2);
+    let builder = &builder.for_file(is_weighted);
     let arcs = ArcList::new(builder, builder.weights);
     let (Some(first), Some(sample)) = (head.first(), head.last()) else {
         return arcs.into_graph(0, Labels::From(0));
@@ -84,6 +81,19 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
         reader.note(None, note.into());
     }
     reader.into_graph(first, if let First::Sizes(nodes) = role { Some(nodes) } else { None })
+}
+
+/// Whether the first rows have a number where a weight would be, or the last of them has one after its two nodes.
+fn has_weights(builder: &GraphBuilder, table: &Table, head: &[Row]) -> bool {
+    let is_weight =
+        |cell: &str| cell.replacen(',', ".", 1).parse::<f64>().is_ok() || cell.contains("'weight'");
+    let Some(last) = head.last() else { return false };
+    // pandas writes its row names under no name.
+    last.cells().skip(2 + usize::from(head[0].get(0) == Some(""))).any(is_weight)
+        || Layout::new(builder, table, head).is_ok_and(|layout| {
+            let below = &head[layout.header.unwrap_or(0) + 1..];
+            below.iter().filter_map(|row| row.get(layout.columns.weight)).any(is_weight)
+        })
 }
 
 /// The `n` and `m` of a row that has just two whole numbers.

@@ -106,6 +106,9 @@ fn read_text(path: &Path, states: Option<usize>) -> Result<(Vec<Block>, Option<u
     while table.read(&mut row)? {
         let follows = !blocks.is_empty() && last_line + 1 == row.line();
         // pandas writes its row names under no name, and may number the columns.
+        if row.find("state").is_some_and(|column| column > 0) {
+            return Err(table.error(&row, "the column of states must be the first"));
+        }
         let names_states = ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0))
             || (row.get(0) == Some("") && !follows);
         if names_states
@@ -113,7 +116,10 @@ fn read_text(path: &Path, states: Option<usize>) -> Result<(Vec<Block>, Option<u
                 !cell.contains(|c: char| c.is_ascii_digit()) || cell.starts_with(char::is_alphabetic)
             })
         {
-            named_letters = Some(row.len() - usize::from(names_states || row.get(0) == Some("")));
+            // A rule under a header names nothing.
+            if named_letters.is_none() || row.cells().any(|cell| cell.contains(char::is_alphanumeric)) {
+                named_letters = Some(row.len() - usize::from(names_states || row.get(0) == Some("")));
+            }
             continue;
         }
         last_line = row.line();

@@ -182,6 +182,14 @@ fn columns_go_by_name_or_number() {
 }
 
 #[test]
+fn optional_weights_are_found_in_any_column_and_row() {
+    let builder = GraphBuilder::new().weights_if_any(Weights::Numbers);
+    assert_eq!(read(&builder, "weight,from,to\n9,a,b\n1,b,c\n").unwrap().weights(0), Some(&[9.0][..]));
+    assert_eq!(read(&builder, "kind,from,to\nroad,a,b\nrail,b,c\n").unwrap().weights(0), None);
+    assert_refused(read(&builder, "from,to,weight\na,b,9\nb,c,\n"), "line 3");
+}
+
+#[test]
 fn bad_files_name_the_line_and_the_cause() {
     let banner = "%%MatrixMarket matrix coordinate real general\n";
     for (text, message) in [

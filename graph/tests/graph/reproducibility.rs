@@ -92,9 +92,8 @@ fn a_cancelled_search_gives_the_seeds_so_far() {
 #[test]
 fn saved_state_belongs_to_its_network() {
     let networks = networks(&power_law(100, 500));
-    let job = |network: &astragal_graph::influence::Network| {
-        network.simulate_job(Seed::new(1), &[0], 10).unwrap()
-    };
+    let job =
+        |network: &astragal_graph::influence::Network| network.simulate_job(Seed::new(1), &[0], 10).unwrap();
     let bytes = Run::new(&job(&networks[0])).to_bytes().unwrap();
     for other in networks[1..].iter().chain([&networks[0].clone().with_round_limit(2)]) {
         assert_refused(Run::from_bytes(&job(other), &bytes), "another problem");

@@ -149,6 +149,7 @@ fn tables_are_read_as_people_write_them() {
     for (text, states) in [
         ("1 1\n2 1\n0 2\n\n0 2\n0 0\n1 1", None),
         ("a,b\r\n2,2\r\n3,2\r\n1,3\r\na,b\r\n1,3\r\n1,1\r\n2,2\r\n", None),
+        ("state,a,b\n-,-,-\n0,1,1\n1,2,1\n2,0,2\n\n0,0,2\n1,0,0\n2,1,1", None),
         ("state;a;b\n0;1;1\n1;2;1\n2;0;2\n0;0;2\n1;0;0\n2;1;1", Some(3)),
     ] {
         assert_eq!(read(text, states).unwrap(), expected);
@@ -156,6 +157,7 @@ fn tables_are_read_as_people_write_them() {
     assert_refused(read("1 1\n2 1\n0 2\n\n0 3\n0 0\n1 1", None), "line 5: automaton 2: there is no state 3");
     assert_refused(read("1 1\n2\n0 2", None), "line 2: this row has 1 cells");
     assert_refused(read("state,a\n0,1\n2,0\n1,2", None), "line 3: the rows must be in the order");
+    assert_refused(read("a,b,state\n1,1,0\n0,1,1", None), "line 1: the column of states must be the first");
     assert_refused(read("a,b\n1,1\n0,1\n,2", None), "line 4: column 1 is empty");
     assert_eq!(read("a b\n1 2 1\n2 2 1\n3 1 2", None).unwrap()[0].reset_word(), Some(vec![0, 0]));
     assert_refused(read(&"0 0\n".repeat(25), None), "1 to 24 states");

@@ -6,7 +6,7 @@ use crate::cuda::CudaBackend;
 use crate::ir::{Fault, Site};
 use crate::tally::GROUPS;
 use crate::{Error, Result, Tallies};
-use astragal_gpu_runtime::{Device, Job, JobShape, Worker};
+use astragal_gpu_runtime::{Device, Job, JobShape, Worker, zeroed_vec};
 use std::ops::Range;
 
 /// A check that an item did not pass. The least of several is the lowest item's.
@@ -110,6 +110,10 @@ impl<'j> KernelWorker<'j> {
                 "the records of the first {} items are past the limit of 4 GiB; record less, or take fewer items",
                 self.items.start
             ))),
+            // Ordering the records and handing them over takes copies. Untouched zeros cost nothing.
+            None if self.backend.record_words() > 1 << 24 => {
+                Ok(zeroed_vec::<u64>(2 * self.backend.record_words()).map(drop)?)
+            }
             None => Ok(()),
         }
     }

@@ -69,7 +69,7 @@ impl Substrate {
 }
 
 fn scatter(radii: &[f64], fraction: f64, seed: Seed) -> Result<(Vec<[f64; 3]>, [f64; 2]), String> {
-    require((1e-4..0.9).contains(&fraction), "the fraction", fraction, "from 1e-4 to 0.9")?;
+    require((1e-4..=0.9).contains(&fraction), "the fraction", fraction, "from 1e-4 to 0.9")?;
     if !(1..=MOST_RANDOM).contains(&radii.len()) {
         return Err(format!("a random packing has 1 to {MOST_RANDOM} cylinders, not {}", radii.len()));
     }

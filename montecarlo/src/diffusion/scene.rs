@@ -210,17 +210,22 @@ impl Reader<'_> {
         })
     }
 
+    /// In FSL's order where the shape leaves a doubt. In the scene itself and under `x,y,z`, a direction is a row.
+    fn directions(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
+        let (table, names) = self.folder.table_with_names(node)?;
+        let column = |axis| names.as_ref()?.iter().position(|name| name.eq_ignore_ascii_case(axis));
+        Ok(match ["x", "y", "z"].map(column) {
+            [Some(x), Some(y), Some(z)] => table.select(ndarray::Axis(1), &[x, y, z]).reversed_axes(),
+            _ if node.value.is_array() && table.dim() == (3, 3) => table.reversed_axes(),
+            _ => table,
+        })
+    }
+
     fn protocol(&self, node: &Node<'_>) -> Parsed<Protocol> {
         match ["bvals", "scheme", "waveforms"].map(|name| node.get(name)) {
             [Some(values), None, None] => {
                 let (values, given) = (self.folder.list(&values)?, node.need("bvecs")?);
-                // In the scene itself a direction is a list, also where there are just three.
-                let vectors = self.folder.table(&given)?;
-                let vectors = if given.value.is_array() && vectors.dim() == (3, 3) {
-                    vectors.reversed_axes()
-                } else {
-                    vectors
-                };
+                let vectors = self.directions(&given)?;
                 let mut pulses = about(
                     node,
                     schemes::from_tables(

@@ -81,7 +81,11 @@ fn mistakes_are_named_with_line_and_value() {
 #[test]
 fn runs_beyond_the_announced_number_are_pointed_out() {
     let file = read(INPUT.to_owned() + &INPUT[6..]).unwrap();
-    assert!(file.runs.len() == 1 && file.notes[0].contains("line 12: the rest is ignored"), "{:?}", file.notes);
+    assert!(
+        file.runs.len() == 1 && file.notes[0].contains("line 12: the rest is ignored"),
+        "{:?}",
+        file.notes
+    );
 }
 
 #[test]

@@ -5,6 +5,7 @@ use crate::console::{note, rounded};
 use crate::failure::Failure;
 use crate::labels::{Class, require_columns};
 use astragal_files::{Data, DataReader, excerpt};
+use astragal_learn::spiking::AssociativeMemory;
 use ndarray::{Array2, ArrayView1};
 use std::path::Path;
 
@@ -86,6 +87,8 @@ impl Arguments {
     /// The index vectors, the stored vectors and the queries.
     pub(super) fn read_tables(&self) -> Result<[Vectors; 3], Failure> {
         let index = self.input.read(&self.index, &FILES, |reader| self.labelled(reader))?;
+        AssociativeMemory::check_items(index.values.nrows())
+            .map_err(|error| Failure::of_file(&self.index, error))?;
         let (stored, queries) = (self.read_stored(&index)?, self.read_queries(&index)?);
         let ([ours, theirs], [first, second]) =
             ([&index, &stored].map(rows_in_file), [&self.index, &self.stored].map(|path| path.display()));

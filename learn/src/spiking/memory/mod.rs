@@ -66,6 +66,13 @@ pub struct AssociativeMemory {
 }
 
 impl AssociativeMemory {
+    /// For a caller that has more to prepare for each item.
+    #[doc(hidden)]
+    pub fn check_items(items: usize) -> Result<()> {
+        require!((1..=MOST_ITEMS).contains(&items), "a memory must have 1 to 2^26 items, not {items}");
+        Ok(())
+    }
+
     /// Each item has a row of `index` and a row of `stored`, whose lengths may differ. There may be 2^26 items, of up to
     /// 65,536 dimensions and with entries up to 1e9. The seed draws the ensembles; all else is deterministic.
     pub fn new<'a>(
@@ -81,7 +88,7 @@ impl AssociativeMemory {
             "there are {items} index vectors, and {} stored vectors",
             stored.nrows()
         );
-        require!((1..=MOST_ITEMS).contains(&items), "a memory must have 1 to 2^26 items, not {items}");
+        Self::check_items(items)?;
         check_dimensions("the index vectors", dimensions)?;
         check_dimensions("the stored vectors", stored.ncols())?;
         options.neuron.check()?;
