@@ -39,7 +39,7 @@ const CASES: [(&str, u64, bool, &str); 25] = [
     ("census", 100, true, "reset-words --states 4 --census"),
     ("automata", 1000, true, "reset-words --states 7 --random 3000"),
     ("neighbors", 10, true, "neighbors neighbors/pebbles.csv --k 3 --label rock"),
-    ("lasso", 1, false, "lasso lasso/sensors.csv lasso/output.csv --penalty 0.01"),
+    ("lasso", 2, false, "lasso lasso/sensors.csv lasso/output.csv --penalty 0.01"),
     ("minimize", 10, false, "minimize sum(i,x[i]^2) --dim 4 --bounds=-1:1 --population 16 --generations 40"),
     ("cover", 2, false, "cover cover/stations.txt --population 16 --generations 6"),
     (
