@@ -116,6 +116,16 @@ impl Graph {
         Ok(nodes.iter().copied().filter(|&node| seen.insert(node)).collect())
     }
 
+    /// The first arc whose ids no arc of `other` has.
+    pub(crate) fn arc_missing_from(&self, other: &Self) -> Option<(u32, u32)> {
+        let theirs =
+            Vec::from_iter((0..self.nodes() as u32).map(|node| other.find(&self.label(node).to_string())));
+        self.all_arcs().map(|(_, from, to)| (from, to)).find(|&(from, to)| {
+            let ends = theirs[from as usize].zip(theirs[to as usize]);
+            ends.is_none_or(|(from, to)| other.targets(from).binary_search(&to).is_err())
+        })
+    }
+
     /// Of the arcs alone.
     pub(crate) fn digest(&self) -> Digest {
         Hasher::new().bytes(cast_slice(&self.0.offsets)).bytes(cast_slice(&self.0.targets)).finish()

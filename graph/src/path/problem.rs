@@ -149,7 +149,16 @@ impl PathProblem {
         if uses.digest() != self.graph.digest()
             || (0..uses.nodes() as u32).any(|node| uses.label(node) != self.graph.label(node))
         {
-            return Err(Error::Invalid("the resource must be given for the same arcs as the cost".into()));
+            let alone = |what, ours: &Graph, theirs| {
+                let (from, to) = ours.arc_missing_from(theirs)?;
+                Some(format!("only the {what} has one from {} to {}", ours.label(from), ours.label(to)))
+            };
+            let difference =
+                alone("cost", &self.graph, uses).or_else(|| alone("resource", uses, &self.graph));
+            return Err(Error::Invalid(format!(
+                "the resource must be given for the same arcs as the cost, but {}",
+                difference.as_deref().unwrap_or("their nodes differ")
+            )));
         }
         if !(0.0..=1e100).contains(&budget) {
             return Err(Error::Invalid(format!("the budget must be from 0 to 1e100, not {budget:?}")));

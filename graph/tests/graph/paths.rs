@@ -226,10 +226,13 @@ fn what_has_no_answer_gets_a_verdict() {
         PathProblem::new(&GraphBuilder::new().weighted_edges(2, [(0, 1, -1.0)]).unwrap(), 0, 1),
         "the cost from 0 to 1",
     );
-    assert_refused(
-        PathProblem::new(&graph, 0, 2)
-            .unwrap()
-            .with_budget(&GraphBuilder::new().edges(5, [(0, 1)]).unwrap(), 1.0),
-        "the same arcs",
-    );
+    let plain = |nodes, arcs: &[(u32, u32)]| GraphBuilder::new().edges(nodes, arcs.to_vec()).unwrap();
+    for (uses, difference) in [
+        (plain(3, &[(0, 1)]), "only the cost has one from 1 to 2"),
+        (plain(4, &[(0, 1), (1, 2), (3, 0)]), "only the resource has one from 3 to 0"),
+        (plain(4, &[(0, 1), (1, 2)]), "their nodes differ"),
+    ] {
+        let problem = PathProblem::new(&plain(3, &[(0, 1), (1, 2)]), 0, 2).unwrap();
+        assert_refused(problem.with_budget(&uses, 1.0), difference);
+    }
 }
