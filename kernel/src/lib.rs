@@ -56,7 +56,7 @@ mod tally;
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use cpu::Simd;
 pub use error::{Error, Result};
-pub use formula::{Formula, LoopedFormula, Variables};
+pub use formula::{Formula, LoopedFormula, Magnitude, Variables};
 pub use function::Function;
 pub use job::{Arguments, AsBuffer, KernelJob, ReplayEvent};
 pub use kernel::Kernel;

@@ -7,12 +7,14 @@ mod emit;
 mod functions;
 mod indices;
 mod looped;
+mod magnitude;
 mod parser;
 mod tokens;
 mod tree;
 mod variables;
 
 pub use looped::LoopedFormula;
+pub use magnitude::Magnitude;
 pub use variables::Variables;
 
 use crate::{Error, Float, Result, Val};

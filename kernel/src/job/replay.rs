@@ -3,9 +3,10 @@
 use super::buffers::{Data, View};
 use super::{Binding, Failure, KernelJob};
 use crate::ir::primitive::evaluate;
-use crate::ir::{Block, ITEM, Memory, Op, Operand, Statement, Type};
+use crate::ir::{Block, ITEM, Memory, Op, Operand, Program, Statement, Type};
 use crate::{Error, Result};
 use astragal_gpu_runtime::Device;
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 use std::panic::Location;
@@ -37,32 +38,56 @@ impl KernelJob<'_> {
         if !self.items.contains(&item) {
             return Err(Error::Invalid(format!("item {item} is not among the job's, {:?}", self.items)));
         }
+        self.with_replay(|replay| replay.item(&self.kernel.0.recorded, item, &mut show))?
+    }
+
+    /// Lends `work` the kernel as a function on the host, for a solver that searches before it samples. The function puts
+    /// its argument in the `f64` array `input`, runs item 0, and gives the last value watched as `output` and the number
+    /// of statements run.
+    #[doc(hidden)]
+    pub fn as_function<R>(
+        &self,
+        [input, output]: [&str; 2],
+        work: impl FnOnce(&mut dyn FnMut(&[f64]) -> (Result<f64>, u64)) -> R,
+    ) -> Result<R> {
+        let program = &self.kernel.0.recorded;
+        let buffer = program.buffers.iter().position(|buffer| buffer.name == input);
+        let buffer = buffer.ok_or_else(|| Error::Invalid(format!("the kernel has no array {input:?}")))?;
+        self.with_replay(|replay| {
+            work(&mut |argument| {
+                replay.buffers[buffer].to_mut().copy_from_slice(bytemuck::cast_slice(argument));
+                let mut value = f64::NAN;
+                let mut watch = |event: ReplayEvent| {
+                    if event.name == output {
+                        value = event.values()[0];
+                    }
+                };
+                (replay.item(program, 0, &mut watch).map(|()| value), replay.statements)
+            })
+        })
+    }
+
+    fn with_replay<R>(&self, work: impl FnOnce(&mut Replay<'_, '_>) -> R) -> Result<R> {
         let (binding, program) = (Binding::new(self)?, &self.kernel.0.recorded);
         binding.with_buffers(|views| {
             let data: Vec<&dyn Data> = views.iter().map(View::data).collect();
             let on_gpu =
                 |data: &&dyn Data| data.describe().device.is_gpu().then(|| data.copy_to(&Device::cpu()));
             let copies = data.iter().map(|data| on_gpu(data).transpose()).collect::<Result<Vec<_>, _>>()?;
-            let mut replay = Replay {
+            Ok(work(&mut Replay {
                 binding: &binding,
-                item,
+                item: 0,
                 buffers: data
                     .iter()
                     .zip(&copies)
-                    .map(|(data, copy)| copy.as_deref().unwrap_or(*data).bytes())
+                    .map(|(data, copy)| copy.as_deref().unwrap_or(*data).bytes().into())
                     .collect(),
                 written: HashMap::new(),
                 values: vec![0; program.value_count],
                 variables: vec![0; program.variables.len()],
                 step: None,
-                show: &mut show,
-            };
-            replay.variables[ITEM] = item;
-            replay.block(&program.start)?;
-            if let Some((body, site)) = &program.step {
-                replay.history(body, *site)?;
-            }
-            replay.block(&program.end).map(drop)
+                statements: 0,
+            }))
         })
     }
 }
@@ -115,16 +140,31 @@ enum Flow {
 struct Replay<'a, 'j> {
     binding: &'a Binding<'j>,
     item: u64,
-    buffers: Vec<&'a [u8]>,
+    buffers: Vec<Cow<'a, [u8]>>,
     /// The elements of rows and local arrays that the item has set.
     written: HashMap<(Memory, u64), u64>,
     values: Vec<u64>,
     variables: Vec<u64>,
     step: Option<u32>,
-    show: &'a mut dyn FnMut(ReplayEvent),
+    /// How many the item has run.
+    statements: u64,
 }
 
+type Show<'a> = &'a mut dyn FnMut(ReplayEvent);
+
 impl Replay<'_, '_> {
+    fn item(&mut self, program: &Program, item: u64, show: Show<'_>) -> Result<()> {
+        (self.item, self.step, self.statements) = (item, None, 0);
+        self.written.clear();
+        self.variables.fill(0);
+        self.variables[ITEM] = item;
+        self.block(&program.start, show)?;
+        if let Some((body, site)) = &program.step {
+            self.history(body, *site, show)?;
+        }
+        self.block(&program.end, show).map(drop)
+    }
+
     fn bits(&self, operand: Operand) -> u64 {
         operand.value().map_or_else(|| self.binding.bits(operand), |value| self.values[value])
     }
@@ -134,10 +174,10 @@ impl Replay<'_, '_> {
             .explain(self.binding)
     }
 
-    fn history(&mut self, body: &Block, site: usize) -> Result<()> {
+    fn history(&mut self, body: &Block, site: usize, show: Show<'_>) -> Result<()> {
         for step in 1..=self.binding.step_limit {
             self.step = Some(step);
-            if self.block(body)? == Flow::Finish {
+            if self.block(body, show)? == Flow::Finish {
                 self.step = None;
                 return Ok(());
             }
@@ -145,10 +185,10 @@ impl Replay<'_, '_> {
         Err(self.failure(site, 0))
     }
 
-    fn repeat(&mut self, body: &Block, site: Option<usize>) -> Result<Flow> {
+    fn repeat(&mut self, body: &Block, site: Option<usize>, show: Show<'_>) -> Result<Flow> {
         let mut passes = 0u64;
         loop {
-            match self.block(body)? {
+            match self.block(body, show)? {
                 Flow::Next => passes += 1,
                 Flow::Break => return Ok(Flow::Next),
                 Flow::Finish => return Ok(Flow::Finish),
@@ -159,20 +199,21 @@ impl Replay<'_, '_> {
         }
     }
 
-    fn block(&mut self, block: &Block) -> Result<Flow> {
+    fn block(&mut self, block: &Block, show: Show<'_>) -> Result<Flow> {
+        self.statements += block.len() as u64;
         for statement in block {
             let flow = match statement {
                 Statement::If { condition, then, otherwise } => {
-                    self.block(if self.bits(*condition) != 0 { then } else { otherwise })?
+                    self.block(if self.bits(*condition) != 0 { then } else { otherwise }, show)?
                 }
-                Statement::Loop { body, site, .. } => self.repeat(body, *site)?,
+                Statement::Loop { body, site, .. } => self.repeat(body, *site, show)?,
                 Statement::Break => Flow::Break,
                 Statement::Finish => Flow::Finish,
                 Statement::Check { index, limit, site } if self.bits(*index) >= self.bits(*limit) => {
                     return Err(self.failure(*site, self.bits(*index)));
                 }
                 _ => {
-                    self.perform(statement);
+                    self.perform(statement, show);
                     Flow::Next
                 }
             };
@@ -184,7 +225,7 @@ impl Replay<'_, '_> {
     }
 
     /// A statement that neither fails nor jumps.
-    fn perform(&mut self, statement: &Statement) {
+    fn perform(&mut self, statement: &Statement, show: Show<'_>) {
         let mut bits = 0;
         match *statement {
             Statement::Compute { expression: it, .. } => {
@@ -200,7 +241,7 @@ impl Replay<'_, '_> {
             Statement::Clear { local } => self.written.retain(|place, _| place.0 != Memory::Local(local)),
             Statement::Watch { ref name, line, ref values } => {
                 let words = values.iter().map(|&value| (value.ty, self.bits(value))).collect();
-                (self.show)(ReplayEvent { step: self.step, name: name.clone(), location: line, words });
+                show(ReplayEvent { step: self.step, name: name.clone(), location: line, words });
             }
             _ => {}
         }
