@@ -85,6 +85,7 @@ impl From<astragal_montecarlo::Error> for Failure {
             astragal_montecarlo::Error::File(error) => error.into(),
             astragal_montecarlo::Error::Runtime(error) => error.into(),
             astragal_montecarlo::Error::Invalid(problem) => Self::Input(problem),
+            astragal_montecarlo::Error::NoAnswer(_) => Self::Input(error.to_string()),
             _ => Self::Other(error.to_string()),
         }
     }

@@ -101,6 +101,19 @@ impl Space {
 
     /// Names the variables of a point.
     fn explain(&self, error: Error, precision: PrecisionFlag) -> Failure {
+        if let Error::Diverges { variable, at, .. } = error {
+            let (name, at) = (&self.names[variable], at as f32);
+            return Failure::Input(match at.is_finite() {
+                true => format!(
+                    "the integral diverges: the integrand has a pole at {name} = {at:?} that is too strong. Leave the \
+                     pole out with --over"
+                ),
+                false => format!(
+                    "the integral diverges, or exists only as a limit of cancelling parts: the integrand's magnitude \
+                     falls too slowly as {name} goes to {at}. Give a finite limit with --over"
+                ),
+            });
+        }
         let Error::NotFinite { point, value, .. } = &error else { return error.into() };
         let exact = |x: f64| {
             if let PrecisionFlag::F32 = precision { format!("{:?}", x as f32) } else { format!("{x:?}") }
@@ -133,7 +146,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let goal = error.iter().fold(Goal::samples(samples), |goal, &fraction| goal.or_relative_error(fraction));
     let goal = absolute_error.iter().fold(goal, |goal, &size| goal.or_absolute_error(size));
     let problem = IntegralProblem::from_formula(&formula, &space.limits, method, precision.precision())?;
-    let job = problem.job(Seed::new(common.seed), goal)?;
+    let job = problem.job(Seed::new(common.seed), goal).map_err(|error| space.explain(error, *precision))?;
 
     let mut solving = Solving::start(common)?;
     let (result, _) = solving.solve(
@@ -143,15 +156,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     solving.note_error(result.reached_goal);
     if !result.reached_goal && !solving.has_stopped_short() {
         note(format!("the wanted error is not reached after {samples} samples; --samples allows more"));
-    }
-    if result.unresolved > result.integral.error / 2.0 {
-        note(
-            "the integrand matters nearer to a limit, or to infinity, than the precision can tell; the integral may diverge, or need a change of variable",
-        );
-    } else if let Some(chi_square) = result.disagreement.filter(|&chi_square| chi_square > 5.0) {
-        note(format!(
-            "the passes disagree (chi-square {chi_square:.1e} per degree of freedom), so the error is too small; take more samples"
-        ));
     }
     let over = space
         .names

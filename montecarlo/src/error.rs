@@ -24,6 +24,19 @@ pub enum Error {
         /// The integrand there.
         value: f64,
     },
+    /// An integrand has a pole that is too strong, or falls too slowly toward infinity, for its magnitude to have an
+    /// integral.
+    #[error("the integral diverges where variable {variable} goes to {at:?}")]
+    #[non_exhaustive]
+    Diverges {
+        /// The number of the variable, from 0.
+        variable: usize,
+        /// The place of the pole, or the infinite limit.
+        at: f64,
+    },
+    /// The samples allow no estimate with an honest error. The text gives the cause, and what to change.
+    #[error("no answer: {0}")]
+    NoAnswer(String),
     /// A file cannot be read or written, or its contents are wrong.
     #[error(transparent)]
     File(#[from] astragal_files::Error),

@@ -7,6 +7,7 @@ use astragal_kernel::{Float, KernelJob, Tracer, Val};
 pub(super) struct Axis {
     low: f64,
     high: f64,
+    inner: [f64; 2],
     /// Whether they were given in descending order.
     reversed: bool,
 }
@@ -41,7 +42,7 @@ impl Axis {
         } else if from != to && next_up::<F>(low) >= high {
             Err(format!("this precision has no number between the limits {from} and {to}"))
         } else {
-            Ok(Self { low, high, reversed: from > to })
+            Ok(Self { low, high, inner: [next_up::<F>(low), -next_up::<F>(-high)], reversed: from > to })
         }
     }
 
@@ -69,12 +70,14 @@ impl Axis {
         (x.lt(most).select(x, most), slope)
     }
 
-    /// Whether a sample lies within a few roundings of a limit, beyond which nothing can be told apart.
-    pub(super) fn is_at_limit<F: Float>(k: &Tracer, number: usize, u: Val<F>, x: Val<F>) -> Val<bool> {
-        let [least, most] = ["least", "most"].map(|what| k.param::<F>(&name(what, number)));
-        let (nearest, gap) = resolution::<F>();
-        let near = |limit: Val<F>| (x - limit).abs().le(16.0 * gap * x.abs());
-        u.lt(16.0 * nearest) | u.gt(1.0 - 16.0 * gap) | near(least) | near(most)
+    /// In ascending order.
+    pub(super) fn limits(self) -> [f64; 2] {
+        [self.low, self.high]
+    }
+
+    /// The least and the most value of the precision that lie between the limits.
+    pub(super) fn inner(self) -> [f64; 2] {
+        self.inner
     }
 
     pub(super) fn supply<'a, F: Float>(self, job: KernelJob<'a>, number: usize) -> KernelJob<'a> {
@@ -85,12 +88,8 @@ impl Axis {
             (false, true) => (high, -1.0),
             (false, false) => (0.0, 1.0),
         };
-        let values = [
-            ("origin", origin),
-            ("scale", scale),
-            ("least", next_up::<F>(low)),
-            ("most", -next_up::<F>(-high)),
-        ];
+        let values =
+            [("origin", origin), ("scale", scale), ("least", self.inner[0]), ("most", self.inner[1])];
         values.into_iter().fold(job, |job, (what, value)| job.param(&name(what, number), F::from_f64(value)))
     }
 }

@@ -6,8 +6,8 @@ use astragal_gpu_runtime::Estimate;
 /// An error is not trusted before this many samples.
 const LEAST_SAMPLES: u64 = 1 << 15;
 
-/// An integrand that has only given zeros gets this many samples to show something else.
-const LEAST_ZEROS: u64 = 1 << 24;
+/// A run toward an error gives up if it has no answer at all after this many samples.
+const MOST_WITHOUT_ANSWER: u64 = 1 << 24;
 
 /// A number of samples, or a standard error to reach.
 ///
@@ -71,8 +71,11 @@ impl Goal {
     }
 
     pub(super) fn accepts(self, samples: u64, Estimate { value, error }: Estimate) -> bool {
-        let trusted = samples >= if value == 0.0 && error == 0.0 { LEAST_ZEROS } else { LEAST_SAMPLES };
         let wanted = self.relative.map(|fraction| fraction * value.abs()).into_iter().chain(self.absolute);
-        trusted && wanted.into_iter().any(|wanted| error <= wanted)
+        samples >= LEAST_SAMPLES && wanted.into_iter().any(|wanted| error <= wanted)
+    }
+
+    pub(super) fn gives_up_at(self, samples: u64) -> bool {
+        self.wants_error() && samples >= MOST_WITHOUT_ANSWER
     }
 }

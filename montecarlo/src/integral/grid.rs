@@ -33,13 +33,15 @@ impl Grid {
         }
     }
 
+    pub(super) fn dimensions(&self) -> usize {
+        self.edges.len() / (BINS + 1)
+    }
+
     /// Moves the edges toward the least variance. `squares` has each bin's sum of squared samples, and `effective` says
     /// how many equal samples they are worth.
     pub(super) fn refine(&mut self, squares: &[f64], effective: f64) {
-        let dimensions = (squares.len() / BINS) as f64;
-        // The noise of all axes adds up in the variance, so few samples may only shape the map coarsely.
-        let reach =
-            (BINS as f64 * (dimensions / effective).sqrt() / 2.0).clamp(1.0, BINS as f64 / 3.0) as usize;
+        let dimensions = self.dimensions() as f64;
+        let reach = reach(effective, dimensions);
         for (edges, squares) in self.edges.chunks_mut(BINS + 1).zip(squares.chunks(BINS)) {
             let best: Vec<_> = (0..BINS).map(|bin| smoothed(squares, bin, reach).sqrt()).collect();
             let total: f64 = best.iter().sum();
@@ -58,8 +60,14 @@ impl Grid {
     }
 }
 
+/// Over how many bins on each side lessons are smoothed. The noise of all axes adds up in the variance, so few samples may
+/// only shape a map coarsely.
+pub(super) fn reach(effective: f64, dimensions: f64) -> usize {
+    (BINS as f64 * (dimensions / effective).sqrt() / 2.0).clamp(1.0, BINS as f64 / 3.0) as usize
+}
+
 /// A mean around a bin, with weights that fall linearly.
-fn smoothed(values: &[f64], bin: usize, reach: usize) -> f64 {
+pub(super) fn smoothed(values: &[f64], bin: usize, reach: usize) -> f64 {
     let near = bin.saturating_sub(reach)..(bin + reach + 1).min(values.len());
     let weight = |other: usize| (reach + 1 - other.abs_diff(bin)) as f64;
     near.clone().map(|other| weight(other) * values[other]).sum::<f64>() / near.map(weight).sum::<f64>()

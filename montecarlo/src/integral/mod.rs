@@ -18,11 +18,16 @@
 mod axis;
 mod goal;
 mod grid;
+mod mixture;
 mod passes;
 mod problem;
 mod result;
 mod sampling;
+mod sizes;
 mod solver;
+mod survey;
+mod tallies;
+mod verdict;
 
 pub use goal::Goal;
 pub use problem::{IntegralProblem, Method};

@@ -4,11 +4,13 @@
 //! scramblings. None of that depends on the goal, so a saved run can be extended.
 
 use super::Method;
-use super::grid::{BINS, Grid};
-use super::sampling::{self, Lessons, Training};
+use super::grid::Grid;
+use super::mixture::Mixture;
+use super::sizes::Sizes;
+use super::tallies::{self, Lessons, Training};
 use astragal_gpu_runtime::Estimate;
 use astragal_kernel::Tallies;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::mem;
 
 const FIRST_PASS: u64 = 1024;
@@ -19,22 +21,74 @@ pub(super) struct State {
     /// The samples and the mean of each finished pass.
     passes: Vec<(u64, Estimate)>,
     pub current: Tallies,
-    grid: Grid,
+    pub grid: Grid,
     /// The mean magnitude of the last pass's samples; 0 while there has been none.
     scale: f64,
     /// Below 1 while a few samples outweigh all others. The grid then learns a flatter integrand, which more samples
     /// have a say in.
     power: f64,
+    #[serde(serialize_with = "Findings::store", deserialize_with = "Findings::load")]
+    findings: Findings,
+    /// The last pass's allowance for the part of the mean that floats cannot reach.
+    unresolved: f64,
+    pub history: Vec<(u64, Estimate)>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Findings {
     /// Whether the last pass has found so little that all samples of this one should train.
     scarce: bool,
-    /// An allowance for the part of the mean that lies too near a limit to be sampled.
+    /// What VEGAS samples from in place of the grid.
+    mixture: Option<Mixture>,
+    /// The passes that were taken before there was a mixture. They count only until it has samples.
+    retired: usize,
+    /// For each finished pass.
+    sizes: Vec<Sizes>,
+}
+
+/// Format 1 has only [`Findings::scarce`] here. A `bool` is stored as the first two variants are.
+#[derive(Serialize, Deserialize)]
+enum Stored<T> {
+    Ample,
+    Scarce,
+    Whole(T),
+}
+
+impl Findings {
+    fn store<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        Stored::Whole(self).serialize(serializer)
+    }
+
+    fn load<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match Stored::deserialize(deserializer)? {
+            Stored::Whole(findings) => findings,
+            flag => Self { scarce: matches!(flag, Stored::Scarce), ..Self::default() },
+        })
+    }
+}
+
+/// What the passes that count have found, in the units of their samples.
+pub(super) struct Summary {
+    /// With those that only trained.
+    pub samples: u64,
+    pub mean: Estimate,
+    pub sizes: Sizes,
     pub unresolved: f64,
-    pub history: Vec<(u64, Estimate)>,
+    pub disagreement: Option<f64>,
+    /// The [exponent](Mixture::exponent) of the unit, if the samples are a mixture's.
+    pub exponent: Option<i32>,
+}
+
+/// A pass that counts.
+struct Pass {
+    samples: f64,
+    mean: Estimate,
+    sizes: Sizes,
 }
 
 impl State {
     /// Before the first sample, with a grid for so many dimensions.
-    pub(super) fn new(dimensions: usize) -> Self {
+    pub(super) fn new(dimensions: usize, mixture: Option<Mixture>) -> Self {
         let (passes, current, history) = Default::default();
         Self {
             passes,
@@ -42,10 +96,14 @@ impl State {
             grid: Grid::even(dimensions),
             scale: 0.0,
             power: 1.0,
-            scarce: false,
+            findings: Findings { mixture, ..Findings::default() },
             unresolved: 0.0,
             history,
         }
+    }
+
+    pub(super) fn mixture(&self) -> Option<&Mixture> {
+        self.findings.mixture.as_ref()
     }
 
     /// The number of the pass under way.
@@ -53,9 +111,9 @@ impl State {
         self.passes.len() as u64
     }
 
-    pub(super) fn training(&self) -> Training<'_> {
+    pub(super) fn training(&self) -> Training {
         let scale = if self.scale > 0.0 { self.scale } else { 1.0 };
-        Training { grid: &self.grid, samples: self.trained(), scale, power: self.power }
+        Training { samples: self.trained(), scale, power: self.power }
     }
 
     pub(super) fn pass_start(&self) -> u64 {
@@ -69,23 +127,33 @@ impl State {
     /// The samples of this pass that train the grid. Beyond some number, more only cost time.
     fn trained(&self) -> u64 {
         let size = next_look(Method::Vegas, self.pass_start()) - self.pass_start();
-        if self.scarce { size } else { size.min((size / 16).clamp(1 << 14, 1 << 22)) }
+        if self.findings.scarce { size } else { size.min((size / 16).clamp(1 << 14, 1 << 22)) }
     }
 
-    pub(super) fn end_pass(&mut self) {
+    /// `wanted` is the survey's mixture. A stored run that has none changes over to it here.
+    pub(super) fn end_pass(&mut self, wanted: Option<&Mixture>) {
         let trained = self.trained();
         let tallies = mem::take(&mut self.current);
-        self.passes.push((tallies.items(), sampling::mean(&tallies)));
-        let Some(Lessons { magnitude, at_limit, squares, effective }) = sampling::lessons(&tallies, trained)
-        else {
-            return;
-        };
-        // Under a power law, a few times as much lies beyond the last numbers as on them.
-        self.unresolved = 3.0 * at_limit;
-        self.scarce = effective.is_nan() || effective < 100.0;
+        self.findings.sizes.resize(self.passes.len(), Sizes::default());
+        self.findings.sizes.push(tallies::sizes(&tallies));
+        self.passes.push((tallies.items(), tallies::mean(&tallies)));
+        if wanted.is_some() && self.mixture().is_none() {
+            (self.findings.mixture, self.findings.retired) = (wanted.cloned(), self.passes.len());
+            (self.scale, self.power) = (0.0, 1.0);
+        } else if let Some(lessons) = tallies::lessons(&tallies, trained) {
+            self.unresolved = tallies::unresolved(&tallies);
+            self.learn(&lessons, trained as f64);
+        }
+    }
+
+    fn learn(&mut self, &Lessons { magnitude, ref sums, ref squares, effective }: &Lessons, trained: f64) {
+        self.findings.scarce = effective.is_nan() || effective < 100.0;
         if self.scale > 0.0 && effective.is_finite() {
-            self.grid.refine(&squares, effective.max(1.0));
-            let (dimensions, trained) = ((squares.len() / BINS) as f64, trained as f64);
+            match &mut self.findings.mixture {
+                Some(mixture) => mixture.refine(sums, squares),
+                None => self.grid.refine(squares, effective.max(1.0)),
+            }
+            let dimensions = self.grid.dimensions() as f64;
             if effective < (8.0 * dimensions).min(trained / 16.0) {
                 self.power = (self.power / 2.0).max(1.0 / 256.0);
             } else if effective > (64.0 * dimensions).min(trained / 3.0) {
@@ -97,45 +165,57 @@ impl State {
         }
     }
 
-    /// The mean of the passes that began after the first eighth or so of the samples, weighted by their sizes. Weights
-    /// from their errors would be biased, since a pass that misses a peak also has a small error.
-    pub(super) fn mean(&self) -> Estimate {
-        let used = self.used_passes();
-        let all: f64 = used.iter().map(|pass| pass.0).sum();
-        let parts = used.into_iter().map(|(samples, mean)| mean.scaled(samples / all));
+    /// The passes that began after the first eighth or so of the samples count, weighted by their sizes. Weights from
+    /// their errors would be biased, since a pass that misses a peak also has a small error.
+    pub(super) fn summary(&self) -> Summary {
+        let (items, retired) = (self.current.items(), self.findings.retired);
+        let has_current = items > 1 || self.passes.is_empty();
+        let is_retired = retired == self.passes.len() && !has_current;
+        let (warm_up, mut start, mut used) = ((1 << self.samples().max(1).ilog2()) / 8, 0, Vec::new());
+        for (number, &(samples, mean)) in self.passes.iter().enumerate() {
+            start += samples;
+            if start > warm_up && (number >= retired || is_retired) {
+                let sizes = self.findings.sizes.get(number).cloned().unwrap_or_default();
+                used.push(Pass { samples: samples as f64, mean, sizes });
+            }
+        }
+        if has_current {
+            used.push(Pass {
+                samples: items as f64,
+                mean: tallies::mean(&self.current),
+                sizes: tallies::sizes(&self.current),
+            });
+        }
+        let all: f64 = used.iter().map(|pass| pass.samples).sum();
+        let parts = used.iter().map(|pass| pass.mean.scaled(pass.samples / all));
         let add = |a: Estimate, b: Estimate| Estimate {
             value: a.value + b.value,
             error: libm::hypot(a.error, b.error),
         };
-        parts.reduce(add).unwrap_or(Estimate { value: f64::NAN, error: f64::NAN })
-    }
-
-    /// The chi-square is about the mean that fits the passes best, so that a noisy one cannot put the others in the wrong.
-    pub(super) fn disagreement(&self) -> Option<f64> {
-        let mut passes = self.used_passes();
-        passes
-            .retain(|(samples, pass)| *samples >= FIRST_PASS as f64 && pass.error > 1e-14 * pass.value.abs());
-        let least =
-            passes.iter().map(|(_, pass)| pass.error).reduce(f64::min).filter(|_| passes.len() > 1)?;
-        let weight = |pass: &Estimate| (least / pass.error) * (least / pass.error);
-        let weights: f64 = passes.iter().map(|(_, pass)| weight(pass)).sum();
-        let centre: f64 = passes.iter().map(|(_, pass)| weight(pass) / weights * pass.value).sum();
-        let squares = passes.iter().map(|(_, pass)| (pass.value - centre) / pass.error).map(|z| z * z);
-        Some(squares.sum::<f64>() / (passes.len() - 1) as f64)
-    }
-
-    fn used_passes(&self) -> Vec<(f64, Estimate)> {
-        let current = Some((self.current.items(), sampling::mean(&self.current)))
-            .filter(|pass| pass.0 > 1 || self.passes.is_empty());
-        let (warm_up, mut start, mut used) = ((1 << self.samples().max(1).ilog2()) / 8, 0, Vec::new());
-        for (samples, mean) in self.passes.iter().copied().chain(current) {
-            if start + samples > warm_up {
-                used.push((samples as f64, mean));
-            }
-            start += samples;
+        let mut sizes = Sizes::default();
+        used.iter().for_each(|pass| sizes.add(&pass.sizes));
+        Summary {
+            samples: self.samples(),
+            mean: parts.reduce(add).unwrap_or(Estimate { value: f64::NAN, error: f64::NAN }),
+            sizes,
+            unresolved: if self.pass() == 0 { tallies::unresolved(&self.current) } else { self.unresolved },
+            disagreement: disagreement(&used),
+            exponent: self.mixture().filter(|_| !is_retired).map(|mixture| mixture.exponent),
         }
-        used
     }
+}
+
+/// The chi-square is about the mean that fits the passes best, so that a noisy one cannot put the others in the wrong.
+fn disagreement(passes: &[Pass]) -> Option<f64> {
+    let has_error =
+        |pass: &&Pass| pass.samples >= FIRST_PASS as f64 && pass.mean.error > 1e-14 * pass.mean.value.abs();
+    let means: Vec<_> = passes.iter().filter(has_error).map(|pass| pass.mean).collect();
+    let least = means.iter().map(|mean| mean.error).reduce(f64::min).filter(|_| means.len() > 1)?;
+    let weight = |mean: &Estimate| (least / mean.error) * (least / mean.error);
+    let weights: f64 = means.iter().map(weight).sum();
+    let centre: f64 = means.iter().map(|mean| weight(mean) / weights * mean.value).sum();
+    let squares = means.iter().map(|mean| (mean.value - centre) / mean.error).map(|z| z * z);
+    Some(squares.sum::<f64>() / (means.len() - 1) as f64)
 }
 
 /// The first number of samples after `samples` at which a pass may end, or the error be looked at. Powers of two are

@@ -1,18 +1,27 @@
 //! A validated integral.
 
 use super::axis::Axis;
-use super::sampling::{self, MOST_SOBOL_SAMPLES, Training};
+use super::grid::Grid;
+use super::passes::State;
+use super::sampling::{self, INTEGRAND, MOST_SOBOL_SAMPLES, POINTS};
 use super::solver::IntegralJob;
-use super::{Goal, IntegralResult};
+use super::survey::{Span, Survey};
+use super::tallies::{Training, VALUE};
+use super::{Goal, IntegralResult, mixture};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
-use astragal_kernel::{Arguments, Float, Formula, Kernel, KernelJob, Stored, Tracer, Val};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
+use astragal_kernel::{Arguments, Float, Formula, Kernel, KernelJob, Magnitude, Stored, Tracer, Val};
 use astragal_rng::Sobol;
+use std::cell::RefCell;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+const POINT: &str = "integral: point";
 
 const MOST_DIMENSIONS: usize = 100;
 
 /// Rises with each change to the bits of a result.
-const REVISION: u64 = 1;
+const REVISION: u64 = 2;
 
 /// How the points are chosen.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,21 +31,35 @@ pub enum Method {
     Plain,
     /// 32 scramblings of Sobol's sequence, whose spread gives the error. For a smooth integrand it falls much faster.
     Sobol,
-    /// Sobol points under Lepage's map, which learns where along each axis the integrand is large. It is for peaks and
-    /// singularities.
+    /// Sobol points that gather where the integrand is large. A search finds its peaks and poles, and passes of samples
+    /// refine the density as in Lepage's VEGAS.
     Vegas,
 }
 
-type Supply =
-    fn(KernelJob<'static>, &[Axis], Option<&Sobol>, Option<Training<'_>>) -> Result<KernelJob<'static>>;
+type Supply = fn(KernelJob<'static>, &[Axis], Option<(&Grid, Training)>) -> Result<KernelJob<'static>>;
+
+/// The integrand as the host evaluates it.
+#[derive(Debug, Clone)]
+enum OnHost {
+    Formula(Arc<Magnitude>),
+    /// A kernel that watches the integrand at the point in an array.
+    Code(Kernel),
+}
 
 /// An integrand, the box to integrate it over, and a method.
 #[derive(Debug, Clone)]
 pub struct IntegralProblem {
     pub(super) axes: Vec<Axis>,
+    pub(super) spans: Vec<Span>,
     pub(super) method: Method,
     pub(super) revision: u64,
+    /// Whether the integral is 0 by its form, so that samples of 0 are an answer.
+    pub(super) is_zero: bool,
     kernel: Kernel,
+    /// For VEGAS.
+    mixture_kernel: Option<Kernel>,
+    on_host: OnHost,
+    survey: OnceLock<Arc<Survey>>,
     sobol: Option<Sobol>,
     supply: Supply,
     arguments: Arguments,
@@ -48,12 +71,13 @@ impl IntegralProblem {
     ///
     /// Each has its limits `(from, to)`, which may be infinite or descending. The integrand is never asked for a value on
     /// a limit. It may use [parameters and arrays](Self::with_arguments). Saved runs know it by its name.
+    /// It is traced more than once.
     #[track_caller]
     pub fn new<F: Float + Stored<Value = F>>(
         name: &str,
         limits: &[(f64, f64)],
         method: Method,
-        integrand: impl FnOnce(&Tracer, &[Val<F>]) -> Val<F>,
+        integrand: impl Fn(&Tracer, &[Val<F>]) -> Val<F>,
     ) -> Result<Self> {
         if !(1..=MOST_DIMENSIONS).contains(&limits.len()) {
             return Err(Error::Invalid(format!(
@@ -66,16 +90,29 @@ impl IntegralProblem {
             .map(|&limits| Axis::new::<F>(limits))
             .collect::<Result<Vec<_>, _>>()
             .map_err(Error::Invalid)?;
-        let kernel = sampling::trace(name, &axes, method, integrand)?;
+        let kernel = sampling::trace(name, &axes, method, &integrand)?;
+        let mixture_kernel =
+            (method == Method::Vegas).then(|| mixture::trace(name, axes.len(), &integrand)).transpose()?;
+        let on_host = Kernel::trace(name, |k| {
+            let point = k.array::<f64, 1>(POINT);
+            let point: Vec<_> =
+                (0..axes.len() as u32).map(|axis| point.get([Val::new(axis)]).cast()).collect();
+            k.watch(INTEGRAND, integrand(k, &point));
+        })?;
         let mut identity = Hasher::new();
         identity.bytes(name).integer(method as u64).integer(F::PRECISION.into());
         limits.iter().for_each(|&(from, to)| _ = identity.float(from).float(to));
         Ok(Self {
-            sobol: (method != Method::Plain).then(|| Sobol::new(axes.len())).transpose()?,
+            sobol: (method != Method::Plain).then(|| Sobol::new(axes.len() + 2)).transpose()?,
+            spans: axes.iter().map(|axis| Span::new(axis.limits(), F::PRECISION > 24)).collect(),
+            is_zero: axes.iter().any(|axis| axis.factor() == 0.0),
             axes,
             method,
             revision: kernel.job(Seed::default(), 0..0).revision().wrapping_add(REVISION),
             kernel,
+            mixture_kernel,
+            on_host: OnHost::Code(on_host),
+            survey: OnceLock::new(),
             supply: sampling::supply::<F>,
             arguments: Arguments::new(),
             identity: identity.finish(),
@@ -94,22 +131,27 @@ impl IntegralProblem {
         let problem = match precision {
             Precision::F32 => Self::new::<f32>(&name, limits, method, |_, x| formula.apply(x)),
             Precision::F64 => Self::new::<f64>(&name, limits, method, |_, x| formula.apply(x)),
-        };
-        Ok(Self { revision: REVISION, ..problem? })
+        }?;
+        let magnitude = formula.magnitude();
+        let is_zero = problem.is_zero || magnitude.is_zero();
+        Ok(Self { revision: REVISION, is_zero, on_host: OnHost::Formula(magnitude.into()), ..problem })
     }
 
     /// This problem with these values for the integrand's parameters and arrays.
     #[must_use]
     pub fn with_arguments(self, arguments: Arguments) -> Self {
-        Self { arguments, ..self }
+        Self { arguments, survey: OnceLock::new(), ..self }
     }
 
     /// The kernel that takes the samples, for reading its [CUDA](Kernel::cuda).
     pub fn kernel(&self) -> &Kernel {
-        &self.kernel
+        let has_mixture = self.survey().is_ok_and(|survey| survey.mixture.is_some());
+        self.mixture_kernel.as_ref().filter(|_| has_mixture).unwrap_or(&self.kernel)
     }
 
-    /// Samples until the goal is reached. A NaN or infinite sample is an [`Error::NotFinite`].
+    /// Samples until the goal is reached. A NaN or infinite sample is an [`Error::NotFinite`], an
+    /// integral that does not exist is an [`Error::Diverges`], and an estimate without an honest error is an
+    /// [`Error::NoAnswer`].
     pub fn solve(&self, device: &Device, seed: Seed, goal: Goal) -> Result<IntegralResult> {
         self.job(seed, goal)?.solve(device)
     }
@@ -121,21 +163,51 @@ impl IntegralProblem {
         goal: Goal,
     ) -> Result<impl Job<Output = IntegralResult, Error = Error> + use<>> {
         goal.validate(if self.sobol.is_some() { MOST_SOBOL_SAMPLES } else { 1 << 62 })?;
-        Ok(IntegralJob { problem: self.clone(), seed, goal })
+        Ok(IntegralJob { problem: self.clone(), survey: self.survey()?, seed, goal })
     }
 
-    pub(super) fn samples(
-        &self,
-        seed: Seed,
-        items: std::ops::Range<u64>,
-        training: Option<Training<'_>>,
-    ) -> Result<KernelJob<'static>> {
-        (self.supply)(
-            self.kernel.job(seed, items).arguments(&self.arguments),
-            &self.axes,
-            self.sobol.as_ref(),
-            training,
-        )
+    /// The survey is made once for each set of arguments.
+    fn survey(&self) -> Result<Arc<Survey>> {
+        if let Some(survey) = self.survey.get() {
+            return Ok(survey.clone());
+        }
+        let adapts = self.method == Method::Vegas;
+        let survey = match &self.on_host {
+            _ if self.is_zero => Survey::default(),
+            OnHost::Formula(formula) => Survey::of_formula(&self.spans, formula, adapts)?,
+            OnHost::Code(kernel) => {
+                let point = Buffer::from_slice(&Device::cpu(), &vec![0f64; self.axes.len()])?;
+                let job = kernel.job(Seed::default(), 0..1).arguments(&self.arguments).array(POINT, point);
+                job.as_function([POINT, INTEGRAND], |integrand| {
+                    let integrand = RefCell::new(integrand);
+                    let log = |point: &[f64]| {
+                        // Code that fails at a point is reported if a sample lies there.
+                        let (value, work) = integrand.borrow_mut()(point);
+                        (libm::log(value.unwrap_or(0.0).abs()), work)
+                    };
+                    Survey::of_code(&self.spans, &log, adapts)
+                })??
+            }
+        };
+        Ok(self.survey.get_or_init(|| survey.into()).clone())
+    }
+
+    /// The job of some samples of the pass under way.
+    pub(super) fn samples(&self, seed: Seed, items: Range<u64>, state: &State) -> Result<KernelJob<'static>> {
+        let job = |kernel: &Kernel| {
+            let job = kernel.job(seed, items).arguments(&self.arguments);
+            self.sobol.iter().fold(job, |job, sobol| job.array(POINTS, sobol.table()).errors(VALUE))
+        };
+        match (&self.mixture_kernel, state.mixture()) {
+            (Some(kernel), Some(it)) => {
+                mixture::supply(state.training().supply::<f64>(job(kernel)), &self.axes, it)
+            }
+            (vegas, _) => (self.supply)(
+                job(&self.kernel),
+                &self.axes,
+                vegas.as_ref().map(|_| (&state.grid, state.training())),
+            ),
+        }
     }
 
     pub(super) fn fingerprint(&self) -> Result<Digest> {

@@ -12,11 +12,11 @@ pub struct IntegralResult {
     pub samples: u64,
     /// Whether the wanted error was reached or, if there was none, all samples were taken.
     pub reached_goal: bool,
-    /// For VEGAS, the chi-square of its passes, per degree of freedom. It should be near 1. Far above
-    /// that, the grid has not settled, and the error is too small.
+    /// For VEGAS, the chi-square of its passes, per degree of freedom. It should be near 1. Above 4, the error has been
+    /// multiplied by its square root.
     pub disagreement: Option<f64>,
-    /// For VEGAS, the part of the error that allows for what lies nearer to a limit, or to infinity, than the precision
-    /// can tell. More samples do not reduce it. If it is large, the integral may diverge.
+    /// For VEGAS, the part of the error that the spread of the samples does not show: rounding, what lies nearer to a
+    /// pole or farther out than floats reach, and what is too rare to have been sampled.
     pub unresolved: f64,
     /// The samples and the integral after each pass of VEGAS or look at the error, and at the end.
     pub history: Vec<(u64, Estimate)>,

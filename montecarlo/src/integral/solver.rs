@@ -1,15 +1,19 @@
 //! The job, which runs passes until the goal is reached.
 
 use super::passes::{State, next_look};
+use super::survey::Survey;
+use super::verdict::{Judge, Verdict};
 use super::{Goal, IntegralProblem, IntegralResult, Method, sampling};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Control, Device, Digest, Estimate, Hasher, Job, JobShape, Run, Seed, Worker};
+use astragal_gpu_runtime::{Control, Device, Digest, Hasher, Job, JobShape, Run, Seed, Worker};
 use astragal_kernel::{KernelJob, Tallies};
 use std::mem;
 use std::ops::Range;
+use std::sync::Arc;
 
 pub(super) struct IntegralJob {
     pub problem: IntegralProblem,
+    pub survey: Arc<Survey>,
     pub seed: Seed,
     pub goal: Goal,
 }
@@ -23,30 +27,50 @@ impl IntegralJob {
         self.is_vegas() || self.goal.wants_error()
     }
 
-    /// Multiplies by the volume, which by itself may be out of range.
-    fn times_volume(&self, mean: f64) -> f64 {
-        let (fraction, exponent) = self.problem.axes.iter().fold((1.0, 0), |(fraction, exponent), axis| {
-            let (factor, more) = libm::frexp(axis.factor());
-            (fraction * factor, exponent + more)
+    /// Multiplies by the unit of the samples, which by itself may be out of range. It is the volume, or else the power of
+    /// two that a mixture has chosen.
+    fn times_unit(&self, mean: f64, exponent: Option<i32>) -> f64 {
+        let factors = self.problem.axes.iter().map(|axis| match exponent {
+            Some(_) => (axis.factor().signum(), 0),
+            None => libm::frexp(axis.factor()),
         });
+        let (fraction, exponent) = factors
+            .fold((1.0, exponent.unwrap_or(0)), |(fraction, exponent), (factor, more)| {
+                (fraction * factor, exponent + more)
+            });
         let (fraction, more) = libm::frexp(fraction);
         libm::scalbn(mean * fraction, exponent + more) + 0.0
     }
 
-    fn integral(&self, state: &State) -> Estimate {
-        let Estimate { value, error } = state.mean();
-        Estimate {
-            value: self.times_volume(value),
-            error: self.times_volume(libm::hypot(error, state.unresolved)).abs(),
-        }
+    fn verdict(&self, state: &State) -> Verdict {
+        let (summary, problem) = (state.summary(), &self.problem);
+        let judge = Judge {
+            method: problem.method,
+            witnesses: &self.survey.witnesses,
+            // A mixture's weights pass through logarithms.
+            epsilon: problem.spans[0].epsilon.max(if summary.exponent.is_some() { 1e-13 } else { 0.0 }),
+            scaled: &|mean| self.times_unit(mean, summary.exponent),
+        };
+        let verdict = judge.judge(&summary);
+        Verdict { objection: verdict.objection.filter(|_| !problem.is_zero), ..verdict }
     }
 
     fn kernel_job(&self, state: &State, samples: Range<u64>) -> Result<KernelJob<'static>> {
-        let (start, training) = (state.pass_start(), self.is_vegas().then(|| state.training()));
+        let start = state.pass_start();
         Ok(self
             .problem
-            .samples(self.seed, samples.start - start..samples.end - start, training)?
+            .samples(self.seed, samples.start - start..samples.end - start, state)?
             .round(state.pass()))
+    }
+
+    /// Whether the run ends at the look that it has just had.
+    fn ends_early(&self, state: &State) -> bool {
+        let samples = state.samples();
+        let Some(&(_, integral)) = state.history.last().filter(|look| look.0 == samples) else {
+            return false;
+        };
+        let (accepts, gives_up) = (self.goal.accepts(samples, integral), self.goal.gives_up_at(samples));
+        (accepts || gives_up) && if self.verdict(state).objection.is_some() { gives_up } else { accepts }
     }
 }
 
@@ -73,17 +97,14 @@ impl Job for IntegralJob {
     }
 
     fn start(&self) -> State {
-        State::new(if self.is_vegas() { self.problem.axes.len() } else { 0 })
+        State::new(if self.is_vegas() { self.problem.axes.len() } else { 0 }, self.survey.mixture.clone())
     }
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
         let samples = state.samples();
-        let accepted = state
-            .history
-            .last()
-            .is_some_and(|&(looked, integral)| looked == samples && self.goal.accepts(samples, integral));
         let look = if self.has_passes() { next_look(self.problem.method, samples) } else { u64::MAX };
-        (!accepted && samples != self.goal.samples).then(|| samples..look.min(self.goal.samples))
+        (!self.ends_early(state) && samples != self.goal.samples)
+            .then(|| samples..look.min(self.goal.samples))
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
@@ -101,20 +122,22 @@ impl Job for IntegralJob {
         let samples = state.samples();
         if next_look(self.problem.method, samples - 1) == samples {
             if self.is_vegas() {
-                state.end_pass();
+                state.end_pass(self.survey.mixture.as_ref());
             }
-            state.history.push((samples, self.integral(state)));
+            state.history.push((samples, self.verdict(state).integral));
         }
     }
 
     fn output(&self, mut state: State, unfinished: Tallies) -> Result<IntegralResult> {
         state.current.merge(unfinished);
-        let (samples, integral) = (state.samples(), self.integral(&state));
+        let (samples, Verdict { integral, unresolved, objection }) = (state.samples(), self.verdict(&state));
         if integral.value.is_infinite() {
             return Err(Error::Invalid("the integral is too large for f64".into()));
         }
-        let unresolved = self.times_volume(state.unresolved).abs();
-        let (disagreement, mut history) = (state.disagreement(), state.history);
+        if let Some(objection) = objection {
+            return Err(Error::NoAnswer(objection));
+        }
+        let (disagreement, mut history) = (state.summary().disagreement, state.history);
         history.retain(|look| look.0 < samples);
         history.push((samples, integral));
         let reached_goal = if self.goal.wants_error() {

@@ -1,0 +1,196 @@
+//! From the features of an integrand to a way of sampling it.
+
+use super::channels::{Builder, Built};
+use super::landscape::{Landscape, Span};
+use super::search::{Draws, Probe};
+use super::{Feature, Survey, Witness, Zone, log_sum};
+use crate::integral::mixture::{self, Channel, Mixture};
+use libm::{exp, log};
+
+/// A feature whose mass is below this part of the whole, in the logarithm, is passed over.
+const NEGLIGIBLE: f64 = -36.0;
+
+/// Of a crowd of tops, so many get channels. The broad channel has to find the rest.
+const MOST_OF_CROWD: usize = 6;
+
+pub(super) struct Planner<'a> {
+    pub whole: Landscape<'a>,
+    /// In descending order of mass.
+    pub features: &'a [Feature],
+    /// The number of terms, which is the source of the whole integrand's features.
+    pub terms: usize,
+    pub zones: &'a [Zone],
+    pub draws: &'a Draws,
+}
+
+/// The logarithm of the density of plain sampling on one axis.
+fn log_of_plain_density(span: &Span, x: f64) -> f64 {
+    match span.limits.into_iter().find(|limit| limit.is_finite()) {
+        _ if span.length().is_finite() => -log(span.length()),
+        Some(limit) => -2.0 * libm::log1p((x - limit).abs()),
+        None => -2.0 * libm::log1p(2.0 * x.abs()),
+    }
+}
+
+impl Planner<'_> {
+    /// Whether even samples would hit all tops often, or the only one often enough for VEGAS to learn it. `plain` has such
+    /// samples.
+    pub(super) fn suits_even_grid(&self, plain: &[Probe]) -> bool {
+        let spans = self.whole.spans;
+        let mean = log_sum(plain.iter().map(|probe| probe.1)) - log(plain.len() as f64);
+        let parts = |feature: &Feature| -> Vec<_> {
+            spans.iter().enumerate().map(|(axis, span)| feature.top.breadth(axis) / span.length()).collect()
+        };
+        let is_mild = |feature: &Feature| {
+            let is_wide = parts(feature).iter().all(|part| *part >= 0.1)
+                || parts(feature).iter().product::<f64>() >= 1e-4;
+            feature.top.log - mean < log(40.0) && (is_wide || feature.is_in_crowd)
+        };
+        let is_learnable =
+            |it: &Feature| it.top.log - mean < log(1e5) && parts(it).iter().all(|part| *part >= 0.01);
+        spans.iter().all(|span| span.length().is_finite())
+            && self.zones.is_empty()
+            && !self.features.iter().any(|feature| feature.top.is_singular())
+            && (self.features.iter().all(is_mild) || matches!(self.features, [only] if is_learnable(only)))
+    }
+
+    /// The witnesses for sampling that does not adapt.
+    pub(super) fn plain_witnesses(&self) -> Vec<Witness> {
+        let density = |point: &[f64]| {
+            self.whole.spans.iter().zip(point).map(|(span, &x)| log_of_plain_density(span, x)).sum()
+        };
+        let features = self.features.iter().filter(|feature| !feature.top.is_singular());
+        features.map(|feature| self.witness(feature, density(&feature.top.point))).collect()
+    }
+
+    /// A feature's mass by the whole integrand, in which its term may be cancelled.
+    fn log_mass(&self, feature: &Feature) -> f64 {
+        feature.log_mass + (self.whole.at(&feature.top.point) - feature.top.log).min(0.0)
+    }
+
+    fn witness(&self, feature: &Feature, log_density: f64) -> Witness {
+        let chance = exp(log_density + feature.top.log_volume());
+        Witness { point: feature.top.point.clone(), mass: exp(self.log_mass(feature)), chance }
+    }
+
+    /// What rounding the variables may do to the mass of a feature.
+    fn rounding(&self, feature: &Feature) -> Witness {
+        let top = &feature.top;
+        let parts = self
+            .whole
+            .spans
+            .iter()
+            .enumerate()
+            .map(|(axis, span)| span.resolution(top.point[axis]) / top.breadth(axis));
+        Witness {
+            point: top.point.clone(),
+            mass: exp(self.log_mass(feature)) * parts.sum::<f64>().min(1.0),
+            chance: 0.0,
+        }
+    }
+
+    /// `term` gives the logarithm of a term by its number, and infinity for the whole integrand's.
+    pub(super) fn mixture(&self, term: &dyn Fn(usize, &[f64]) -> f64) -> Survey {
+        let (spans, features) = (self.whole.spans, self.features.iter().collect::<Vec<_>>());
+        let builder = Builder { spans, zones: self.zones, draws: self.draws };
+        let most_channels = (256 / spans.len()).clamp(12, 128);
+        let (mut built, mut channels) = (Vec::<(&Feature, Built)>::new(), Vec::new());
+        let (mut left, mut log_mass) = (Vec::new(), f64::NEG_INFINITY);
+        // The terms first, since a top of the whole is mostly one of theirs.
+        let (of_terms, of_whole): (Vec<_>, Vec<_>) =
+            self.features.iter().partition(|it| it.source < self.terms);
+        for feature in of_terms.into_iter().chain(of_whole) {
+            let kin: Vec<_> = built.iter().filter(|(other, _)| other.source == feature.source).collect();
+            if self.is_covered(feature, &built, &channels, log_mass) {
+                continue;
+            }
+            let is_surplus = kin.len() >= MOST_OF_CROWD && feature.is_in_crowd;
+            if is_surplus
+                || channels.len() >= most_channels
+                || (feature.singularity.is_slanted && !kin.is_empty())
+            {
+                left.push(feature);
+                continue;
+            }
+            let raw = |point: &[f64]| (self.whole.at(point) + 1.0).min(term(feature.source, point));
+            let same_source = features.iter().filter(|other| other.source == feature.source).copied();
+            let it = builder.feature(
+                Landscape { raw: &raw, ..self.whole },
+                &[feature].into_iter().chain(same_source).collect::<Vec<_>>(),
+            );
+            log_mass = log_sum([log_mass, it.log_mass]);
+            channels.extend(it.channels.iter().cloned());
+            built.push((feature, it));
+        }
+        let is_all_seen = self.whole.is_formula
+            && left.is_empty()
+            && matches!(&built[..], [(only, it)] if it.is_product && !only.is_in_crowd);
+        if !is_all_seen {
+            channels.push(builder.broad(&self.hulls(&channels, &left), &features));
+        }
+        let share = 1.0 / channels.len() as f64;
+        channels.iter_mut().for_each(|channel| channel.share = share);
+
+        let missable = left.iter().filter(|feature| !feature.top.is_singular());
+        let missable = missable
+            .map(|feature| self.witness(feature, mixture::log_density(&channels, &feature.top.point)));
+        let rounded =
+            built.iter().filter(|(it, _)| !it.top.is_singular()).map(|(feature, _)| self.rounding(feature));
+        let witnesses = missable.chain(rounded).collect();
+        let mixture = Mixture {
+            channels,
+            zones: self.zones.to_vec(),
+            cores: (0..spans.len()).map(|axis| core(&built, &left, axis)).collect(),
+            has_poles: !self.zones.is_empty() || features.iter().any(|feature| feature.top.is_singular()),
+            exponent: if log_mass.is_finite() { (log_mass / log(2.0)).clamp(-1e5, 1e5) as i32 } else { 0 },
+        };
+        Survey { mixture: Some(mixture), witnesses }
+    }
+
+    /// Whether a feature needs no channel beside those that are built, whose mass is given.
+    fn is_covered(
+        &self,
+        feature: &Feature,
+        built: &[(&Feature, Built)],
+        channels: &[Channel],
+        log_mass: f64,
+    ) -> bool {
+        let (top, is_first_of_source) =
+            (&feature.top, built.iter().all(|(other, _)| other.source != feature.source));
+        if is_first_of_source && (feature.source < self.terms || built.is_empty()) {
+            // The tails of a term may outweigh its top, so its mass is not known yet.
+            return false;
+        }
+        let point = &feature.singularity.base;
+        let density = mixture::log_density(channels, point);
+        let is_light = self.whole.at(point) - density < log_mass + log(16.0) + log(channels.len() as f64);
+        let is_in_product = built.iter().any(|(other, it)| other.source == feature.source && it.is_product);
+        let is_often_hit = density + top.log_volume() > log(1e-4);
+        (!top.is_singular() && feature.log_mass < log_mass + NEGLIGIBLE)
+            || built.iter().any(|(other, _)| other.top.coincides_with(top))
+            || (is_light && feature.singularity.joint.is_empty() && (is_in_product || is_often_hit))
+    }
+
+    /// For each axis, an interval that holds the bulk of each channel and the features that have none.
+    fn hulls(&self, channels: &[Channel], left: &[&Feature]) -> Vec<[f64; 2]> {
+        let hull = |(axis, span): (usize, &Span)| {
+            let bulks = channels
+                .iter()
+                .flat_map(|channel| [0.05, 0.95].map(|part| channel.lines[axis].quantile(part)));
+            let places = bulks.chain(left.iter().map(|feature| feature.top.point[axis]));
+            let ordinary = || [span.clamp(span.clamp(0.0) - 1.0), span.clamp(span.clamp(0.0) + 1.0)];
+            places.map(|x| [x, x]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_else(ordinary)
+        };
+        self.whole.spans.iter().enumerate().map(hull).collect()
+    }
+}
+
+/// Twice the interval of an axis in which the features matter, or all of the axis if there are none.
+fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize) -> [f64; 2] {
+    let cores =
+        built.iter().map(|(_, it)| it.cores[axis]).chain(left.iter().map(|it| [it.top.point[axis]; 2]));
+    match cores.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]) {
+        Some([low, high]) if low <= high => [low - (high - low) / 2.0, high + (high - low) / 2.0],
+        _ => [f64::NEG_INFINITY, f64::INFINITY],
+    }
+}

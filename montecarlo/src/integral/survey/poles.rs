@@ -1,0 +1,250 @@
+//! Where an integrand is infinite, and whether its integral is.
+//!
+//! At the distance r from a pole, the integral over a shell of relative thickness dr / r goes as r^a. The integral over
+//! the pole is finite if this *decay* a is positive. Along one axis, |x|^-p has the decay 1 - p.
+
+use super::climb::{Top, climb_along};
+use super::landscape::{Landscape, direction, is_something};
+use super::zones::{LEAST_DECAY, PowerLaw, Zone, log_of_slab};
+use crate::{Error, Result};
+
+/// A place on an axis toward which the integrand rises without bound.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pole {
+    pub at: f64,
+    /// Nearer than this, the integrand's value is lost to rounding.
+    pub blur: f64,
+    /// Whether it rises from below, and from above.
+    pub sides: [bool; 2],
+}
+
+impl Pole {
+    /// The pole at which `point` stands along an axis, if there is one.
+    pub(super) fn near(land: Landscape<'_>, point: &[f64], axis: usize) -> Option<Self> {
+        let (span, x, raw) = (&land.spans[axis], point[axis], land.raw_along(point, axis));
+        let most_blur = libm::cbrt(span.epsilon) * span.ordinary(x);
+        let at = span.special_points().find(|&special| {
+            let apart = (x - special).abs();
+            apart <= 64.0 * span.resolution(special)
+                || (apart < most_blur && land.is_lost(raw(special + (x - special) / 8.0)))
+        });
+        let (at, mut blur) = (at.unwrap_or(x), span.resolution(at.unwrap_or(x)));
+        let is_open = |side: usize, blur: f64| span.room(at, side) > 4096.0 * blur;
+        let is_lost = |blur: f64| {
+            (0..2).any(|side| is_open(side, blur) && land.is_lost(raw(at + direction(side) * 4.0 * blur)))
+        };
+        let rises = |blur: f64| {
+            [0, 1].map(|side| {
+                let [near, middle, far] =
+                    [16.0, 256.0, 4096.0].map(|by| raw(at + direction(side) * by * blur));
+                // The flank of a peak that is merely narrow gets ever steeper.
+                is_open(side, blur)
+                    && is_something(far)
+                    && near - middle > 0.02
+                    && middle - far < 1.5 * (near - middle)
+            })
+        };
+        while rises(blur) == [false; 2] && is_lost(blur) && blur < most_blur {
+            blur *= 2.0;
+        }
+        Some(Self { at, blur, sides: rises(blur) }).filter(|pole| pole.sides != [false; 2])
+    }
+
+    /// A side on which it rises.
+    pub(super) fn side(&self) -> usize {
+        usize::from(self.sides[1])
+    }
+
+    /// The place so many blurs away, on a side where it rises.
+    pub(super) fn beside(&self, blurs: f64) -> f64 {
+        self.at + direction(self.side()) * blurs * self.blur
+    }
+
+    fn is_at(&self, other: &Self) -> bool {
+        (self.at - other.at).abs() <= 16.0 * self.blur.max(other.blur)
+    }
+
+    /// The logarithm at a distance on one side, along the line through `point`.
+    fn flank<'a>(
+        self,
+        land: &'a Landscape<'_>,
+        point: &[f64],
+        axis: usize,
+        side: usize,
+    ) -> impl Fn(f64) -> f64 + use<'a> {
+        let along = land.along(point, axis);
+        move |distance| along(self.at + direction(side) * distance)
+    }
+
+    /// Refuses a pole that is too strong along this line, which crosses it at no special place.
+    fn require_integral(self, land: Landscape<'_>, point: &[f64], axis: usize) -> Result<()> {
+        let near = self.blur * if land.spans[axis].is_double() { 4096.0 } else { 16.0 };
+        let diverges =
+            |side: usize| PowerLaw::from(&self.flank(&land, point, axis, side), near, 16.0).diverges();
+        match (0..2).any(|side| self.sides[side] && diverges(side)) {
+            true => Err(Error::Diverges { variable: axis, at: self.at }),
+            false => Ok(()),
+        }
+    }
+}
+
+/// How a top is singular.
+#[derive(Debug, Clone, Default)]
+pub(super) struct Singularity {
+    /// A point beside the top, at an ordinary distance from its poles.
+    pub base: Vec<f64>,
+    /// For each axis, a pole that stays at its place whatever the other variables are, as in `x^-0.5 * y`.
+    pub walls: Vec<Option<Pole>>,
+    /// The axes that must all be at the top for the integrand to be infinite, as in `1 / sqrt(x^2 + y^2)`.
+    pub joint: Vec<usize>,
+    /// Whether the integrand is infinite on a surface that follows no axis, as in `abs(x - y)^-0.5`.
+    pub is_slanted: bool,
+}
+
+impl Singularity {
+    /// Examines a top of the whole integrand, or of one of its terms. `zones` gains those of its poles.
+    pub(super) fn of(whole: Landscape<'_>, top: &Top, zones: &mut Vec<Zone>) -> Result<Self> {
+        let dimensions = top.point.len();
+        let mut it = Self { base: top.point.clone(), walls: vec![None; dimensions], ..Self::default() };
+        let mut singular = Vec::new();
+        if top.is_singular() {
+            singular = singular_axes(whole, top);
+            it.base = displaced(whole, top, &singular, 1.0);
+        }
+        for axis in 0..dimensions {
+            let found = top.poles[axis].map(|pole| pole.at);
+            let mut point = it.base.clone();
+            for place in found.into_iter().chain(whole.spans[axis].special_points()) {
+                point[axis] = whole.spans[axis].clamp(place);
+                let Some(pole) = Pole::near(whole, &point, axis) else { continue };
+                // Through an ordinary top, the line may hit a pole that no line beside it hits.
+                let beside = nudged(whole, top, &point, axis);
+                if Pole::near(whole, &beside, axis).is_some_and(|again| again.is_at(&pole)) {
+                    pole.require_integral(whole, &beside, axis)?;
+                    it.walls[axis] = it.walls[axis].or(Some(pole).filter(|_| found == Some(place)));
+                    zones.extend(wall_zones(whole, top, pole, axis, [&point, &beside]));
+                }
+            }
+        }
+        singular.retain(|&axis| it.walls[axis].is_none());
+        for &axis in &singular {
+            let mut point = nudged(whole, top, &it.base, axis);
+            let mut step = 1e-2 * (point[axis] - top.point[axis]).abs();
+            if let Some(pole) = climb_along(whole, &mut point, axis, &mut step) {
+                it.is_slanted = true;
+                pole.require_integral(whole, &point, axis)?;
+            }
+        }
+        if !it.is_slanted && !singular.is_empty() {
+            zones.extend(joint_zone(whole, top, &it, &singular)?);
+            it.joint = singular;
+        }
+        Ok(it)
+    }
+}
+
+/// The axes with a pole, and those along which the top narrows as it nears the poles.
+fn singular_axes(land: Landscape<'_>, top: &Top) -> Vec<usize> {
+    let mut farther = top.point.clone();
+    for (x, pole) in farther.iter_mut().zip(&top.poles) {
+        *x = pole.map_or(*x, |pole| pole.beside(65_536.0));
+    }
+    let narrows = |axis: usize| {
+        top.breadth(axis) < 1e-3 * land.spans[axis].ordinary(top.point[axis])
+            && land.widths(&farther, axis).iter().sum::<f64>() > 4.0 * top.breadth(axis)
+    };
+    (0..farther.len()).filter(|&axis| top.poles[axis].is_some() || narrows(axis)).collect()
+}
+
+/// A number in (0.5, 1) that differs between axes, so that points are on no diagonal.
+fn irregular(axis: usize) -> f64 {
+    0.5 + ((axis + 1) as f64 * 0.618_033_988_749_895).fract() / 2.0
+}
+
+/// The top's point, moved along each of some axes by the longest step after which the integrand is still there.
+fn displaced(land: Landscape<'_>, top: &Top, axes: &[usize], by: f64) -> Vec<f64> {
+    let mut point = top.point.clone();
+    for &axis in axes {
+        let (span, x, along) = (&land.spans[axis], point[axis], land.along(&point, axis));
+        let side =
+            top.poles[axis].map_or(usize::from(span.room(x, 1) >= span.room(x, 0)), |pole| pole.side());
+        let mut step = by * irregular(axis) * (0.02 * span.ordinary(x)).min(span.room(x, side) / 2.0);
+        // A power law loses as much over one decade as over the one before, and a cut-off far more.
+        let log = |step: f64| along(x + direction(side) * step);
+        while step > 1e4 * span.resolution(x)
+            && !(is_something(log(step))
+                && log(step / 10.0) - log(step) < 30.0
+                && log(step / 100.0) - log(step / 10.0) + 1.0 > log(step / 10.0) - log(step))
+        {
+            step /= 10.0;
+        }
+        point[axis] = x + direction(side) * step;
+    }
+    point
+}
+
+/// `point`, with every coordinate but one moved by a part of the top's width or of its distance from the top.
+fn nudged(land: Landscape<'_>, top: &Top, point: &[f64], kept: usize) -> Vec<f64> {
+    let nudge = |(axis, &x): (usize, &f64)| {
+        let [below, above] = top.widths[axis];
+        let way = if x != top.point[axis] {
+            x - top.point[axis]
+        } else if above >= below {
+            above
+        } else {
+            -below
+        };
+        if axis == kept { x } else { land.spans[axis].clamp(x + 0.4 * irregular(axis + 7) * way) }
+    };
+    point.iter().enumerate().map(nudge).collect()
+}
+
+/// The zones on each side of a wall, from its flanks along the lines through two points.
+fn wall_zones(land: Landscape<'_>, top: &Top, pole: Pole, axis: usize, points: [&[f64]; 2]) -> Vec<Zone> {
+    let span = &land.spans[axis];
+    let (most_blurs, part) = if span.is_double() { (1_048_576.0, 1e-20) } else { (4096.0, 1e-7) };
+    let farthest = (most_blurs * pole.blur).max(part * span.ordinary(pole.at));
+    let zone = |side: usize| {
+        let noise = |distance: f64| 16.0 * pole.blur / distance + 1e3 * span.epsilon;
+        let flank = |point| pole.flank(&land, point, axis, side);
+        let law = PowerLaw::from(&flank(points[0]), 16.0 * pole.blur, 16.0).extended(
+            &flank(points[0]),
+            farthest,
+            noise,
+        );
+        // Where walls meet, the integrand may follow another law, as `x^-0.5 * (x + y)^-1.2` does.
+        let corner: Vec<_> = (top.poles.iter().zip(&top.point))
+            .map(|(pole, &x)| pole.map_or(x, |pole| pole.beside((law.distance / pole.blur).max(256.0))))
+            .collect();
+        let holds = |point| law.holds_on(&flank(point), noise(law.distance / 16.0) + 1e-6);
+        Zone::at_pole(axis, pole, side, law, holds(points[1]) && holds(&corner), span)
+    };
+    (0..2).filter(|&side| pole.sides[side]).map(zone).collect()
+}
+
+/// The zone of a pole in several variables at once, from slabs across the axis that resolves it least.
+fn joint_zone(land: Landscape<'_>, top: &Top, it: &Singularity, axes: &[usize]) -> Result<Option<Zone>> {
+    let mut point = it.base.clone();
+    axes.iter().for_each(|&axis| point[axis] = top.poles[axis].map_or(top.point[axis], |pole| pole.at));
+    let pole_on = |axis: usize| {
+        let (at, span) = (point[axis], &land.spans[axis]);
+        let sides = [0, 1].map(|side| span.room(at, side) > 1e-3 * span.ordinary(at));
+        (axis, top.poles[axis].unwrap_or(Pole { at, blur: span.resolution(at), sides }))
+    };
+    let Some((axis, pole)) =
+        axes.iter().map(|&axis| pole_on(axis)).max_by(|a, b| a.1.blur.total_cmp(&b.1.blur))
+    else {
+        return Ok(None);
+    };
+    let slab = |distance: f64| {
+        let mut point: Vec<_> = point.iter().zip(land.spans).map(|(&x, span)| span.clamp(x)).collect();
+        point[axis] = pole.beside(distance / pole.blur);
+        log_of_slab(land, &point, axis).unwrap_or(f64::NAN)
+    };
+    let near = pole.blur * if land.spans[axis].is_double() { 65_536.0 } else { 256.0 };
+    let law = PowerLaw::from(&slab, near, 16.0);
+    match law.decay {
+        decay if decay < 2.0 * LEAST_DECAY => Err(Error::Diverges { variable: axis, at: pole.at }),
+        decay => Ok((decay < 1.0).then(|| Zone::around(axis, pole, decay))),
+    }
+}
