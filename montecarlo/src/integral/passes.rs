@@ -124,9 +124,14 @@ impl State {
         self.pass_start() + self.current.items()
     }
 
+    /// The samples of the pass of VEGAS under way, if it is finished.
+    pub(super) fn pass_size(&self) -> u64 {
+        next_look(Method::Vegas, self.pass_start()) - self.pass_start()
+    }
+
     /// The samples of this pass that train the grid. Beyond some number, more only cost time.
     fn trained(&self) -> u64 {
-        let size = next_look(Method::Vegas, self.pass_start()) - self.pass_start();
+        let size = self.pass_size();
         if self.findings.scarce { size } else { size.min((size / 16).clamp(1 << 14, 1 << 22)) }
     }
 

@@ -200,7 +200,7 @@ impl IntegralProblem {
         };
         match (&self.mixture_kernel, state.mixture()) {
             (Some(kernel), Some(it)) => {
-                mixture::supply(state.training().supply::<f64>(job(kernel)), &self.axes, it)
+                mixture::supply(state.training().supply::<f64>(job(kernel)), &self.axes, it, state.pass_size())
             }
             (vegas, _) => (self.supply)(
                 job(&self.kernel),

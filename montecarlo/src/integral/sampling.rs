@@ -16,7 +16,7 @@ pub(super) const INTEGRAND: &str = "integral: integrand";
 pub(super) const NOT_FINITE: &str = "the sample is not finite";
 
 /// Sobol points are scrambled once for each of a tally's groups, whose spread then gives the error.
-const SCRAMBLINGS: u64 = 32;
+pub(super) const SCRAMBLINGS: u64 = 32;
 pub(super) const MOST_SOBOL_SAMPLES: u64 = SCRAMBLINGS << 32;
 
 pub(super) type Integrand<'a, F> = dyn Fn(&Tracer, &[Val<F>]) -> Val<F> + 'a;

@@ -233,7 +233,8 @@ pub(in crate::integral) fn trace<F: Float + Stored<Value = F>>(
     })?)
 }
 
-fn line_table(mixture: &Mixture) -> Array3<f64> {
+/// `strata` is the number of points in each scrambling of the pass.
+fn line_table(mixture: &Mixture, strata: u64) -> Array3<f64> {
     let (lines_each, unused) = (mixture.cores.len() + 1, Line::new(&[0.0, 1.0], &[1.0]));
     let mut table = Array3::zeros((mixture.channels.len() * lines_each, 3, BINS + 1));
     let lines = mixture.channels.iter().flat_map(|channel| {
@@ -241,9 +242,11 @@ fn line_table(mixture: &Mixture) -> Array3<f64> {
     });
     for (mut table, line) in table.outer_iter_mut().zip(lines) {
         table.row_mut(EDGE as usize).assign(&ndarray::aview1(&line.edges));
+        let below = line.shares_below(strata, mixture.cores.len() * mixture.channels.len());
+        table.row_mut(BELOW as usize).assign(&ndarray::aview1(&below));
         for bin in 0..BINS {
-            table[[BELOW as usize, bin + 1]] = table[[BELOW as usize, bin]] + line.shares[bin];
-            table[[LOG_DENSITY as usize, bin]] = line.log_density_in(bin).max(NOWHERE);
+            let log = libm::log(below[bin + 1] - below[bin]) - libm::log(line.edges[bin + 1] - line.edges[bin]);
+            table[[LOG_DENSITY as usize, bin]] = log.max(NOWHERE);
         }
     }
     table
@@ -273,6 +276,7 @@ pub(in crate::integral) fn supply(
     job: KernelJob<'static>,
     axes: &[Axis],
     mixture: &Mixture,
+    pass_size: u64,
 ) -> Result<KernelJob<'static>> {
     let mut before = 0.0;
     let channels = mixture.channels.iter().map(|Channel { share, sphere, .. }| {
@@ -299,7 +303,7 @@ pub(in crate::integral) fn supply(
     }
     let cpu = Device::cpu();
     Ok(job
-        .array(LINES, Buffer::<f64>::from_array(&cpu, &line_table(mixture))?)
+        .array(LINES, Buffer::<f64>::from_array(&cpu, &line_table(mixture, pass_size / sampling::SCRAMBLINGS))?)
         .array(CHANNELS, Buffer::<f64>::from_array(&cpu, &channels)?)
         .array(SPHERES, Buffer::<f64>::from_array(&cpu, &sphere_table(&mixture.channels, axes.len()))?)
         .array(AXES, Buffer::<f64>::from_array(&cpu, &Array2::from(rows))?)

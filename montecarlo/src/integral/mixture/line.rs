@@ -22,16 +22,26 @@ impl Line {
         Self { edges: [&vec![edges[0]; unused], edges].concat(), first: shares.clone(), shares }
     }
 
-    /// The logarithm of the density in a bin.
-    pub(super) fn log_density_in(&self, bin: usize) -> f64 {
-        libm::log(self.shares[bin]) - libm::log(self.edges[bin + 1] - self.edges[bin])
-    }
-
     pub(in crate::integral) fn log_density(&self, x: f64) -> f64 {
+        let bin = self.edges[1..BINS].partition_point(|&edge| edge <= x);
         match (self.edges[0]..=self.edges[BINS]).contains(&x) {
-            true => self.log_density_in(self.edges[1..BINS].partition_point(|&edge| edge <= x)),
+            true => libm::log(self.shares[bin]) - libm::log(self.edges[bin + 1] - self.edges[bin]),
             false => f64::NEG_INFINITY,
         }
+    }
+
+    /// For each edge, the share of the bins below it.
+    ///
+    /// Sobol points have one point in each of `strata` equal intervals. The density steps at an edge, which costs no
+    /// accuracy if the edge lies between two strata. So it is moved there if both its bins hold a `least` number of them.
+    pub(super) fn shares_below(&self, strata: u64, least: usize) -> Vec<f64> {
+        let (strata, mut sum) = (strata as f64, 0.0);
+        let inner = self.shares.windows(2).map(|pair| {
+            sum += pair[0];
+            let has_room = pair[0].min(pair[1]) * strata >= least.max(2) as f64;
+            if has_room { (sum * strata).round() / strata } else { sum }
+        });
+        [0.0].into_iter().chain(inner).chain([1.0]).collect()
     }
 
     /// The value below which the given part of the samples lies.

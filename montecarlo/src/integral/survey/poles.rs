@@ -202,7 +202,7 @@ fn nudged(land: Landscape<'_>, top: &Top, point: &[f64], kept: usize) -> Vec<f64
 /// The zones on each side of a wall, from its flanks along the lines through two points.
 fn wall_zones(land: Landscape<'_>, top: &Top, pole: Pole, axis: usize, points: [&[f64]; 2]) -> Vec<Zone> {
     let span = &land.spans[axis];
-    let (most_blurs, part) = if span.is_double() { (1_048_576.0, 1e-20) } else { (4096.0, 1e-7) };
+    let (most_blurs, part) = if span.is_double() { (16_777_216.0, 1e-20) } else { (4096.0, 1e-7) };
     let farthest = (most_blurs * pole.blur).max(part * span.ordinary(pole.at));
     let zone = |side: usize| {
         let noise = |distance: f64| 16.0 * pole.blur / distance + 1e3 * span.epsilon;

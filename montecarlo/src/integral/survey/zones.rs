@@ -197,7 +197,7 @@ pub(super) fn tail_zone(
     side: usize,
 ) -> Result<Option<Zone>> {
     let (span, sign) = (&land.spans[axis], direction(side));
-    let sizes = tops.iter().map(|top| top.point[axis].abs() + top.breadth(axis));
+    let sizes = tops.iter().map(|top| top.point[axis].abs() + top.breadth(axis)).chain([base[axis].abs()]);
     let scale = sizes.chain(span.special_points().map(f64::abs)).fold(0.0, f64::max);
     let (scale, far) = (if scale > 0.0 { scale } else { 1.0 }, span.ends[side].abs() / 4.0);
     let ridge = |distance: f64| {
@@ -231,9 +231,9 @@ pub(super) fn tail_zone(
         let slope = (height - land.at(&ridge(distance * step))) / -log(step);
         let is_cut_off = fallen
             .is_some_and(|fallen| height + slope * log(fallen / distance) > 5.0 - span.log_of_largest());
-        match law.decay {
+        match law.decay - law.drift {
             _ if is_cut_off => return Ok(None),
-            _ if law.diverges() || height == f64::INFINITY => {
+            outer if (law.diverges() && outer < 0.05) || height == f64::INFINITY => {
                 return Err(Error::Diverges { variable: axis, at: sign * f64::INFINITY });
             }
             0.5.. => return Ok(None),
