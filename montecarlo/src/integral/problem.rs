@@ -199,9 +199,12 @@ impl IntegralProblem {
             self.sobol.iter().fold(job, |job, sobol| job.array(POINTS, sobol.table()).errors(VALUE))
         };
         match (&self.mixture_kernel, state.mixture()) {
-            (Some(kernel), Some(it)) => {
-                mixture::supply(state.training().supply::<f64>(job(kernel)), &self.axes, it, state.pass_size())
-            }
+            (Some(kernel), Some(it)) => mixture::supply(
+                state.training().supply::<f64>(job(kernel)),
+                &self.axes,
+                it,
+                state.pass_size(),
+            ),
             (vegas, _) => (self.supply)(
                 job(&self.kernel),
                 &self.axes,

@@ -173,7 +173,7 @@ struct Placed<F> {
 }
 
 fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
-    let (axes, zones) = (k.array::<f64, 2>(AXES), k.array::<f64, 2>(ZONES));
+    let (axes, zones) = (k.array_of_width(AXES, 8), k.array_of_width(ZONES, 5));
     let (log_factor, doubt) = (k.var(Val::<f64>::ZERO), k.var(Val::<f64>::ZERO));
     let (mut point, mut is_in_box, mut is_in_core) = (Vec::new(), Val::new(true), Val::new(true));
     for (axis, &x) in drawn.iter().enumerate() {
@@ -202,7 +202,11 @@ pub(in crate::integral) fn trace<F: Float + Stored<Value = F>>(
     integrand: &Integrand<'_, F>,
 ) -> Result<Kernel> {
     Ok(Kernel::trace(name, |k| {
-        let (lines, channels, spheres) = (k.array(LINES), k.array(CHANNELS), k.array(SPHERES));
+        let (lines, channels, spheres) = (
+            k.array_of_width(LINES, BINS as u32 + 1),
+            k.array_of_width(CHANNELS, 3),
+            k.array_of_width(SPHERES, 3 + 2 * band(dimensions) as u32),
+        );
         let (tables, sobol) = (Tables { k, dimensions, lines, channels, spheres }, sampling::sobol_point(k));
         let mut units: Vec<Val<f64>> = (0..dimensions + 2).map(|_| sobol.next()).collect();
         let (choice, chosen) = (units.remove(dimensions), k.var(0u32));
@@ -245,7 +249,8 @@ fn line_table(mixture: &Mixture, strata: u64) -> Array3<f64> {
         let below = line.shares_below(strata, mixture.cores.len() * mixture.channels.len());
         table.row_mut(BELOW as usize).assign(&ndarray::aview1(&below));
         for bin in 0..BINS {
-            let log = libm::log(below[bin + 1] - below[bin]) - libm::log(line.edges[bin + 1] - line.edges[bin]);
+            let log =
+                libm::log(below[bin + 1] - below[bin]) - libm::log(line.edges[bin + 1] - line.edges[bin]);
             table[[LOG_DENSITY as usize, bin]] = log.max(NOWHERE);
         }
     }
@@ -303,7 +308,10 @@ pub(in crate::integral) fn supply(
     }
     let cpu = Device::cpu();
     Ok(job
-        .array(LINES, Buffer::<f64>::from_array(&cpu, &line_table(mixture, pass_size / sampling::SCRAMBLINGS))?)
+        .array(
+            LINES,
+            Buffer::<f64>::from_array(&cpu, &line_table(mixture, pass_size / sampling::SCRAMBLINGS))?,
+        )
         .array(CHANNELS, Buffer::<f64>::from_array(&cpu, &channels)?)
         .array(SPHERES, Buffer::<f64>::from_array(&cpu, &sphere_table(&mixture.channels, axes.len()))?)
         .array(AXES, Buffer::<f64>::from_array(&cpu, &Array2::from(rows))?)

@@ -27,6 +27,7 @@ impl Top {
     pub(super) fn above(land: Landscape<'_>, start: &[f64]) -> Option<Self> {
         let (mut point, axes) = (start.to_vec(), 0..start.len());
         let poles = climb(land, &mut point, None, MOST_SWEEPS);
+        axes.clone().filter(|&axis| poles[axis].is_none()).for_each(|axis| polish(land, &mut point, axis));
         let log = Some(land.at(&point)).filter(|&log| is_something(log))?;
         let mut widths = Vec::new();
         for _ in 0..3 {
@@ -43,6 +44,14 @@ impl Top {
         self.poles.iter().any(Option::is_some)
     }
 
+    /// Whether many floats lie across it.
+    pub(super) fn is_resolved(&self, spans: &[Span]) -> bool {
+        spans
+            .iter()
+            .enumerate()
+            .all(|(axis, span)| self.breadth(axis) > 1e4 * span.resolution(self.point[axis]))
+    }
+
     /// The sum of both widths along an axis.
     pub(super) fn breadth(&self, axis: usize) -> f64 {
         (self.widths[axis][0] + self.widths[axis][1]).max(f64::MIN_POSITIVE)
@@ -56,7 +65,7 @@ impl Top {
     /// Whether the integrand never falls on the way to an infinite limit.
     pub(super) fn runs_away(&self, spans: &[Span]) -> bool {
         spans.iter().zip(&self.point).zip(&self.widths).any(|((span, &x), widths)| {
-            (0..2).any(|side| span.limits[side].is_infinite() && widths[side] >= span.room(x, side))
+            (0..2).any(|side| span.limits[side].is_infinite() && widths[side] >= 0.9 * span.room(x, side))
         })
     }
 
@@ -198,6 +207,19 @@ fn peak(
             (sides[1 - side], best) = (best, next);
         } else {
             sides[side] = next;
+        }
+    }
+}
+
+/// Moves `point` to the best of the next few floats, where a top is as narrow as that.
+fn polish(land: Landscape<'_>, point: &mut [f64], axis: usize) {
+    let (span, x, along) = (&land.spans[axis], point[axis], land.along(point, axis));
+    let mut best = along(x) + TOLERANCE;
+    for near in (-8..=8).map(|step| span.clamp(x + f64::from(step) * span.resolution(x) / 2.0)) {
+        if let log @ ..f64::INFINITY = along(near)
+            && log > best
+        {
+            (point[axis], best) = (near, log);
         }
     }
 }

@@ -56,12 +56,22 @@ impl Curvature {
             |&axis: &usize| (0..2).all(|side| land.spans[axis].room(point[axis], side) > steps[axis]);
         let axes: Vec<_> = free.iter().copied().filter(has_room).collect();
         let it = Self::at(land, point, &axes, &axes.iter().map(|&axis| steps[axis]).collect::<Vec<_>>())?;
-        let inverse = upper_inverse(&it.whitening);
         let mut way = vec![0.0; point.len()];
-        let round = times(&inverse.t().to_owned(), &it.gradient);
-        axes.iter().zip(times(&inverse, &round)).for_each(|(&axis, step)| way[axis] = step);
+        axes.iter()
+            .zip(solve_factored(&it.whitening, &it.gradient))
+            .for_each(|(&axis, step)| way[axis] = step);
         way.iter().all(|step| step.is_finite()).then_some(way)
     }
+}
+
+/// The solution of a symmetric system, if it is positive definite.
+pub(super) fn solve_positive(matrix: &Array2<f64>, right: &[f64]) -> Option<Vec<f64>> {
+    Some(solve_factored(&cholesky(matrix, 0.0)?, right))
+}
+
+fn solve_factored(upper: &Array2<f64>, right: &[f64]) -> Vec<f64> {
+    let inverse = upper_inverse(upper);
+    times(&inverse, &times(&inverse.t().to_owned(), right))
 }
 
 /// The factor of the matrix whose upper triangle is given, with its diagonal raised by the fraction `lift`.

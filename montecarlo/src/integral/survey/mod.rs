@@ -13,6 +13,7 @@ mod plan;
 mod poles;
 mod profile;
 mod search;
+mod spheres;
 mod zones;
 
 pub(super) use curvature::{MOST_CURVED, times};
@@ -187,9 +188,8 @@ impl<'a> Surveyor<'a> {
     ) -> Result<(Vec<Feature>, Vec<Zone>)> {
         let tops_of = |part: Landscape<'_>| {
             let mut tops = Tops::default();
-            if self.may_go_on() {
-                tops.search(part, &self.scatter(part, 64), 48, &|| self.may_go_on());
-            }
+            let probes = self.scatter(part, if self.may_go_on() { 64 } else { 4 });
+            tops.search(part, &probes, 48, &|| self.may_go_on());
             tops
         };
         let mut own = Tops::default();
@@ -201,7 +201,8 @@ impl<'a> Surveyor<'a> {
             };
             tops.found.retain(|top| !is_cancelled(top));
         }
-        own.search(whole, probes, if self.is_formula { 128 } else { 512 }, &|| self.may_go_on());
+        let starts = if self.is_formula && self.spans.len() > 1 { 128 } else { 1024 };
+        own.search(whole, probes, starts, &|| self.may_go_on());
         for landmark in landmarks {
             let landmark = self.counted(*landmark);
             tops_of(self.landscape(&landmark))
@@ -210,7 +211,6 @@ impl<'a> Surveyor<'a> {
                 .take(8)
                 .for_each(|top| _ = own.climb(whole, &top.point));
         }
-        let base = own.found.first().map_or_else(|| probes[0].0.clone(), |top| top.point.clone());
         own.found.retain(|top| !top.runs_away(self.spans));
         all.push(own);
 
@@ -222,8 +222,17 @@ impl<'a> Surveyor<'a> {
             }
         }
         features.sort_by(|a, b| b.log_mass.total_cmp(&a.log_mass));
-        let base = features.first().map_or(&base, |feature| &feature.singularity.base);
-        let tops: Vec<_> = features.iter().map(|feature| &feature.top).collect();
+        // Far out on a ridge or a wave, floats are too coarse to say anything.
+        let resolved = features
+            .iter()
+            .filter(|feature| feature.top.is_singular() || feature.top.is_resolved(self.spans));
+        let plain =
+            probes.iter().step_by(2).take(64).max_by(|a, b| a.1.max(f64::MIN).total_cmp(&b.1.max(f64::MIN)));
+        let base = resolved
+            .clone()
+            .next()
+            .map_or(&plain.unwrap_or(&probes[0]).0, |feature| &feature.singularity.base);
+        let tops: Vec<_> = resolved.map(|feature| &feature.top).collect();
         for (axis, side) in (0..self.spans.len()).flat_map(|axis| [(axis, 0), (axis, 1)]) {
             if self.spans[axis].limits[side].is_infinite() {
                 found.extend(zones::tail_zone(whole, base, &tops, axis, side)?);

@@ -104,7 +104,8 @@ impl Planner<'_> {
             if self.is_covered(feature, &built, &channels, log_mass) {
                 continue;
             }
-            let is_surplus = kin.len() >= MOST_OF_CROWD && feature.is_in_crowd;
+            let is_surplus =
+                feature.is_in_crowd && kin.iter().filter(|(_, it)| !it.is_product).count() >= MOST_OF_CROWD;
             if is_surplus
                 || channels.len() >= most_channels
                 || (feature.singularity.is_slanted && !kin.is_empty())
@@ -113,11 +114,12 @@ impl Planner<'_> {
                 continue;
             }
             let raw = |point: &[f64]| (self.whole.at(point) + 1.0).min(term(feature.source, point));
-            let same_source = features.iter().filter(|other| other.source == feature.source).copied();
-            let it = builder.feature(
-                Landscape { raw: &raw, ..self.whole },
-                &[feature].into_iter().chain(same_source).collect::<Vec<_>>(),
-            );
+            // Those after it come first, since only the first few get anchors and the earlier ones are covered.
+            let mut same_source: Vec<_> =
+                self.features.iter().filter(|it| it.source == feature.source).collect();
+            let place = same_source.iter().position(|it| std::ptr::eq(*it, feature));
+            same_source.rotate_left(place.unwrap_or(0));
+            let it = builder.feature(Landscape { raw: &raw, ..self.whole }, &same_source);
             log_mass = log_sum([log_mass, it.log_mass]);
             channels.extend(it.channels.iter().cloned());
             built.push((feature, it));
@@ -132,11 +134,17 @@ impl Planner<'_> {
         channels.iter_mut().for_each(|channel| channel.share = share);
 
         let missable = left.iter().filter(|feature| !feature.top.is_singular());
-        let missable = missable
-            .map(|feature| self.witness(feature, mixture::log_density(&channels, &feature.top.point)));
+        let missable = missable.map(|feature| {
+            // The tops of a crowd are alike, so hits on some speak for the others.
+            let alike = left.iter().filter(|it| it.is_in_crowd && it.source == feature.source).count().max(1);
+            self.witness(feature, mixture::log_density(&channels, &feature.top.point) + log(alike as f64))
+        });
         let rounded =
             built.iter().filter(|(it, _)| !it.top.is_singular()).map(|(feature, _)| self.rounding(feature));
         let witnesses = missable.chain(rounded).collect();
+        // A profile steps over a top that is as narrow as one float.
+        let log_mass =
+            built.iter().fold(log_mass, |most, (feature, _)| most.max(self.log_mass(feature) - 200.0));
         let mixture = Mixture {
             channels,
             zones: self.zones.to_vec(),
@@ -164,11 +172,12 @@ impl Planner<'_> {
         let point = &feature.singularity.base;
         let density = mixture::log_density(channels, point);
         let is_light = self.whole.at(point) - density < log_mass + log(16.0) + log(channels.len() as f64);
-        let is_in_product = built.iter().any(|(other, it)| other.source == feature.source && it.is_product);
+        let is_of_its_form =
+            built.iter().any(|(other, it)| it.is_shell || (other.source == feature.source && it.is_product));
         let is_often_hit = density + top.log_volume() > log(1e-4);
         (!top.is_singular() && feature.log_mass < log_mass + NEGLIGIBLE)
             || built.iter().any(|(other, _)| other.top.coincides_with(top))
-            || (is_light && feature.singularity.joint.is_empty() && (is_in_product || is_often_hit))
+            || (is_light && feature.singularity.joint.is_empty() && (is_of_its_form || is_often_hit))
     }
 
     /// For each axis, an interval that holds the bulk of each channel and the features that have none.

@@ -35,13 +35,15 @@ impl Pole {
         };
         let rises = |blur: f64| {
             [0, 1].map(|side| {
-                let [near, middle, far] =
-                    [16.0, 256.0, 4096.0].map(|by| raw(at + direction(side) * by * blur));
+                let flank = |blurs: f64| raw(at + direction(side) * blurs * blur);
+                let [near, middle, far] = [16.0, 256.0, 4096.0].map(flank);
+                // A wave that is shorter than the spacing of floats is no steady flank.
+                let is_steady =
+                    || [300.0, 700.0, 1100.0, 1900.0, 3100.0, 4096.0].map(flank).is_sorted_by(|a, b| a > b);
                 // The flank of a peak that is merely narrow gets ever steeper.
-                is_open(side, blur)
-                    && is_something(far)
-                    && near - middle > 0.02
-                    && middle - far < 1.5 * (near - middle)
+                let is_power =
+                    near - middle > 0.02 && (0.0..1.5).contains(&((middle - far) / (near - middle)));
+                is_open(side, blur) && is_something(far) && is_power && is_steady()
             })
         };
         while rises(blur) == [false; 2] && is_lost(blur) && blur < most_blur {
@@ -109,7 +111,7 @@ impl Singularity {
         let mut singular = Vec::new();
         if top.is_singular() {
             singular = singular_axes(whole, top);
-            it.base = displaced(whole, top, &singular, 1.0);
+            it.base = displaced(whole, top, &singular);
         }
         for axis in 0..dimensions {
             let found = top.poles[axis].map(|pole| pole.at);
@@ -128,7 +130,7 @@ impl Singularity {
         }
         singular.retain(|&axis| it.walls[axis].is_none());
         for &axis in &singular {
-            let mut point = nudged(whole, top, &it.base, axis);
+            let mut point = displaced(whole, top, &(0..dimensions).collect::<Vec<_>>());
             let mut step = 1e-2 * (point[axis] - top.point[axis]).abs();
             if let Some(pole) = climb_along(whole, &mut point, axis, &mut step) {
                 it.is_slanted = true;
@@ -146,8 +148,8 @@ impl Singularity {
 /// The axes with a pole, and those along which the top narrows as it nears the poles.
 fn singular_axes(land: Landscape<'_>, top: &Top) -> Vec<usize> {
     let mut farther = top.point.clone();
-    for (x, pole) in farther.iter_mut().zip(&top.poles) {
-        *x = pole.map_or(*x, |pole| pole.beside(65_536.0));
+    for (axis, (x, pole)) in farther.iter_mut().zip(&top.poles).enumerate() {
+        *x = pole.map_or(*x, |pole| pole.beside(65_536.0 * irregular(axis)));
     }
     let narrows = |axis: usize| {
         top.breadth(axis) < 1e-3 * land.spans[axis].ordinary(top.point[axis])
@@ -162,13 +164,13 @@ fn irregular(axis: usize) -> f64 {
 }
 
 /// The top's point, moved along each of some axes by the longest step after which the integrand is still there.
-fn displaced(land: Landscape<'_>, top: &Top, axes: &[usize], by: f64) -> Vec<f64> {
+fn displaced(land: Landscape<'_>, top: &Top, axes: &[usize]) -> Vec<f64> {
     let mut point = top.point.clone();
     for &axis in axes {
         let (span, x, along) = (&land.spans[axis], point[axis], land.along(&point, axis));
         let side =
             top.poles[axis].map_or(usize::from(span.room(x, 1) >= span.room(x, 0)), |pole| pole.side());
-        let mut step = by * irregular(axis) * (0.02 * span.ordinary(x)).min(span.room(x, side) / 2.0);
+        let mut step = irregular(axis) * (0.02 * span.ordinary(x)).min(span.room(x, side) / 2.0);
         // A power law loses as much over one decade as over the one before, and a cut-off far more.
         let log = |step: f64| along(x + direction(side) * step);
         while step > 1e4 * span.resolution(x)

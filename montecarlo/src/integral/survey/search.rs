@@ -5,7 +5,8 @@ use super::landscape::{Landscape, Span, is_something};
 use astragal_gpu_runtime::Seed;
 use astragal_rng::{HostStream, Random};
 
-/// A landscape with more tops than this is *crowded*: it has a ridge, or it is periodic.
+/// A landscape with more tops than this is *crowded*: it has a ridge, or it is periodic. In one dimension, where climbs and
+/// channels are cheap, the number is eight times as large.
 const MOST_TOPS: usize = 48;
 
 /// The search ends after so many climbs in a row to tops that are known.
@@ -89,7 +90,11 @@ impl Tops {
             }
             // The highest probes are often on one top, so their repeats must not end the search.
             let is_skipped = repeats >= MOST_REPEATS && number < most_starts / 8;
-            if !is_skipped && !self.nearest(start).into_iter().any(|top| top.is_uphill_from(land, start)) {
+            // A top in a corner may be the end of a ridge, to which all ways lead uphill.
+            let is_forced = (most_starts / 8..most_starts / 8 + 3).contains(&number);
+            if is_forced
+                || !(is_skipped || self.nearest(start).into_iter().any(|top| top.is_uphill_from(land, start)))
+            {
                 repeats = if self.climb(land, start) { 0 } else { repeats + 1 };
             }
         }
@@ -100,7 +105,7 @@ impl Tops {
         let is_new = |top: &Top| !self.found.iter().any(|known| known.coincides_with(top));
         let Some(top) = Top::above(land, start).filter(is_new) else { return false };
         self.found.push(top);
-        self.is_crowded = self.found.len() >= MOST_TOPS;
+        self.is_crowded = self.found.len() >= MOST_TOPS * if start.len() == 1 { 8 } else { 1 };
         true
     }
 

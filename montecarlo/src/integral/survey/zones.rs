@@ -219,10 +219,18 @@ pub(super) fn tail_zone(
     let mut reach = log(far / scale);
     while reach > log(1e4) {
         let (distance, step) = (scale * exp(reach), exp(-reach / 8.0));
-        let height = land.at(&ridge(distance));
+        let crest = ridge(distance);
+        let height = land.at(&crest);
         reach *= 0.7;
         if height < -span.log_of_largest() {
-            fallen = Some(distance);
+            // A ridge may go on between the floats.
+            let is_coarse = |other: usize| {
+                land.spans[other].resolution(crest[other])
+                    > tops.first().map_or(1.0, |top| top.breadth(other))
+            };
+            fallen = Some(distance)
+                .filter(|_| !(0..base.len()).any(|other| other != axis && is_coarse(other)))
+                .or(fallen);
             continue;
         }
         let slab = |distance| log_of_slab(land, &ridge(distance), axis).unwrap_or(f64::NAN);
