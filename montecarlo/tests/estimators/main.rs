@@ -1,6 +1,7 @@
 //! Integrals, options and the Buddhabrot, against closed forms and published values.
 
 mod buddhabrot;
+mod hard_family;
 mod integrals;
 mod options;
 

@@ -10,7 +10,7 @@ use super::Formula;
 use expression::{Expression, Operation::*};
 
 /// A formula gives at most this many terms, and as many landmarks.
-const MOST_PARTS: usize = 256;
+const MOST_PARTS: usize = 1024;
 
 /// A formula, or a part of one, of which the host can tell the size.
 #[doc(hidden)]
