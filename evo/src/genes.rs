@@ -45,11 +45,7 @@ impl<G: Genome> Genes<G> {
     /// The sum of `term(i)` for each `i` below `length`, as by [`Tracer::sum`]. A GPU scores an objective that is made
     /// of such sums in the kernel that breeds the candidate, with eight threads.
     #[track_caller]
-    pub fn sum<T: Number>(
-        &self,
-        length: impl Into<Val<u32>>,
-        term: impl FnOnce(Val<u32>) -> Val<T>,
-    ) -> Val<T> {
+    pub fn sum<T: Number>(&self, length: impl Into<Val<u32>>, term: impl Fn(Val<u32>) -> Val<T>) -> Val<T> {
         self.note_strands();
         self.k.sum(length, term)
     }

@@ -61,7 +61,7 @@ pub use function::Function;
 pub use job::{Arguments, AsBuffer, KernelJob, ReplayEvent};
 pub use kernel::Kernel;
 pub use language::{
-    Array, Bundle, Float, Integer, IntoBundle, Local, Mode, Native, Number, Rows, Scalar, Stored, Strand,
-    Traced, Tracer, Val, Var, Vec3,
+    Alternative, Array, Bundle, Float, Indices, Integer, IntoBundle, Local, Mode, Native, Number, Rows,
+    Scalar, Stored, Strand, Traced, Tracer, Val, Var, Vec3,
 };
 pub use tally::{Bins, Histogram, Recorded, Records, Sums, Tallies, Total, Weights};

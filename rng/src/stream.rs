@@ -42,13 +42,13 @@ impl Stream {
     /// The stream of one part of the item, such as a gene or a node, whatever the order in which parts are visited.
     #[track_caller]
     pub fn for_sub_item(k: &Tracer, key: Key, sub_item: impl Into<Val<u32>>) -> Self {
-        Self::new(k, key, k.item(), sub_item.into())
+        Self::new(k, key, k.item(), sub_item)
     }
 
     /// The stream of any item and sub-item, for draws that several items share.
     #[track_caller]
-    pub fn new(k: &Tracer, key: Key, item: Val<u64>, sub_item: Val<u32>) -> Self {
-        Self { state: k.var(key.block(item, sub_item, STATE_BLOCK)), checks: Some(*k) }
+    pub fn new(k: &Tracer, key: Key, item: impl Into<Val<u64>>, sub_item: impl Into<Val<u32>>) -> Self {
+        Self { state: k.var(key.block(item.into(), sub_item, STATE_BLOCK)), checks: Some(*k) }
     }
 
     /// Continues from the item's row of [states](crate::Generator::Xoshiro).

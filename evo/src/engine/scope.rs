@@ -10,7 +10,7 @@ use astragal_kernel::{
     Arguments, Array, Float, Kernel, KernelJob, Rows, Scalar, Stored, Strand, Traced, Tracer, Val,
 };
 use astragal_rng::{Key, Stream, Words};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
 
 /// A kernel, with its settings and the buffers that it needs.
@@ -27,14 +27,14 @@ impl Stage {
         name: &str,
         written: &[Slot],
         arguments: &Arguments,
-        body: impl FnOnce(&Scope) -> Result<()>,
+        body: impl Fn(&Scope) -> Result<()>,
     ) -> Result<Self> {
         Self::trace(name, written, arguments, |scope| {
             scope.generation = scope.status(offset_of!(Status, generation));
             scope.key = Key::new(scope.k.seed(), "evolution", scope.generation);
-            let mut outcome = Ok(());
-            scope.k.when(scope.status(offset_of!(Status, halted)).eq(0), || outcome = body(scope));
-            outcome
+            let outcome = Cell::new(Ok(()));
+            scope.k.when(scope.status(offset_of!(Status, halted)).eq(0), || outcome.set(body(scope)));
+            outcome.into_inner()
         })
     }
 
@@ -71,7 +71,8 @@ impl Stage {
 
     /// A job that has the settings, and still needs the buffers.
     pub(crate) fn job<'a>(&self, seed: Seed, items: usize) -> KernelJob<'a> {
-        self.kernel.job(seed, 0..items as u64).arguments(&self.arguments)
+        // Draws are keyed by the generation. A key that an objective opens itself gives it fixed scenarios.
+        self.kernel.job(seed, 0..items as u64).repeat_draws().arguments(&self.arguments)
     }
 
     /// Gives a job a buffer, if the kernel uses it.

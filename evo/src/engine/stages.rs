@@ -5,6 +5,7 @@ use crate::objective::Trace;
 use crate::score::{self, Rank};
 use crate::{Genes, Genome, Optimizer, Result};
 use astragal_kernel::{Arguments, Traced, Val};
+use std::cell::Cell;
 
 const PROPOSED: [Slot; 2] = [Slot::Candidates, Slot::Memory];
 const ACCEPTED: [Slot; 3] = [Slot::Members, Slot::Scores, Slot::Memory];
@@ -24,10 +25,10 @@ pub(super) fn generation<G: Genome>(
         evaluate(scope).map(|(value, genes)| set_trial(scope, score::rank(value, genes.violation())))
     };
 
-    let mut has_strands = false;
+    let has_strands = Cell::new(false);
     let alone = Stage::of_search("objective", &[Slot::Values], arguments, |scope| {
         let (value, genes) = evaluate(scope)?;
-        has_strands = genes.has_strands();
+        has_strands.set(genes.has_strands());
         (0u32..)
             .zip([value, genes.violation()])
             .for_each(|(column, number)| scope.rows(Slot::Values, 2).set(column, number));
@@ -35,7 +36,7 @@ pub(super) fn generation<G: Genome>(
     })?;
 
     // Without strands of its own, a part of a joint kernel would be worked out eight times over.
-    let joint = has_strands && G::HAS_STRANDS;
+    let joint = has_strands.get() && G::HAS_STRANDS;
     let accepts_too = joint && algorithm.keeps_to_itself();
     let mut steps = preparation(optimizer);
     if joint {
@@ -68,7 +69,7 @@ pub(super) fn halves<G: Genome>(optimizer: &Optimizer<G>) -> Result<[Vec<Step>; 
     Ok([before, after])
 }
 
-fn kernel(name: &str, written: &[Slot], body: impl FnOnce(&Scope)) -> Result<Step> {
+fn kernel(name: &str, written: &[Slot], body: impl Fn(&Scope)) -> Result<Step> {
     let stage = Stage::of_search(name, written, &Arguments::new(), |scope| {
         body(scope);
         Ok(())

@@ -178,7 +178,7 @@ impl<G: Genome> Population<G> {
         seed: Seed,
         parents: Option<&Self>,
         pairs: Option<&Buffer<u32>>,
-        write: impl FnOnce(&Scope, Rows<G::Word>),
+        write: impl Fn(&Scope, Rows<G::Word>),
     ) -> Result<Self> {
         let stage = Stage::alone(name, &[Slot::Candidates], |scope| {
             write(scope, scope.rows(Slot::Candidates, self.genome.width()))

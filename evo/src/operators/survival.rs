@@ -34,13 +34,7 @@ impl Survival {
     }
 
     /// Lets a candidate take the member's place, and then calls `on_success`.
-    pub(crate) fn apply<G: Genome>(
-        self,
-        scope: &Scope,
-        genome: &G,
-        members: usize,
-        on_success: impl FnOnce(),
-    ) {
+    pub(crate) fn apply<G: Genome>(self, scope: &Scope, genome: &G, members: usize, on_success: impl Fn()) {
         let (width, place) = (genome.width(), || scope.index(Slot::MemberPlaces, scope.member));
         let (rival, trial) = match self {
             // The worst member meets the best candidate, and so on: the winners are the better half of all.

@@ -103,7 +103,7 @@ impl<F: Float> Emitter<'_, F> {
         terms.reduce(|left, right| combine(left, it.operator, right))
     }
 
-    fn loop_over(&mut self, it: &Reduction, empty: Val<F>) -> Val<F> {
+    fn loop_over(&self, it: &Reduction, empty: Val<F>) -> Val<F> {
         let (first, last) = (self.whole(&it.first), self.whole(&it.last));
         let length = last.lt(first).select(Val::ZERO, (last - first + 1).cast::<u32>());
         Tracer::current().reduce(
@@ -111,10 +111,8 @@ impl<F: Float> Emitter<'_, F> {
             empty,
             |left, right| combine(left, it.operator, right),
             |offset| {
-                self.counters.push(first + offset.cast::<i64>());
-                let term = self.node(&it.term);
-                self.counters.pop();
-                term
+                let counters = [&self.counters[..], &[first + offset.cast::<i64>()]].concat();
+                Emitter { inputs: self.inputs, indices: Vec::new(), counters }.node(&it.term)
             },
         )
     }

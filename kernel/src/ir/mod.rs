@@ -274,6 +274,8 @@ pub(crate) struct Program {
     pub sites: Vec<Site>,
     pub value_count: usize,
     pub has_cases: bool,
+    /// Whether the author's code asks for the job's round, as every keyed random stream does.
+    pub uses_round: bool,
     pub start: Block,
     /// The history's body, and the site of its step limit. Without it, `end` is empty.
     pub step: Option<(Block, usize)>,

@@ -3,7 +3,7 @@
 use super::buffers::{Argument, Data, Description, RowData, View};
 use super::{Harvest, KernelJob};
 use crate::ir::primitive::evaluate;
-use crate::ir::{BufferDeclaration, Operand, Program, Source, Uniform};
+use crate::ir::{BufferDeclaration, Memory, Operand, Program, Source, Statement, Uniform};
 use crate::tally::{CENSUS, GROUPS, Kind, RecordList};
 use crate::{Bins, Error, Result, Tallies};
 use astragal_gpu_runtime::{Device, Digest, Hasher, zeroed_vec};
@@ -53,7 +53,8 @@ impl<'j> Binding<'j> {
         });
         let params = params.collect::<Result<Vec<_>, _>>().map_err(refuse)?;
         let buffers = program.buffers.iter().map(|declared| supply(job, declared));
-        let buffers = buffers.collect::<Result<_, _>>().map_err(refuse)?;
+        let buffers = buffers.collect::<Result<Vec<_>, _>>().map_err(refuse)?;
+        check_round(job, &buffers).map_err(refuse)?;
 
         let (uniforms, spans) = Default::default();
         let mut binding = Self {
@@ -71,7 +72,7 @@ impl<'j> Binding<'j> {
                 Uniform::Cases => job.cases.into(),
                 Uniform::Groups(tally) => groups(&program.tallies[tally].name) as u64,
                 Uniform::Seed => job.seed.value(),
-                Uniform::Round => job.round,
+                Uniform::Round => job.round.unwrap_or(0),
                 Uniform::Param(param) => params[param],
                 Uniform::Extent { buffer, axis } => binding.buffers[buffer].1.shape[axis] as u64,
                 Uniform::Derived(it) => {
@@ -139,7 +140,7 @@ impl<'j> Binding<'j> {
 
     pub(super) fn fingerprint(&self, job: &KernelJob<'_>) -> Result<Digest> {
         let mut hasher = Hasher::new();
-        hasher.integer(job.seed.value()).integer(job.round).integer(job.items.start);
+        hasher.integer(job.seed.value()).integer(job.round.unwrap_or(0)).integer(job.items.start);
         job.params
             .iter()
             .for_each(|(name, (ty, bits))| _ = hasher.bytes(name).bytes(ty.name()).integer(*bits));
@@ -241,6 +242,31 @@ fn check_modes(job: &KernelJob<'_>) -> Result<(), String> {
         }
         _ => Ok(()),
     }
+}
+
+/// A job that updates a state at random is most likely one of many. Were all in round 0, each item would get the same
+/// draws in every step, and the results would look plausible and be wrong.
+fn check_round(job: &KernelJob<'_>, buffers: &[(Supplied<'_>, Description)]) -> Result<(), String> {
+    let program = &job.kernel.0.program;
+    let has_rows = program.buffers.iter().any(|buffer| buffer.rows);
+    if job.round.is_some() || job.repeats_draws || !program.uses_round || !has_rows {
+        return Ok(());
+    }
+    let items = job.items.end.saturating_sub(job.items.start);
+    let mut state = None;
+    program.walk(|statement| {
+        if let Statement::Read { memory: Memory::Buffer(buffer), .. } = *statement
+            && buffers[buffer].1.shape.iter().product::<usize>() as u64 >= items
+        {
+            state.get_or_insert(&program.buffers[buffer].name);
+        }
+    });
+    state.map_or(Ok(()), |name| {
+        Err(format!(
+            "it writes rows from {name:?} and random draws, and two jobs of one round have the same draws; give \
+             each step of a model its own .round(step), or a job that runs once .round(0)"
+        ))
+    })
 }
 
 fn supply<'j>(

@@ -35,7 +35,8 @@ pub struct KernelJob<'a> {
     kernel: Kernel,
     seed: Seed,
     items: Range<u64>,
-    round: u64,
+    round: Option<u64>,
+    repeats_draws: bool,
     step_limit: u32,
     simd: Simd,
     params: BTreeMap<String, (Type, u64)>,
@@ -53,7 +54,8 @@ impl<'a> KernelJob<'a> {
             kernel,
             seed,
             items,
-            round: 0,
+            round: None,
+            repeats_draws: false,
             step_limit: 100_000_000,
             simd: Simd::best(),
             params,
@@ -105,9 +107,19 @@ impl<'a> KernelJob<'a> {
         Self { sample: count.max(1), ..self }
     }
 
-    /// Sets what [`Tracer::round`](crate::Tracer::round) gives, 0 by default. Each round has its own random streams.
+    /// Sets what [`Tracer::round`](crate::Tracer::round) gives. Each round has its own random streams, so a model whose
+    /// state lasts over many jobs gives each job the next round.
+    ///
+    /// The default is 0, except for a job that could be a step of such a model, which must name its round. That is a
+    /// job that draws, has [rows](Self::rows), and reads them or an array with at least one element for each item.
     pub fn round(self, round: u64) -> Self {
-        Self { round, ..self }
+        Self { round: Some(round), ..self }
+    }
+
+    /// Says that the same draws are wanted each time that this job runs, as for a fixed set of scenarios. It then needs
+    /// no [round](Self::round), and can be [recorded](Self::record).
+    pub fn repeat_draws(self) -> Self {
+        Self { repeats_draws: true, ..self }
     }
 
     /// Sets the most steps of one history, and passes of one inner loop: at least 1, and 1e8 by default.
@@ -123,6 +135,9 @@ impl<'a> KernelJob<'a> {
     /// Adds this job to a sequence on a GPU, in place of solving it. The kernel may have no history, tallies or
     /// records. Each pass sees what the buffers hold by then, except that an array on another device is copied now.
     ///
+    /// All passes have one round. So a kernel that opens a keyed random stream is refused, unless its job is meant to
+    /// [repeat its draws](Self::repeat_draws). For fresh draws, it keeps its generators' states in rows.
+    ///
     /// The first word of the buffer that comes back is 0 until an item fails. Solving the job tells why it did.
     pub fn record(self, sequence: &mut Sequence) -> Result<Buffer<u64>> {
         let (kernel, device) = (&self.kernel.0, sequence.device().clone());
@@ -130,6 +145,13 @@ impl<'a> KernelJob<'a> {
             let name = &kernel.program.name;
             return Err(Error::Invalid(format!(
                 "kernel {name:?} cannot be recorded: it has a history, tallies or records"
+            )));
+        }
+        if kernel.program.uses_round && !self.repeats_draws {
+            return Err(Error::Invalid(format!(
+                "kernel {:?} cannot be recorded: every pass would repeat the draws of one round; keep the \
+                 generators in rows, with Stream::load and store",
+                kernel.program.name
             )));
         }
         let mut binding = Binding::new(&self)?;

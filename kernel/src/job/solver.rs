@@ -51,7 +51,7 @@ impl<O, E: From<Error> + From<runtime::Error> + Display + Send, F: Fn(Tallies) -
         let KernelJob { seed, round, items, .. } = &self.job;
         let mut hasher = Hasher::new();
         hasher.digest(self.problem).digest(Binding::new(&self.job)?.layout());
-        Ok(hasher.integer(seed.value()).integer(*round).integer(items.start).finish())
+        Ok(hasher.integer(seed.value()).integer(round.unwrap_or(0)).integer(items.start).finish())
     }
 
     fn shape(&self) -> JobShape {

@@ -24,6 +24,26 @@ pub trait IntoBundle {
     fn into_bundle(self) -> Self::Bundle;
 }
 
+/// What [`select`](Val::select) takes first: the bundle `B`, or a plain number that stands for a constant.
+pub trait Alternative<B, M: Mode = Traced> {
+    #[doc(hidden)]
+    fn into_alternative(self) -> B;
+}
+
+impl<B: Bundle<M>, M: Mode> Alternative<B, M> for B {
+    #[inline(always)]
+    fn into_alternative(self) -> B {
+        self
+    }
+}
+
+impl<P: Scalar + Into<Val<T, M>>, T, M: Mode> Alternative<Val<T, M>, M> for P {
+    #[inline(always)]
+    fn into_alternative(self) -> Val<T, M> {
+        self.into()
+    }
+}
+
 pub trait Parts<M: Mode>: Copy {
     fn visit(self, each: &mut impl FnMut(Type, M::Repr));
     fn build(next: &mut impl FnMut(Type) -> M::Repr) -> Self;

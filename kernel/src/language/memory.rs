@@ -146,15 +146,55 @@ impl<T: Stored, const N: usize> Array<T, N> {
         self.0.extent(axis, None)
     }
 
-    /// An element. An index out of range is an error that names the item.
+    /// An element, as `get([row, column])`, `get([2, 0])` or `get((row, 0))`. An index out of range is an error that
+    /// names the item.
     #[track_caller]
-    pub fn get(self, indices: [Val<u32>; N]) -> Val<T::Value> {
+    pub fn get(self, indices: impl Indices<N>) -> Val<T::Value> {
         let mut flat = None;
-        for (axis, index) in indices.into_iter().enumerate() {
+        for (axis, index) in indices.into_indices().into_iter().enumerate() {
             flat = Some(self.0.descend(flat, axis, index));
         }
         self.0.read(flat.unwrap_or(Val::ZERO))
     }
+}
+
+/// An index for each of an [`Array`]'s `N` axes, each a `Val<u32>` or a plain number. They are given as an array, or as
+/// a tuple where the two kinds mix. A single index may stand alone.
+pub trait Indices<const N: usize> {
+    #[doc(hidden)]
+    fn into_indices(self) -> [Val<u32>; N];
+}
+
+impl<I: Into<Val<u32>>, const N: usize> Indices<N> for [I; N] {
+    fn into_indices(self) -> [Val<u32>; N] {
+        self.map(Into::into)
+    }
+}
+
+macro_rules! single_index {
+    ($($type:ty),*) => {$(
+        impl Indices<1> for $type {
+            fn into_indices(self) -> [Val<u32>; 1] {
+                [self.into()]
+            }
+        }
+    )*};
+}
+single_index!(u32, Val<u32>);
+
+macro_rules! mixed_indices {
+    ($($axes:literal: $($type:ident $axis:tt),*;)*) => {$(
+        impl<$($type: Into<Val<u32>>),*> Indices<$axes> for ($($type,)*) {
+            fn into_indices(self) -> [Val<u32>; $axes] {
+                [$(self.$axis.into()),*]
+            }
+        }
+    )*};
+}
+mixed_indices! {
+    2: A 0, B 1;
+    3: A 0, B 1, C 2;
+    4: A 0, B 1, C 2, D 3;
 }
 
 /// The item's own row of a buffer, from [`Tracer::rows`].

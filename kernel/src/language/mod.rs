@@ -11,8 +11,8 @@ mod types;
 mod value;
 mod vec3;
 
-pub use bundle::{Bundle, IntoBundle};
-pub use memory::{Array, Local, Rows};
+pub use bundle::{Alternative, Bundle, IntoBundle};
+pub use memory::{Array, Indices, Local, Rows};
 pub use mode::{Mode, Native, Traced};
 pub use strands::Strand;
 pub use tracer::{Tracer, Var};

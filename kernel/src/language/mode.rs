@@ -1,7 +1,8 @@
 //! The two ways in which code in the language runs: recorded, or at once on the host.
 #![allow(unreachable_pub, reason = "sealed traits")]
 
-use super::{Bundle, Tracer, Val, recorder};
+use super::recorder::{self, Origin};
+use super::{Bundle, Tracer, Val};
 use crate::ir::primitive::evaluate;
 use crate::ir::{Expression, Op, Source, Table, Type};
 use std::fmt::Debug;
@@ -13,7 +14,7 @@ pub trait Mode: Evaluation {
     ///
     /// In a kernel it is an inner loop. It cannot fail, so a [`Function`](crate::Function) may use it.
     #[track_caller]
-    fn iterate<B: Bundle<Self>>(most: u32, start: B, step: impl FnMut(B) -> (B, Val<bool, Self>)) -> B;
+    fn iterate<B: Bundle<Self>>(most: u32, start: B, step: impl Fn(B) -> (B, Val<bool, Self>)) -> B;
 
     /// For building blocks such as distributions: runs `work` as one operation of the caller's line.
     ///
@@ -21,6 +22,19 @@ pub trait Mode: Evaluation {
     /// [NaN trap](crate::Kernel::with_nan_trap) too looks only at the result.
     #[track_caller]
     fn operation<B: Bundle<Self>>(name: &str, work: impl FnOnce() -> B) -> B;
+
+    /// For building blocks: how many traced loops, the history included, are around this point.
+    #[doc(hidden)]
+    #[inline(always)]
+    fn open_loops() -> usize {
+        0
+    }
+
+    /// For building blocks: makes it a tracing error, with this message, to be in more than `loops` traced loops.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    fn forbid_deeper(_loops: usize, _message: &str) {}
 }
 
 /// Operations are recorded into the kernel being traced. This is the default mode of a [`Val`].
@@ -54,7 +68,7 @@ impl Native {
 }
 
 impl Mode for Traced {
-    fn iterate<B: Bundle>(most: u32, start: B, mut step: impl FnMut(B) -> (B, Val<bool>)) -> B {
+    fn iterate<B: Bundle>(most: u32, start: B, step: impl Fn(B) -> (B, Val<bool>)) -> B {
         let k = Tracer::current();
         let state = k.var(start);
         k.for_range(0, most, |_: Val<u32>| {
@@ -72,15 +86,21 @@ impl Mode for Traced {
         }
         result
     }
+
+    fn open_loops() -> usize {
+        recorder::peek(|recorder| recorder.open_loops()).unwrap_or(0)
+    }
+
+    fn forbid_deeper(loops: usize, message: &str) {
+        if Self::open_loops() > loops {
+            recorder::with(Location::caller(), |recorder| recorder.reject(message));
+        }
+    }
 }
 
 impl Mode for Native {
     #[inline(always)]
-    fn iterate<B: Bundle<Self>>(
-        most: u32,
-        mut state: B,
-        mut step: impl FnMut(B) -> (B, Val<bool, Self>),
-    ) -> B {
+    fn iterate<B: Bundle<Self>>(most: u32, mut state: B, step: impl Fn(B) -> (B, Val<bool, Self>)) -> B {
         for _ in 0..most {
             let done;
             (state, done) = step(state);
@@ -110,7 +130,7 @@ pub trait Evaluation: Copy + Debug + 'static {
     where
         Self: Mode;
     #[track_caller]
-    fn choose<B: Bundle<Self>>(condition: Self::Repr, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B
+    fn choose<B: Bundle<Self>>(condition: Self::Repr, yes: impl Fn() -> B, no: impl Fn() -> B) -> B
     where
         Self: Mode;
     /// [`Mode::operation`], for one that a replay does not show.
@@ -145,7 +165,7 @@ impl Evaluation for Native {
     }
 
     #[inline(always)]
-    fn choose<B: Bundle<Self>>(condition: u64, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B {
+    fn choose<B: Bundle<Self>>(condition: u64, yes: impl Fn() -> B, no: impl Fn() -> B) -> B {
         if condition != 0 { yes() } else { no() }
     }
 
@@ -159,7 +179,9 @@ impl Evaluation for Native {
 #[derive(Debug, Clone, Copy)]
 pub struct Handle {
     pub(crate) source: Source,
-    pub(crate) trace: u32,
+    /// The block whose code gave this handle. A constant or a uniform would be valid elsewhere too, but one that has
+    /// left its body through a `Cell` stands for an assignment that no item makes.
+    pub(crate) origin: Origin,
 }
 
 impl Handle {
@@ -173,17 +195,29 @@ impl Handle {
 
 impl Evaluation for Traced {
     type Repr = Handle;
-    const ZERO: Handle = Handle { source: Source::Constant(0), trace: 0 };
+    const ZERO: Handle = Handle { source: Source::Constant(0), origin: Origin::NO_TRACE };
 
     fn constant(bits: u64) -> Handle {
-        Handle { source: Source::Constant(bits), trace: 0 }
+        let origin = recorder::peek(|recorder| recorder.here()).unwrap_or(Origin::NO_TRACE);
+        Handle { source: Source::Constant(bits), origin }
     }
 
     fn apply(op: Op, to: Type, operands: [(Type, Handle); 3]) -> Handle {
+        let line = Location::caller();
+        let folded = |result| {
+            if recorder::is_recording() {
+                recorder::with(line, |recorder| {
+                    _ = operands.map(|(ty, handle)| recorder.operand(ty, handle))
+                });
+            }
+            result
+        };
         match (op, operands.map(|operand| operand.1.constant_bits())) {
-            (_, [Some(a), Some(b), Some(c)]) => Self::constant(evaluate(op, operands[0].0, to, [a, b, c])),
-            (Op::Select, [_, _, Some(condition)]) => operands[usize::from(condition == 0)].1,
-            _ => recorder::with(Location::caller(), |recorder| {
+            (_, [Some(a), Some(b), Some(c)]) => {
+                folded(Self::constant(evaluate(op, operands[0].0, to, [a, b, c])))
+            }
+            (Op::Select, [_, _, Some(condition)]) => folded(operands[usize::from(condition == 0)].1),
+            _ => recorder::with(line, |recorder| {
                 let operands = operands.map(|(ty, handle)| recorder.operand(ty, handle));
                 let result = recorder.compute(Expression { op, ty: to, operands });
                 let result = recorder.handle(result);
@@ -213,7 +247,7 @@ impl Evaluation for Traced {
         B::from_parts(parts)
     }
 
-    fn choose<B: Bundle<Self>>(condition: Handle, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B {
+    fn choose<B: Bundle<Self>>(condition: Handle, yes: impl Fn() -> B, no: impl Fn() -> B) -> B {
         if let Some(known) = condition.constant_bits() {
             return if known != 0 { yes() } else { no() };
         }

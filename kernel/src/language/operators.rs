@@ -16,7 +16,7 @@ macro_rules! binary {
             }
         }
 
-        /// This rebinds a Rust variable while tracing. What must change inside a branch or a loop is a [`Var`](crate::Var).
+        /// This rebinds a Rust variable while tracing. What changes inside a traced branch or loop is a [`Var`](crate::Var).
         impl<T: $bound, M: Mode, R: Into<Val<$right, M>>> $assign_trait<R> for Val<T, M> {
             #[inline(always)]
             #[track_caller]

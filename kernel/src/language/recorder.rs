@@ -31,6 +31,11 @@ pub(crate) struct Origin {
     scope: usize,
 }
 
+impl Origin {
+    /// The origin of a constant that was made outside any trace.
+    pub(crate) const NO_TRACE: Self = Self { trace: 0, scope: 0 };
+}
+
 struct Scope {
     open: bool,
     nest: Nest,
@@ -91,9 +96,14 @@ pub(crate) fn with<R>(line: Line, work: impl FnOnce(&mut Recorder) -> R) -> R {
     })
 }
 
+/// Reads the recorder of the current trace, if there is one.
+pub(crate) fn peek<R>(read: impl FnOnce(&Recorder) -> R) -> Option<R> {
+    RECORDERS.with_borrow(|recorders| recorders.last().map(read))
+}
+
 /// Constants can be computed with outside any trace.
 pub(crate) fn is_recording() -> bool {
-    RECORDERS.with_borrow(|recorders| !recorders.is_empty())
+    peek(|_| ()).is_some()
 }
 
 /// Runs `body` with a new recorder, and gives what it recorded.
@@ -168,6 +178,12 @@ impl Recorder {
         self.frames.iter().any(|frame| self.scopes[frame.scope].nest == nest)
     }
 
+    /// How many loops are around the current point, the history included.
+    pub(crate) fn open_loops(&self) -> usize {
+        let nests = self.frames.iter().map(|frame| self.scopes[frame.scope].nest);
+        nests.filter(|nest| matches!(nest, Nest::Loop | Nest::History)).count()
+    }
+
     pub(crate) fn is_at_top(&self) -> bool {
         self.frames.len() == 1
     }
@@ -201,8 +217,8 @@ impl Recorder {
     }
 
     /// The origin of something that is valid from here to the end of the current block.
-    pub(crate) fn here(&mut self) -> Origin {
-        Origin { trace: self.id, scope: self.frame().scope }
+    pub(crate) fn here(&self) -> Origin {
+        Origin { trace: self.id, scope: self.frames.last().map_or(0, |frame| frame.scope) }
     }
 
     /// The origin of something that is valid throughout the trace.
@@ -247,19 +263,15 @@ impl Recorder {
     }
 
     pub(crate) fn operand(&mut self, ty: Type, handle: Handle) -> Operand {
-        let scope = match handle.source {
-            Source::Constant(_) => return Operand { ty, source: handle.source },
-            Source::Value(value) if handle.trace == self.id => self.value_scopes[value],
-            _ => 0,
-        };
-        match self.admits(Origin { trace: handle.trace, scope }, "a value") {
+        let is_foreign_constant = handle.constant_bits().is_some() && handle.origin.trace != self.id;
+        match is_foreign_constant || self.admits(handle.origin, "a value") {
             true => Operand { ty, source: handle.source },
             false => Operand::constant(ty, 0),
         }
     }
 
     pub(crate) fn handle(&self, operand: Operand) -> Handle {
-        Handle { source: operand.source, trace: self.id }
+        Handle { source: operand.source, origin: self.here() }
     }
 
     /// Appends the statement that defines a new value.

@@ -38,7 +38,7 @@ impl Strand {
 
     /// An inner loop over the strand's own columns below `length`.
     #[track_caller]
-    pub fn for_columns(self, length: impl Into<Val<u32>>, body: impl FnOnce(Val<u32>)) {
+    pub fn for_columns(self, length: impl Into<Val<u32>>, body: impl Fn(Val<u32>)) {
         let length = length.into();
         let count = (length >> 3) + self.0.lt(length & 7).cast::<u32>();
         Tracer::current().for_range(0, count, |nth| body(self.column(nth)));
@@ -70,7 +70,7 @@ impl Tracer {
     /// The strands must be independent. It is a tracing error for them to change a variable or local array from
     /// outside, to break out, or to use rows that they write at anything but their own [columns](Strand::column).
     #[track_caller]
-    pub fn strands<B: Bundle>(&self, body: impl FnOnce(Strand) -> B) -> [B; 8] {
+    pub fn strands<B: Bundle>(&self, body: impl Fn(Strand) -> B) -> [B; 8] {
         let line = Location::caller();
         let outermost = recorder::with(line, |recorder| recorder.strands.is_none());
         let results: Vec<_> =
@@ -124,11 +124,7 @@ impl Tracer {
     ///
     /// Each strand adds its own terms in order. Then neighbouring sums are added, and again, and again.
     #[track_caller]
-    pub fn sum<T: Number>(
-        &self,
-        length: impl Into<Val<u32>>,
-        term: impl FnOnce(Val<u32>) -> Val<T>,
-    ) -> Val<T> {
+    pub fn sum<T: Number>(&self, length: impl Into<Val<u32>>, term: impl Fn(Val<u32>) -> Val<T>) -> Val<T> {
         self.reduce(length.into(), Val::ZERO, |left, right| left + right, term)
     }
 
@@ -138,7 +134,7 @@ impl Tracer {
         length: Val<u32>,
         neutral: Val<T>,
         combine: impl Fn(Val<T>, Val<T>) -> Val<T>,
-        term: impl FnOnce(Val<u32>) -> Val<T>,
+        term: impl Fn(Val<u32>) -> Val<T>,
     ) -> Val<T> {
         let [a, b, c, d, e, f, g, h] = self.strands(|strand| {
             let total = self.var(neutral);

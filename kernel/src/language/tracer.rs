@@ -12,7 +12,61 @@ use std::panic::Location;
 ///
 /// Rust's own `if` and `for` run once, while tracing: they choose and unroll code. What depends on the
 /// item needs [`when`](Self::when), [`for_range`](Self::for_range) and their like, and what those change
-/// has to be a [`Var`].
+/// has to be a [`Var`]:
+///
+/// ```
+/// # use astragal_kernel::{Device, Kernel, Seed, runtime::Job};
+/// let interest = Kernel::trace("interest", |k| {
+///     let (sum, total) = (k.var(k.param::<f64>("start")), k.total::<f64>("sum"));
+///     k.for_range(0u32, 3, |_| sum.update(|sum| sum * 2.0));
+///     k.when(k.item().eq(0), || sum.set(0.0));
+///     total.add(sum.get());
+/// })?;
+/// let tallies = interest.job(Seed::default(), 0..2).param("start", 1.0).solve(&Device::cpu())?;
+/// assert_eq!(tallies.total("sum")?.value, 4.0);
+/// # Ok::<(), astragal_kernel::Error>(())
+/// ```
+///
+/// Assigning to a Rust variable from outside a body would happen once, for all items and passes alike. Bodies are `Fn`
+/// closures, so the compiler refuses it in a loop:
+///
+/// ```compile_fail,E0596
+/// # astragal_kernel::Kernel::trace("interest", |k| {
+/// let mut sum = k.param::<f64>("start");
+/// k.for_range(0u32, 3, |_| sum *= 2.0); // cannot borrow `sum` as mutable
+/// # });
+/// ```
+///
+/// ```compile_fail,E0594
+/// # astragal_kernel::Kernel::trace("countdown", |k| {
+/// let mut left = k.item();
+/// k.repeat(|| {
+///     k.when(left.eq(0), || k.break_loop());
+///     left = left - 1; // cannot assign to `left`
+/// });
+/// # });
+/// ```
+///
+/// in the history:
+///
+/// ```compile_fail,E0596
+/// # astragal_kernel::Kernel::trace("countdown", |k| {
+/// let mut left = k.item();
+/// k.history(|| {
+///     left -= 1;
+///     k.when(k.item().eq(0), || k.finish());
+/// });
+/// # });
+/// ```
+///
+/// and in a branch:
+///
+/// ```compile_fail,E0596
+/// # astragal_kernel::Kernel::trace("count", |k| {
+/// let mut count = astragal_kernel::Val::<f32>::ZERO;
+/// k.when(k.item().eq(0), || count += 1.0);
+/// # });
+/// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Tracer(PhantomData<*const ()>);
 
@@ -38,6 +92,7 @@ impl Tracer {
     /// The job's [round](crate::KernelJob::round).
     #[track_caller]
     pub fn round(&self) -> Val<u64> {
+        recorder::with(Location::caller(), |recorder| recorder.program.uses_round = true);
         uniform(Uniform::Round)
     }
 
@@ -76,13 +131,13 @@ impl Tracer {
 
     /// Runs `then` for the items where `condition` holds.
     #[track_caller]
-    pub fn when(&self, condition: Val<bool>, then: impl FnOnce()) {
+    pub fn when(&self, condition: Val<bool>, then: impl Fn()) {
         self.if_else(condition, then, || {});
     }
 
     /// Runs `then` for the items where `condition` holds, and `otherwise` for the rest.
     #[track_caller]
-    pub fn if_else(&self, condition: Val<bool>, then: impl FnOnce(), otherwise: impl FnOnce()) {
+    pub fn if_else(&self, condition: Val<bool>, then: impl Fn(), otherwise: impl Fn()) {
         let line = Location::caller();
         let condition = recorder::with(line, |recorder| recorder.operand(Type::Bool, condition.repr));
         let (then, otherwise) = (nested(line, Nest::Branch, then), nested(line, Nest::Branch, otherwise));
@@ -96,7 +151,7 @@ impl Tracer {
     /// history, outside all branches and loops. An item that uses up the
     /// [step limit](crate::KernelJob::step_limit) is an error.
     #[track_caller]
-    pub fn history(&self, step: impl FnOnce()) {
+    pub fn history(&self, step: impl Fn()) {
         let line = Location::caller();
         let start = recorder::with(line, |recorder| {
             if !recorder.is_at_top() {
@@ -130,7 +185,7 @@ impl Tracer {
     /// in it after as many passes as the step limit is an error. A GPU cannot pause inside an inner
     /// loop, so one that runs for seconds can trip a display watchdog.
     #[track_caller]
-    pub fn repeat(&self, body: impl FnOnce()) {
+    pub fn repeat(&self, body: impl Fn()) {
         let body = nested(Location::caller(), Nest::Loop, body);
         recorder::with(Location::caller(), |recorder| {
             let site = Some(recorder.site(Fault::Endless("loop")));
@@ -144,7 +199,7 @@ impl Tracer {
         &self,
         start: impl Into<Val<T>>,
         end: impl Into<Val<T>>,
-        body: impl FnOnce(Val<T>),
+        body: impl Fn(Val<T>),
     ) {
         let (counter, end) = (self.var(start.into()), end.into());
         // Checked here, where the error can name the caller.
@@ -193,7 +248,7 @@ impl Tracer {
     #[track_caller]
     pub fn forbid_in_loops(&self, message: &str) {
         recorder::with(Location::caller(), |recorder| {
-            if recorder.is_inside(Nest::Loop) || recorder.is_inside(Nest::History) {
+            if recorder.open_loops() > 0 {
                 recorder.reject(message);
             }
         });

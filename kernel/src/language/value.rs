@@ -1,6 +1,6 @@
 //! A symbolic scalar and its primitive operations.
 
-use super::{Bundle, Float, Integer, Mode, Native, Number, Scalar, Traced};
+use super::{Alternative, Bundle, Float, Integer, Mode, Native, Number, Scalar, Traced};
 use crate::ir::{Op, Table, Type};
 use std::marker::PhantomData;
 
@@ -138,16 +138,18 @@ impl<T: Scalar> Val<T, Native> {
 
 impl<M: Mode> Val<bool, M> {
     /// `yes` where this is true, else `no`. Both are computed, which is best when they are cheap.
+    ///
+    /// Either may be a plain number, or both: `heads.select(1.0, -1.0)`.
     #[inline(always)]
     #[track_caller]
-    pub fn select<B: Bundle<M>>(self, yes: B, no: impl Into<B>) -> B {
-        M::select(self.repr, yes, no.into())
+    pub fn select<B: Bundle<M>>(self, yes: impl Alternative<B, M>, no: impl Into<B>) -> B {
+        M::select(self.repr, yes.into_alternative(), no.into())
     }
 
     /// `yes()` where this is true, else `no()`. Each runs only for the items that need it.
     #[inline(always)]
     #[track_caller]
-    pub fn choose<B: Bundle<M>>(self, yes: impl FnOnce() -> B, no: impl FnOnce() -> B) -> B {
+    pub fn choose<B: Bundle<M>>(self, yes: impl Fn() -> B, no: impl Fn() -> B) -> B {
         M::choose(self.repr, yes, no)
     }
 }

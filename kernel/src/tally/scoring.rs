@@ -1,8 +1,9 @@
 //! Declaring tallies and adding to them, while tracing.
 
 use super::{Case, Kind, wide};
-use crate::ir::{Fault, Op, Operand, Statement, TallyDeclaration, Type};
+use crate::ir::{Fault, Op, Operand, Statement, TallyDeclaration, Type, Uniform};
 use crate::language::recorder::{self, Origin};
+use crate::language::uniform;
 use crate::{Bundle, Float, Tracer, Val, Var};
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -25,7 +26,7 @@ pub(crate) fn begin_item(k: &Tracer) {
         let z = (z ^ (z >> 27)) * 0x94D0_49BB_1331_11EBu64;
         z ^ (z >> 31)
     };
-    let key = mix(mix(!k.seed()) + k.round());
+    let key = mix(mix(!k.seed()) + uniform::<u64>(Uniform::Round));
     let dither = k.var(mix(k.item() + key).cast::<u32>());
     recorder::with(Location::caller(), |recorder| recorder.tallying.dither = Some(dither));
 }

@@ -109,7 +109,7 @@ fn an_assertion_names_item_step_and_line_in_a_run_and_in_its_replay() {
 
 #[test]
 fn the_trap_finds_where_the_first_nan_is_made() {
-    let mut line = 0;
+    let line = std::cell::Cell::new(0);
     let falling = kernel(|k| {
         let (height, steps) = (k.var(k.item().cast::<f32>() + 2.5), k.var(0u32));
         k.history(|| {
@@ -123,8 +123,7 @@ fn the_trap_finds_where_the_first_nan_is_made() {
                 ],
             );
             height.update(|height| height - 1.0);
-            let speed;
-            (speed, line) = (height.get().ln(), line!());
+            let (speed, ()) = (height.get().ln(), line.set(line!()));
             steps.update(|steps| steps + 1);
             k.when(speed.gt(99.0) | steps.get().ge(k.param::<u32>("steps")), || k.finish());
         });
@@ -138,7 +137,7 @@ fn the_trap_finds_where_the_first_nan_is_made() {
     assert_eq!(run(&falling, 9).unwrap().total("height").unwrap().value, 243.0);
     let error = run(&trapping, 9).unwrap_err();
     assert_eq!(trapping.job(Seed::default(), 0..1).param("steps", 9u32).replay(0, drop), Err(error.clone()));
-    assert_eq!(place(error), (0, Some(3), line, "this gives NaN".into()));
+    assert_eq!(place(error), (0, Some(3), line.get(), "this gives NaN".into()));
 
     let (on_host, line) =
         (kernel(|k| k.total("t").add(k.param::<f64>("p").sqrt().max(0.0))).with_nan_trap().unwrap(), line!());

@@ -1,5 +1,6 @@
 //! The rules of tracing, and the CUDA that comes out.
 
+use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
 use astragal_kernel::{Error, Kernel, Tracer, Val};
 use std::cell::Cell;
 
@@ -13,7 +14,7 @@ fn refused(message: &str, body: impl FnOnce(&Tracer)) {
 }
 
 /// What `make` gives inside a branch.
-fn leaked<T>(k: &Tracer, make: impl FnOnce() -> T) -> T {
+fn leaked<T>(k: &Tracer, make: impl Fn() -> T) -> T {
     let place = Cell::new(None);
     k.when(k.item().eq(0), || place.set(Some(make())));
     place.take().unwrap()
@@ -32,13 +33,44 @@ fn what_escapes_its_branch_is_an_error_with_both_lines() {
 }
 
 #[test]
-fn rebinding_a_rust_variable_in_a_loop_is_caught() {
-    let looped = |k: &Tracer| {
-        let mut sum = k.item();
-        k.for_range(0u64, 3, |i| sum += i);
-        sum
+fn what_leaves_its_body_through_a_cell_is_caught() {
+    let looped = |k: &Tracer, start: Val<u64>, term: fn(Val<u64>) -> Val<u64>| {
+        let sum = Cell::new(start);
+        k.for_range(0u64, 3, |i| sum.set(sum.get() + term(i)));
+        sum.get()
     };
-    refused("escapes from the loop", |k| _ = looped(k) + 1);
+    refused("escapes from the loop", |k| _ = looped(k, k.item(), |i| i) + 1);
+    // These fold while tracing, so no statement defines them.
+    refused("escapes from the loop", |k| _ = looped(k, Val::ZERO, |_| Val::new(1)) + 1);
+    refused("escapes from the loop", |k| _ = looped(k, k.param("start"), |_| Val::new(1)) + 1);
+    refused("escapes from the branch", |k| k.total::<f32>("t").add(leaked(k, || Val::new(1f32))));
+    // And this one is a common expression from before the branch.
+    refused("escapes from the branch", |k| _ = (k.item() + 1) * leaked(k, || k.item() + 1));
+}
+
+#[test]
+fn plain_numbers_serve_as_alternatives_and_indices() {
+    let kernel = Kernel::trace("plain", |k| {
+        let (table, list) = (k.array::<f32, 2>("table"), k.array::<f32, 1>("list"));
+        let (item, first) = (k.item().cast::<u32>(), k.item().eq(0));
+        k.records::<f32>("seen", 7).push(&[
+            first.select(1.0, -1.0),
+            first.select(9.0, table.get([1, 0])).sqrt(),
+            first.select(2.5f32, 3.5),
+            first.select(7, item).min(5).cast(),
+            table.get((item, 1)),
+            list.get(2),
+            list.get(first.select(1u32, 0)),
+        ]);
+    });
+    let cpu = Device::cpu();
+    let table = Buffer::<f32>::from_array(&cpu, &ndarray::array![[1.0f32, 2.0], [4.0, 8.0]]).unwrap();
+    let list = Buffer::from_slice(&cpu, &[10f32, 20.0, 30.0]).unwrap();
+    let job = kernel.unwrap().job(Seed::default(), 0..2).array("table", table).array("list", list);
+    assert_eq!(
+        job.solve(&cpu).unwrap().records::<f32>("seen").unwrap().fields,
+        ndarray::array![[1.0, 3.0, 2.5, 5.0, 2.0, 30.0, 20.0], [-1.0, 2.0, 3.5, 1.0, 8.0, 30.0, 10.0]]
+    );
 }
 
 #[test]

@@ -84,7 +84,7 @@ pub(super) fn check_neurons(neurons: usize) -> Result<()> {
 }
 
 /// Traces the history of one neuron. `spikes_in` gets the row of the step in a table whose last row is held.
-pub(super) fn trace_train(k: &Tracer, spikes_in: impl FnOnce(Val<u32>) -> Val<bool>) {
+pub(super) fn trace_train(k: &Tracer, spikes_in: impl Fn(Val<u32>) -> Val<bool>) {
     let (steps, last_row) = (k.param::<u32>("steps"), k.param::<u32>("last_row"));
     let (spikes, step) = (k.records::<u32>("spikes", 1), k.var(0u32));
     k.history(|| {

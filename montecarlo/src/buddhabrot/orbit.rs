@@ -63,7 +63,7 @@ fn draw<F: Float>(
     k: &Tracer,
     (re, im): Complex<F>,
     [width, height]: [Val<u32>; 2],
-    visit: impl FnOnce(Val<u32>),
+    visit: impl Fn(Val<u32>),
 ) {
     let [left, top, across, down] = ["left", "top", "across", "down"].map(|name| k.param::<F>(name));
     let (column, row) = ((re - left) * across, (top - im) * down);

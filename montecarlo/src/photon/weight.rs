@@ -46,18 +46,12 @@ impl<F: Float> Weight<F> {
 
     /// Ends most faint packets and makes the others heavier, which keeps the mean. `settle` is traced before
     /// a survivor's weight changes, and must take what has been absorbed.
-    pub(super) fn play_roulette(self, k: &Tracer, rng: Stream, settle: impl FnOnce()) {
+    pub(super) fn play_roulette(self, k: &Tracer, rng: Stream, settle: impl Fn()) {
         self.play_roulette_below(k, ROULETTE_THRESHOLD.into(), rng, settle);
     }
 
     /// The same below another weight, of at most 0.1.
-    pub(super) fn play_roulette_below(
-        self,
-        k: &Tracer,
-        threshold: Val<F>,
-        rng: Stream,
-        settle: impl FnOnce(),
-    ) {
+    pub(super) fn play_roulette_below(self, k: &Tracer, threshold: Val<F>, rng: Stream, settle: impl Fn()) {
         let weight = self.get();
         k.when(weight.lt(threshold), || {
             k.when(rng.uniform::<F>().ge(1.0 / ROULETTE_GAIN) | weight.le(0.0), || k.finish());

@@ -5,6 +5,7 @@ mod distributions;
 mod extremes;
 mod fills;
 mod fit;
+mod rounds;
 mod shuffles;
 mod sobol;
 mod states;

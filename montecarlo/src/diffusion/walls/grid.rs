@@ -200,7 +200,7 @@ impl Cells {
         Cell { corner, index, byte: self.bytes.get([index]) }
     }
 
-    pub(super) fn for_walls(&self, cell: Cell, body: impl FnOnce(Val<u32>)) {
+    pub(super) fn for_walls(&self, cell: Cell, body: impl Fn(Val<u32>)) {
         self.k.when(cell.lists(), || {
             let rank = self.ranks.get([cell.index >> RUN.ilog2()]) + cell.low_bits();
             self.k.for_range(self.starts.get([rank]), self.starts.get([rank + 1]), |entry| {

@@ -132,8 +132,9 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
     }
 
     fn end(&self, condition: Val<bool>, fate: impl Into<Val<u32>>) {
+        let fate = fate.into();
         self.settings.k.when(condition, || {
-            self.fate.set(fate.into());
+            self.fate.set(fate);
             self.settings.k.finish();
         });
     }
