@@ -36,38 +36,61 @@ impl Constants {
     }
 }
 
-/// The formulas that are 0 or less where a chain of inequalities holds.
-pub(crate) fn excesses(text: &str, variables: &Variables) -> Result<Vec<LoopedFormula>, String> {
-    let parse = |text: &str| LoopedFormula::parse(text, variables).map_err(|error| error.to_string());
-    let (mut sides, mut rising, mut outside, mut depth) = (vec![String::new()], Vec::new(), String::new(), 0);
-    let mut characters = text.chars().peekable();
-    while let Some(character) = characters.next() {
-        depth += i32::from(character == '(') - i32::from(character == ')');
-        outside.push(if depth == 0 { character } else { ' ' });
-        match character {
-            '<' | '>' | '≤' | '≥' if depth == 0 => {
-                characters.next_if_eq(&'=');
-                rising.push(matches!(character, '<' | '≤'));
-                sides.push(String::new());
-            }
-            '=' if depth == 0 => {
-                return Err(
-                    "a search cannot hit an equality; allow a margin, as in abs(x[0] - x[1]) <= 0.01".into(),
-                );
-            }
-            _ => sides.last_mut().expect("there is a side").push(character),
+/// The constraints of a search.
+#[derive(Default)]
+pub(crate) struct Constraints {
+    /// Each has to be 0 or less.
+    pub inequalities: Vec<LoopedFormula>,
+    /// Each has to be 0.
+    pub equalities: Vec<LoopedFormula>,
+}
+
+impl Constraints {
+    /// From the texts of `--subject-to`.
+    pub(crate) fn new(texts: &[String], variables: &Variables) -> Result<Self, Failure> {
+        let mut constraints = Self::default();
+        for text in texts {
+            constraints
+                .add(text, variables)
+                .map_err(|problem| Failure::of_flag("subject-to", text, problem))?;
         }
+        Ok(constraints)
     }
-    parse(text)?;
-    let mut words = outside.split(|c: char| !c.is_alphanumeric() && c != '_');
-    if rising.is_empty()
-        || outside.contains(['&', '|', '!'])
-        || words.any(|word| ["and", "or", "not"].contains(&word))
-    {
-        return Err("expected an inequality such as x[0] + x[1] <= 1, with no brackets around it; repeat the flag for several".into());
+
+    /// Adds each link of a chain of comparisons.
+    fn add(&mut self, text: &str, variables: &Variables) -> Result<(), String> {
+        let parse = |text: &str| LoopedFormula::parse(text, variables).map_err(|error| error.to_string());
+        let (mut sides, mut links, mut outside, mut depth) =
+            (vec![String::new()], Vec::new(), String::new(), 0);
+        let mut characters = text.chars().peekable();
+        while let Some(character) = characters.next() {
+            depth += i32::from(character == '(') - i32::from(character == ')');
+            outside.push(if depth == 0 { character } else { ' ' });
+            match character {
+                '<' | '>' | '≤' | '≥' | '=' if depth == 0 => {
+                    characters.next_if_eq(&'=');
+                    links.push(character);
+                    sides.push(String::new());
+                }
+                _ => sides.last_mut().expect("there is a side").push(character),
+            }
+        }
+        // With the whole text, a message points at the right column. An equality may have a single sign.
+        if !outside.contains('!') {
+            parse(&if links.contains(&'=') { sides.join("==") } else { text.to_owned() })?;
+        }
+        let mut words = outside.split(|c: char| !c.is_alphanumeric() && c != '_');
+        if links.is_empty()
+            || outside.contains(['&', '|', '!'])
+            || words.any(|word| ["and", "or", "not"].contains(&word))
+        {
+            return Err("expected a constraint such as x[0] + x[1] <= 1 or x[0] * x[1] == 2, with no brackets around it; repeat the flag for several".into());
+        }
+        for (pair, link) in sides.windows(2).zip(links) {
+            let falls = matches!(link, '>' | '≥');
+            let excess = parse(&format!("({}) - ({})", pair[usize::from(falls)], pair[usize::from(!falls)]))?;
+            if link == '=' { &mut self.equalities } else { &mut self.inequalities }.push(excess);
+        }
+        Ok(())
     }
-    let excess = |(pair, rising): (&[String], bool)| {
-        parse(&format!("({}) - ({})", pair[usize::from(!rising)], pair[usize::from(rising)]))
-    };
-    sides.windows(2).zip(rising).map(excess).collect()
 }

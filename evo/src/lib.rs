@@ -27,6 +27,7 @@
 // A generation is a few steps of the `engine`: propose, score, accept, survey. `algorithms` and each `genome` write
 // theirs once in the kernel language, and the `operators` run the same code alone.
 mod algorithms;
+mod constraints;
 pub mod cover;
 mod engine;
 mod error;

@@ -1,5 +1,7 @@
 //! What a search minimises.
 
+use crate::constraints::Constraints;
+use crate::engine::Scope;
 use crate::error::require;
 use crate::{Error, Genes, Genome, Population, Real, Reals, Result, Score};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Seed};
@@ -27,6 +29,7 @@ type AnyError = Box<dyn std::error::Error + Send + Sync>;
 #[derive(Clone)]
 pub struct Objective<'a, G: Genome> {
     pub(crate) kind: Kind<'a, G>,
+    pub(crate) projection: Option<Arc<Project<'a, G>>>,
     pub(crate) arguments: Arguments,
     /// The same for objectives that are sure to be equal.
     pub(crate) identity: Arc<()>,
@@ -34,6 +37,9 @@ pub struct Objective<'a, G: Genome> {
 }
 
 pub(crate) type Trace<'a, G> = dyn Fn(&Tracer, &Genes<G>) -> Result<Val<f64>> + Send + Sync + 'a;
+
+/// Traces what moves a candidate onto the constraints, before it is scored.
+pub(crate) type Project<'a, G> = dyn Fn(&Scope, &G) -> Result<()> + Send + Sync + 'a;
 
 /// Writes each candidate's value and violation.
 pub(crate) type Scorer<'a, G> = Box<dyn FnMut(Batch<'_, G>) -> Result<()> + Send + 'a>;
@@ -165,7 +171,7 @@ impl<'a, G: Genome> Objective<'a, G> {
     }
 
     fn of(kind: Kind<'a, G>, problem: Digest) -> Self {
-        Self { kind, arguments: Arguments::new(), identity: Arc::default(), problem }
+        Self { kind, projection: None, arguments: Arguments::new(), identity: Arc::default(), problem }
     }
 
     pub(crate) fn digest(&self) -> Result<Digest> {
@@ -175,14 +181,31 @@ impl<'a, G: Genome> Objective<'a, G> {
 
 impl<F: Real> Objective<'_, Reals<F>> {
     /// A formula whose inputs are the coordinates, subject to each of `constraints` being 0 or less.
+    ///
+    /// A candidate that breaks some is moved onto them by Newton's method, so they may be thin and curved.
     pub fn formula(formula: &LoopedFormula, constraints: &[LoopedFormula]) -> Self {
-        let formulas: Vec<_> = constraints.iter().chain([formula]).cloned().collect();
-        let problem = formulas.iter().fold(Hasher::new(), |mut hasher, formula| {
-            hasher.digest(formula.digest());
-            hasher
-        });
-        let trace = move |_: &Tracer, x: &Genes<Reals<F>>| {
-            if let Some(other) = formulas.iter().find(|formula| formula.inputs() != x.length() as usize) {
+        Self::formula_with_equalities(formula, constraints, &[])
+    }
+
+    /// As [`formula`](Self::formula), and subject to each of `equalities` being 0.
+    ///
+    /// An equality holds if a change of each coordinate by 1e-12 of itself, or 4e-6 in `f32`, could make up for the rest.
+    /// Equalities times coordinates can be up to about 1,000.
+    pub fn formula_with_equalities(
+        formula: &LoopedFormula,
+        inequalities: &[LoopedFormula],
+        equalities: &[LoopedFormula],
+    ) -> Self {
+        let mut problem = Hasher::new();
+        inequalities.iter().chain([formula]).for_each(|formula| _ = problem.digest(formula.digest()));
+        equalities.iter().for_each(|formula| _ = problem.bytes("equality").digest(formula.digest()));
+        let constraints =
+            Constraints { inequalities: inequalities.to_vec(), equalities: equalities.to_vec() };
+        let (formula, imposed) = (formula.clone(), constraints.clone());
+        let trace = move |k: &Tracer, x: &Genes<Reals<F>>| {
+            if let Some(other) =
+                imposed.formulas().chain([&formula]).find(|it| it.inputs() != x.length() as usize)
+            {
                 return Err(Error::Invalid(format!(
                     "a formula has {} inputs, and there are {} coordinates",
                     other.inputs(),
@@ -190,13 +213,14 @@ impl<F: Real> Objective<'_, Reals<F>> {
                 )));
             }
             x.note_strands();
-            let mut values: Vec<_> =
-                formulas.iter().map(|formula| formula.apply(|index| x.get(index))).collect();
-            let value = values.pop().expect("the objective is last");
-            values.into_iter().for_each(|excess| x.subject_to(excess));
-            Ok(value.cast())
+            imposed.impose(k, x);
+            Ok(formula.apply(|index| x.get(index)).cast())
         };
-        Self::of(Kind::Traced(Arc::new(trace)), problem.finish())
+        let mut objective = Self::of(Kind::Traced(Arc::new(trace)), problem.finish());
+        if constraints.formulas().count() > 0 {
+            objective.projection = Some(Arc::new(move |scope, genome| constraints.project(scope, genome)));
+        }
+        objective
     }
 }
 

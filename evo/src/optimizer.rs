@@ -83,7 +83,7 @@ impl<G: Genome> Optimizer<G> {
         objective: &Objective<'a, G>,
         stop: Stop,
     ) -> Result<impl Job<Output = SearchResult<G>, Error = Error> + use<'a, G>> {
-        self.solver_job("evolution", 0, seed, objective, stop, Ok)
+        self.solver_job("evolution", objective.projection.is_some().into(), seed, objective, stop, Ok)
     }
 
     /// A job for a solver that is built on this search. It has the solver's [name](Job::name) and error, and `interpret`

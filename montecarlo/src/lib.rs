@@ -24,6 +24,7 @@ mod error;
 mod field;
 mod input;
 pub mod integral;
+mod logarithms;
 pub mod neutron;
 pub mod option;
 pub mod photon;

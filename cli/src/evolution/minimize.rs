@@ -1,9 +1,9 @@
 //! `astragal minimize`.
 
 use super::{HISTORY, PLOT, SearchFlags, write_history};
-use crate::console::{first_few, note, rounded};
+use crate::console::{first_few, rounded};
 use crate::failure::Failure;
-use crate::formula_input::{Constants, excesses};
+use crate::formula_input::{Constants, Constraints};
 use crate::matrix_input::read_table;
 use crate::options::{Common, PrecisionFlag, name_of, positive_count};
 use crate::running::Task;
@@ -33,8 +33,8 @@ pub(crate) struct Arguments {
     /// Coordinates that are whole numbers, counted from 0, or "all"
     #[arg(long, value_name = "I,J,...", value_delimiter = ',')]
     integer: Vec<String>,
-    /// A constraint, such as `x[0] + x[1] <= 1`
-    #[arg(long, value_name = "INEQUALITY", allow_hyphen_values = true)]
+    /// A constraint, such as `x[0] + x[1] <= 1` or `x[0] * x[1] == 2`
+    #[arg(long, value_name = "CONSTRAINT", allow_hyphen_values = true)]
     subject_to: Vec<String>,
     /// A named constant, such as a=2
     #[arg(long = "let", value_name = "NAME=VALUE")]
@@ -186,17 +186,14 @@ fn run_in<F: Real + NpyElement>(arguments: &Arguments) -> Result<(), Failure> {
     let variables = constants.variables.clone().vector("x", dimension);
     let formula = LoopedFormula::parse(&arguments.formula, &variables)
         .map_err(|error| Failure::Input(error.to_string()))?;
-    let constraint = |text: &String| {
-        excesses(text, &variables).map_err(|problem| Failure::of_flag("subject-to", text, problem))
-    };
-    let constraints = arguments.subject_to.iter().map(constraint).collect::<Result<Vec<_>, _>>()?.concat();
+    let Constraints { inequalities, equalities } = Constraints::new(&arguments.subject_to, &variables)?;
 
     let optimizer =
         arguments.optimizer(Reals::<F>::new(&ranges)?.with_integers(integers.iter().copied())?, &ranges)?;
     let budget = arguments.search.budget(optimizer.population(), 10_000 * dimension.min(100) as u64);
     let job = optimizer.job(
         Seed::new(arguments.common.seed),
-        &Objective::formula(&formula, &constraints),
+        &Objective::formula_with_equalities(&formula, &inequalities, &equalities),
         budget.stop(),
     )?;
     let mut solving = Solving::start(&arguments.common)?;
@@ -211,7 +208,6 @@ fn run_in<F: Real + NpyElement>(arguments: &Arguments) -> Result<(), Failure> {
     }
     let mut lines = vec![("best", rounded(score.value)), ("x", first_few(x.iter().map(|&x| rounded(x))))];
     if !score.is_feasible() {
-        note("no point was found that meets the constraints; this one comes nearest");
         lines.push(("violation", rounded(score.violation)));
     }
     let report = Report {
@@ -231,9 +227,18 @@ fn run_in<F: Real + NpyElement>(arguments: &Arguments) -> Result<(), Failure> {
         digest: solution.digest(),
         lines,
     };
+    let has_failed = !score.is_feasible() && !solving.has_stopped_short();
     solving.conclude(budget.report(&solution, report), |folder| {
         write_npy(&folder.join(FILES[0]), &solution.best)?;
         write_npy(&folder.join(FILES[1]), &solution.population)?;
         write_history(folder, &solution, "value")
-    })
+    })?;
+    match has_failed {
+        true => Err(Failure::Input(
+            "no point was found that meets the constraints, and the one reported only comes nearest. Check that they can \
+             all hold within --bounds, or raise --evaluations"
+                .into(),
+        )),
+        false => Ok(()),
+    }
 }

@@ -80,12 +80,25 @@ fn constraints_integers_and_a_start_are_kept() {
     .json();
     assert_eq!(edge["x"][0], f64::from(0.1f32.next_down()));
 
-    let hopeless = minimize("ln(x[0])", "--dim 1 --bounds -1:1 --subject-to x[0]>=3 --json");
-    assert!(
-        hopeless.json()["feasible"] == false
-            && hopeless.stderr.contains("gave NaN")
-            && hopeless.stderr.contains("meets the constraints")
-    );
+    let hopeless = minimize("ln(x[1])", "--dim 2 --bounds -1:1 --subject-to x[0]>=3 --json");
+    assert_eq!(serde_json::from_str::<Value>(&hopeless.stdout).unwrap()["feasible"], false);
+    assert_eq!(hopeless.status, Some(2));
+    assert!(hopeless.stderr.contains("gave NaN") && hopeless.stderr.contains("meets the constraints"));
+}
+
+#[test]
+fn curved_equalities_are_followed_to_the_optimum() {
+    let (plane, area) = ("x[0]+2*x[1]+2*x[2]", "2*(x[0]*x[1]+x[1]*x[2]+x[0]*x[2])");
+    for (formula, flags, least, tolerance) in [
+        (plane, "--bounds=-5:5 --subject-to abs(sum(i,x[i]^2)-9)<=1e-4", -9.0, 6e-5),
+        (plane, "--bounds=-5:5 --subject-to sum(i,x[i]^2)==9", -9.0, 1e-9),
+        (plane, "--bounds=-5:5 --subject-to 0<=x[0]=x[1]^2+x[2]^2", -2.0, 1e-9),
+        (area, "--bounds=1:50 --subject-to abs(prod(i,x[i])-1000)<=0.01", 600.0, 5e-3),
+        (area, "--bounds=1:50 --subject-to prod(i,x[i])==1000", 600.0, 1e-7),
+    ] {
+        let report = everywhere(|device| minimize(formula, &format!("--dim 3 {flags} {device}")));
+        assert_near(&report["best"], least, tolerance);
+    }
 }
 
 #[test]
@@ -99,9 +112,9 @@ fn mistakes_in_a_minimisation_are_named() {
         ("x[0]", "--dim 1 --bounds 1", "expected LO:HI"),
         ("x[0]", "--dim 1 --bounds 0:1 --algorithm ga --variant ring", "ga has no variant ring"),
         ("x[0]", "--dim 1 --bounds 0:1 --evaluations 3", "too few for one generation"),
-        ("x[0]", "--dim 1 --bounds 0:1 --subject-to x[0]==1", "cannot hit an equality"),
-        ("x[0]", "--dim 1 --bounds 0:1 --subject-to x[0]", "expected an inequality"),
-        ("x[0]", "--dim 1 --bounds 0:1 --subject-to x[0]<1&&x[0]>0", "expected an inequality"),
+        ("x[0]", "--dim 1 --bounds 0:1 --subject-to x[0]!=1", "expected a constraint"),
+        ("x[0]", "--dim 1 --bounds 0:1 --subject-to x[0]", "expected a constraint"),
+        ("x[0]", "--dim 1 --bounds 0:1 --subject-to x[0]<1&&x[0]>0", "expected a constraint"),
         ("sqrt(x[0])", "--dim 1 --bounds -2:-1 --generations 2", "NaN at all"),
     ] {
         minimize(formula, &format!("{flags} --device cpu")).assert_failed(2, message);

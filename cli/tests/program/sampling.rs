@@ -148,7 +148,9 @@ fn integrate_takes_variables_vectors_and_constants() {
     refuse("integrate ln(x-y) --over x=0:1 --over y=2:3", "the integrand is NaN at x = 0.");
     refuse("integrate x --over x=0:1 --over y=0:x", "a limit must be a constant");
     refuse("integrate x --over x=0:1 --over x=0:2", "\"x\" is given twice");
-    assert!(Outcome::of(&mut astragal("integrate 1/x --over x=1:inf")).stderr.contains("may diverge"));
+    refuse("integrate 1/x --over x=1:inf", "falls too slowly as x goes to inf");
+    refuse("integrate x/y --over x=0:1 --over y=-1:2", "diverges: the integrand has a pole at y = 0.0");
+    refuse("integrate x>2 --over x=0:1 --samples 5000", "no answer: all 5000 samples are 0");
     refuse("integrate x --over 0:1", "expected NAME=FROM:TO");
 }
 

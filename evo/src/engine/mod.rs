@@ -105,7 +105,12 @@ impl<'a, G: Genome> Engine<'a, G> {
         let scoring = match &objective.kind {
             Kind::Traced(trace) => {
                 let arguments = objective.arguments.to_device(self.arena.device())?;
-                let (steps, alone) = stages::generation(&self.optimizer, trace.as_ref(), &arguments)?;
+                let (steps, alone) = stages::generation(
+                    &self.optimizer,
+                    trace.as_ref(),
+                    objective.projection.as_deref(),
+                    &arguments,
+                )?;
                 Scoring::Traced { generation: Plan::new(steps, &mut self.arena, self.seed)?, alone }
             }
             Kind::Outside(prepare) => {

@@ -1,7 +1,7 @@
 //! The steps of a generation, as kernels.
 
 use super::{Scope, Slot, Stage, Step};
-use crate::objective::Trace;
+use crate::objective::{Project, Trace};
 use crate::score::{self, Rank};
 use crate::{Genes, Genome, Optimizer, Result};
 use astragal_kernel::{Arguments, Traced, Val};
@@ -14,6 +14,7 @@ const ACCEPTED: [Slot; 3] = [Slot::Members, Slot::Scores, Slot::Memory];
 pub(super) fn generation<G: Genome>(
     optimizer: &Optimizer<G>,
     trace: &Trace<'_, G>,
+    projection: Option<&Project<'_, G>>,
     arguments: &Arguments,
 ) -> Result<(Vec<Step>, Stage)> {
     let Optimizer { genome, algorithm, .. } = optimizer;
@@ -36,7 +37,7 @@ pub(super) fn generation<G: Genome>(
     })?;
 
     // Without strands of its own, a part of a joint kernel would be worked out eight times over.
-    let joint = has_strands.get() && G::HAS_STRANDS;
+    let joint = has_strands.get() && G::HAS_STRANDS && projection.is_none();
     let accepts_too = joint && algorithm.keeps_to_itself();
     let mut steps = preparation(optimizer);
     if joint {
@@ -51,6 +52,12 @@ pub(super) fn generation<G: Genome>(
         })?));
     } else {
         steps.push(proposal(optimizer)?);
+        if let Some(project) = projection {
+            let stage = Stage::of_search("project", &[Slot::Candidates], &Arguments::new(), |scope| {
+                project(scope, genome)
+            });
+            steps.push(Step::Kernel(stage?));
+        }
         steps.push(Step::Objective(Stage::of_search("score", &[Slot::Trials], arguments, score)?));
     }
     steps.extend(if accepts_too { vec![Step::Survey] } else { conclusion(optimizer)? });
@@ -123,7 +130,7 @@ mod tests {
 
     fn compile<G: Genome>(optimizer: Result<Optimizer<G>>) {
         let trace = |_: &_, genes: &Genes<G>| Ok(genes.sum(genes.length(), |i| genes.get(i).cast::<f64>()));
-        for step in generation(&optimizer.unwrap(), &trace, &Arguments::new()).unwrap().0 {
+        for step in generation(&optimizer.unwrap(), &trace, None, &Arguments::new()).unwrap().0 {
             if let Step::Kernel(stage) | Step::Objective(stage) = step {
                 astragal_testing::assert_compiles(stage.cuda());
             }

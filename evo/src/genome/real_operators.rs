@@ -48,8 +48,13 @@ impl<'s, F: Real> Space<'s, F> {
         self.is_whole(gene).select(speed.max(1.0), speed)
     }
 
+    /// The length of a gene's range, or 0 if it is an integer.
+    pub(crate) fn freedom(&self, gene: Val<u32>) -> Val<F> {
+        self.is_whole(gene).select(Val::ZERO, self.bounds[1].get(gene) - self.bounds[0].get(gene))
+    }
+
     /// The nearest value that a gene can have.
-    fn nearest(&self, gene: Val<u32>, value: Val<F>) -> Val<F> {
+    pub(crate) fn nearest(&self, gene: Val<u32>, value: Val<F>) -> Val<F> {
         // Adding 0 keeps an integer from being -0.
         let value = self.is_whole(gene).select(value.round_ties_even() + 0.0, value);
         value.clamp(self.bounds[0].get(gene), self.bounds[1].get(gene))

@@ -1,5 +1,6 @@
 //! The searches and operators against closed forms, known optima and their peers, on every device.
 
+mod constraints;
 mod cover;
 mod network;
 mod objectives;

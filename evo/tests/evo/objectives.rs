@@ -39,13 +39,15 @@ fn constraints_lead_to_the_published_optimum() {
             .subject_to(100.0 - square(x[0] - 5.0) - square(x[1] - 5.0));
         score.subject_to(square(x[0] - 6.0) + square(x[1] - 5.0) - 82.81)
     });
-    let [solution, same] = [&formula, &closure]
+    let traced = Objective::traced(|_, x: &Point| {
+        constraints.iter().for_each(|constraint| x.subject_to(constraint.apply(|i| x.get(i))));
+        parse("(x[0] - 10)^3 + (x[1] - 20)^3").apply(|i| x.get(i))
+    });
+    let [projected, solution, same] = [&formula, &traced, &closure]
         .map(|objective| solve(Reals::new(&[(13.0, 100.0), (0.0, 100.0)]).unwrap(), objective, 400));
-    assert!(
-        solution.score.is_feasible() && (solution.score.value + 6961.81387558).abs() < 1e-5,
-        "{:?}",
-        solution.score
-    );
+    for score in [projected.score, solution.score] {
+        assert!(score.is_feasible() && (score.value + 6961.81387558).abs() < 1e-5, "{score:?}");
+    }
     assert!(solution.history[0].best.violation > 0.0);
     assert_eq!(solution.digest(), same.digest());
     assert_refused(

@@ -2,8 +2,9 @@
 
 use super::Formula;
 use super::functions::{self, small_power, whole_power};
+use super::gradient::Add;
 use super::indices::position;
-use super::tree::{Node, Reduction};
+use super::tree::{Element, Node, Reduction};
 use crate::language::{Evaluation, recorder};
 use crate::{Float, Traced, Tracer, Val};
 use std::panic::Location;
@@ -23,7 +24,22 @@ pub(super) fn formula<F: Float>(formula: &Formula, inputs: &[Val<F>]) -> Val<F> 
 #[track_caller]
 pub(super) fn looped<F: Float>(formula: &Formula, read: &dyn Fn(Val<u32>) -> Val<F>) -> Val<F> {
     Traced::opaque(|| {
-        Emitter { inputs: Inputs::Read(read), indices: Vec::new(), counters: Vec::new() }.node(&formula.root)
+        Emitter { inputs: Inputs::Read(read, true), indices: Vec::new(), counters: Vec::new() }
+            .node(&formula.root)
+    })
+}
+
+#[track_caller]
+pub(super) fn with_gradient<F: Float>(
+    formula: &Formula,
+    read: &dyn Fn(Val<u32>) -> Val<F>,
+    add: Add<'_, F>,
+) -> Val<F> {
+    Traced::opaque(|| {
+        let mut emitter =
+            Emitter { inputs: Inputs::Read(read, false), indices: Vec::new(), counters: Vec::new() };
+        emitter.pass_down(&formula.root, Val::from(1.0), add);
+        emitter.node(&formula.root)
     })
 }
 
@@ -31,11 +47,11 @@ pub(super) fn looped<F: Float>(formula: &Formula, read: &dyn Fn(Val<u32>) -> Val
 enum Inputs<'a, F> {
     /// Sums are written out.
     Listed(&'a [Val<F>]),
-    /// Sums are loops.
-    Read(&'a dyn Fn(Val<u32>) -> Val<F>),
+    /// Sums are loops, in strands if the flag is set.
+    Read(&'a dyn Fn(Val<u32>) -> Val<F>, bool),
 }
 
-struct Emitter<'a, F> {
+pub(super) struct Emitter<'a, F> {
     inputs: Inputs<'a, F>,
     /// Of the sums around this point: their indices if they are written out, and their counters if they are loops.
     indices: Vec<i64>,
@@ -45,22 +61,20 @@ struct Emitter<'a, F> {
 const CHECKED: &str = "parsing has checked subscripts and ranges";
 
 impl<F: Float> Emitter<'_, F> {
-    fn node(&mut self, node: &Node) -> Val<F> {
+    pub(super) fn node(&mut self, node: &Node) -> Val<F> {
         match node {
             Node::Number(value) => Val::from(*value),
             Node::Input(input) => match self.inputs {
                 Inputs::Listed(inputs) => inputs[*input],
-                Inputs::Read(read) => read(Val::new(*input as u32)),
+                Inputs::Read(read, _) => read(Val::new(*input as u32)),
             },
             Node::Element(element) => match self.inputs {
                 Inputs::Listed(inputs) => inputs[position(element, &self.indices).expect(CHECKED)],
-                Inputs::Read(read) => {
-                    read(self.whole(&element.subscript).cast::<u32>() + element.first as u32)
-                }
+                Inputs::Read(read, _) => read(self.position(element)),
             },
             Node::Index(level) => match self.inputs {
                 Inputs::Listed(_) => Val::from(self.indices[*level] as f64),
-                Inputs::Read(_) => self.counters[*level].cast(),
+                Inputs::Read(..) => self.counters[*level].cast(),
             },
             Node::Chain(first, rest) => {
                 let first = self.node(first);
@@ -86,7 +100,7 @@ impl<F: Float> Emitter<'_, F> {
                 let empty = Val::from(if it.operator == "+" { 0.0 } else { 1.0 });
                 match self.inputs {
                     Inputs::Listed(_) => self.write_out(it).unwrap_or(empty),
-                    Inputs::Read(_) => self.loop_over(it, empty),
+                    Inputs::Read(_, in_strands) => self.loop_over(it, empty, in_strands),
                 }
             }
         }
@@ -103,18 +117,32 @@ impl<F: Float> Emitter<'_, F> {
         terms.reduce(|left, right| combine(left, it.operator, right))
     }
 
-    fn loop_over(&self, it: &Reduction, empty: Val<F>) -> Val<F> {
+    fn loop_over(&self, it: &Reduction, empty: Val<F>, in_strands: bool) -> Val<F> {
+        let (k, (first, length)) = (Tracer::current(), self.range(it));
+        let term = |offset| self.inside(first, offset).node(&it.term);
+        if in_strands {
+            return k.reduce(length, empty, |left, right| combine(left, it.operator, right), term);
+        }
+        let total = k.var(empty);
+        k.for_range(0u32, length, |offset| total.set(combine(total.get(), it.operator, term(offset))));
+        total.get()
+    }
+
+    /// The first index of a loop, and the number of its terms.
+    pub(super) fn range(&self, it: &Reduction) -> (Val<i64>, Val<u32>) {
         let (first, last) = (self.whole(&it.first), self.whole(&it.last));
-        let length = last.lt(first).select(Val::ZERO, (last - first + 1).cast::<u32>());
-        Tracer::current().reduce(
-            length,
-            empty,
-            |left, right| combine(left, it.operator, right),
-            |offset| {
-                let counters = [&self.counters[..], &[first + offset.cast::<i64>()]].concat();
-                Emitter { inputs: self.inputs, indices: Vec::new(), counters }.node(&it.term)
-            },
-        )
+        (first, last.lt(first).select(Val::ZERO, (last - first + 1).cast::<u32>()))
+    }
+
+    /// The emitter of one term of a loop.
+    pub(super) fn inside(&self, first: Val<i64>, offset: Val<u32>) -> Self {
+        let counters = [&self.counters[..], &[first + offset.cast::<i64>()]].concat();
+        Self { inputs: self.inputs, indices: Vec::new(), counters }
+    }
+
+    /// The position of an element among the inputs, inside loops.
+    pub(super) fn position(&self, element: &Element) -> Val<u32> {
+        self.whole(&element.subscript).cast::<u32>() + element.first as u32
     }
 
     /// [`Node::whole`] of the counters.
@@ -143,7 +171,7 @@ impl<F: Float> Emitter<'_, F> {
 }
 
 #[inline(never)]
-fn combine<F: Float>(left: Val<F>, operator: &str, right: Val<F>) -> Val<F> {
+pub(super) fn combine<F: Float>(left: Val<F>, operator: &str, right: Val<F>) -> Val<F> {
     match operator {
         "+" => left + right,
         "-" => left - right,

@@ -34,4 +34,16 @@ impl LoopedFormula {
     pub fn apply<F: Float>(&self, input: impl Fn(Val<u32>) -> Val<F>) -> Val<F> {
         emit::looped(&self.0, &input)
     }
+
+    /// Traces the formula without strands, and an approximate gradient. `add` gets the position of an input and a part of
+    /// the derivative by it, once for each place where the formula reads it.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn apply_with_gradient<F: Float>(
+        &self,
+        input: impl Fn(Val<u32>) -> Val<F>,
+        add: impl Fn(Val<u32>, Val<F>),
+    ) -> Val<F> {
+        emit::with_gradient(&self.0, &input, &add)
+    }
 }

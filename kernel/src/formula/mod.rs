@@ -5,6 +5,7 @@
 
 mod emit;
 mod functions;
+mod gradient;
 mod indices;
 mod looped;
 mod magnitude;

@@ -42,13 +42,13 @@ impl KernelJob<'_> {
     }
 
     /// Lends `work` the kernel as a function on the host, for a solver that searches before it samples. The function puts
-    /// its argument in the `f64` array `input`, runs item 0, and gives the last value watched as `output` and the number
+    /// its argument in the `f64` array `input`, runs item 0, and gives the values watched as `output` and the number
     /// of statements run.
     #[doc(hidden)]
     pub fn as_function<R>(
         &self,
         [input, output]: [&str; 2],
-        work: impl FnOnce(&mut dyn FnMut(&[f64]) -> (Result<f64>, u64)) -> R,
+        work: impl FnOnce(&mut dyn FnMut(&[f64]) -> (Result<Vec<f64>>, u64)) -> R,
     ) -> Result<R> {
         let program = &self.kernel.0.recorded;
         let buffer = program.buffers.iter().position(|buffer| buffer.name == input);
@@ -56,13 +56,13 @@ impl KernelJob<'_> {
         self.with_replay(|replay| {
             work(&mut |argument| {
                 replay.buffers[buffer].to_mut().copy_from_slice(bytemuck::cast_slice(argument));
-                let mut value = f64::NAN;
+                let mut values = Vec::new();
                 let mut watch = |event: ReplayEvent| {
                     if event.name == output {
-                        value = event.values()[0];
+                        values.extend(event.values());
                     }
                 };
-                (replay.item(program, 0, &mut watch).map(|()| value), replay.statements)
+                (replay.item(program, 0, &mut watch).map(|()| values), replay.statements)
             })
         })
     }

@@ -133,6 +133,10 @@ pub trait Evaluation: Copy + Debug + 'static {
     fn choose<B: Bundle<Self>>(condition: Self::Repr, yes: impl Fn() -> B, no: impl Fn() -> B) -> B
     where
         Self: Mode;
+    /// Hears of each argument of `exp`.
+    #[inline(always)]
+    #[track_caller]
+    fn note_power(_: Type, _: Self::Repr) {}
     /// [`Mode::operation`], for one that a replay does not show.
     #[track_caller]
     fn opaque<B: Bundle<Self>>(work: impl FnOnce() -> B) -> B
@@ -226,6 +230,19 @@ impl Evaluation for Traced {
                 }
                 result
             }),
+        }
+    }
+
+    fn note_power(ty: Type, power: Handle) {
+        if power.constant_bits().is_none() {
+            recorder::with(Location::caller(), |recorder| {
+                if let Some(name) = recorder.powers_watched_as {
+                    // Even inside a formula.
+                    let depth = std::mem::take(&mut recorder.depth);
+                    recorder.watch(name, &[(ty, power)]);
+                    recorder.depth = depth;
+                }
+            });
         }
     }
 

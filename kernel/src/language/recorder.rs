@@ -66,6 +66,8 @@ pub(crate) struct Recorder {
     pub line: Line,
     /// How many operations of several primitives are open. Inside one, the line stays that of its caller.
     pub depth: usize,
+    /// The name under which the arguments of `exp` are watched, if they are.
+    pub powers_watched_as: Option<&'static str>,
     /// What has been claimed, and where.
     pub claims: HashMap<String, Line>,
     pub(super) strands: Option<OpenStrands>,
@@ -132,6 +134,7 @@ impl Recorder {
             tallying: Default::default(),
             line,
             depth: 0,
+            powers_watched_as: None,
             claims: HashMap::new(),
             strands: None,
             fence: None,

@@ -236,6 +236,13 @@ impl Tracer {
         recorder::with(Location::caller(), |recorder| recorder.watch(name, &value.parts()));
     }
 
+    /// Watches the argument of every `exp` from here on. It shows a search the way to a peak where the power underflows.
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn watch_powers(&self, name: &'static str) {
+        recorder::with(Location::caller(), |recorder| recorder.powers_watched_as = Some(name));
+    }
+
     /// For building blocks such as random streams: makes it a tracing error to claim `what` a second time.
     #[doc(hidden)]
     #[track_caller]

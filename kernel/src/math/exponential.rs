@@ -9,6 +9,7 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn exp(self) -> Self {
+        M::note_power(F::TYPE, self.repr);
         as_one!({ self.is_nan().select(self, self.exp_of_sum(Self::ZERO)) })
     }
 

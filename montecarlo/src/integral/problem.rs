@@ -42,7 +42,7 @@ type Supply = fn(KernelJob<'static>, &[Axis], Option<(&Grid, Training)>) -> Resu
 #[derive(Debug, Clone)]
 enum OnHost {
     Formula(Arc<Magnitude>),
-    /// A kernel that watches the integrand at the point in an array.
+    /// A kernel that watches the arguments of `exp`, and then the integrand, at the point in an array.
     Code(Kernel),
 }
 
@@ -97,6 +97,7 @@ impl IntegralProblem {
             let point = k.array::<f64, 1>(POINT);
             let point: Vec<_> =
                 (0..axes.len() as u32).map(|axis| point.get([Val::new(axis)]).cast()).collect();
+            k.watch_powers(INTEGRAND);
             k.watch(INTEGRAND, integrand(k, &point));
         })?;
         let mut identity = Hasher::new();
@@ -180,12 +181,12 @@ impl IntegralProblem {
                 let job = kernel.job(Seed::default(), 0..1).arguments(&self.arguments).array(POINT, point);
                 job.as_function([POINT, INTEGRAND], |integrand| {
                     let integrand = RefCell::new(integrand);
-                    let log = |point: &[f64]| {
-                        // Code that fails at a point is reported if a sample lies there.
-                        let (value, work) = integrand.borrow_mut()(point);
-                        (libm::log(value.unwrap_or(0.0).abs()), work)
+                    // Code that fails at a point is reported if a sample lies there.
+                    let values = |point: &[f64]| {
+                        let (values, work) = integrand.borrow_mut()(point);
+                        (values.unwrap_or_default(), work)
                     };
-                    Survey::of_code(&self.spans, &log, adapts)
+                    Survey::of_code(&self.spans, &values, adapts)
                 })??
             }
         };

@@ -129,7 +129,6 @@ impl Market {
         within("rate", self.rate, -REACH, REACH)?;
         within("dividend yield", self.dividend, -REACH, REACH)?;
         within("volatility", self.volatility, 0.0, REACH)?;
-        // Beyond this the mean comes from paths too rare to be sampled, and the error would not show it.
         let hint = |error: Error| {
             Error::Invalid(format!("{error}; rates and volatilities are fractions, so 20 % is 0.2"))
         };

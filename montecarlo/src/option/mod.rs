@@ -14,6 +14,7 @@
 //! # Ok::<(), astragal_montecarlo::Error>(())
 //! ```
 
+mod aim;
 mod closed_forms;
 mod contract;
 mod paths;
@@ -21,6 +22,7 @@ mod payoff;
 mod problem;
 mod result;
 mod standard;
+mod tilt;
 
 pub use contract::{Average, Contract, Knock, Market, Right, Style};
 pub use payoff::{Payoff, Step};

@@ -2,6 +2,7 @@
 //!
 //! The logarithm of the price takes exact normal steps. Twins share those normals, and whatever else they have in common.
 
+use super::tilt::Tilting;
 use super::{Market, Payoff, Step};
 use astragal_kernel::{Float, KernelJob, Tracer, Val};
 use astragal_rng::{Key, Random, Stream, Words};
@@ -10,6 +11,8 @@ use std::cell::Cell;
 pub(super) const RATE: &str = "option: rate";
 const STEPS: &str = "option: steps";
 const DURATION: &str = "option: duration";
+/// The unit of vega's total, over the distance between the two volatilities.
+const STRETCH: &str = "option: stretch";
 
 /// The totals. `EXCESS` is the payoff less the control, from which their covariance follows.
 pub(super) const PAYOFF: &str = "option: payoff";
@@ -38,14 +41,18 @@ impl Plan {
 pub(super) struct Scenarios {
     pub spots: [f64; 3],
     pub volatilities: [f64; 3],
+    /// The totals of the Greeks are slopes times these changes of the spot and of the volatility. They follow from the
+    /// market alone, so that runs merge however finely they have taken their differences.
+    pub units: [f64; 2],
 }
 
 impl Scenarios {
-    /// The slope at the market's own spot is these multiples of the changes at the other two, over the distance between
-    /// those. That is exact for a parabola, even if both lie on one side.
+    /// The slope at the market's own spot is these multiples of the changes at the other two, over the unit.
+    /// That is exact for a parabola, even if both lie on one side.
     fn spot_weights(&self) -> [f64; 2] {
         let [one, other] = [1, 2].map(|scenario| self.spots[scenario] - self.spots[0]);
-        [other / one, -one / other]
+        let distance = self.spots[2] - self.spots[1];
+        [other / one, -one / other].map(|weight| weight * self.units[0] / distance)
     }
 }
 
@@ -66,6 +73,8 @@ pub(super) fn supply<'a, F: Float>(
     let duration = maturity / f64::from(steps);
     let job =
         job.param(STEPS, steps).param(DURATION, F::from_f64(duration)).param(RATE, F::from_f64(market.rate));
+    let stretch = scenarios.units[1] / (scenarios.volatilities[2] - scenarios.volatilities[1]);
+    let job = job.param(STRETCH, F::from_f64(stretch));
     let job = (1..)
         .zip(scenarios.spot_weights())
         .fold(job, |job, (scenario, weight)| job.param(&name("weight", scenario), F::from_f64(weight)));
@@ -88,15 +97,17 @@ fn spot_weights<F: Float>(k: &Tracer) -> [Val<F>; 2] {
 }
 
 /// Follows an item's paths. Gives for each scenario, and in it for each sign, the payoff's state and the last price.
-pub(super) fn follow<F: Float, P: Payoff<F>>(
+/// `tilted` gives a path's normal from the number of the step, the number of the path, and the item's standard normal.
+fn follow<F: Float, P: Payoff<F>>(
     k: &Tracer,
     plan: Plan,
     payoff: &P,
+    tilted: &dyn Fn(Val<u32>, usize, Val<F>) -> Val<F>,
 ) -> Vec<Vec<(P::State, Val<F>)>> {
     let three = |what| [0, 1, 2].map(|scenario| k.param::<F>(&name(what, scenario)));
     let (spots, drifts, deviations) = (three("spot"), three("drift"), three("deviation"));
     let (steps, duration, _) = (k.param::<u32>(STEPS), k.param::<F>(DURATION), k.param::<F>(RATE));
-    spot_weights::<F>(k);
+    _ = (spot_weights::<F>(k), k.param::<F>(STRETCH));
     let (rng, bridges) = (Stream::for_item(k, "option: path"), Key::open(k, "option: bridge"));
 
     let (signs, scenarios) = (plan.signs(), &SPOTS_AND_VOLATILITIES[..if plan.greeks { 5 } else { 1 }]);
@@ -109,11 +120,12 @@ pub(super) fn follow<F: Float, P: Payoff<F>>(
 
     let take_step = |number: Val<u32>, normal: Val<F>| {
         let noise = Words::<_, 4>::of(bridges, k.item(), number).normal();
-        for (side, &sign) in signs.iter().enumerate() {
+        for side in 0..signs.len() {
+            let normal = tilted(number, side, normal);
             let moved = |volatility: usize| {
                 let before = logs[volatility][side].get();
                 logs[volatility][side]
-                    .set(before + normal.mul_add(deviations[volatility] * sign, drifts[volatility]));
+                    .set(before + normal.mul_add(deviations[volatility], drifts[volatility]));
                 [before, logs[volatility][side].get()]
             };
             let moves: Vec<_> = (0..volatilities).map(moved).collect();
@@ -147,30 +159,42 @@ pub(super) fn follow<F: Float, P: Payoff<F>>(
     scenarios.iter().zip(&states).map(end).collect()
 }
 
-/// Follows an item's paths, and adds up what the plan wants. `control` takes what [`Payoff::pay`] takes.
+/// Follows an item's paths, and adds up what the plan wants. `control` takes what [`Payoff::pay`] takes. An arithmetic
+/// Asian option has `sum`, which gives the sum of the prices after all steps, over the spot.
 pub(super) fn score<F: Float, P: Payoff<F>>(
     k: &Tracer,
     plan: Plan,
     payoff: &P,
     control: impl Fn(P::State, Val<F>) -> Val<F>,
+    sum: Option<&dyn Fn(P::State) -> Val<F>>,
 ) {
-    let ends = follow(k, plan, payoff);
-    let mean = |scenario: usize, value: &dyn Fn(P::State, Val<F>) -> Val<F>| match ends[scenario][..] {
-        [one, other] => 0.5 * (value(one.0, one.1) + value(other.0, other.1)),
-        _ => value(ends[scenario][0].0, ends[scenario][0].1),
+    let signs = plan.signs();
+    let tilting = Tilting::open(k, signs.len(), k.param(STEPS), sum.is_some());
+    let ends = follow(k, plan, payoff, &|step, path, normal| tilting.normal(step, path, signs[path], normal));
+    let weights: Vec<_> =
+        (0..signs.len()).map(|path| tilting.weight(path, sum.map(|sum| sum(ends[0][path].0)))).collect();
+    let mean = |value: &dyn Fn(usize) -> Val<F>| match weights[..] {
+        [one, other] => 0.5 * (one * value(0) + other * value(1)),
+        _ => weights[0] * value(0),
     };
-    let paid = |scenario| mean(scenario, &|state, last| payoff.pay(k, state, last));
-    let own = paid(0);
+    let paid: Vec<Vec<_>> = ends
+        .iter()
+        .map(|ends| ends.iter().map(|&(state, last)| payoff.pay(k, state, last)).collect())
+        .collect();
+    let [typical, typical_control] = tilting.typical;
+    let own = typical + mean(&|path| paid[0][path] - typical);
     k.total(PAYOFF).add(own);
     if plan.control_variate {
-        let control = mean(0, &control);
+        let control =
+            typical_control + mean(&|path| control(ends[0][path].0, ends[0][path].1) - typical_control);
         k.total(CONTROL).add(control);
         k.total(EXCESS).add(own - control);
     }
     if plan.greeks {
-        let weights = spot_weights::<F>(k);
-        k.total(BY_SPOT).add(weights[0] * (paid(1) - own) + weights[1] * (paid(2) - own));
-        k.total(BY_VOLATILITY).add(paid(4) - paid(3));
+        let change = |from: usize, to: usize| mean(&|path| paid[to][path] - paid[from][path]);
+        let by_spot = spot_weights::<F>(k);
+        k.total(BY_SPOT).add(by_spot[0] * change(0, 1) + by_spot[1] * change(0, 2));
+        k.total(BY_VOLATILITY).add(k.param::<F>(STRETCH) * change(3, 4));
     }
 }
 
@@ -198,5 +222,7 @@ pub(super) fn record<F: Float>(k: &Tracer, plan: Plan) {
             last
         }
     }
-    follow::<F, _>(k, Plan { greeks: false, ..plan }, &Recorder(Cell::new(0)));
+    follow::<F, _>(k, Plan { greeks: false, ..plan }, &Recorder(Cell::new(0)), &|_, path, normal| {
+        normal * plan.signs()[path]
+    });
 }

@@ -1,21 +1,23 @@
 //! A validated option, and its job.
 
+use super::aim::{self, Aim};
 use super::closed_forms::control_mean;
 use super::contract::validate_steps;
 use super::paths::{self, Plan, Scenarios};
 use super::result::Reading;
+use super::tilt::{Bell, Tilt};
 use super::{Contract, Market, OptionResult, Payoff, Style, standard};
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Estimate, Hasher, Job, Precision, Seed};
 use astragal_kernel::{Arguments, Float, Kernel, KernelJob};
 use ndarray::Array2;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 /// Rises with each change to the bits of a result.
-const REVISION: u64 = 1;
+const REVISION: u64 = 2;
 
-/// The Greeks move the volatility by this fraction, and the spot by this fraction of its spread at maturity.
+/// The Greeks move the volatility by at most this fraction, and the spot by at most this fraction of its spread at maturity.
 const BUMP: f64 = 0.01;
 
 #[derive(Clone)]
@@ -62,8 +64,9 @@ impl OptionProblem {
         payoff: impl Payoff<F> + Send + Sync + 'static,
     ) -> Result<Self> {
         validate_steps("steps", steps, 1)?;
-        let trace =
-            move |plan| Ok(Kernel::trace("option", |k| paths::score(k, plan, &payoff, |_, last| last))?);
+        let trace = move |plan| {
+            Ok(Kernel::trace("option", |k| paths::score(k, plan, &payoff, |_, last| last, None))?)
+        };
         let precision = if F::PRECISION == 24 { Precision::F32 } else { Precision::F64 };
         Self::of(market, Terms::Own(name.to_owned(), Arc::new(trace)), maturity, steps, precision)
     }
@@ -80,6 +83,7 @@ impl OptionProblem {
     }
 
     /// This problem with 1 to 100,000 steps to a path. Those of an Asian option are its fixings, and cannot be changed.
+    /// A European or barrier option whose price rests on rare paths is priced in one step all the same, which is exact.
     pub fn with_steps(self, steps: u32) -> Result<Self> {
         match self.contract() {
             Some(Contract { style: Style::Asian { .. }, .. }) => {
@@ -138,11 +142,12 @@ impl OptionProblem {
         if !(1..=1 << 62).contains(&paths) {
             return Err(Error::Invalid(format!("there must be 1 to 2^62 paths, not {paths}")));
         }
-        let job = self.supply(
-            self.kernel()?
-                .job(seed, 0..paths.div_ceil(self.plan.signs().len() as u64))
-                .arguments(&self.arguments),
-        );
+        let aim = self.contract().map(|contract| Aim { market: &self.market, contract, plan: self.plan });
+        let tilt = aim.as_ref().map_or_else(|| self.tilt_by_trial(), |aim| Ok(aim.tilt()))?;
+        let is_single = aim.is_some_and(|aim| aim.needs_single_step(&tilt));
+        let (steps, scenarios) = (if is_single { 1 } else { self.steps }, self.scenarios(tilt.reach()));
+        let job = self.kernel()?.job(seed, 0..paths.div_ceil(self.plan.signs().len() as u64));
+        let job = self.tilted(self.supply(job.arguments(&self.arguments), &scenarios, steps), &tilt)?;
         let (job, revision) = match (self.contract(), self.precision) {
             (Some(contract), Precision::F32) => (standard::supply::<f32>(job, contract), REVISION),
             (Some(contract), Precision::F64) => (standard::supply::<f64>(job, contract), REVISION),
@@ -153,22 +158,25 @@ impl OptionProblem {
         };
         let reading = Reading {
             plan: self.plan,
-            scenarios: self.scenarios(),
+            units: scenarios.units,
+            is_rare: tilt.is_active() && tilt.typical[0] == 0.0 && self.contract().is_some(),
             discount: libm::exp(-self.market.rate * self.maturity),
             control_mean: control_mean(&self.market, self.maturity, self.contract()),
-            steps: self.steps,
+            steps,
         };
         Ok(job.into_solver(revision, self.fingerprint()?, move |tallies| reading.result(&tallies)))
     }
 
     /// The prices along the first paths of a solve with this seed, in shape `[path, step]`. Column 0 is the spot.
+    ///
+    /// They are the market's own, without the drift that importance sampling may add.
     pub fn paths(&self, device: &Device, seed: Seed, count: usize) -> Result<Array2<f64>> {
         let record =
             if self.precision == Precision::F32 { paths::record::<f32> } else { paths::record::<f64> };
         let kernel = Kernel::trace("paths", |k| record(k, self.plan))?;
         let (together, columns) = (self.plan.signs().len(), self.steps as usize + 1);
         let mut prices = Buffer::<f64>::zeros(device, &[count.div_ceil(together), together * columns])?;
-        self.supply(kernel.job(seed, 0..count.div_ceil(together) as u64))
+        self.supply(kernel.job(seed, 0..count.div_ceil(together) as u64), &self.scenarios(0.0), self.steps)
             .rows("prices", &mut prices)
             .solve(device)?;
         Ok(Array2::from_shape_vec((count, columns), prices.read(0..count * columns)?)
@@ -194,13 +202,41 @@ impl OptionProblem {
         if let Terms::Standard(contract) = &self.terms { Some(contract) } else { None }
     }
 
-    fn supply<'a>(&self, job: KernelJob<'a>) -> KernelJob<'a> {
+    fn supply<'a>(&self, job: KernelJob<'a>, scenarios: &Scenarios, steps: u32) -> KernelJob<'a> {
         let supply =
             if self.precision == Precision::F32 { paths::supply::<f32> } else { paths::supply::<f64> };
-        supply(job, &self.market, &self.scenarios(), self.maturity, self.steps)
+        supply(job, &self.market, scenarios, self.maturity, steps)
     }
 
-    fn scenarios(&self) -> Scenarios {
+    fn tilted<'a>(&self, job: KernelJob<'a>, tilt: &Tilt) -> Result<KernelJob<'a>> {
+        if self.precision == Precision::F32 { tilt.supply::<f32>(job) } else { tilt.supply::<f64>(job) }
+    }
+
+    /// A payoff of one's own is tried on a few paths at each of many drifts, which are the same for every seed.
+    fn tilt_by_trial(&self) -> Result<Tilt> {
+        let (cpu, kernel) = (Device::cpu(), self.kernel()?);
+        let (arguments, items) =
+            (self.arguments.to_device(&cpu)?, (65_536 / u64::from(self.steps)).clamp(16, 128));
+        let mut trials = Vec::new();
+        for shift in aim::TRIED.map(f64::from) {
+            let job = self.supply(
+                kernel.job(Seed::new(0), 0..items).arguments(&arguments),
+                &self.scenarios(0.0),
+                self.steps,
+            );
+            // A payoff may overflow on paths this far out. If it fails on those that count, the solve says so.
+            if let Ok(tallies) =
+                self.tilted(job, &Tilt::level(vec![Bell::at(shift, 1.0)], self.steps))?.solve(&cpu)
+            {
+                let mean = tallies.total(paths::PAYOFF)?;
+                trials.push((shift, Estimate { error: mean.error * (items as f64).sqrt(), ..mean }));
+            }
+        }
+        Ok(aim::from_trials(&trials, self.steps))
+    }
+
+    /// `reach` is the distance of the payoff, in standard deviations. The farther it is, the faster the price changes.
+    fn scenarios(&self, reach: f64) -> Scenarios {
         let Market { spot, volatility, .. } = self.market;
         let (shift, change) = (
             (BUMP * volatility * self.maturity.sqrt()).clamp(1e-4, BUMP) * spot,
@@ -216,9 +252,19 @@ impl OptionProblem {
             }
         }
         let round = |spot: f64| if self.precision == Precision::F32 { f64::from(spot as f32) } else { spot };
+        let (lower, higher) = ((volatility - change).max(0.0), volatility + change);
+        // A standard payoff is continuous, so in f64 a small difference is no noisier than a large one.
+        let fine = if self.contract().is_some() && self.precision == Precision::F64 { 0.01 } else { 1.0 };
+        let (spread, least) =
+            (volatility * self.maturity.sqrt(), if self.precision == Precision::F32 { 1e-5 } else { 1e-10 });
+        let spot_part = (fine * BUMP * spread / (1.0 + reach / 8.0)).max(least) * spot / shift;
+        // Farther than `shift`, a difference could cross a barrier.
+        let spot_part = if self.contract().is_some() { spot_part.min(1.0) } else { spot_part };
+        let part = fine / (1.0 + reach * reach / 4.0);
         Scenarios {
-            spots: [spot, below, above].map(round),
-            volatilities: [volatility, (volatility - change).max(0.0), volatility + change],
+            spots: [spot, below, above].map(|it| round(spot + (it - spot) * spot_part)),
+            volatilities: [volatility, lower, higher].map(|it| volatility + (it - volatility) * part),
+            units: [round(above) - round(below), higher - lower],
         }
     }
 

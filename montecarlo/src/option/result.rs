@@ -1,7 +1,7 @@
 //! A price and its Greeks, from the totals.
 
-use super::paths::{BY_SPOT, BY_VOLATILITY, CONTROL, EXCESS, PAYOFF, Plan, Scenarios};
-use crate::Result;
+use super::paths::{BY_SPOT, BY_VOLATILITY, CONTROL, EXCESS, PAYOFF, Plan};
+use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::Tallies;
 
@@ -36,7 +36,10 @@ impl OptionResult {
 #[derive(Clone, Copy)]
 pub(super) struct Reading {
     pub plan: Plan,
-    pub scenarios: Scenarios,
+    /// See [`Scenarios::units`](super::paths::Scenarios::units).
+    pub units: [f64; 2],
+    /// Whether paths are sent toward a payoff that most of the market's own paths do not get.
+    pub is_rare: bool,
     pub discount: f64,
     pub control_mean: f64,
     pub steps: u32,
@@ -45,20 +48,26 @@ pub(super) struct Reading {
 impl Reading {
     pub(super) fn result(&self, tallies: &Tallies) -> Result<OptionResult> {
         let mut payoff = tallies.total(PAYOFF)?;
+        if self.is_rare && tallies.items() >= 1 << 12 && payoff.value <= 4.0 * payoff.error {
+            return Err(Error::NoAnswer(format!(
+                "too few of the {} paths reach the payoff to price it. Follow more paths, in f64",
+                tallies.items() * self.plan.signs().len() as u64
+            )));
+        }
         // With very few paths, the fitted factor would explain their spread away.
         if self.plan.control_variate && tallies.items() >= 32 {
             payoff = self.controlled(payoff, tallies.total(CONTROL)?, tallies.total(EXCESS)?);
         }
-        let slope = |name, [_, below, above]: [f64; 3]| {
+        let slope = |name, unit: f64| {
             self.plan
                 .greeks
-                .then(|| tallies.total(name).map(|change| change.scaled(self.discount / (above - below))))
+                .then(|| tallies.total(name).map(|change| change.scaled(self.discount / unit)))
                 .transpose()
         };
         Ok(OptionResult {
             price: payoff.scaled(self.discount),
-            delta: slope(BY_SPOT, self.scenarios.spots)?,
-            vega: slope(BY_VOLATILITY, self.scenarios.volatilities)?,
+            delta: slope(BY_SPOT, self.units[0])?,
+            vega: slope(BY_VOLATILITY, self.units[1])?,
             paths: tallies.items() * self.plan.signs().len() as u64,
             steps: self.steps,
         })

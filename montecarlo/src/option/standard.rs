@@ -30,18 +30,28 @@ pub(super) fn trace<F: Float>(style: Style, plan: Plan) -> Result<Kernel> {
     Ok(Kernel::trace("option", |k| {
         NAMES.iter().for_each(|name| _ = term::<F>(k, name));
         match style {
-            Style::European => paths::score::<F, _>(k, plan, &European, |_, last| last),
-            Style::Asian { average: Average::Geometric, .. } => {
-                paths::score::<F, _>(k, plan, &Asian { arithmetic: false, geometric: true }, |_, last| last)
-            }
+            Style::European => paths::score::<F, _>(k, plan, &European, |_, last| last, None),
+            Style::Asian { average: Average::Geometric, .. } => paths::score::<F, _>(
+                k,
+                plan,
+                &Asian { arithmetic: false, geometric: true },
+                |_, last| last,
+                None,
+            ),
             Style::Asian { .. } => {
                 let asian = Asian { arithmetic: true, geometric: plan.control_variate };
-                paths::score::<F, _>(k, plan, &asian, |sums, _| vanilla(k, geometric_mean(k, sums)))
+                let sum = |sums: [Val<F>; 3]| sums[1] - term(k, "fixes spot");
+                paths::score::<F, _>(
+                    k,
+                    plan,
+                    &asian,
+                    |sums, _| vanilla(k, geometric_mean(k, sums)),
+                    Some(&sum),
+                )
             }
             Style::Barrier { knock, rebate, .. } => {
-                paths::score::<F, _>(k, plan, &Barrier { knock, has_rebate: rebate > 0.0 }, |_, last| {
-                    vanilla(k, last)
-                })
+                let barrier = Barrier { knock, has_rebate: rebate > 0.0 };
+                paths::score::<F, _>(k, plan, &barrier, |_, last| vanilla(k, last), None)
             }
         }
     })?)
@@ -112,13 +122,18 @@ struct Barrier {
 }
 
 impl<F: Float> Payoff<F> for Barrier {
-    /// That probability, and for each unit of rebate what has been paid, with interest until maturity.
+    /// The probability of not having touched it. Then, for an option that is knocked in, the opposite probability, which may
+    /// be too small to get by subtraction. For one that is knocked out, what each unit of rebate has paid, with interest
+    /// until maturity.
     type State = [Val<F>; 2];
 
     fn start(&self, k: &Tracer, spot: Val<F>) -> Self::State {
         let level = term::<F>(k, "level");
         let untouched = if self.knock.is_down() { spot.gt(level) } else { spot.lt(level) }.cast::<F>();
-        [untouched, (1.0 - untouched) * interest(k, Val::ZERO)]
+        [
+            untouched,
+            (1.0 - untouched) * if self.knock.is_out() { interest(k, Val::ZERO) } else { Val::from(1.0) },
+        ]
     }
 
     fn observe(&self, k: &Tracer, [untouched, paid]: Self::State, step: &Step<F>) -> Self::State {
@@ -128,13 +143,12 @@ impl<F: Float> Payoff<F> for Barrier {
             true => {
                 [untouched - touching, touching.mul_add(step.at_touch(level, |time| interest(k, time)), paid)]
             }
-            false => [untouched - touching, paid],
+            false => [untouched - touching, paid + touching],
         }
     }
 
     fn pay(&self, k: &Tracer, [untouched, paid]: Self::State, last: Val<F>) -> Val<F> {
-        let (alive, rebates) =
-            if self.knock.is_out() { (untouched, paid) } else { (1.0 - untouched, untouched) };
+        let (alive, rebates) = if self.knock.is_out() { (untouched, paid) } else { (paid, untouched) };
         alive * vanilla(k, last) + rebates * term(k, "rebate")
     }
 }

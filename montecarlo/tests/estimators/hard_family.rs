@@ -1,9 +1,10 @@
 //! A seeded family of hard integrals with closed forms.
 
-use astragal_gpu_runtime::{Device, Precision, Seed};
-use astragal_kernel::{Formula, Val, Variables};
+use astragal_gpu_runtime::{Precision, Seed};
+use astragal_kernel::{Formula, Variables};
 use astragal_montecarlo::integral::{Goal, IntegralProblem, Method};
 use astragal_rng::{HostStream, Random};
+use astragal_testing::devices;
 use libm::{exp, exp10, lgamma, log, pow, tgamma};
 use std::f64::consts::PI;
 
@@ -131,95 +132,28 @@ fn case(number: u64) -> Case {
     maker.case(number % KINDS)
 }
 
+/// A GPU takes the default number of samples, and the CPU fewer.
 #[test]
-fn explore_family() {
-    let var = |name: &str| std::env::var(name).ok();
-    let Some(range) = var("RANGE") else { return };
-    let r: Vec<u64> = range.split(' ').map(|it| it.parse().unwrap()).collect();
-    for number in (r[0]..r[1]).step_by(r[2] as usize) {
+fn hard_integrals_are_answered_within_their_errors() {
+    const CASES: u64 = 200;
+    let device = devices().pop().unwrap();
+    let goal = Goal::samples(if device.is_gpu() { 1 << 20 } else { 1 << 15 });
+    let (mut declined, mut wrong, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    for number in 0..CASES {
         let Case(text, limits, truth) = case(number);
         let formula = Formula::parse(&text, &Variables::new().vector("x", limits.len())).unwrap();
-        let problem = match var("CODE") {
-            None => IntegralProblem::from_formula(&formula, &limits, Method::Vegas, Precision::F64),
-            _ => IntegralProblem::new("code", &limits, Method::Vegas, |_, x: &[Val<f64>]| formula.apply(x)),
-        }
-        .unwrap();
-        let start = std::time::Instant::now();
-        let _ = problem.job(Seed::new(number), Goal::samples(1));
-        let survey = start.elapsed().as_secs_f64();
-        let result = problem.solve(&Device::cpu(), Seed::new(number), Goal::samples(1 << r[3]));
-        let time = start.elapsed().as_secs_f64() - survey;
-        print!("{number} kind {} d {} t {survey:.2} {time:.2} ", number % KINDS, limits.len());
-        match result {
-            Ok(it) => println!(
-                "z {:.1} rel {:.1e} unres {:.1e}",
-                (it.integral.value - truth) / it.integral.error,
-                it.integral.error / truth,
-                it.unresolved / truth
-            ),
-            Err(error) => println!("DECLINED {error}"),
-        }
-        if var("TEXT").is_some() {
-            println!("{text} {limits:?} {truth}")
+        let problem =
+            IntegralProblem::from_formula(&formula, &limits, Method::Vegas, Precision::F64).unwrap();
+        match problem.solve(&device, Seed::new(number), goal).map(|result| result.integral) {
+            Ok(it) if (it.value - truth).abs() <= 4.0 * it.error => errors.push(it.error / truth),
+            Ok(it) => wrong.push(format!("case {number} gives {it}, not {truth}")),
+            Err(error) => declined.push(format!("case {number}: {error}")),
         }
     }
-}
-
-#[test]
-fn explore_file() {
-    let var = |name: &str| std::env::var(name).ok();
-    let Some(file) = var("FILE") else { return };
-    let value = |text: &str| Formula::parse(text, &Variables::new()).unwrap().evaluate(&[]).unwrap();
-    for line in std::fs::read_to_string(file).unwrap().lines() {
-        let [text, over, truth] = line.split(" | ").collect::<Vec<_>>()[..] else { panic!() };
-        let (count, over) =
-            over.split_once('*').and_then(|(n, rest)| Some((n.parse().ok()?, rest))).unwrap_or((1, over));
-        let limits: Vec<_> = over
-            .split(' ')
-            .map(|it| it.split_once(':').unwrap())
-            .map(|(a, b)| (value(a), value(b)))
-            .collect::<Vec<_>>()
-            .repeat(count);
-        let variables = if text.contains("x[") {
-            Variables::new().vector("x", limits.len())
-        } else {
-            ["x", "y", "z"][..limits.len()].iter().fold(Variables::new(), |it, name| it.scalar(name))
-        };
-        let (formula, truth) = (Formula::parse(text, &variables).unwrap(), value(truth));
-        let problem = match var("CODE") {
-            None => IntegralProblem::from_formula(
-                &formula,
-                &limits,
-                Method::Vegas,
-                if var("F32").is_some() { Precision::F32 } else { Precision::F64 },
-            ),
-            _ => IntegralProblem::new("code", &limits, Method::Vegas, |_, x: &[Val<f64>]| formula.apply(x)),
-        };
-        let Ok(problem) = problem.inspect_err(|e| println!("{e}")) else { continue };
-        let start = std::time::Instant::now();
-        let _ = problem.job(Seed::new(1), Goal::samples(1));
-        print!("{:50.50} {over:10} {:.2} ", text, start.elapsed().as_secs_f64());
-        for seed in 0..var("SEEDS").map_or(1, |it| it.parse().unwrap()) {
-            match problem.solve(
-                &Device::cpu(),
-                Seed::new(seed),
-                Goal::samples(1 << var("N").map_or(18, |it| it.parse().unwrap())),
-            ) {
-                Ok(it) => {
-                    let z = (it.integral.value - truth) / it.integral.error;
-                    print!(
-                        "{}z {z:.1} rel {:.0e} un {:.0e}; ",
-                        if z.abs() > 4.0 { "WRONG " } else { "" },
-                        it.integral.error / truth,
-                        it.unresolved / truth
-                    )
-                }
-                Err(error) => {
-                    print!("{} {:.90}", if truth.is_finite() { "DECLINED" } else { "ok" }, error.to_string());
-                    break;
-                }
-            }
-        }
-        println!(" {:.2}", start.elapsed().as_secs_f64());
-    }
+    errors.sort_by(f64::total_cmp);
+    let median = errors[errors.len() / 2];
+    println!("{} wrong, {} declined, median relative error {median:.1e}", wrong.len(), declined.len());
+    assert!(100 * wrong.len() as u64 <= CASES, "{wrong:#?}");
+    assert!(50 * declined.len() as u64 <= CASES, "{declined:#?}");
+    assert!(median < 0.003, "{median}");
 }

@@ -2,8 +2,10 @@
 
 mod buddhabrot;
 mod hard_family;
+mod hard_integrals;
 mod integrals;
 mod options;
+mod rare_payoffs;
 
 use astragal_gpu_runtime::{Control, Job, Progress, Run, Status};
 use astragal_montecarlo::Error;

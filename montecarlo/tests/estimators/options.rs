@@ -15,7 +15,7 @@ use proptest::prelude::*;
 const SEED: Seed = Seed::new(1);
 
 /// The numbers are the spot, strike, dividend yield, rate, maturity and volatility.
-fn option(
+pub(super) fn option(
     right: Right,
     style: Style,
     [spot, strike, dividend, rate, maturity, volatility]: [f64; 6],
@@ -27,11 +27,11 @@ fn option(
     .unwrap()
 }
 
-fn barrier(knock: Knock, level: f64, rebate: f64) -> Style {
+pub(super) fn barrier(knock: Knock, level: f64, rebate: f64) -> Style {
     Style::Barrier { knock, level, rebate }
 }
 
-fn asian(average: Average, fixings: u32, from_spot: bool) -> Style {
+pub(super) fn asian(average: Average, fixings: u32, from_spot: bool) -> Style {
     Style::Asian { average, fixings, from_spot }
 }
 
@@ -39,7 +39,7 @@ fn solve(problem: &OptionProblem, paths: u64) -> OptionResult {
     same_on_every_device(|device| problem.solve(device, SEED, paths).unwrap())
 }
 
-fn normal(x: f64) -> f64 {
+pub(super) fn normal(x: f64) -> f64 {
     libm::erfc(-x / 2f64.sqrt()) / 2.0
 }
 
@@ -112,7 +112,7 @@ fn intervals_cover_the_truth() {
 }
 
 /// Black and Scholes's price; and by reflection, that of a call with a barrier below its strike.
-fn black_scholes(
+pub(super) fn black_scholes(
     sign: f64,
     [spot, strike, dividend, rate, maturity, volatility]: [f64; 6],
     level: f64,

@@ -76,7 +76,9 @@ impl Tables<'_> {
         let bin = self.bin(line, BELOW, u);
         let [[left, right], [before, after]] =
             [EDGE, BELOW].map(|kind| [bin, bin + 1].map(|edge| self.entry(line, kind, edge)));
-        (((u - before) / (after - before)).mul_add(right - left, left).clamp(left, right), bin)
+        let x = ((u - before) / (after - before)).mul_add(right - left, left);
+        // The right edge belongs to the next bin.
+        (x.lt(right).select(x, left), bin)
     }
 
     fn log_density_on(self, line: Val<u32>, x: Val<f64>) -> Val<f64> {
@@ -173,11 +175,12 @@ struct Placed<F> {
 }
 
 fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
-    let (axes, zones) = (k.array_of_width(AXES, 8), k.array_of_width(ZONES, 5));
+    let (axes, zones) = (k.array_of_width(AXES, 9), k.array_of_width(ZONES, 5));
     let (log_factor, doubt) = (k.var(Val::<f64>::ZERO), k.var(Val::<f64>::ZERO));
     let (mut point, mut is_in_box, mut is_in_core) = (Vec::new(), Val::new(true), Val::new(true));
     for (axis, &x) in drawn.iter().enumerate() {
-        let [low, high, least, most, core_low, core_high, first, end] = row(axes, Val::new(axis as u32));
+        let [low, high, least, most, core_low, core_high, margin, first, end] =
+            row(axes, Val::new(axis as u32));
         let moved = k.var(x);
         k.for_range(first.cast::<u32>(), end.cast::<u32>(), |zone| {
             let [from, to, edge, factor, part] = row(zones, zone);
@@ -190,7 +193,7 @@ fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
         });
         point.push(moved.get().clamp(least, most).cast());
         is_in_box &= x.ge(low) & x.le(high);
-        is_in_core &= x.ge(core_low) & x.le(core_high);
+        is_in_core &= x.ge(core_low) & x.le(core_high) & x.abs().min(x - low).min(high - x).ge(margin);
     }
     Placed { point, is_in_box, is_in_core, log_factor: log_factor.get(), doubt: doubt.get() }
 }
@@ -219,7 +222,7 @@ pub(in crate::integral) fn trace<F: Float + Stored<Value = F>>(
         let value = sampling::evaluate(k, &placed.point, integrand).cast::<f64>();
 
         let log_weight = placed.log_factor - tables.log_density(&drawn) - k.param::<f64>(LOG_UNIT);
-        let is_lost = !value.is_finite() & placed.is_in_box & placed.is_in_core;
+        let is_lost = !value.is_finite() & placed.is_in_box & (placed.is_in_core | placed.doubt.gt(0.0));
         let counts = value.is_finite() & placed.is_in_box;
         let sample = counts.select((value.abs().ln() + log_weight).exp().copysign(value), 0.0);
         let is_at_pole = placed.doubt.gt(0.0) | (k.param::<bool>(HAS_POLES) & !value.is_nan());
@@ -304,7 +307,17 @@ pub(in crate::integral) fn supply(
             ]);
             [low, high] = zone.narrowed([low, high]);
         }
-        rows.push([low, high, least, most, core[0], core[1], first as f64, zones.len() as f64]);
+        rows.push([
+            low,
+            high,
+            least,
+            most,
+            core.interval[0],
+            core.interval[1],
+            core.margin,
+            first as f64,
+            zones.len() as f64,
+        ]);
     }
     let cpu = Device::cpu();
     Ok(job

@@ -10,7 +10,8 @@ pub(super) use kernel::{supply, trace};
 pub(super) use line::Line;
 
 use super::grid::BINS;
-use super::survey::{Zone, log_sum, times};
+use super::survey::{Zone, times};
+use crate::logarithms::log_sum;
 use libm::{lgamma, log};
 use ndarray::Array2;
 use serde::{Deserialize, Serialize};
@@ -20,13 +21,22 @@ use serde::{Deserialize, Serialize};
 pub(super) struct Mixture {
     pub channels: Vec<Channel>,
     pub zones: Vec<Zone>,
-    /// For each axis, the interval in which the integrand matters. Outside it, a value that is not finite counts as 0,
-    /// since the parts of `exp(x) / (1 + exp(x))^2` overflow where the whole has long vanished.
-    pub cores: Vec<[f64; 2]>,
+    /// One for each axis.
+    pub cores: Vec<Core>,
     /// Whether the integrand has poles, so that a sample may hit one.
     pub has_poles: bool,
     /// Samples are in units of 2 to this power.
     pub exponent: i32,
+}
+
+/// The part of an axis in which the integrand matters. Elsewhere a value that is not finite counts as 0, since it is the work
+/// of floats: `exp(x) / (1 + exp(x))^2` overflows where it has long vanished, and `x / (exp(x) - 1)` divides by 0 below
+/// 1e-16.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Core {
+    pub interval: [f64; 2],
+    /// What is nearer than this to 0 or to a limit is left out.
+    pub margin: f64,
 }
 
 /// Each variable is drawn from a line of its own, unless it is one of those of the sphere.

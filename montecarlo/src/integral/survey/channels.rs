@@ -3,8 +3,9 @@
 use super::landscape::{Landscape, Span};
 use super::profile::{Anchor, Fit, MOST_ANCHORS, Profile};
 use super::search::Draws;
-use super::{Feature, Zone, log_sum};
+use super::{Feature, Zone};
 use crate::integral::mixture::{Channel, Line};
+use crate::logarithms::log_sum;
 use libm::{log, log1p};
 
 /// What channels are built from.

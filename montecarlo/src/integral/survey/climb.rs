@@ -28,7 +28,7 @@ impl Top {
         let (mut point, axes) = (start.to_vec(), 0..start.len());
         let poles = climb(land, &mut point, None, MOST_SWEEPS);
         axes.clone().filter(|&axis| poles[axis].is_none()).for_each(|axis| polish(land, &mut point, axis));
-        let log = Some(land.at(&point)).filter(|&log| is_something(log))?;
+        let log = Some(land.at(&point)).filter(|&log| is_something(log) && log.is_finite())?;
         let mut widths = Vec::new();
         for _ in 0..3 {
             let before = point.clone();
@@ -227,8 +227,13 @@ fn polish(land: Landscape<'_>, point: &mut [f64], axis: usize) {
 /// Moves `point` to the middle if the top is level along the axis, and gives the widths there.
 fn centre_on_plateau(land: Landscape<'_>, point: &mut [f64], axis: usize, log: f64) -> [f64; 2] {
     let (x, along, [below, above]) = (point[axis], land.along(point, axis), land.widths(point, axis));
+    let span = &land.spans[axis];
     let middle = x + (above - below) / 2.0;
-    if [x - 0.9 * below, middle, x + 0.9 * above].into_iter().any(|x| (along(x) - log).abs() > 1e-9) {
+    let is_endless =
+        (0..2).any(|side| span.limits[side].is_infinite() && [below, above][side] >= span.room(x, side));
+    if is_endless
+        || [x - 0.9 * below, middle, x + 0.9 * above].into_iter().any(|x| (along(x) - log).abs() > 1e-9)
+    {
         return [below, above];
     }
     point[axis] = middle;

@@ -25,16 +25,24 @@ use crate::{Error, Result};
 use astragal_kernel::Magnitude;
 use climb::Top;
 use landscape::{Landscape, is_something};
-use libm::{exp, log};
+use libm::log;
 use poles::Singularity;
 use search::{Draws, Probe, Tops};
 use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::ops::Range;
 
 /// No new climb starts after this many operations, which take a few seconds.
 const MOST_WORK: u64 = 200_000_000;
 
+/// Of traced code, so many exponentials and products of them are searched.
+const MOST_POWERS: usize = 256;
+
 /// The logarithm of an integrand's magnitude at a point, and the operations that it took.
-pub(super) type Log<'a> = &'a dyn Fn(&[f64]) -> (f64, u64);
+type Log<'a> = Box<dyn Fn(&[f64]) -> (f64, u64) + 'a>;
+
+/// The arguments of each `exp` in traced code and then its value, or nothing if it fails, and the operations that it took.
+pub(super) type Code<'a> = &'a dyn Fn(&[f64]) -> (Vec<f64>, u64);
 
 /// What a survey has found.
 #[derive(Debug, Clone, Default)]
@@ -67,31 +75,37 @@ struct Feature {
     log_mass: f64,
 }
 
-/// The logarithm of a sum, from those of its terms.
-pub(super) fn log_sum(logs: impl IntoIterator<Item = f64>) -> f64 {
-    logs.into_iter().fold(f64::NEG_INFINITY, |sum, next| match (sum.max(next), sum.min(next)) {
-        (most, least) if least > most - 40.0 => most + libm::log1p(exp(least - most)),
-        (most, _) => most,
-    })
-}
-
 impl Survey {
     /// Of a formula, whose terms are searched one by one. `adapts` says whether the method is VEGAS.
     pub(super) fn of_formula(spans: &[Span], formula: &Magnitude, adapts: bool) -> Result<Self> {
-        let boxed = |part: Magnitude| -> Box<dyn Fn(&[f64]) -> (f64, u64)> {
+        let boxed = |part: Magnitude| -> Log<'_> {
             let size = part.size() as u64;
             Box::new(move |point| (part.log(point), size))
         };
         let [terms, landmarks] = [formula.terms(), formula.landmarks()]
             .map(|parts| parts.into_iter().map(boxed).collect::<Vec<_>>());
-        let [terms, landmarks] =
-            [&terms, &landmarks].map(|parts| parts.iter().map(Box::as_ref).collect::<Vec<_>>());
         Surveyor::new(spans, true).survey(&boxed(formula.clone()), &terms, &landmarks, adapts)
     }
 
-    /// Of traced code, which is 0 wherever it underflows.
-    pub(super) fn of_code(spans: &[Span], code: Log<'_>, adapts: bool) -> Result<Self> {
-        Surveyor::new(spans, false).survey(code, &[], &[], adapts)
+    /// Of traced code. It is 0 wherever it underflows, so the arguments of its exponentials show the way to its peaks.
+    pub(super) fn of_code(spans: &[Span], code: Code<'_>, adapts: bool) -> Result<Self> {
+        let surveyor = Surveyor::new(spans, false);
+        let whole: Log<'_> = Box::new(|point| {
+            let (values, work) = code(point);
+            (log(values.last().map_or(0.0, |value| value.abs())), work)
+        });
+        let sum_of = |powers: Range<usize>| -> Log<'_> {
+            Box::new(move |point| {
+                let (values, work) = code(point);
+                (values.get(powers.clone()).map_or(f64::NAN, |powers| powers.iter().sum()), work)
+            })
+        };
+        // A peak may be one exponential, a product of one for each axis, or a product of all.
+        let count = code(&surveyor.draws.plain_point(spans)).0.len().saturating_sub(1);
+        let sizes = BTreeSet::from([1, spans.len(), count.max(1)]).into_iter().rev();
+        let groups =
+            sizes.flat_map(|size| (0..count / size).map(move |group| group * size..(group + 1) * size));
+        surveyor.survey(&whole, &[], &groups.take(MOST_POWERS).map(sum_of).collect::<Vec<_>>(), adapts)
     }
 }
 
@@ -107,7 +121,7 @@ impl<'a> Surveyor<'a> {
         Self { spans, is_formula, draws: Draws::new(), work: Cell::new(0) }
     }
 
-    fn counted<'s>(&'s self, log: Log<'s>) -> impl Fn(&[f64]) -> f64 + 's {
+    fn counted<'s>(&'s self, log: &'s Log<'_>) -> impl Fn(&[f64]) -> f64 + 's {
         move |point| {
             let (log, work) = log(point);
             self.work.set(self.work.get() + work + point.len() as u64);
@@ -134,7 +148,7 @@ impl<'a> Surveyor<'a> {
 
     fn survey(
         &self,
-        whole: Log<'_>,
+        whole: &Log<'_>,
         terms: &[Log<'_>],
         landmarks: &[Log<'_>],
         adapts: bool,
@@ -145,7 +159,7 @@ impl<'a> Surveyor<'a> {
         if !self.is_formula && probes.iter().filter(|probe| is_something(probe.1)).count() < 64 {
             probes.extend(self.scatter(land, 1 << 17));
         }
-        let terms: Vec<_> = terms.iter().map(|term| self.counted(*term)).collect();
+        let terms: Vec<_> = terms.iter().map(|term| self.counted(term)).collect();
         let (features, zones) = self.features(land, &terms, landmarks, &probes)?;
         let plain: Vec<_> = probes.into_iter().step_by(2).collect();
         let planner = plan::Planner {
@@ -167,7 +181,10 @@ impl<'a> Surveyor<'a> {
         // logarithm does not suffer.
         let is_undefined = |(point, log): &Probe| {
             let is_in_core = |mixture: &Mixture| {
-                point.iter().zip(&mixture.cores).all(|(x, core)| (core[0]..=core[1]).contains(x))
+                point
+                    .iter()
+                    .zip(&mixture.cores)
+                    .all(|(x, core)| (core.interval[0]..=core.interval[1]).contains(x))
             };
             log.is_nan()
                 && survey.mixture.as_ref().is_some_and(|mixture| self.is_formula || is_in_core(mixture))
@@ -203,8 +220,8 @@ impl<'a> Surveyor<'a> {
         }
         let starts = if self.is_formula && self.spans.len() > 1 { 128 } else { 1024 };
         own.search(whole, probes, starts, &|| self.may_go_on());
-        for landmark in landmarks {
-            let landmark = self.counted(*landmark);
+        for landmark in landmarks.iter().take_while(|_| self.work.get() < 2 * MOST_WORK) {
+            let landmark = self.counted(landmark);
             tops_of(self.landscape(&landmark))
                 .found
                 .iter()

@@ -3,8 +3,9 @@
 use super::channels::{Builder, Built};
 use super::landscape::{Landscape, Span};
 use super::search::{Draws, Probe};
-use super::{Feature, Survey, Witness, Zone, log_sum};
-use crate::integral::mixture::{self, Channel, Mixture};
+use super::{Feature, Survey, Witness, Zone};
+use crate::integral::mixture::{self, Channel, Core, Mixture};
+use crate::logarithms::log_sum;
 use libm::{exp, log};
 
 /// A feature whose mass is below this part of the whole, in the logarithm, is passed over.
@@ -195,11 +196,19 @@ impl Planner<'_> {
 }
 
 /// Twice the interval of an axis in which the features matter, or all of the axis if there are none.
-fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize) -> [f64; 2] {
+fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize) -> Core {
     let cores =
         built.iter().map(|(_, it)| it.cores[axis]).chain(left.iter().map(|it| [it.top.point[axis]; 2]));
+    let bulk = |(_, it): &(_, Built)| {
+        it.channels[0].lines[axis].quantile(0.55) - it.channels[0].lines[axis].quantile(0.05)
+    };
+    let has_joint_pole = built.iter().any(|(it, _)| it.singularity.joint.contains(&axis));
+    let margin =
+        built.iter().map(bulk).reduce(f64::min).filter(|_| !has_joint_pole).map_or(0.0, |bulk| 1e-7 * bulk);
     match cores.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]) {
-        Some([low, high]) if low <= high => [low - (high - low) / 2.0, high + (high - low) / 2.0],
-        _ => [f64::NEG_INFINITY, f64::INFINITY],
+        Some([low, high]) if low <= high => {
+            Core { interval: [low - (high - low) / 2.0, high + (high - low) / 2.0], margin }
+        }
+        _ => Core { interval: [f64::NEG_INFINITY, f64::INFINITY], margin },
     }
 }

@@ -42,7 +42,7 @@ impl Pole {
                     || [300.0, 700.0, 1100.0, 1900.0, 3100.0, 4096.0].map(flank).is_sorted_by(|a, b| a > b);
                 // The flank of a peak that is merely narrow gets ever steeper.
                 let is_power =
-                    near - middle > 0.02 && (0.0..1.5).contains(&((middle - far) / (near - middle)));
+                    near - middle > 0.003 && (0.0..1.5).contains(&((middle - far) / (near - middle)));
                 is_open(side, blur) && is_something(far) && is_power && is_steady()
             })
         };

@@ -1,9 +1,9 @@
 //! Fitting the bins of a line to a function of one variable.
 
 use super::landscape::is_something;
-use super::log_sum;
 use crate::integral::grid::BINS;
 use crate::integral::mixture::Line;
+use crate::logarithms::log_sum;
 use libm::{exp, log};
 
 /// With more, too few bins would be left to follow the function.

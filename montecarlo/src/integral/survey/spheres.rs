@@ -1,11 +1,12 @@
 //! Channels that draw a direction and a distance, for features that are no product of functions of one variable.
 
+use super::Feature;
 use super::channels::{Builder, log_of_spread};
 use super::curvature::{Curvature, solve_positive, times, upper_inverse};
 use super::landscape::{Landscape, direction};
 use super::profile::{Anchor, Profile};
-use super::{Feature, log_sum};
 use crate::integral::mixture::{Sphere, SphereAxis};
+use crate::logarithms::log_sum;
 use libm::log;
 use ndarray::Array2;
 

@@ -200,6 +200,7 @@ pub(super) fn tail_zone(
     let sizes = tops.iter().map(|top| top.point[axis].abs() + top.breadth(axis)).chain([base[axis].abs()]);
     let scale = sizes.chain(span.special_points().map(f64::abs)).fold(0.0, f64::max);
     let (scale, far) = (if scale > 0.0 { scale } else { 1.0 }, span.ends[side].abs() / 4.0);
+    let scale = scale.min(far / 1e6);
     let ridge = |distance: f64| {
         let mut point = base.to_vec();
         point[axis] = sign * distance;
@@ -222,7 +223,12 @@ pub(super) fn tail_zone(
         let crest = ridge(distance);
         let height = land.at(&crest);
         reach *= 0.7;
-        if height < -span.log_of_largest() {
+        // Far out, the parts of traced code overflow and cancel.
+        if !land.is_formula
+            && (height == f64::INFINITY || (height == f64::NEG_INFINITY && distance > 1e30 * scale))
+        {
+            continue;
+        } else if height < -span.log_of_largest() {
             // A ridge may go on between the floats.
             let is_coarse = |other: usize| {
                 land.spans[other].resolution(crest[other])
@@ -241,7 +247,7 @@ pub(super) fn tail_zone(
             .is_some_and(|fallen| height + slope * log(fallen / distance) > 5.0 - span.log_of_largest());
         match law.decay - law.drift {
             _ if is_cut_off => return Ok(None),
-            outer if (law.diverges() && outer < 0.05) || height == f64::INFINITY => {
+            outer if law.diverges() && outer < 0.05 => {
                 return Err(Error::Diverges { variable: axis, at: sign * f64::INFINITY });
             }
             0.5.. => return Ok(None),

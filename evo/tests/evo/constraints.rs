@@ -1,0 +1,148 @@
+//! Constraints that are thin or curved, against optima that are published or follow from Lagrange's multipliers.
+
+use crate::{SEED, assert_refused, cube};
+use astragal_evo::*;
+use astragal_gpu_runtime::{Device, Seed};
+use astragal_kernel::{LoopedFormula, Variables};
+use astragal_testing::same_on_every_device;
+
+struct Problem {
+    formula: &'static str,
+    bounds: Vec<(f64, f64)>,
+    inequalities: &'static [&'static str],
+    equalities: &'static [&'static str],
+    least: f64,
+}
+
+fn equal(
+    formula: &'static str,
+    bounds: &[(f64, f64)],
+    equalities: &'static [&'static str],
+    least: f64,
+) -> Problem {
+    Problem { formula, bounds: bounds.to_vec(), inequalities: &[], equalities, least }
+}
+
+fn below(
+    formula: &'static str,
+    bounds: &[(f64, f64)],
+    inequalities: &'static [&'static str],
+    least: f64,
+) -> Problem {
+    Problem { formula, bounds: bounds.to_vec(), inequalities, equalities: &[], least }
+}
+
+impl Problem {
+    fn objective<F: Real>(&self) -> Objective<'static, Reals<F>> {
+        let parse = |text: &&str| {
+            LoopedFormula::parse(text, &Variables::new().vector("x", self.bounds.len())).unwrap()
+        };
+        let [inequalities, equalities] =
+            [self.inequalities, self.equalities].map(|it| Vec::from_iter(it.iter().map(parse)));
+        Objective::formula_with_equalities(&parse(&self.formula), &inequalities, &equalities)
+    }
+
+    /// With the program's default budget.
+    #[track_caller]
+    fn assert_met<F: Real>(&self, optimizer: &Optimizer<Reals<F>>, seeds: u64, tolerance: f64) {
+        let (objective, stop) = (self.objective(), Stop::evaluations(10_000 * self.bounds.len() as u64));
+        for seed in 0..seeds {
+            let score = optimizer.solve(&Device::cpu(), Seed::new(seed), &objective, stop).unwrap().score;
+            let is_near = (score.value - self.least).abs() <= tolerance * self.least.abs();
+            assert!(score.is_feasible() && is_near, "{}, seed {seed}: {score:?}", self.formula);
+        }
+        same_on_every_device(|device| {
+            optimizer.solve(device, SEED, &objective, Stop::generations(30)).unwrap().digest()
+        });
+    }
+
+    fn by_default<F: Real>(&self) -> Optimizer<Reals<F>> {
+        Optimizer::differential(Reals::new(&self.bounds).unwrap(), Differential::default()).unwrap()
+    }
+}
+
+const PLANE: &str = "x[0] + 2*x[1] + 2*x[2]";
+const AREA: &str = "2*(x[0]*x[1] + x[1]*x[2] + x[0]*x[2])";
+
+#[test]
+fn a_thin_band_leads_to_the_optimum_however_it_is_written() {
+    let on_sphere = -3.0 * 9.0001f64.sqrt();
+    for problem in [
+        below(PLANE, &[(-5.0, 5.0); 3], &["abs(sum(i, x[i]^2) - 9) - 1e-4"], on_sphere),
+        below(PLANE, &[(-5.0, 5.0); 3], &["sum(i, x[i]^2) - 9.0001", "8.9999 - sum(i, x[i]^2)"], on_sphere),
+        below(PLANE, &[(-5.0, 5.0); 3], &["(sum(i, x[i]^2) - 9)^2 - 1e-8"], on_sphere),
+        below(PLANE, &[(-5.0, 5.0); 3], &["abs(sum(i, x[i]^2) - 9) - 1e-12"], -9.0),
+        below(
+            AREA,
+            &[(1.0, 50.0); 3],
+            &["abs(prod(i, x[i]) - 1000) - 0.01"],
+            6.0 * libm::pow(999.99, 2.0 / 3.0),
+        ),
+    ] {
+        problem.assert_met::<f64>(&problem.by_default(), 4, 1e-7);
+    }
+}
+
+#[test]
+fn equalities_lead_to_the_optimum() {
+    // Problems 71 of Hock and Schittkowski (1981), and g05 of the CEC 2006 suite with exact equalities.
+    let both = Problem {
+        inequalities: &["25 - prod(i, x[i])"],
+        ..equal(
+            "x[0]*x[3]*(x[0] + x[1] + x[2]) + x[2]",
+            &[(1.0, 5.0); 4],
+            &["sum(i, x[i]^2) - 40"],
+            17.0140173,
+        )
+    };
+    let power_flow = Problem {
+        inequalities: &["abs(x[2] - x[3]) - 0.55"],
+        ..equal(
+            "3*x[0] + 1e-6*x[0]^3 + 2*x[1] + 2e-6/3*x[1]^3",
+            &[(0.0, 1200.0), (0.0, 1200.0), (-0.55, 0.55), (-0.55, 0.55)],
+            &[
+                "1000*sin(-x[2] - 0.25) + 1000*sin(-x[3] - 0.25) + 894.8 - x[0]",
+                "1000*sin(x[2] - 0.25) + 1000*sin(x[2] - x[3] - 0.25) + 894.8 - x[1]",
+                "1000*sin(x[3] - 0.25) + 1000*sin(x[3] - x[2] - 0.25) + 1294.8",
+            ],
+            5126.4981,
+        )
+    };
+    for problem in [
+        equal(PLANE, &[(-5.0, 5.0); 3], &["sum(i, x[i]^2) - 9"], -9.0),
+        equal(AREA, &[(1.0, 50.0); 3], &["prod(i, x[i]) - 1000"], 600.0),
+        equal(AREA, &[(1e-10, 5e-9); 3], &["prod(i, x[i]) - 1e-27"], 6e-18),
+        equal("sum(i, x[i] * ln(x[i]))", &[(0.0, 1.0); 12], &["sum(i, x[i]) - 1"], -libm::log(12.0)),
+        equal("sum(i, (i + 1) * x[i])", &[(0.0, 1.0); 6], &["sum(i, x[i]) - 1.5"], 2.0),
+        equal(
+            "x[0] + x[1]",
+            &[(-3.0, 3.0); 2],
+            &["hypot(x[0], x[1]) - 2", "2 - sqrt(x[0]^2 + x[1]^2)"],
+            -8f64.sqrt(),
+        ),
+        both,
+        power_flow,
+    ] {
+        problem.assert_met::<f64>(&problem.by_default(), 4, 1e-7);
+    }
+}
+
+#[test]
+fn every_algorithm_and_precision_follows_an_equality() {
+    let (sphere, genome) =
+        (equal(PLANE, &[(-5.0, 5.0); 3], &["sum(i, x[i]^2) - 9"], -9.0), cube::<f64>(5.0, 3));
+    sphere.assert_met::<f32>(&sphere.by_default(), 2, 1e-5);
+    sphere.assert_met(&Optimizer::swarm(genome.clone(), Swarm::default()).unwrap(), 2, 1e-7);
+    sphere.assert_met(&Optimizer::genetic(genome.clone(), Genetic::suited_to(&genome)).unwrap(), 2, 1e-4);
+    // The best whole x[0] on the sphere is -1, as without that condition.
+    let mixed = Optimizer::differential(genome.with_integers([0]).unwrap(), Differential::default()).unwrap();
+    sphere.assert_met(&mixed, 2, 1e-7);
+}
+
+#[test]
+fn too_many_equalities_are_refused() {
+    let wide = equal("x[0]", &[(0.0, 1.0); 1500], &["sum(i, x[i]) - 1"], 0.0);
+    let outcome =
+        wide.by_default::<f64>().solve(&Device::cpu(), SEED, &wide.objective(), Stop::generations(1));
+    assert_refused(outcome, "1500 coordinates can have at most 0 equalities");
+}
