@@ -41,6 +41,7 @@ fn walkers(criterion: &mut Criterion) {
                 let protocol = Protocol::pulsed(&Vec::from_iter(pulses)).unwrap();
                 let problem =
                     DiffusionProblem::new(substrate.clone(), Compartment::new(2e-9), start.clone(), protocol)
+                        .and_then(|problem| problem.with_steps(1000))
                         .unwrap();
                 group.throughput(Throughput::Elements(1000 * walkers));
                 group.bench_function(format!("{name}, {measurements}"), |bencher| {

@@ -2,7 +2,7 @@
 
 use crate::console::note;
 use crate::failure::Failure;
-use crate::options::{Common, PrecisionFlag, positive_count, small_count};
+use crate::options::{Common, PrecisionChoice, positive_count, precision_name, small_count};
 use crate::plot::write_pixels;
 use crate::running::Task;
 use crate::solving::{Report, Solving};
@@ -28,9 +28,8 @@ pub(crate) struct Arguments {
     /// Leave out the orbits that escape sooner
     #[arg(long, default_value = "0", value_name = "N", value_parser = small_count)]
     min_iterations: u32,
-    /// The float type that orbits are followed in
-    #[arg(long, default_value = "f32")]
-    precision: PrecisionFlag,
+    #[command(flatten)]
+    precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
 }
@@ -89,7 +88,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let points = common.run.samples(points).unwrap_or(20_000_000);
     let window = arguments.window.unwrap_or(whole(size));
     let problem = BuddhabrotProblem::new(window, size, limits)?.with_least_iterations(min_iterations)?;
-    let job = problem.with_precision(precision.precision()).job(Seed::new(common.seed), points)?;
+    let problem = precision.apply(problem, BuddhabrotProblem::with_precision);
+    let job = problem.job(Seed::new(common.seed), points)?;
     if common.out.is_none() {
         note("the picture is written only with --out DIR");
     }
@@ -105,7 +105,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "window": [window.real, window.imaginary],
             "limits": limits,
             "min_iterations": min_iterations,
-            "precision": precision.name(),
+            "precision": precision_name(problem.precision()),
         }),
         results: json!({ "points": result.points, "iterations": result.iterations, "orbits": result.orbits, "visits": visits }),
         digest: result.digest(),

@@ -3,13 +3,13 @@
 use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
 use crate::fields::write_pair;
-use crate::options::{Common, PrecisionFlag, positive_count, small_count};
+use crate::options::{Common, PrecisionChoice, positive_count, precision_name, small_count};
 use crate::plot::{Axes, Curves};
 use crate::running::Task;
 use crate::solving::{Report, Solving, estimate_cells, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
-use astragal_montecarlo::diffusion::{DiffusionResult, DiffusionScene, Geometry, Population};
+use astragal_montecarlo::diffusion::{DiffusionProblem, DiffusionResult, DiffusionScene, Geometry, Population};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -22,7 +22,7 @@ pub(crate) struct Arguments {
     /// Walkers, such as 1e6 [default: as in the file]
     #[arg(long, value_name = "N", value_parser = positive_count)]
     walkers: Option<u64>,
-    /// Steps of each walker [default: as in the file, or 1000]
+    /// Steps of each walker [default: as in the file, or as many as keep the bias below the standard error]
     #[arg(long, value_name = "N", value_parser = small_count)]
     steps: Option<u32>,
     /// Write where each walker starts and ends
@@ -31,9 +31,8 @@ pub(crate) struct Arguments {
     /// Write the trajectories of the first N walkers
     #[arg(long, value_name = "N", value_parser = positive_count, requires = "out")]
     trajectories: Option<u64>,
-    /// The float type that walkers are followed in
-    #[arg(long, default_value = "f32")]
-    precision: PrecisionFlag,
+    #[command(flatten)]
+    precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
 }
@@ -52,11 +51,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         .samples(arguments.walkers)
         .or(scene.walkers)
         .ok_or_else(|| Failure::Input(format!("{} has no walkers; give --walkers", path.display())))?;
-    let steps = arguments.steps.unwrap_or(scene.problem.steps());
-    let problem = scene
-        .problem
-        .with_steps(steps)?
-        .with_precision(precision.precision())
+    let problem = arguments.steps.into_iter().try_fold(scene.problem, DiffusionProblem::with_steps)?;
+    let problem = precision.apply(problem, DiffusionProblem::with_precision)
         .with_positions(*positions)
         .with_trajectories(trajectories.unwrap_or(0));
     let job = problem.job(Seed::new(common.seed), walkers)?;
@@ -67,22 +63,20 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     )?;
     let mut solving = Solving::start(common)?;
     let walk = solving.solve(&job, Task::new("walkers").judged_by(relative_to_one))?.0;
-    if walk.shortened_steps > 1e-4 {
-        note(format!(
-            "{:.2} % of the steps were given up after 100 walls; check the units, or take more steps",
-            100.0 * walk.shortened_steps
-        ));
-    }
+    let [fewest, steps] = walk.steps;
+    let needed = problem.steps_needed(walk.walkers)?;
+    warn(&walk, problem.steps(), needed);
 
     let bvals = Vec::from_iter(problem.protocol().b_values().iter().map(|b| b * M2_PER_MM2));
     let ([outer, inner], spread) = (
-        problem.strides().map(|stride| stride / scene.unit),
+        problem.strides(steps).map(|stride| stride / scene.unit),
         walk.mean_square_displacement.scaled(1.0 / (scene.unit * scene.unit)),
     );
     let domain = problem.substrate().domain();
     let population = |population: &Population| json!({ "walkers": population.walkers, "exchanged": population.exchanged, "signals": population.signals });
+    let rise = if fewest < steps { format!("from {fewest} for the first walkers to ") } else { String::new() };
     let report = Report {
-        settings: json!({ "file": path.to_string_lossy(), "walkers": walkers, "steps": steps, "positions": positions, "trajectories": trajectories, "precision": precision.name() }),
+        settings: json!({ "file": path.to_string_lossy(), "walkers": walkers, "steps": steps, "steps_chosen": problem.steps().is_none(), "positions": positions, "trajectories": trajectories, "precision": precision_name(walk.precision) }),
         results: json!({
             "walkers": walk.walkers,
             "bvals": bvals,
@@ -90,6 +84,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "inside": population(&walk.inside),
             "outside": population(&walk.outside),
             "box": { "from": domain.low.map(|x| x / scene.unit), "to": domain.high.map(|x| x / scene.unit) },
+            "fewest_steps": fewest,
+            "steps_needed": needed,
             "strides": { "inside": inner, "outside": outer },
             "mean_square_displacement": spread,
             "shortened_steps": walk.shortened_steps,
@@ -97,7 +93,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         digest: walk.digest(),
         lines: vec![
             ("walkers", format!("{}, of which {} started inside", walk.walkers, walk.inside.walkers)),
-            ("steps", format!("{steps}, of length {} inside and {} outside", rounded(inner), rounded(outer))),
+            ("steps", format!("{rise}{steps}, of length {} inside and {} outside", rounded(inner), rounded(outer))),
             ("b (s/mm²)", first_few(bvals.iter().map(|b| format!("{b:.0}")))),
             ("signals", first_few(walk.signals.iter().map(Estimate::to_string))),
         ],
@@ -111,6 +107,27 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         write_packing(&path("packing.csv"), problem.substrate().geometry(), scene.unit)?;
         plot(&path("signals.png"), &bvals, &walk)
     })
+}
+
+fn warn(walk: &DiffusionResult, given: Option<u32>, needed: u64) {
+    let walkers = walk.walkers;
+    if let Some(steps) = given.filter(|&steps| u64::from(steps) < needed) {
+        note(format!(
+            "{steps} steps are too coarse: the signals may be off by more than their errors. {walkers} walkers need {needed} steps; leave steps out to have them chosen"
+        ));
+    }
+    if walk.widening > 1.0 {
+        note(format!(
+            "{walkers} walkers need {needed} steps, which is past the limits, so the errors are {:.1} times as wide to cover the bias",
+            walk.widening
+        ));
+    }
+    if walk.shortened_steps > 1e-4 {
+        note(format!(
+            "{:.2} % of the steps were given up after 100 walls; check the units, or take more steps",
+            100.0 * walk.shortened_steps
+        ));
+    }
 }
 
 /// A signal may decay to nothing, so its error counts against the signal without a gradient.

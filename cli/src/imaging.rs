@@ -3,13 +3,13 @@
 use crate::console::note;
 use crate::failure::Failure;
 use crate::fields::write_arrays;
-use crate::options::{Common, PrecisionFlag, positive_count};
+use crate::options::{Common, PrecisionChoice, positive_count, precision_name};
 use crate::plot::{Axes, Curves, Section};
 use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{Camera, Column, Gates, ImagingResult, ImagingScene, Lens};
+use astragal_montecarlo::photon::{ImagingProblem, Camera, Column, Gates, ImagingResult, ImagingScene, Lens};
 use ndarray::Axis;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -29,9 +29,8 @@ pub(crate) struct Arguments {
     /// Give every pixel a standard error, as the signal has
     #[arg(long)]
     bin_errors: bool,
-    /// The float type that photons are followed in
-    #[arg(long, default_value = "f32")]
-    precision: PrecisionFlag,
+    #[command(flatten)]
+    precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
 }
@@ -45,7 +44,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let photons = photons.ok_or_else(|| {
         Failure::Input(format!("{} has no photons; give the most to launch with --photons", path.display()))
     })?;
-    let problem = scene.problem.clone().with_precision(precision.precision()).with_bin_errors(*bin_errors)?;
+    let problem = precision.apply(scene.problem.clone(), ImagingProblem::with_precision).with_bin_errors(*bin_errors)?;
     let job = problem.job_until(Seed::new(common.seed), photons, wanted)?;
     spare_inputs(
         &scene.files,
@@ -74,7 +73,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut results = json!({ "signal": light.signal, "steps": light.steps });
     counters.iter().for_each(|&(key, count)| results[key] = count.into());
     let report = Report {
-        settings: json!({ "file": path.to_string_lossy(), "photons": photons, "detected": wanted, "precision": precision.name(), "bin_errors": bin_errors }),
+        settings: json!({ "file": path.to_string_lossy(), "photons": photons, "detected": wanted, "precision": precision_name(problem.precision()), "bin_errors": bin_errors }),
         results,
         digest: light.digest(),
         lines: counters

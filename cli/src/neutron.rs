@@ -3,13 +3,13 @@
 use crate::console::note;
 use crate::failure::Failure;
 use crate::fields::write_arrays;
-use crate::options::{Common, PrecisionFlag, positive_count};
+use crate::options::{Common, PrecisionChoice, positive_count, precision_name};
 use crate::plot::{Axes, Curves, Section};
 use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::neutron::{Axis, NeutronResult, NeutronScene, Reading};
+use astragal_montecarlo::neutron::{NeutronProblem, Axis, NeutronResult, NeutronScene, Reading};
 use ndarray::{ArrayD, Dimension, Ix2, s};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
@@ -24,9 +24,8 @@ pub(crate) struct Arguments {
     /// The rays to trace, such as 1e8 [default: as in the file]
     #[arg(long, value_name = "N", value_parser = positive_count)]
     rays: Option<u64>,
-    /// The float type that rays are traced in
-    #[arg(long, default_value = "f32")]
-    precision: PrecisionFlag,
+    #[command(flatten)]
+    precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
 }
@@ -38,7 +37,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let rays = common.run.samples(arguments.rays).or(scene.rays).ok_or_else(|| {
         Failure::Input(format!("{} has no rays; give their number with --rays", path.display()))
     })?;
-    let instrument = scene.problem.with_precision(precision.precision());
+    let instrument = precision.apply(scene.problem, NeutronProblem::with_precision);
     let job = instrument.job(Seed::new(common.seed), rays)?;
     let files = instrument.outputs().flat_map(|name| SUFFIXES.map(|suffix| format!("{name}.{suffix}")));
     spare_inputs([scene.files, vec![path.clone()]].concat(), common.out.as_deref(), &Vec::from_iter(files))?;
@@ -53,13 +52,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         )?
         .0;
     if !solving.is_interrupted() {
+        require_few_stopped(&result)?;
         warn(&result, common);
     }
     let monitors = result.monitors.iter().map(|reading| (reading.name.clone(), monitor_json(reading)));
     let recorders =
         result.recordings.iter().map(|list| (list.name.clone(), json!({ "rays": list.items.len() })));
     let report = Report {
-        settings: json!({ "file": path.to_string_lossy(), "rays": rays, "precision": precision.name() }),
+        settings: json!({ "file": path.to_string_lossy(), "rays": rays, "precision": precision_name(instrument.precision()) }),
         results: json!({
             "rays": result.rays,
             "stopped": result.stopped,
@@ -80,12 +80,20 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     })
 }
 
+/// Each ray that was given up might have been counted, so they must be fewer than the error of each monitor's count.
+fn require_few_stopped(result: &NeutronResult) -> Result<(), Failure> {
+    let is_spoilt = |reading: &&Reading| result.stopped > reading.counts.sum().isqrt().max(1);
+    result.monitors.iter().find(is_spoilt).map_or(Ok(()), |reading| {
+        Err(Failure::Input(format!(
+            "{} rays were still under way after a million reflections or scatterings, so {} would read too low; check the units, or give the sample some absorption or an order",
+            result.stopped, reading.name
+        )))
+    })
+}
+
 fn warn(result: &NeutronResult, common: &Common) {
     if result.stopped > 0 {
-        note(format!(
-            "{} rays were given up after 10,000 reflections or scatterings, so the intensities are too low",
-            result.stopped
-        ));
+        note(format!("{} rays were given up after a million reflections or scatterings", result.stopped));
     }
     for reading in result.monitors.iter().filter(|reading| reading.counts.sum() == 0) {
         note(format!(

@@ -72,6 +72,26 @@ pub(crate) enum PrecisionFlag {
     F64,
 }
 
+/// `--precision`, for the solvers that choose it from the problem.
+#[derive(Clone, Copy, clap::Args)]
+#[command(about = None, long_about = None)]
+pub(crate) struct PrecisionChoice {
+    /// The float type to compute in [default: f32 where that resolves the problem, else f64]
+    #[arg(long)]
+    precision: Option<PrecisionFlag>,
+}
+
+impl PrecisionChoice {
+    /// The problem, with the flag's precision if there is one.
+    pub(crate) fn apply<P>(self, problem: P, with_precision: fn(P, Precision) -> P) -> P {
+        self.precision.map(PrecisionFlag::precision).into_iter().fold(problem, with_precision)
+    }
+}
+
+pub(crate) fn precision_name(precision: Precision) -> &'static str {
+    if precision == Precision::F32 { PrecisionFlag::F32 } else { PrecisionFlag::F64 }.name()
+}
+
 impl PrecisionFlag {
     pub(crate) fn precision(self) -> Precision {
         match self {

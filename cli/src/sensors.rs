@@ -3,13 +3,13 @@
 use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
 use crate::matrix_input::rows_json;
-use crate::options::{Common, PrecisionFlag, positive_count};
+use crate::options::{Common, PrecisionChoice, positive_count, precision_name};
 use crate::plot::{Axes, Curves, Section};
 use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{Fit, SensorResult, SensorScene};
+use astragal_montecarlo::photon::{SensorProblem, Fit, SensorResult, SensorScene};
 use ndarray::Array2;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -24,9 +24,8 @@ pub(crate) struct Arguments {
     /// Photons from each source, such as 1e6 [default: as in the file]
     #[arg(long, value_name = "N", value_parser = positive_count)]
     photons: Option<u64>,
-    /// The float type that photons are followed in
-    #[arg(long, default_value = "f32")]
-    precision: PrecisionFlag,
+    #[command(flatten)]
+    precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
 }
@@ -39,8 +38,8 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         .samples(*photons)
         .or(scene.photons)
         .ok_or_else(|| Failure::Input(format!("{} has no photons; give --photons", path.display())))?;
-    let job =
-        scene.problem.clone().with_precision(precision.precision()).job(Seed::new(common.seed), photons)?;
+    let chosen = precision.apply(scene.problem.clone(), SensorProblem::with_precision);
+    let job = chosen.job(Seed::new(common.seed), photons)?;
     spare_inputs(
         &scene.files,
         common.out.as_deref(),
@@ -99,7 +98,7 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         json!({ "source": best, "position": sources.row(best).to_vec(), "log_likelihood": log_likelihood, "brightness": brightness })
     });
     let report = Report {
-        settings: json!({ "file": path.to_string_lossy(), "photons": photons, "precision": precision.name() }),
+        settings: json!({ "file": path.to_string_lossy(), "photons": photons, "precision": precision_name(chosen.precision()) }),
         results: json!({
             "steps": light.steps,
             "photons": light.photons,

@@ -54,7 +54,47 @@ impl Scaling {
     }
 }
 
+/// The rows that a column's median and spread are taken from.
+const SAMPLED_ROWS: usize = 1000;
+
+/// A column is centred if its median is farther from 0 than this many times its spread. Up to there, `f32` has 30,000
+/// numbers within the spread.
+const FARTHEST_CENTRE: f64 = 256.0;
+
 impl Fitted {
+    /// What `f32` needs to resolve a table, if anything: a shift of the columns that lie far from 0, and one power of two
+    /// for all where the numbers are tiny or huge. Neither changes which rows are near each other.
+    pub(crate) fn for_f32(table: ArrayView2<'_, f64>) -> Option<Self> {
+        if table.is_empty() || !table.iter().all(|value| value.is_finite()) {
+            return None;
+        }
+        let (rows, count) = (table.nrows(), table.nrows().min(SAMPLED_ROWS));
+        // The quartiles keep a few stray rows, such as zeros for unknown values, from hiding how narrow the rest are.
+        let summaries = Vec::from_iter(table.columns().into_iter().map(|column| {
+            let mut sorted = Vec::from_iter((0..count).map(|index| column[index * rows / count]));
+            sorted.sort_by(f64::total_cmp);
+            let spreads = [count / 4, count / 20, 0].map(|cut| sorted[count - 1 - cut] - sorted[cut]);
+            (sorted[count / 2], spreads.into_iter().find(|&spread| spread > 0.0))
+        }));
+        let widest = summaries.iter().filter_map(|summary| summary.1).reduce(f64::max);
+        let origins = Vec::from_iter(summaries.iter().map(|&(median, spread)| {
+            let is_far = spread.or(widest).is_some_and(|spread| median.abs() > FARTHEST_CENTRE * spread);
+            if is_far { median } else { 0.0 }
+        }));
+        let offsets = table.indexed_iter().map(|((_, column), value)| (value - origins[column]).abs());
+        let unit = match offsets.fold(0.0, f64::max) {
+            largest if largest == 0.0 || (1e-33..=f32::MAX.into()).contains(&largest) => 1.0,
+            largest => libm::scalbn(1.0, libm::ilogb(largest)),
+        };
+        (unit != 1.0 || origins.iter().any(|&origin| origin != 0.0))
+            .then(|| Self { kind: Scaling::None, units: vec![unit; origins.len()], origins })
+    }
+
+    /// What a distance of 1 between scaled rows is reported as. Without a scaling, distances are in the table's own units.
+    pub(crate) fn unit_distance(&self) -> f64 {
+        if self.kind == Scaling::None { self.units[0] } else { 1.0 }
+    }
+
     /// From the scaling by range, under which no square overflows.
     fn standardized(mut self, table: ArrayView2<'_, f64>) -> Self {
         let mean_of = |term: &dyn Fn(usize, f64) -> f64| {
@@ -85,8 +125,7 @@ impl Fitted {
     }
 
     pub(crate) fn fits(&self, columns: usize) -> bool {
-        self.kind != Scaling::None
-            && [self.origins.len(), self.units.len()] == [columns; 2]
+        [self.origins.len(), self.units.len()] == [columns; 2]
             && self.units.iter().all(|&unit| unit >= 0.0)
     }
 }

@@ -27,6 +27,7 @@ pub mod integral;
 pub mod neutron;
 pub mod option;
 pub mod photon;
+mod precision;
 mod settings;
 mod vector;
 

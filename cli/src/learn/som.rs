@@ -75,6 +75,9 @@ struct TrainingFlags {
     /// Give each column variance 1 (standard) or the range 0 to 1
     #[arg(long, default_value = "none")]
     scale: ScaleFlag,
+    /// Round the numbers to f32 as they are, without centring the columns that lie far from 0
+    #[arg(long, conflicts_with = "scale")]
+    uncentred: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -112,6 +115,7 @@ impl Arguments {
                 require_columns(&self.data, &data, "the map", map.weights().dim().2, map.column_names())?;
                 map.samples(&data.values)
             }
+            None if self.training.uncentred => Samples::new(data.values.mapv(|value| value as f32)),
             None => Samples::scaled(&data.values, self.training.scale.scaling()),
         };
         let samples = samples.map_err(|error| Failure::of_file(&self.data, error))?;
@@ -165,6 +169,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "smoothing_epochs": training.smoothing_epochs,
             "start_radius": problem.radius(0),
             "end_radius": training.end_radius,
+            "uncentred": training.uncentred,
             "start": name_of(training.start),
         })
     });

@@ -10,7 +10,8 @@ mod sweep;
 mod voxel;
 
 use crate::failure::Failure;
-use crate::options::{Common, PrecisionFlag, positive_count};
+use crate::options::{Common, PrecisionChoice, positive_count, precision_name};
+use astragal_gpu_runtime::Precision;
 use astragal_montecarlo::photon::Detector;
 use serde_json::{Value, json};
 use std::path::PathBuf;
@@ -40,9 +41,8 @@ pub(crate) struct Arguments {
     /// Give every bin a standard error, as the totals have
     #[arg(long)]
     bin_errors: bool,
-    /// The float type that photons are followed in
-    #[arg(long, default_value = "f32")]
-    precision: PrecisionFlag,
+    #[command(flatten)]
+    precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
 }
@@ -59,12 +59,13 @@ impl Arguments {
         self.sweep.is_none() || self.fluence
     }
 
-    /// With the photons of each of the file's runs.
-    fn settings(&self, photons: &[u64]) -> Value {
+    /// With the photons of each of the file's runs. The precision is `f64` if that of any run is.
+    fn settings(&self, photons: &[u64], precisions: impl IntoIterator<Item = Precision>) -> Value {
+        let widest = precisions.into_iter().find(|&precision| precision == Precision::F64).unwrap_or_default();
         json!({
             "file": self.file.to_string_lossy(),
             "photons": photons,
-            "precision": self.precision.name(),
+            "precision": precision_name(widest),
             "bin_errors": self.bin_errors,
             "time_bins": self.time_bins,
             "time_step": self.time_step,

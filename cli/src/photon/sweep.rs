@@ -6,7 +6,7 @@ use crate::failure::Failure;
 use crate::running::Task;
 use crate::solving::{Solving, estimate_cells, spare_inputs};
 use astragal_files::{csv_cell, write_whole};
-use astragal_gpu_runtime::{Digest, Estimate, Hasher, Job};
+use astragal_gpu_runtime::{Digest, Estimate, Hasher, Job, Precision};
 use astragal_montecarlo::Error;
 use astragal_montecarlo::photon::Detections;
 use serde_json::{Value, json};
@@ -18,6 +18,7 @@ const SHOWN: usize = 5;
 /// What a sweep needs of one set's result.
 pub(super) struct Run<'r> {
     pub photons: u64,
+    pub precision: Precision,
     pub totals: Vec<(&'static str, Estimate)>,
     pub detections: &'r Detections,
     pub digest: Digest,
@@ -86,9 +87,10 @@ impl Sweep<'_> {
         }
         let (printed, mut digests) = (solving.summarise(&text), Hasher::new());
         runs.iter().for_each(|run| _ = digests.digest(run.digest));
+        let settings = arguments.settings(&[self.photons], runs.iter().map(|run| run.precision));
         let results = json!({ "runs": runs.into_iter().map(|run| run.report).collect::<Value>() });
         written.and(printed).and(solving.finish(
-            arguments.settings(&[self.photons]),
+            settings,
             digests.finish(),
             results,
         ))

@@ -90,11 +90,39 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 given.finish()?,
             )
         }
-        _ => match arguments.precision.unwrap_or(PrecisionFlag::F32) {
+        _ => match arguments.precision.map_or_else(|| resolving_precision(arguments), Ok)? {
             PrecisionFlag::F32 => floats::<f32>(arguments),
             PrecisionFlag::F64 => floats::<f64>(arguments),
         },
     }
+}
+
+/// `f32` if the values lie within its range, and spread over thousands of its numbers.
+fn resolving_precision(arguments: &Arguments) -> Result<PrecisionFlag, Failure> {
+    let mut given = arguments.parameters();
+    let mut real = |name, default| given.real(name, Some(default));
+    let resolves = |spread: f64, centre: f64| {
+        spread == 0.0 || ((1e-30..=1e30).contains(&spread) && spread >= 1e-3 * centre.abs())
+    };
+    let suits_f32 = match arguments.kind() {
+        Kind::Uniform => {
+            let low = real("low", 0.0)?;
+            resolves(real("high", 1.0)? - low, low)
+        }
+        Kind::Normal => resolves(real("std", 1.0)?, real("mean", 0.0)?),
+        Kind::LogNormal => {
+            let (mu, sigma) = (real("mu", 0.0)?.abs(), real("sigma", 1.0)?);
+            resolves(sigma, mu.max(1.0)) && mu + 7.0 * sigma < 85.0
+        }
+        Kind::Exponential => resolves(1.0 / real("rate", 1.0)?, 0.0),
+        Kind::Gamma => {
+            // Below this shape, many values underflow to 0.
+            let (alpha, scale) = (real("alpha", 1.0)?, real("scale", 1.0)?);
+            alpha >= 0.1 && resolves(alpha.sqrt() * scale, alpha * scale)
+        }
+        _ => true,
+    };
+    Ok(if suits_f32 { PrecisionFlag::F32 } else { PrecisionFlag::F64 })
 }
 
 fn floats<F: Float + Stored + NpyElement + Widen>(arguments: &Arguments) -> Result<(), Failure> {

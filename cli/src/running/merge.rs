@@ -20,6 +20,9 @@ pub(crate) struct Arguments {
     /// Print one JSON object in place of the summary
     #[arg(long)]
     json: bool,
+    /// Flags to add to the shards' command, such as a setting whose default has changed since they were run
+    #[arg(last = true, value_name = "FLAGS")]
+    added: Vec<OsString>,
 }
 
 fn of_the_problem(words: impl IntoIterator<Item = String>) -> Vec<String> {
@@ -60,7 +63,7 @@ pub(crate) fn explain(error: clap::Error) -> Failure {
 }
 
 /// The command line that reports the merged shards.
-pub(crate) fn command_line(Arguments { files, out, json }: &Arguments) -> Result<Vec<OsString>, Failure> {
+pub(crate) fn command_line(Arguments { files, out, json, added }: &Arguments) -> Result<Vec<OsString>, Failure> {
     let files = files.iter().flat_map(|path| shards_at(path)).collect::<Vec<_>>();
     let mut words = serde_json::from_str(&Checkpoint::read_note(&files[0])?)
         .map_or(Vec::new(), |words: Vec<String>| of_the_problem(words))
@@ -72,6 +75,7 @@ pub(crate) fn command_line(Arguments { files, out, json }: &Arguments) -> Result
     let mut line = Vec::from(["astragal", &command, "--device=cpu"].map(OsString::from));
     line.extend(files.iter().map(|file| flag("--merged=", file)));
     line.extend(out.iter().map(|folder| flag("--out=", folder)).chain(json.then(|| "--json".into())));
+    line.extend(added.iter().cloned());
     line.extend(words.map(OsString::from));
     Ok(line)
 }

@@ -43,7 +43,8 @@ impl Som {
         self.grid
     }
 
-    /// Indexed by the node's row and column, and the data's column. They are in the units of the [scaling](Self::scaling).
+    /// Indexed by the node's row and column, and the data's column. They are [scaled and centred](Samples::scaled)
+    /// as the rows were; [`prototypes`](Self::prototypes) undoes that.
     pub fn weights(&self) -> ArrayView3<'_, f32> {
         let shape = (self.grid.rows(), self.grid.columns(), self.columns());
         ArrayView3::from_shape(shape, &self.contents.weights).expect("each node has a weight")
@@ -178,7 +179,11 @@ impl Som {
         &self.contents.weights[node * self.columns()..][..self.columns()]
     }
 
+    pub(super) fn unit_distance(&self) -> f64 {
+        self.contents.scaling.as_ref().map_or(1.0, Fitted::unit_distance)
+    }
+
     fn distance(&self, node: usize, row: &[f32]) -> f64 {
-        squared_distance(row, self.weight(node)).sqrt()
+        squared_distance(row, self.weight(node)).sqrt() * self.unit_distance()
     }
 }

@@ -106,7 +106,9 @@ impl Job for Matching<'_> {
     }
 
     fn output(&self, rows: Vec<Match>, unfinished: Vec<Match>) -> Result<MatchResult> {
-        Ok(MatchResult { grid: self.map.grid(), rows: if rows.is_empty() { unfinished } else { rows } })
+        let mut rows = if rows.is_empty() { unfinished } else { rows };
+        rows.iter_mut().for_each(|row| row.distance *= self.map.unit_distance());
+        Ok(MatchResult { grid: self.map.grid(), rows })
     }
 }
 

@@ -71,18 +71,12 @@ impl<'d> Samples<'d> {
         })
     }
 
-    /// Scales a table, and then rounds it to `f32`. A map remembers the scaling that it has learnt under, and takes new rows
-    /// only through [`Som::samples`](super::Som::samples).
+    /// Scales a table, and then rounds it to `f32`. Even with [`Scaling::None`], columns that lie far from 0 are centred,
+    /// and tiny or huge numbers get another unit, so that `f32` resolves them. A map remembers all that, and takes new
+    /// rows only through [`Som::samples`](super::Som::samples).
     pub fn scaled<'a>(table: impl AsArray<'a, f64, Ix2>, scaling: Scaling) -> Result<Self> {
         let table = table.into();
-        let vanishes = |value: &f64| value.abs() < f32::MIN_POSITIVE.into();
-        require!(
-            scaling != Scaling::None
-                || !table.iter().all(vanishes)
-                || table.iter().all(|&value| value == 0.0),
-            "all numbers are too small for f32, unless they are scaled"
-        );
-        Self::under(table, scaling.fit(table)?)
+        Self::under(table, scaling.fit(table)?.or_else(|| Fitted::for_f32(table)))
     }
 
     /// The scaling fits the table's columns.

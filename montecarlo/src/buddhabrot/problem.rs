@@ -1,6 +1,7 @@
 //! A validated picture, and its job.
 
 use super::{BuddhabrotResult, orbit};
+use crate::precision::{f32_if, resolves};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Hasher, Job, Precision, Seed};
 use astragal_kernel::Kernel;
@@ -37,7 +38,7 @@ pub struct BuddhabrotProblem {
     size: [u32; 2],
     limits: [u32; 3],
     least: u32,
-    precision: Precision,
+    precision: Option<Precision>,
 }
 
 impl BuddhabrotProblem {
@@ -65,7 +66,7 @@ impl BuddhabrotProblem {
                 "a limit must be 2 to {MOST_ITERATIONS} iterations, not {limit}"
             )));
         }
-        Ok(Self { window, size, limits, least: 0, precision: Precision::F32 })
+        Ok(Self { window, size, limits, least: 0, precision: None })
     }
 
     /// This problem without the orbits that escape in fewer iterations. Those make a haze around the figure.
@@ -79,10 +80,19 @@ impl BuddhabrotProblem {
         }
     }
 
-    /// This problem in another precision. The default, `f32`, cannot tell pixels apart that are closer than about 2e-7.
+    /// Sets the [precision](Self::precision).
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the pixels, and else `f64`.
+    pub fn precision(&self) -> Precision {
+self.precision.unwrap_or_else(|| {
+// An orbit is rounded as numbers near 1 are, wherever it is.
+let tells_apart = |(low, high): (f64, f64), pixels: u32| resolves((high - low) / f64::from(pixels), 1.0);
+f32_if(tells_apart(self.window.real, self.size[0]) && tells_apart(self.window.imaginary, self.size[1]))
+})
     }
 
     /// Follows the orbits of this many points.
@@ -99,7 +109,7 @@ impl BuddhabrotProblem {
         if points == 0 {
             return Err(Error::Invalid("the number of points must be at least 1".into()));
         }
-        let Self { window, size, limits, least, precision } = *self;
+        let (Self { window, size, limits, least, .. }, precision) = (self.clone(), self.precision());
         let mut ascending = limits;
         ascending.sort_unstable();
         let supply = if precision == Precision::F32 { orbit::supply::<f32> } else { orbit::supply::<f64> };
@@ -121,6 +131,6 @@ impl BuddhabrotProblem {
     pub fn kernel(&self) -> Result<Kernel> {
         static SINGLE: LazyLock<astragal_kernel::Result<Kernel>> = LazyLock::new(orbit::trace::<f32>);
         static DOUBLE: LazyLock<astragal_kernel::Result<Kernel>> = LazyLock::new(orbit::trace::<f64>);
-        Ok(if self.precision == Precision::F32 { SINGLE.clone()? } else { DOUBLE.clone()? })
+        Ok(if self.precision() == Precision::F32 { SINGLE.clone()? } else { DOUBLE.clone()? })
     }
 }

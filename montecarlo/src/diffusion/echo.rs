@@ -1,7 +1,8 @@
 //! What a walker gives at each echo: the cosine of its phase, times what relaxation has left.
 
 use super::DiffusionProblem;
-use super::phase::{Encoding, Moments};
+use super::phase::{Encoding, Moments, stacked};
+use super::steps::{Pace, Schedule};
 use super::walls::Real;
 use crate::settings::{Settings, table};
 use crate::vector::of_parts;
@@ -17,8 +18,10 @@ pub(super) const SIGNALS: &str = "signals";
 const MOST_ECHO_STEPS: usize = 500;
 
 pub(super) struct Tables<F: Real> {
+    measurements: u32,
+    /// By level and step, and by moment.
     weights: Arc<Buffer<F>>,
-    /// In turns.
+    /// By level and measurement, in turns.
     factors: Arc<Buffer<F>>,
     /// In turns per metre, if any gradient is unbalanced.
     remainders: Option<Arc<Buffer<f64>>>,
@@ -29,7 +32,7 @@ pub(super) struct Tables<F: Real> {
 struct Relaxation<F: Real> {
     /// For each measurement: the logarithm of its weight outside and inside, and the rank of its echo's step.
     table: Arc<Buffer<F>>,
-    /// Where walkers change their compartment: the steps after which there is an echo, and an end mark.
+    /// Where walkers change their compartment: the steps of level 0 after which there is an echo, and an end mark.
     echo_steps: Option<Arc<Buffer<u32>>>,
 }
 
@@ -39,11 +42,12 @@ pub(super) fn slowest_rate(problem: &DiffusionProblem) -> f64 {
 }
 
 impl<F: Real> Tables<F> {
-    pub(super) fn new(problem: &DiffusionProblem) -> Result<Self> {
-        let Encoding { weights, factors, remainders } =
-            Encoding::new(&problem.protocol, problem.steps as usize)?;
-        let remainders = Vec::from_iter(remainders.iter().map(|vector| vector.map(|part| part / TAU)));
+    pub(super) fn new(problem: &DiffusionProblem, schedule: &Schedule, encodings: Vec<Encoding>) -> Result<Self> {
+        let remainders = Vec::from_iter(encodings[0].remainders.iter().map(|vector| vector.map(|part| part / TAU)));
+        let [weights, factors] = stacked(&encodings);
+        drop(encodings);
         Ok(Self {
+            measurements: remainders.len() as u32,
             weights: Arc::new(Buffer::from_array(&Device::cpu(), &weights)?),
             factors: Arc::new(Buffer::from_array(
                 &Device::cpu(),
@@ -55,19 +59,19 @@ impl<F: Real> Tables<F> {
                 .then(|| table(&remainders))
                 .transpose()?,
             relaxation: (problem.compartments[0].t2 != problem.compartments[1].t2)
-                .then(|| Relaxation::new(problem))
+                .then(|| Relaxation::new(problem, schedule.base))
                 .transpose()?,
         })
     }
 }
 
 impl<F: Real> Relaxation<F> {
-    fn new(problem: &DiffusionProblem) -> Result<Self> {
+    fn new(problem: &DiffusionProblem, steps: u32) -> Result<Self> {
         let (times, duration) = (
             problem.protocol.measurements.iter().map(|measurement| measurement.echo_time),
             problem.protocol.duration(),
         );
-        let step_of = |time: f64| (time / duration * f64::from(problem.steps)).round().max(1.0) as u32;
+        let step_of = |time: f64| (time / duration * f64::from(steps)).round().max(1.0) as u32;
         let mut steps = Vec::from_iter(times.clone().map(step_of).chain([u32::MAX]));
         steps.sort_unstable();
         steps.dedup();
@@ -98,12 +102,13 @@ struct Residence<F> {
 pub(super) struct Echo<'a, F: Real> {
     settings: &'a Settings,
     tables: &'a Tables<F>,
+    pace: &'a Pace<'a>,
     moments: Moments<F>,
     residence: Option<Residence<F>>,
 }
 
 impl<'a, F: Real> Echo<'a, F> {
-    pub(super) fn new(settings: &'a Settings, tables: &'a Tables<F>) -> Self {
+    pub(super) fn new(settings: &'a Settings, tables: &'a Tables<F>, pace: &'a Pace<'a>) -> Self {
         let (k, echo_steps) =
             (&settings.k, tables.relaxation.as_ref().and_then(|relaxation| relaxation.echo_steps.as_ref()));
         let residence = echo_steps.map(|steps| Residence {
@@ -112,14 +117,15 @@ impl<'a, F: Real> Echo<'a, F> {
             steps_inside: k.var(0u32),
             shares: k.local(steps.len()),
         });
-        Self { settings, tables, moments: Moments::new(settings, tables.weights.shape()[1]), residence }
+        Self { settings, tables, pace, moments: Moments::new(settings, tables.weights.shape()[1]), residence }
     }
 
     pub(super) fn add_step(&self, step: Val<u32>, displacement: Vec3<F>, is_inside: Val<bool>) {
-        self.moments.add(self.settings.table("step weights", &self.tables.weights), step, displacement);
+        let weights = self.settings.table("step weights", &self.tables.weights);
+        self.moments.add(weights, self.pace.first_row + step, displacement);
         if let Some(Residence { echo_steps, next, steps_inside, shares }) = self.residence {
             steps_inside.update(|steps| steps + is_inside.cast::<u32>());
-            self.settings.k.when(echo_steps.get([next.get()]).eq(step + 1), || {
+            self.settings.k.when((echo_steps.get([next.get()]) << self.pace.level).eq(step + 1), || {
                 shares.set(next.get(), steps_inside.get().cast::<F>() / (step + 1).cast::<F>());
                 next.update(|next| next + 1);
             });
@@ -130,7 +136,8 @@ impl<'a, F: Real> Echo<'a, F> {
     pub(super) fn score(&self, start: Vec3<f64>, started_inside: Val<bool>) {
         let (settings, k, tables) = (self.settings, &self.settings.k, self.tables);
         let factors = settings.table("phase factors", &tables.factors);
-        let (count, signals) = (factors.extent(0), k.weights(SIGNALS, 4 * factors.extent(0)));
+        let count = settings.exact("measurements", tables.measurements);
+        let signals = k.weights(SIGNALS, 4 * count);
         // Neighbours start at different measurements, so that they do not wait for one bin.
         let first = k.item().cast::<u32>() % count;
         k.for_range(first, first + count, |turn: Val<u32>| {
@@ -140,7 +147,7 @@ impl<'a, F: Real> Echo<'a, F> {
                 let turns = start.dot(of_parts(|axis| remainders.get([measurement, Val::new(axis as u32)])));
                 (turns - turns.floor()).cast::<F>()
             }));
-            self.moments.add_to(phase, factors, measurement);
+            self.moments.add_to(phase, factors, self.pace.level * count + measurement);
             let weight = tables.relaxation.as_ref().map_or(Val::from(1.0), |relaxation| {
                 let table = settings.table("relaxation", &relaxation.table);
                 let [outside, inside, echo] =

@@ -3,6 +3,8 @@
 //! A [`DiffusionProblem`] puts walkers in a [`Substrate`], which may be a [`Mesh`], and measures them with a
 //! [`Protocol`]. [`DiffusionScene::read`] reads all that from a scene.
 
+mod bias;
+mod curvature;
 mod domain;
 mod echo;
 mod mesh;
@@ -14,7 +16,9 @@ mod result;
 mod scene;
 mod schemes;
 mod start;
+mod steps;
 mod substrate;
+mod survey;
 mod walk;
 mod walls;
 

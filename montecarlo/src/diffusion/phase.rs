@@ -10,7 +10,7 @@ use crate::settings::Settings;
 use crate::vector::{Point, of_parts};
 use crate::{Error, Result};
 use astragal_kernel::{Array, Local, Tracer, Val, Var, Vec3};
-use ndarray::Array2;
+use ndarray::{Array2, s};
 
 /// Their moments fit a kernel's local arrays.
 const MOST_MOMENTS: usize = 500;
@@ -88,6 +88,21 @@ impl Encoding {
         });
         Ok(Self { weights, factors, remainders })
     }
+}
+
+/// The weights of several encodings, one below the other, and likewise their factors. Zeros stand for moments that an
+/// encoding lacks.
+pub(super) fn stacked(encodings: &[Encoding]) -> [Array2<f64>; 2] {
+    [|encoding| &encoding.weights, |encoding| &encoding.factors].map(|part: fn(&Encoding) -> &Array2<f64>| {
+        let tables = || encodings.iter().map(part);
+        let width = tables().map(Array2::ncols).max().unwrap_or(0);
+        let (mut stack, mut first) = (Array2::zeros((tables().map(Array2::nrows).sum(), width)), 0);
+        for table in tables() {
+            stack.slice_mut(s![first..first + table.nrows(), ..table.ncols()]).assign(table);
+            first += table.nrows();
+        }
+        stack
+    })
 }
 
 fn last_value(course: &Course) -> f64 {

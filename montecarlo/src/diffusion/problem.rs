@@ -1,5 +1,7 @@
 //! A validated problem, and its job.
 
+use super::bias::StepBias;
+use super::steps::{MOST_STEPS, Schedule};
 use super::substrate::Form;
 use super::walls::skin;
 use super::{DiffusionResult, Protocol, Start, Substrate, walk};
@@ -9,8 +11,6 @@ use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
 
 /// Rises with each change to the bits of a result.
 const REVISION: u64 = 1;
-
-const MOST_STEPS: u32 = 10_000_000;
 
 /// The points of all trajectories, and the walkers whose positions are kept.
 const MOST_POINTS: u64 = 50_000_000;
@@ -71,14 +71,16 @@ pub struct DiffusionProblem {
     pub(super) permeability: f64,
     pub(super) start: Start,
     pub(super) protocol: Protocol,
-    pub(super) steps: u32,
+    /// Chosen if there are none, as the precision is.
+    pub(super) steps: Option<u32>,
     pub(super) positions: bool,
     pub(super) trajectories: u64,
-    precision: Precision,
+    pub(super) precision: Option<Precision>,
 }
 
 impl DiffusionProblem {
-    /// With one liquid on both sides of walls that reflect, and 1,000 steps.
+    /// With one liquid on both sides of walls that reflect. The steps are chosen so that their bias is below the standard
+    /// error: the more walkers there are, the more steps the later ones take.
     pub fn new(substrate: Substrate, liquid: Compartment, start: Start, protocol: Protocol) -> Result<Self> {
         liquid.validate("the liquid")?;
         start.validate(&substrate)?;
@@ -88,10 +90,10 @@ impl DiffusionProblem {
             permeability: 0.0,
             start,
             protocol,
-            steps: 1000,
+            steps: None,
             positions: false,
             trajectories: 0,
-            precision: Precision::F32,
+            precision: None,
         })
     }
 
@@ -109,10 +111,10 @@ impl DiffusionProblem {
         Ok(Self { permeability, ..self })
     }
 
-    /// Divides the walk into up to 1e7 steps.
+    /// Gives every walker this many steps, up to 1e7. [`steps_needed`](Self::steps_needed) tells whether they are enough.
     pub fn with_steps(self, steps: u32) -> Result<Self> {
         match steps {
-            1..=MOST_STEPS => Ok(Self { steps, ..self }),
+            1..=MOST_STEPS => Ok(Self { steps: Some(steps), ..self }),
             _ => Err(Error::Invalid(format!("the steps must be from 1 to {MOST_STEPS}, not {steps}"))),
         }
     }
@@ -123,16 +125,17 @@ impl DiffusionProblem {
         Self { positions, ..self }
     }
 
-    /// Keeps the position of the first walkers after each step: up to 5e7 points in all.
+    /// Keeps the position of the first walkers after each step, or where the steps are chosen, after each thousandth of
+    /// the time. There may be up to 5e7 points in all.
     #[must_use]
     pub fn with_trajectories(self, walkers: u64) -> Self {
         Self { trajectories: walkers, ..self }
     }
 
-    /// This problem in another precision than `f32`, which needs a stride to be at least 3e-5 of the box.
+    /// Sets the precision. By default it is `f32` where a step is at least 3e-5 of the box or the shape, and else `f64`.
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
     }
 
     /// The substrate.
@@ -145,23 +148,28 @@ impl DiffusionProblem {
         &self.protocol
     }
 
-    /// The steps of each walker.
-    pub fn steps(&self) -> u32 {
+    /// The steps of each walker, if they have been set.
+    pub fn steps(&self) -> Option<u32> {
         self.steps
     }
 
-    /// The length of a step outside and inside, in metres. It should be well below the size of what it explores.
-    pub fn strides(&self) -> [f64; 2] {
-        self.compartments.map(|liquid| {
-            (6.0 * liquid.diffusivity * self.protocol.duration() / f64::from(self.steps)).sqrt()
-        })
+    /// The steps that each of so many walkers needs for the bias to be within their standard error. It takes a short walk
+    /// on the CPU to measure the pores.
+    pub fn steps_needed(&self, walkers: u64) -> Result<u64> {
+        Ok(StepBias::new(self)?.steps_needed(walkers))
+    }
+
+    /// The length of a step outside and inside, in metres, in a walk of so many steps.
+    pub fn strides(&self, steps: u32) -> [f64; 2] {
+        self.compartments
+            .map(|liquid| (6.0 * liquid.diffusivity * self.protocol.duration() / f64::from(steps)).sqrt())
     }
 
     /// The probability that a walker gets through a wall that it meets from outside, and from inside (Lee, Fieremans and
     /// Novikov 2021). They keep a uniform density uniform.
-    pub(super) fn crossing_chances(&self) -> [f64; 2] {
+    pub(super) fn crossing_chances(&self, steps: u32) -> [f64; 2] {
         let [outside, inside] = [0, 1].map(|side| {
-            2.0 / 3.0 * self.permeability * self.strides()[side] / self.compartments[side].diffusivity
+            2.0 / 3.0 * self.permeability * self.strides(steps)[side] / self.compartments[side].diffusivity
         });
         [outside, inside].map(|chance| chance / (1.0 + outside.midpoint(inside)).max(outside).max(inside))
     }
@@ -177,29 +185,31 @@ impl DiffusionProblem {
         seed: Seed,
         walkers: u64,
     ) -> Result<impl Job<Output = DiffusionResult, Error = Error> + use<>> {
-        let points = self.trajectories.min(walkers).saturating_mul(u64::from(self.steps) + 1);
+        let (schedule, encodings) = Schedule::new(self, walkers)?;
+        let points = self.trajectories.min(walkers).saturating_mul(u64::from(schedule.base) + 1);
         if walkers == 0 || points > MOST_POINTS || (self.positions && walkers > MOST_POINTS) {
             return Err(Error::Invalid(format!(
                 "there must be a walker, and at most {MOST_POINTS} positions, and as many points of trajectories, can be kept"
             )));
         }
-        let (kernel, arguments) = match self.precision {
-            Precision::F32 => self
-                .require_resolution(skin::<f32>(), "; use f64, or fewer steps")
-                .and_then(|()| walk::trace::<f32>(self))?,
-            Precision::F64 => {
-                self.require_resolution(skin::<f64>(), "").and_then(|()| walk::trace::<f64>(self))?
-            }
+        let (kernel, arguments) = match schedule.precision {
+            Precision::F32 => walk::trace::<f32>(self, &schedule, encodings, false)?,
+            Precision::F64 => walk::trace::<f64>(self, &schedule, encodings, false)?,
         };
         let (job, problem) =
             (kernel.job(seed, 0..walkers).step_limit(u32::MAX).arguments(&arguments), self.clone());
-        Ok(job.into_solver(REVISION, self.fingerprint(), move |tallies| {
-            DiffusionResult::new(&problem, &tallies)
+        Ok(job.into_solver(REVISION, self.fingerprint(schedule.precision), move |tallies| {
+            DiffusionResult::new(&problem, &schedule, &tallies)
         }))
     }
 
-    fn require_resolution(&self, skin: f64, advice: &str) -> Result<()> {
-        let (built, [outside, inside]) = (&self.substrate.0, self.strides());
+    /// An error unless a step is far longer than rounding errors.
+    pub(super) fn require_resolution(&self, steps: u32, precision: Precision) -> Result<()> {
+        let (skin, advice) = match precision {
+            Precision::F32 => (skin::<f32>(), "; use f64, or fewer steps"),
+            Precision::F64 => (skin::<f64>(), ""),
+        };
+        let (built, [outside, inside]) = (&self.substrate.0, self.strides(steps));
         let shape =
             if let Form::Quadric(quadric) = &built.form { quadric.size() * built.frame.unit } else { 0.0 };
         let size = built.domain.size().into_iter().filter(|side| side.is_finite()).fold(shape, f64::max);
@@ -211,16 +221,16 @@ impl DiffusionProblem {
         }
     }
 
-    fn fingerprint(&self) -> Digest {
+    fn fingerprint(&self, precision: Precision) -> Digest {
         let mut hasher = Hasher::new();
         hasher.digest(self.substrate.0.digest).float(self.permeability);
         self.protocol.hash(&mut hasher);
         self.compartments.iter().for_each(|liquid| _ = hasher.float(liquid.diffusivity).float(liquid.t2));
         let counts = [
-            self.steps.into(),
+            self.steps.unwrap_or(0).into(),
             self.trajectories,
             self.positions.into(),
-            (self.precision == Precision::F64).into(),
+            (precision == Precision::F64).into(),
             self.start.compartment().map_or(2, u64::from),
         ];
         counts.into_iter().for_each(|count| _ = hasher.integer(count));

@@ -1,9 +1,10 @@
 //! The signals, and where the walkers went.
 
 use super::echo::{SIGNALS, slowest_rate};
+use super::steps::Schedule;
 use super::{DiffusionProblem, walk};
 use crate::Result;
-use astragal_gpu_runtime::{Digest, Estimate};
+use astragal_gpu_runtime::{Digest, Estimate, Precision};
 use astragal_kernel::Tallies;
 use ndarray::{Array2, Array3, s};
 
@@ -13,6 +14,13 @@ use ndarray::{Array2, Array3, s};
 pub struct DiffusionResult {
     /// The walkers followed.
     pub walkers: u64,
+    /// The steps of the first walker and of the last. They differ only where they were chosen.
+    pub steps: [u32; 2],
+    /// The factor by which the errors have been widened to cover the bias of chosen steps. It is 1 unless more steps were
+    /// needed than the limits allow.
+    pub widening: f64,
+    /// The float type that the walkers were followed in.
+    pub precision: Precision,
     /// One for each measurement.
     pub signals: Vec<Estimate>,
     /// The walkers that started inside.
@@ -27,7 +35,7 @@ pub struct DiffusionResult {
     pub starts: Array2<f64>,
     /// The same at the end. Walkers are not brought back into a periodic box.
     pub positions: Array2<f64>,
-    /// By walker, by the steps done, and by axis.
+    /// By walker, by time, and by axis.
     pub trajectories: Array3<f64>,
     digest: Digest,
 }
@@ -45,9 +53,10 @@ pub struct Population {
 }
 
 impl DiffusionResult {
-    pub(super) fn new(problem: &DiffusionProblem, tallies: &Tallies) -> Result<Self> {
+    pub(super) fn new(problem: &DiffusionProblem, schedule: &Schedule, tallies: &Tallies) -> Result<Self> {
         let (bins, fates, measurements) =
             (tallies.bins(SIGNALS)?, tallies.bins(walk::FATES)?, &problem.protocol.measurements);
+        let (widening, spread) = (schedule.widening(tallies.items()), tallies.total(walk::SQUARE_DISPLACEMENT)?);
         let walkers = |side: usize| fates.sum(2 * side) + fates.sum(2 * side + 1);
         let signals = |sides: &[usize]| {
             let count = sides.iter().map(|&side| walkers(side)).sum::<f64>();
@@ -60,7 +69,7 @@ impl DiffusionResult {
                         / count
                 });
                 let value = 2.0 * half - 1.0;
-                let error = ((square - value * value).max(0.0) / (count - 1.0)).sqrt();
+                let error = widening * ((square - value * value).max(0.0) / (count - 1.0)).sqrt();
                 Estimate { value, error }
                     .scaled(libm::exp(-measurements[index].echo_time * slowest_rate(problem)))
             };
@@ -82,14 +91,17 @@ impl DiffusionResult {
             records(walk::POSITIONS, problem.positions, 6)?,
             records(walk::TRAJECTORIES, problem.trajectories > 0, 3)?,
         );
-        let shape = (problem.trajectories.min(tallies.items()) as usize, problem.steps as usize + 1, 3);
+        let shape = (problem.trajectories.min(tallies.items()) as usize, schedule.base as usize + 1, 3);
         Ok(Self {
             walkers: tallies.items(),
+            steps: schedule.ends(tallies.items()),
+            widening,
+            precision: schedule.precision,
             signals: signals(&[0, 1]),
             inside: population(1),
             outside: population(0),
-            mean_square_displacement: tallies.total(walk::SQUARE_DISPLACEMENT)?,
-            shortened_steps: tallies.total(walk::SHORTENED)?.value / f64::from(problem.steps),
+            mean_square_displacement: Estimate { error: widening * spread.error, ..spread },
+            shortened_steps: tallies.total(walk::SHORTENED)?.value / schedule.mean_steps(tallies.items()),
             starts: ends.slice(s![.., ..3]).to_owned(),
             positions: ends.slice(s![.., 3..]).to_owned(),
             trajectories: points.into_shape_with_order(shape).expect("each walker has all its steps"),

@@ -2,7 +2,9 @@
 
 use super::domain::{Faces, NO_AXIS};
 use super::echo::{Echo, Tables};
+use super::phase::Encoding;
 use super::start::place;
+use super::steps::Schedule;
 use super::substrate::Form;
 use super::walls::{self, Ray, Real, Walls};
 use super::{Boundary, DiffusionProblem};
@@ -18,26 +20,31 @@ pub(super) const SHORTENED: &str = "shortened steps";
 pub(super) const SQUARE_DISPLACEMENT: &str = "square displacement";
 pub(super) const POSITIONS: &str = "positions";
 pub(super) const TRAJECTORIES: &str = "trajectories";
+/// Of a survey: each walker's displacement, whether it started inside, and the walls that it met.
+pub(super) const TRIPS: &str = "trips";
 
 /// A step ends where it has met so many walls and faces, as it may in a crevice or along a curve.
 const MOST_BOUNCES: u32 = 100;
 
 const STEPS_AT_A_TIME: u32 = 32;
 
-pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Real>(problem: &DiffusionProblem, schedule: &Schedule, encodings: Vec<Encoding>, is_survey: bool) -> Result<(Kernel, Arguments)> {
     let built = &*problem.substrate.0;
-    let (tables, points) = (Tables::<F>::new(problem)?, problem.start.table::<F>(built)?);
+    let (tables, points) = (Tables::<F>::new(problem, schedule, encodings)?, problem.start.table::<F>(built)?);
     Settings::trace("diffusion walkers", |settings| {
         let (k, rng) = (&settings.k, Stream::for_item(&settings.k, "walker"));
         let (walls, faces) = (walls::trace::<F>(built, settings), built.faces(settings));
         let start = place(settings, &*walls, &faces, problem.start.compartment(), points.as_ref(), &rng);
         let is_permeable = problem.permeability > 0.0 && !matches!(built.form, Form::Free);
+        let pace = schedule.trace(settings);
         let walker = Walker {
             problem,
             settings,
             walls: &*walls,
             faces,
             rng,
+            strides: pace.sides("stride", |steps| problem.strides(steps).map(|stride| stride / built.frame.unit)),
+            chances: pace.sides("crossing chance", |steps| problem.crossing_chances(steps)),
             position: k.var(start.position),
             periods: k.var(start.periods),
             way: k.var(Vec3::ZERO),
@@ -45,14 +52,17 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Argu
             compartment: is_permeable.then(|| k.var(start.is_inside)),
             anchor: k.var(Vec3::ZERO),
             bounces: k.var(0u32),
+            hits: is_survey.then(|| k.var(0u32)),
             shortened: k.total(SHORTENED),
         };
-        let (echo, first) = (Echo::new(settings, &tables), walker.unwrapped());
-        let (step, steps) = (k.var(0u32), settings.exact("steps", problem.steps));
+        let (echo, first) = (Echo::new(settings, &tables, &pace), walker.unwrapped());
+        let (step, steps) = (k.var(0u32), pace.steps);
         let trajectories = (problem.trajectories > 0).then(|| k.records::<f64>(TRAJECTORIES, 3));
-        let mark = || {
+        // All trajectories have the points of level 0.
+        let mark = |done: Val<u32>| {
             trajectories.iter().for_each(|list| {
-                k.when(k.item().lt(settings.exact("trajectories", problem.trajectories)), || {
+                let is_kept = k.item().lt(settings.exact("trajectories", problem.trajectories));
+                k.when(is_kept & (done >> pace.level << pace.level).eq(done), || {
                     list.push(&parts(walker.unwrapped()))
                 })
             })
@@ -61,12 +71,12 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Argu
             echo.add_step(step, walker.position.get() - walker.anchor.get(), walker.is_inside())
         };
         let count = |done: Val<u32>| {
-            mark();
+            mark(done);
             step.set(done);
             k.when(done.ge(steps), || k.finish());
         };
 
-        mark();
+        mark(Val::ZERO);
         if matches!(built.form, Form::Free | Form::Quadric(_)) {
             // Few steps meet anything here, and walkers that keep in step can all be scored at once.
             let whole_step = |step| {
@@ -97,6 +107,10 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem) -> Result<(Kernel, Argu
         if problem.positions {
             k.records::<f64>(POSITIONS, 6).push(&[parts(first), parts(last)].concat());
         }
+        if let Some(hits) = walker.hits {
+            let [x, y, z] = parts(last - first);
+            k.records::<f64>(TRIPS, 5).push(&[x, y, z, start.is_inside.cast(), hits.get().cast()]);
+        }
     })
 }
 
@@ -106,6 +120,9 @@ struct Walker<'a, F> {
     walls: &'a dyn Walls<F>,
     faces: Faces<F>,
     rng: Stream,
+    /// Outside and inside: the length of its steps, and its chance of getting through a wall.
+    strides: [Val<F>; 2],
+    chances: [Val<F>; 2],
     position: Var<Vec3<F>>,
     /// How often it has gone around the periodic box.
     periods: Var<Vec3<F>>,
@@ -116,6 +133,8 @@ struct Walker<'a, F> {
     way: Var<Vec3<F>>,
     anchor: Var<Vec3<F>>,
     bounces: Var<Val<u32>>,
+    /// The walls that it has met in all, in a survey.
+    hits: Option<Var<Val<u32>>>,
     shortened: Total<F>,
 }
 
@@ -125,14 +144,12 @@ impl<F: Real> Walker<'_, F> {
     }
 
     /// Its compartment's among two values, the outer first.
-    fn own(&self, name: &str, values: [f64; 2]) -> Val<F> {
-        let [outside, inside] =
-            [0, 1].map(|side| self.settings.number::<F>(&format!("{name} {side}"), values[side]));
+    fn own(&self, [outside, inside]: [Val<F>; 2]) -> Val<F> {
         self.is_inside().select(inside, outside)
     }
 
     fn stride(&self) -> Val<F> {
-        self.own("stride", self.problem.strides().map(|stride| stride / self.problem.substrate.0.frame.unit))
+        self.own(self.strides)
     }
 
     fn ray(&self) -> Ray<F> {
@@ -197,6 +214,7 @@ impl<F: Real> Walker<'_, F> {
         let (k, ray) = (&self.settings.k, self.ray());
         let normal = self.walls.normal(ray.position);
         self.bounces.update(|bounces| bounces + 1);
+        self.hits.iter().for_each(|hits| hits.update(|hits| hits + 1));
         self.way.set(normal.mul_add(-2.0 * normal.dot(ray.velocity), ray.velocity));
         k.when(self.gets_through(), || {
             let (beyond, is_inside, is_possible) = self.walls.cross(ray, &self.faces);
@@ -207,7 +225,7 @@ impl<F: Real> Walker<'_, F> {
     /// Draws whether it is to get through a wall.
     fn gets_through(&self) -> Val<bool> {
         let draw =
-            |_| self.rng.uniform_open::<F>().lt(self.own("crossing chance", self.problem.crossing_chances()));
+            |_| self.rng.uniform_open::<F>().lt(self.own(self.chances));
         self.compartment.map_or(Val::new(false), draw)
     }
 
@@ -290,9 +308,9 @@ mod tests {
                 .unwrap()
                 .with_permeability(1e-5)
                 .unwrap();
-            astragal_testing::assert_compiles(
-                trace::<f32>(&problem.with_positions(true).with_trajectories(1)).unwrap().0.cuda(),
-            );
+            let problem = problem.with_positions(true).with_trajectories(1);
+            let (schedule, encodings) = Schedule::new(&problem, 10_000).unwrap();
+            astragal_testing::assert_compiles(trace::<f32>(&problem, &schedule, encodings, false).unwrap().0.cuda());
         }
     }
 }

@@ -35,6 +35,7 @@ mod parameters;
 mod placement;
 mod problem;
 mod ray;
+mod resolution;
 mod result;
 mod sample;
 mod scene;

@@ -4,7 +4,8 @@ use super::component::AnyComponent;
 use super::monitor::MOST_BINS;
 use super::placement::{Frame, PREVIOUS, SOURCE};
 use super::transport::{self, Traced};
-use super::{Component, Guide, Monitor, NeutronResult, Placement, Source};
+use super::{Component, Guide, Monitor, NeutronResult, Placement, Source, resolution};
+use crate::precision::f32_if;
 use crate::{Error, Result};
 use astragal_files::excerpt;
 use astragal_gpu_runtime::{Device, Job, Precision, Seed};
@@ -13,7 +14,7 @@ use std::any::Any;
 use std::sync::Arc;
 
 /// Rises with each change to the bits of a result.
-const REVISION: u64 = 1;
+const REVISION: u64 = 2;
 
 const MOST_PARTS: usize = 1000;
 /// More would take many minutes to compile for a GPU.
@@ -31,7 +32,7 @@ pub struct NeutronProblem {
     pub(super) source: Source,
     pub(super) parts: Vec<Part>,
     pub(super) gravity: bool,
-    precision: Precision,
+    precision: Option<Precision>,
 }
 
 #[derive(Debug, Clone)]
@@ -43,6 +44,10 @@ pub(super) struct Part {
 
 impl Part {
     pub(super) fn guide(&self) -> Option<&Guide> {
+        self.component()
+    }
+
+    pub(super) fn component<C: Component>(&self) -> Option<&C> {
         let Role::Component(component) = &self.role else { return None };
         (component.as_ref() as &dyn Any).downcast_ref()
     }
@@ -58,7 +63,7 @@ pub(super) enum Role {
 impl NeutronProblem {
     /// One that has only its source so far, and no gravity.
     pub fn new(source: Source) -> Self {
-        Self { source, parts: Vec::new(), gravity: false, precision: Precision::F32 }
+        Self { source, parts: Vec::new(), gravity: false, precision: None }
     }
 
     /// Adds a component.
@@ -82,10 +87,16 @@ impl NeutronProblem {
         Self { gravity, ..self }
     }
 
-    /// This instrument in another precision than `f32`.
+    /// Sets the [precision](Self::precision).
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the bins, openings and
+    /// samples, and else `f64`. The details of your own components are not looked at.
+    pub fn precision(&self) -> Precision {
+self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
     }
 
     /// The names of its monitors and recorders, in order.
@@ -135,7 +146,7 @@ impl NeutronProblem {
     }
 
     fn trace(&self) -> Result<Traced> {
-        match self.precision {
+        match self.precision() {
             Precision::F32 => {
                 transport::trace::<f32>(self, |component, neutron| component.trace_single(neutron))
             }

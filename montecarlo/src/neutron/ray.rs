@@ -6,7 +6,7 @@ use astragal_kernel::{Float, Val, Vec3};
 
 /// A neutron that is no farther than this beyond a plane, in m, has yet to cross it. So components may touch, in spite
 /// of rounding, and of the small angles between the sections of a curved guide.
-const OVERLAP: f64 = 1e-3;
+pub(super) const OVERLAP: f64 = 1e-3;
 
 /// A neutron's path through one frame.
 #[derive(Clone, Copy)]

@@ -6,10 +6,10 @@ use super::{Component, Dispersion, Neutron, Shape};
 use astragal_kernel::{Float, Val};
 use astragal_rng::Random;
 
-const MOST_SCATTERINGS: u32 = 10_000;
+const MOST_SCATTERINGS: u32 = 1_000_000;
 
 /// A homogeneous sample, in which neutrons fly straight. Those that miss it stay where they are. It gives up on those
-/// that scatter more than 10,000 times.
+/// that scatter more than a million times.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Sample {

@@ -64,6 +64,15 @@ impl Shape {
         }
     }
 
+    /// Its least width.
+    pub(super) fn thinnest(self) -> f64 {
+        match self {
+            Self::Box { width, height, depth } => width.min(height).min(depth),
+            Self::Cylinder { radius, height } => height.min(2.0 * radius),
+            Self::Sphere { radius } => 2.0 * radius,
+        }
+    }
+
     /// Its chord as a function of a point and a unit vector.
     pub(super) fn chords<F: Float>(
         self,

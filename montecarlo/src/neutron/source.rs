@@ -2,8 +2,10 @@
 
 use super::parameters::Parameters;
 use super::ray::Ray;
+use super::resolution::Magnitudes;
 use super::units::{Allowed, COORDINATE, DURATION, FLUX, SIZE, TIME};
 use super::{Aperture, Spectrum};
+use crate::vector::norm;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
 use astragal_kernel::{Float, Val, Vec3};
@@ -121,6 +123,23 @@ impl Source {
             Kind::Surface(..) => None,
             Kind::Listed(neutrons, _) => Some(neutrons.shape()[0] as u64),
         }
+    }
+
+    /// The sizes of the numbers that its neutrons start with.
+    pub(super) fn magnitudes(&self) -> Magnitudes {
+        let [across, time, slowness] = match &self.kind {
+            Kind::Surface(surface, spectrum, _) => {
+                [surface.reach()[0].max(surface.reach()[1]), 0.0, 1.0 / spectrum.least_speed()]
+            }
+            Kind::Listed(neutrons, _) => {
+                let rows = neutrons.as_slice().expect("it is on the CPU").chunks(COLUMNS);
+                rows.fold([0.0; 3], |[across, time, slowness]: [f64; 3], row| {
+                    let (aside, speed) = (row[0].abs().max(row[1].abs()), norm([row[3], row[4], row[5]]));
+                    [across.max(aside), time.max(row[6].abs()), slowness.max(1.0 / speed)]
+                })
+            }
+        };
+        Magnitudes { across, along: 0.0, turn: 0.0, time: time + self.pulse, slowness }
     }
 
     /// A neutron and its weight.

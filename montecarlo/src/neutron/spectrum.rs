@@ -91,6 +91,14 @@ impl Spectrum {
         if low < high { peak * (high - low) } else { peak }
     }
 
+    /// In m/s.
+    pub(super) fn least_speed(&self) -> f64 {
+        match self {
+            Self::Wavelengths { range, .. } | Self::Maxwellian { range, .. } => WAVELENGTH_TIMES_SPEED / range[1],
+            Self::Energies { range, .. } => (range[0] / ENERGY_PER_SPEED_SQUARED).sqrt(),
+        }
+    }
+
     /// A speed and its weight. Rays are spread evenly over the range, so that a faint tail gets its share.
     pub(super) fn draw<F: Float>(&self, parameters: &Parameters<'_>, rng: Stream) -> (Val<F>, Val<F>) {
         let within = |kind, [low, high]: [f64; 2]| {

@@ -1,6 +1,7 @@
 //! Windows of time.
 
 use super::medium::require;
+use crate::precision::resolves_bins;
 
 /// Equal spans of time, in ps.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -14,6 +15,11 @@ pub struct Gates {
 }
 
 impl Gates {
+    /// Whether `f32` tells them apart.
+    pub(super) fn suit_f32(&self) -> bool {
+        resolves_bins(self.step, self.count, self.start + self.step * self.count as f64)
+    }
+
     pub(super) fn validate(&self) -> Result<(), String> {
         require(
             (0.0..=1e15).contains(&self.start),

@@ -3,6 +3,7 @@
 use super::medium::{in_units, require, require_lengths};
 use super::scatter::{deflect, turn};
 use crate::settings::Settings;
+use crate::vector::norm;
 use crate::{Error, Result};
 use astragal_gpu_runtime::Hasher;
 use astragal_kernel::{Float, Val, Vec3};
@@ -88,6 +89,25 @@ impl Source {
     pub(super) fn is_tilted(&self) -> bool {
         matches!(self.beam, Beam::Gaussian { .. } | Beam::Disk { .. })
             && (1e-6..1.0).contains(&self.direction[2].abs())
+    }
+
+    /// About how far from its position its rays start, in cm.
+    pub(super) fn reach(&self) -> f64 {
+        match self.beam {
+            Beam::Pencil | Beam::Isotropic | Beam::Cone { .. } => 0.0,
+            Beam::Gaussian { waist: radius } | Beam::Disk { radius, .. } => radius,
+            Beam::Planar { edges } | Beam::Pattern { edges, .. } => norm(edges[0]).max(norm(edges[1])),
+        }
+    }
+
+    /// About the sine of the angle between its rays and the z axis.
+    pub(super) fn slope(&self) -> f64 {
+        let spread = match self.beam {
+            Beam::Isotropic => 1.0,
+            Beam::Cone { half_angle } => half_angle,
+            _ => 0.0,
+        };
+        (libm::hypot(self.direction[0], self.direction[1]) + spread).min(1.0)
     }
 
     /// A photon's position, with `unit` cm as 1, and its direction.

@@ -2,6 +2,7 @@
 
 mod circles;
 mod grid;
+mod necks;
 mod parity;
 mod quadric;
 mod triangles;

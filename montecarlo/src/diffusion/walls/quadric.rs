@@ -63,6 +63,13 @@ impl Quadric {
         self.0.iter().map(|&semi| norm(semi)).fold(0.0, f64::max)
     }
 
+    /// About the mean over its surface of the two principal curvatures' sum: 2 / r for a sphere, and 1 / r for a cylinder.
+    pub(in crate::diffusion) fn curvature(&self) -> f64 {
+        let mut radii = Vec::from_iter(self.0.iter().map(|&semi| norm(semi)));
+        radii.sort_by(f64::total_cmp);
+        radii[1..].iter().map(|radius| 1.0 / radius).sum()
+    }
+
     /// Whether it has a width along an axis.
     pub(in crate::diffusion) fn spans(&self, axis: usize) -> bool {
         self.0.iter().any(|semi| semi[axis] != 0.0)

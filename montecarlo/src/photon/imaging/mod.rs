@@ -7,6 +7,7 @@ mod camera;
 mod column;
 mod planes;
 mod problem;
+mod resolution;
 mod result;
 mod scene;
 mod target;

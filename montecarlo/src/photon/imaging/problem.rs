@@ -1,8 +1,9 @@
 //! A validated problem, and its job.
 
-use super::{Camera, Column, ImagingResult, Target, transport};
+use super::{Camera, Column, ImagingResult, Target, resolution, transport};
 use crate::photon::medium::{STEP_LIMIT, photon_range, require_lengths, require_size, validate_index};
 use crate::photon::{Medium, Source};
+use crate::precision::f32_if;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
 
@@ -54,7 +55,7 @@ pub struct ImagingProblem {
     pub(super) limits: Limits,
     pub(super) columns: Vec<Column>,
     errors: bool,
-    precision: Precision,
+    precision: Option<Precision>,
 }
 
 fn invalid(part: &'static str) -> impl Fn(String) -> Error {
@@ -76,7 +77,7 @@ impl ImagingProblem {
             limits: Limits::default(),
             columns: Vec::new(),
             errors: false,
-            precision: Precision::F32,
+            precision: None,
         };
         problem.with_bin_errors(false)
     }
@@ -130,10 +131,16 @@ impl ImagingProblem {
         Ok(Self { errors, ..self })
     }
 
-    /// This problem in another precision than `f32`.
+    /// Sets the [precision](Self::precision).
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the pixels, the gates and
+    /// the gaps between planes, and else `f64`.
+    pub fn precision(&self) -> Precision {
+self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
     }
 
     /// The camera.
@@ -174,7 +181,7 @@ impl ImagingProblem {
         if detected == Some(0) {
             return Err(Error::Invalid("the number of photons to detect must be at least 1".into()));
         }
-        let (kernel, arguments) = match self.precision {
+        let (kernel, arguments) = match self.precision() {
             Precision::F32 => transport::trace::<f32>(self, detected.is_some())?,
             Precision::F64 => transport::trace::<f64>(self, detected.is_some())?,
         };
@@ -212,7 +219,7 @@ impl ImagingProblem {
             .chain([self.outside_index])
             .for_each(|number| _ = hasher.float(number));
         hasher.bytes(Vec::from_iter(self.columns.iter().map(|&column| column as u8)));
-        [self.errors, self.precision == Precision::F64, detected.is_some()]
+        [self.errors, self.precision() == Precision::F64, detected.is_some()]
             .into_iter()
             .for_each(|flag| _ = hasher.integer(flag.into()));
         self.target.iter().for_each(|target| target.hash(&mut hasher));

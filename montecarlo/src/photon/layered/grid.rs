@@ -1,6 +1,7 @@
 //! The bins that light is counted in.
 
 use super::{MAGNITUDES, require};
+use crate::precision::resolves_bins;
 use std::f64::consts::{FRAC_PI_2, PI};
 
 const MOST_BINS: usize = 100_000;
@@ -15,6 +16,11 @@ pub struct Axis {
 }
 
 impl Axis {
+    /// Whether `f32` tells its bins apart.
+    pub(in crate::photon) fn suits_f32(self) -> bool {
+        resolves_bins(1.0, self.bins, self.bins as f64)
+    }
+
     pub(in crate::photon) fn validate_bins(what: &str, bins: usize) -> Result<(), String> {
         match bins {
             1..=MOST_BINS => Ok(()),

@@ -5,6 +5,7 @@ use super::validate_index;
 use super::{Grid, Layer, LayeredResult, STEP_LIMIT, scoring, transport};
 use crate::photon::medium::photon_range;
 use crate::photon::{Detector, detector, sweep};
+use crate::precision::{f32_if, resolves};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
 use astragal_kernel::{Arguments, Float, Kernel, KernelJob, Stored};
@@ -23,7 +24,7 @@ pub struct LayeredProblem {
     pub(super) below: f64,
     pub(super) grid: Grid,
     pub(super) detectors: Vec<Detector>,
-    precision: Precision,
+    precision: Option<Precision>,
 }
 
 impl LayeredProblem {
@@ -48,7 +49,7 @@ impl LayeredProblem {
             below,
             grid,
             detectors: Vec::new(),
-            precision: Precision::F32,
+            precision: None,
         })
     }
 
@@ -71,10 +72,29 @@ impl LayeredProblem {
         Ok(Self { detectors: detectors.to_vec(), ..self })
     }
 
-    /// This problem in another precision. The default, `f32`, has shown no bias at 1e9 photons.
+    /// Sets the [precision](Self::precision).
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the bins, the free paths
+    /// and the chance of scattering in a thin layer, and else `f64`.
+    pub fn precision(&self) -> Precision {
+self.precision.unwrap_or_else(|| f32_if(self.suits_f32()))
+    }
+
+    fn suits_f32(&self) -> bool {
+        let Grid { radius, depth, time, .. } = self.grid;
+        let free_paths = || self.layers.iter().map(|layer| 1.0 / (layer.absorption + layer.scattering));
+        // A long flight through a clear layer leaves a photon's path with few digits for the short flights after it.
+        let longest = free_paths().zip(&self.layers).map(|(path, layer)| path.min(layer.thickness));
+        let is_timed = time.is_some() || !self.detectors.is_empty();
+        let scatters_enough =
+            |layer: &Layer| layer.scattering == 0.0 || resolves(10.0 * layer.scattering * layer.thickness, 1.0);
+        [radius, depth].into_iter().chain(time).all(|axis| axis.suits_f32())
+            && self.layers.iter().all(scatters_enough)
+            && (!is_timed || resolves(free_paths().fold(f64::INFINITY, f64::min), longest.fold(0.0, f64::max)))
     }
 
     /// The layers, top first.
@@ -115,7 +135,8 @@ impl LayeredProblem {
     }
 
     /// A job that follows `photons` photons for each of up to 100,000 sets of layers, all at once. A set has as many
-    /// layers as this problem. Each result is that of a run of its own with this seed, to the bit.
+    /// layers as this problem. Each result is that of a run of its own with this seed, to the bit, in the
+    /// precision of the sweep: `f64` if any set needs that.
     ///
     /// The cells of all sets count toward one limit, so a long sweep goes without [depth bins](Grid::depth).
     pub fn sweep_job<S: AsRef<[Layer]>>(
@@ -124,12 +145,14 @@ impl LayeredProblem {
         seed: Seed,
         photons: u64,
     ) -> Result<impl Job<Output = Vec<LayeredResult>, Error = Error> + use<S>> {
-        let problems = sweep::problems(sets, self.layers.len(), |layers| {
+        let mut problems = sweep::problems(sets, self.layers.len(), |layers| {
             Self::new(self.above, layers, self.below, self.grid)
                 .map(|varied| Self { layers: varied.layers, ..self.clone() })
         })?;
         self.grid.validate(self.layers.len(), sets.len()).map_err(Error::Invalid)?;
-        let (job, mut hasher) = (self.kernel_job(Some(&problems), seed, photons)?, Hasher::new());
+        let precision = f32_if(problems.iter().all(|problem| problem.precision() == Precision::F32));
+        problems.iter_mut().for_each(|problem| problem.precision = Some(precision));
+        let (job, mut hasher) = (problems[0].kernel_job(Some(&problems), seed, photons)?, Hasher::new());
         problems.iter().for_each(|problem| _ = hasher.digest(problem.fingerprint()));
         Ok(sweep::job(job, REVISION, hasher.finish(), problems, LayeredResult::new))
     }
@@ -143,7 +166,7 @@ impl LayeredProblem {
     fn trace(&self, sweep: bool) -> Result<(Kernel, Arguments)> {
         // Tracing would take longer than a small solve, so the usual kernels are kept.
         static PLAIN: [[OnceLock<Kernel>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
-        let (double, has_bins) = (self.precision == Precision::F64, self.grid.depth.bins > 0);
+        let (double, has_bins) = (self.precision() == Precision::F64, self.grid.depth.bins > 0);
         let trace = || -> Result<_> {
             let (kernel, arguments) =
                 if double { transport::trace::<f64> } else { transport::trace::<f32> }(self, sweep)?;
@@ -161,7 +184,7 @@ impl LayeredProblem {
         let stacks = Vec::from_iter(sweep.unwrap_or(std::slice::from_ref(self)).iter().map(Stack::new));
         let (kernel, arguments) = self.trace(sweep.is_some())?;
         let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
-        match self.precision {
+        match self.precision() {
             Precision::F32 => self.supply::<f32>(job, &stacks),
             Precision::F64 => self.supply::<f64>(job, &stacks),
         }
@@ -200,7 +223,7 @@ impl LayeredProblem {
         hasher
             .integer(angles as u64)
             .integer(errors.into())
-            .integer((self.precision == Precision::F64).into())
+            .integer((self.precision() == Precision::F64).into())
             .finish()
     }
 }

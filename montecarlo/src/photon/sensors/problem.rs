@@ -4,6 +4,7 @@ use super::cells::{Cells, points};
 use super::{SensorResult, transport};
 use crate::photon::medium::{STEP_LIMIT, require_lengths, require_size};
 use crate::photon::{Axis, Medium};
+use crate::precision::{f32_if, resolves};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Hasher, Job, Precision, Seed};
 use ndarray::{Array2, AsArray, Ix2};
@@ -37,7 +38,7 @@ pub struct SensorProblem {
     pub(super) sources: Array2<f64>,
     pub(super) time: Axis,
     pub(super) cells: Arc<Cells>,
-    precision: Precision,
+    precision: Option<Precision>,
 }
 
 impl SensorProblem {
@@ -88,14 +89,23 @@ impl SensorProblem {
             sources: sources.to_owned(),
             time,
             cells,
-            precision: Precision::F32,
+            precision: None,
         })
     }
 
-    /// This problem in another precision than `f32`, which needs each radius to be at least 1e-5 of the scene's size.
+    /// Sets the [precision](Self::precision).
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the radii, the free path
+    /// and the time bins, and else `f64`. A radius below 1e-5 of the scene's size is refused in `f32`.
+    pub fn precision(&self) -> Precision {
+self.precision.unwrap_or_else(|| {
+let finest = self.radii.iter().copied().fold(1.0 / self.medium.scattering, f64::min);
+f32_if(resolves(finest, self.size()) && self.time.suits_f32())
+})
     }
 
     /// The sensors' positions.
@@ -128,13 +138,13 @@ impl SensorProblem {
         let items = photons.checked_mul(self.sources.nrows() as u64).filter(|&items| items > 0);
         let items = items
             .ok_or_else(|| Error::Invalid("the photons must be at least 1, and below 2^64 in all".into()))?;
-        let (kernel, arguments) = match self.precision {
+        let (kernel, arguments) = match self.precision() {
             Precision::F32 => self.require_resolution().and_then(|()| transport::trace::<f32>(self))?,
             Precision::F64 => transport::trace::<f64>(self)?,
         };
         let mut hasher = Hasher::new();
         let Medium { refractive_index, absorption, scattering, anisotropy } = self.medium;
-        let sizes = [self.sensors.nrows(), self.sensors.ncols(), (self.precision == Precision::F64).into()];
+        let sizes = [self.sensors.nrows(), self.sensors.ncols(), (self.precision() == Precision::F64).into()];
         sizes.into_iter().for_each(|size| _ = hasher.integer(size as u64));
         let numbers = [refractive_index, absorption, scattering, anisotropy, self.time.step];
         numbers
@@ -154,12 +164,17 @@ impl SensorProblem {
         Ok(job.into_solver(REVISION, hasher.finish(), move |tallies| SensorResult::new(shape, &tallies)))
     }
 
-    fn require_resolution(&self) -> Result<()> {
+    /// The greatest coordinate in the kernel's frame, in cm.
+    fn size(&self) -> f64 {
         let sources = points(self.sources.view()).into_iter().flat_map(|source| self.cells.locate(source));
-        let size = sources
+        sources
             .chain(self.cells.shape.map(|cells| cells as f64))
             .fold(0.0, |size, coordinate| coordinate.abs().max(size))
-            * self.cells.size;
+            * self.cells.size
+    }
+
+    fn require_resolution(&self) -> Result<()> {
+        let size = self.size();
         match self.radii.iter().find(|&&radius| radius < 1e-5 * size) {
             Some(radius) => Err(Error::Invalid(format!(
                 "a radius is {:.1e} of the scene's size, which is too small for f32; use f64",

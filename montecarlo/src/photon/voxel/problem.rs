@@ -3,6 +3,8 @@
 use super::{VoxelResult, transport};
 use crate::photon::medium::{MAGNITUDES, STEP_LIMIT, in_units, photon_range, require};
 use crate::photon::{Detector, Gates, Medium, Source, detector, sweep};
+use crate::precision::{f32_if, resolves};
+use crate::vector::norm;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
 use astragal_kernel::KernelJob;
@@ -51,7 +53,7 @@ pub struct VoxelProblem {
     pub(super) roulette: f64,
     pub(super) fluence: bool,
     pub(super) bin_errors: bool,
-    precision: Precision,
+    precision: Option<Precision>,
 }
 
 impl VoxelProblem {
@@ -99,7 +101,7 @@ impl VoxelProblem {
             roulette: 0.0,
             fluence: true,
             bin_errors: false,
-            precision: Precision::F32,
+            precision: None,
         })
     }
 
@@ -141,10 +143,19 @@ impl VoxelProblem {
         Ok(Self { bin_errors, ..self })
     }
 
-    /// This problem in another precision than `f32`.
+    /// Sets the [precision](Self::precision).
     #[must_use]
     pub fn with_precision(self, precision: Precision) -> Self {
-        Self { precision, ..self }
+        Self { precision: Some(precision), ..self }
+    }
+
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the gates, a voxel as seen
+    /// from the source, and a free path within a voxel; and else `f64`.
+    pub fn precision(&self) -> Precision {
+self.precision.unwrap_or_else(|| {
+let free_path = |medium: &Medium| resolves(1.0 / medium.scattering, self.voxel_size);
+f32_if(self.gates.suit_f32() && resolves(self.voxel_size, norm(self.source.position) + self.source.reach()) && self.media[1..].iter().all(free_path))
+})
     }
 
     /// The voxels along x, y and z.
@@ -190,7 +201,8 @@ impl VoxelProblem {
     }
 
     /// A job that follows `photons` photons for each of up to 100,000 sets of media, all at once. A set has the media of
-    /// the labels from 1 on. Each result is that of a run of its own with this seed, to the bit.
+    /// the labels from 1 on. Each result is that of a run of its own with this seed, to the bit, in the
+    /// precision of the sweep: `f64` if any set needs that.
     ///
     /// The voxels of all sets count toward one limit, so a long sweep goes [without fluence](Self::with_fluence).
     pub fn sweep_job<S: AsRef<[Medium]>>(
@@ -199,7 +211,7 @@ impl VoxelProblem {
         seed: Seed,
         photons: u64,
     ) -> Result<impl Job<Output = Vec<VoxelResult>, Error = Error> + use<S>> {
-        let problems = sweep::problems(sets, self.media.len() - 1, |set| {
+        let mut problems = sweep::problems(sets, self.media.len() - 1, |set| {
             let media = [&self.media[..1], set].concat();
             validate_media(&media).map(|()| Self { media, ..self.clone() }).map_err(Error::Invalid)
         })?;
@@ -208,15 +220,18 @@ impl VoxelProblem {
                 Error::Invalid(format!("with the fluence of each set as gates of its own, {problem}"))
             })?;
         }
-        let job = self.kernel_job(Some(&problems), seed, photons)?;
+        let precision = f32_if(problems.iter().all(|problem| problem.precision() == Precision::F32));
+        problems.iter_mut().for_each(|problem| problem.precision = Some(precision));
+        let whole = self.clone().with_precision(precision);
+        let job = whole.kernel_job(Some(&problems), seed, photons)?;
         let mut hasher = Hasher::new();
-        hasher.digest(self.fingerprint());
+        hasher.digest(whole.fingerprint());
         problems.iter().flat_map(|problem| &problem.media).for_each(|medium| medium.hash(&mut hasher));
         Ok(sweep::job(job, REVISION, hasher.finish(), problems, VoxelResult::new))
     }
 
     fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {
-        let (kernel, arguments) = match self.precision {
+        let (kernel, arguments) = match self.precision() {
             Precision::F32 => transport::trace::<f32>(self, sweep)?,
             Precision::F64 => transport::trace::<f64>(self, sweep)?,
         };
@@ -241,7 +256,7 @@ impl VoxelProblem {
         let mut hasher = Hasher::new();
         hasher.bytes(self.labels.as_slice().expect("it is on the CPU"));
         let counts = [self.gates.count, self.media.len(), self.detectors.len()];
-        let flags = [self.fresnel, self.specular, self.precision == Precision::F64].map(usize::from);
+        let flags = [self.fresnel, self.specular, self.precision() == Precision::F64].map(usize::from);
         [self.shape, counts, flags].concat().into_iter().for_each(|number| _ = hasher.integer(number as u64));
         hasher.float(self.voxel_size).float(self.gates.start).float(self.gates.step).float(self.roulette);
         self.media.iter().for_each(|medium| medium.hash(&mut hasher));

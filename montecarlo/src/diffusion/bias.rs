@@ -1,0 +1,123 @@
+//! An estimate, from above, of the bias that steps of finite length cause.
+//!
+//! The bias is relative: a share of the signal's logarithm, or of an apparent diffusivity. Below, l is the length of a
+//! step, dt its time, and S/V the area of the walls over the volume that they bound.
+
+use super::DiffusionProblem;
+use super::curvature::Curvature;
+use super::protocol::{Course, Protocol};
+use super::survey::{Surroundings, survey};
+use crate::Result;
+
+/// A relative bias, in standard errors of so many walkers. A signal exp(-A) has the error (1 - exp(-2A)) / sqrt(2N), so
+/// the ratio is this times A / sinh(A), which is at most 1.
+pub(super) fn in_errors(relative: f64, walkers: u64) -> f64 {
+    relative * (walkers as f64 / 2.0).sqrt()
+}
+
+/// What the bias of one problem depends on.
+pub(super) struct StepBias<'p> {
+    problem: &'p DiffusionProblem,
+    populations: Vec<Surroundings>,
+    curvature: Curvature,
+    waveforms: Vec<Waveform>,
+}
+
+impl<'p> StepBias<'p> {
+    pub(super) fn new(problem: &'p DiffusionProblem) -> Result<Self> {
+        let (populations, curvature) = (survey(problem)?, Curvature::new(problem)?);
+        Ok(Self { problem, populations, curvature, waveforms: Waveform::all(&problem.protocol) })
+    }
+
+    /// The greatest relative bias of any measurement. A compartment with few of the walkers has a larger error, and so
+    /// counts for less.
+    pub(super) fn relative(&self, steps: f64) -> f64 {
+        let weighed = |population: &Surroundings| self.of(population, steps) * population.share.sqrt();
+        self.populations.iter().map(weighed).fold(0.0, f64::max)
+    }
+
+    /// The fewest steps, rounded up to two digits, with which the bias is within the standard error of so many walkers.
+    pub(super) fn steps_needed(&self, walkers: u64) -> u64 {
+        let candidates = (0..17).flat_map(|power| (1..100).map(move |digits| digits * 10u64.pow(power)));
+        let mut candidates = Vec::from_iter(candidates);
+        candidates.sort_unstable();
+        let too_few =
+            candidates.partition_point(|&steps| in_errors(self.relative(steps as f64), walkers) > 1.0);
+        candidates[too_few.min(candidates.len() - 1)]
+    }
+
+    fn of(&self, population: &Surroundings, steps: f64) -> f64 {
+        let &Surroundings { is_inside, variance, surface_density, .. } = population;
+        let (permeability, liquids) = (self.problem.permeability, self.problem.compartments);
+        let sides = if permeability > 0.0 { &[false, true][..] } else { &[is_inside] };
+        let diffusivity = sides.iter().map(|&side| liquids[usize::from(side)].diffusivity).fold(0.0, f64::max);
+        let time = self.problem.protocol.duration() / steps;
+        let (stride, rate) = ((6.0 * diffusivity * time).sqrt(), diffusivity / variance);
+
+        // A walker forgets its place in a pore at the rate D / variance, which steps change by about l² / (30 variance).
+        let pore = rate * time / 4.0;
+        let walls = sides.iter().map(|&side| self.curvature.bias(side, stride, surface_density));
+        // The chance of crossing allows for a density that is linear across the last step before a membrane.
+        let opening = permeability * stride / diffusivity;
+        let membranes = MEMBRANE * opening / (1.5 + opening) * stride * surface_density;
+        let gradients = self.waveforms.iter().map(|waveform| waveform.bias(time, rate));
+        walls.fold(pore, f64::max) + membranes + gradients.fold(0.0, f64::max)
+    }
+}
+
+/// The bias of membranes, over the chance of crossing and over l S/V.
+const MEMBRANE: f64 = 0.1;
+
+/// Integrals over the wave vector q(t) of one measurement, scaled to a peak of 1.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Waveform {
+    /// Of q², in s.
+    square: f64,
+    /// Of (dq/dt)², in 1/s.
+    slope_square: f64,
+    /// Of |dq/dt|.
+    variation: f64,
+}
+
+impl Waveform {
+    /// Those of the measurements that have a gradient, without repeats in a row.
+    fn all(protocol: &Protocol) -> Vec<Self> {
+        let courses = Vec::from_iter(protocol.courses.iter().map(Self::of));
+        let measurements = protocol.measurements.iter().map(|measurement| {
+            measurement.terms.iter().fold(Self::default(), |sum, term| sum.plus(courses[term.0]))
+        });
+        let mut waveforms = Vec::from_iter(measurements.filter(|waveform| waveform.square > 0.0));
+        waveforms.dedup();
+        waveforms
+    }
+
+    fn of(course: &Course) -> Self {
+        course.windows(2).filter(|ends| ends[1][0] > ends[0][0]).fold(Self::default(), |sum, ends| {
+            let (time, from, to) = (ends[1][0] - ends[0][0], ends[0][1], ends[1][1]);
+            sum.plus(Self {
+                square: time * (from * from + from * to + to * to) / 3.0,
+                slope_square: (to - from) * (to - from) / time,
+                variation: (to - from).abs(),
+            })
+        })
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self {
+            square: self.square + other.square,
+            slope_square: self.slope_square + other.slope_square,
+            variation: self.variation + other.variation,
+        }
+    }
+
+    /// With steps of this time, for walkers that forget their place at this rate.
+    fn bias(&self, time: f64, rate: f64) -> f64 {
+        // The phase takes q as constant within a step, and so loses 2 D times the integral of the squared difference.
+        let lost = (time * time * self.slope_square / 12.0).min(time * self.variation / 4.0);
+        // The phase's whole variance is about 2 D over this sum, of which one term leads: that of free diffusion, of
+        // short pulses in a pore, or of long ones.
+        let inverse = 1.0 / self.square + rate + rate * rate / self.slope_square;
+        // Steps of one length also make the phase less than normal: ln sinc(ql) is -(ql)²/6 (1 + (ql)²/30).
+        lost * inverse + time / (4.0 * self.square)
+    }
+}

@@ -1,0 +1,148 @@
+//! How many steps each walker takes.
+//!
+//! The standard error falls as walkers are added, so the bias has to fall with it. Later walkers therefore take more
+//! steps. A walker's steps depend on its number alone, so a run can be extended, stopped or divided anywhere.
+
+use super::DiffusionProblem;
+use super::bias::{StepBias, in_errors};
+use super::phase::Encoding;
+use crate::Result;
+use crate::settings::Settings;
+use astragal_gpu_runtime::Precision;
+use astragal_kernel::{Float, Val};
+use std::ops::Range;
+
+pub(super) const MOST_STEPS: u32 = 10_000_000;
+
+/// Chosen steps are this many, times a power of two.
+const FEWEST_CHOSEN: u32 = 1000;
+
+/// The bias of walker n may be this share of the standard error of n walkers. The mean bias of the first n is then below
+/// twice that.
+const SHARE: f64 = 0.5;
+
+/// Steps that would serve fewer walkers than this are not used.
+const FEWEST_SERVED: u64 = 256;
+
+/// Steps rise no further after this many walkers, which bounds the tables of a run that has no set end.
+const HORIZON: u64 = 1 << 32;
+
+/// `f32` is chosen if it resolves the steps of this many walkers.
+const SERVED_IN_F32: u64 = 1 << 24;
+
+/// The walkers that take one number of steps.
+#[derive(Debug, Clone)]
+struct Level {
+    walkers: Range<u64>,
+    /// Relative, as [`StepBias::relative`] gives it. It is 0 for steps that the caller has set.
+    bias: f64,
+}
+
+/// The steps of all walkers. Each level has twice the steps of the level before.
+#[derive(Debug, Clone)]
+pub(super) struct Schedule {
+    /// The steps of level 0.
+    pub base: u32,
+    levels: Vec<Level>,
+    pub precision: Precision,
+}
+
+impl Schedule {
+    /// The schedule for so many walkers, and the protocol's encoding for each of its levels.
+    pub(super) fn new(problem: &DiffusionProblem, walkers: u64) -> Result<(Self, Vec<Encoding>)> {
+        let bias = problem.steps.is_none().then(|| StepBias::new(problem)).transpose()?;
+        let bias_of = |steps: u32| bias.as_ref().map_or(0.0, |bias| bias.relative(steps.into()));
+        let served_by = |steps: u32| {
+            let ratio = SHARE / in_errors(bias_of(steps), 1);
+            Some((ratio * ratio) as u64).filter(|&served| served >= FEWEST_SERVED).unwrap_or(0)
+        };
+        let base = problem.steps.unwrap_or(FEWEST_CHOSEN);
+        let doublings =
+            || std::iter::successors(Some(base), |steps| Some(2 * steps).filter(|&more| more <= MOST_STEPS));
+        let precision = problem.precision.unwrap_or_else(|| {
+            let steps = doublings().find(|&steps| served_by(steps) >= SERVED_IN_F32).unwrap_or(MOST_STEPS);
+            crate::precision::f32_if(problem.require_resolution(steps, Precision::F32).is_ok())
+        });
+
+        let (mut levels, mut encodings, mut served) = (Vec::new(), Vec::new(), 0);
+        for steps in doublings() {
+            let encoding = problem
+                .require_resolution(steps, precision)
+                .and_then(|()| Encoding::new(&problem.protocol, steps as usize));
+            // Past a limit, the last level takes all further walkers, and their errors are widened.
+            if encoding.is_err() && steps > base {
+                break;
+            }
+            encodings.push(encoding?);
+            levels.push(Level { walkers: served..served.max(served_by(steps)), bias: bias_of(steps) });
+            served = served.max(served_by(steps));
+            if served >= walkers.min(HORIZON) {
+                break;
+            }
+        }
+        levels.last_mut().expect("the first level has been made").walkers.end = u64::MAX;
+        Ok((Self { base, levels, precision }, encodings))
+    }
+
+    /// The steps, the number and the bias of those of the first `walkers` that are in each level.
+    fn used(&self, walkers: u64) -> impl Iterator<Item = (u32, f64, f64)> {
+        let count = move |level: &Level| level.walkers.end.min(walkers).saturating_sub(level.walkers.start);
+        let levels = self.levels.iter().enumerate().filter(move |(_, level)| count(level) > 0);
+        levels.map(move |(index, level)| (self.base << index, count(level) as f64, level.bias))
+    }
+
+    /// The steps of the first walker, and those of the last of so many.
+    pub(super) fn ends(&self, walkers: u64) -> [u32; 2] {
+        let steps = || self.used(walkers.max(1)).map(|(steps, ..)| steps);
+        [steps().next(), steps().last()].map(|steps| steps.expect("each walker has a level"))
+    }
+
+    pub(super) fn mean_steps(&self, walkers: u64) -> f64 {
+        self.used(walkers).map(|(steps, count, _)| f64::from(steps) * (count / walkers as f64)).sum()
+    }
+
+    /// The factor by which errors have to grow to cover the bias. It is 1 unless the steps have met a limit.
+    pub(super) fn widening(&self, walkers: u64) -> f64 {
+        let mean = self.used(walkers).map(|(_, count, bias)| bias * count / walkers as f64).sum();
+        match in_errors(mean, walkers) {
+            bias if bias > 1.0 => libm::hypot(1.0, bias),
+            _ => 1.0,
+        }
+    }
+
+    pub(super) fn trace<'a>(&self, settings: &'a Settings) -> Pace<'a> {
+        let reached = |(index, level): (usize, &Level)| {
+            settings.k.item().ge(settings.exact(&format!("level {index}"), level.walkers.start))
+        };
+        let reached = Vec::from_iter(self.levels.iter().enumerate().skip(1).map(reached));
+        let level = reached.iter().fold(Val::ZERO, |level, reached| level + reached.cast::<u32>());
+        let base = settings.exact("steps", self.base);
+        let steps = base << level;
+        let first_row = if reached.is_empty() { Val::ZERO } else { steps - base };
+        Pace { settings, base: self.base, reached, level, steps, first_row }
+    }
+}
+
+/// One walker's place in the schedule.
+pub(super) struct Pace<'a> {
+    settings: &'a Settings,
+    base: u32,
+    /// Whether it is in each level after the first, or beyond.
+    reached: Vec<Val<bool>>,
+    pub level: Val<u32>,
+    pub steps: Val<u32>,
+    /// Where its level starts, in a table with a row for each step of each level.
+    pub first_row: Val<u32>,
+}
+
+impl Pace<'_> {
+    /// The walker's values, outside and inside, of a quantity that depends on the number of steps.
+    pub(super) fn sides<F: Float>(&self, name: &str, of_steps: impl Fn(u32) -> [f64; 2]) -> [Val<F>; 2] {
+        [0, 1].map(|side| {
+            let at = |level: usize| {
+                self.settings.number::<F>(&format!("{name} {side} {level}"), of_steps(self.base << level)[side])
+            };
+            (1..).zip(&self.reached).fold(at(0), |value, (level, reached)| reached.select(at(level), value))
+        })
+    }
+}

@@ -1,0 +1,122 @@
+//! A short walk on the CPU that measures the pores in which walkers start, whatever their shape.
+
+use super::steps::Schedule;
+use super::{Compartment, DiffusionProblem, Protocol, Pulses, Start, walk};
+use crate::Result;
+use crate::vector::{Point, cross, dot};
+use astragal_gpu_runtime::{Device, Job, Precision, Seed};
+use ndarray::{Array2, Axis};
+use std::array::from_fn;
+
+const WALKERS: u64 = 256;
+const STEPS: u32 = 128;
+
+/// A survey whose steps meet more walls than this on average is taken again, with shorter steps.
+const MOST_HITS: f64 = 8.0;
+
+/// What the walkers that start in one compartment have found.
+pub(super) struct Surroundings {
+    pub is_inside: bool,
+    /// Their share of all walkers.
+    pub share: f64,
+    /// Half their mean square displacement along the direction in which it is least, in m². In a closed pore this is the
+    /// variance of the position.
+    pub variance: f64,
+    /// The area of the walls over the volume, in 1/m.
+    pub surface_density: f64,
+}
+
+/// What one walker has found.
+pub(super) struct Trip {
+    pub started_inside: bool,
+    displacement: Point,
+    hits: f64,
+}
+
+/// The surroundings in each compartment that enough walkers start in to tell.
+pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
+    let start = match &problem.start {
+        Start::Points(points) if points.nrows() as u64 > WALKERS => {
+            let row = |walker| (walker * points.nrows() as u64 / WALKERS) as usize;
+            Start::Points(points.select(Axis(0), &Vec::from_iter((0..WALKERS).map(row))))
+        }
+        start => start.clone(),
+    };
+    let mut scouts = scouts(problem, start, STEPS, problem.protocol.duration())?;
+    let trips = loop {
+        let trips = follow(&scouts, WALKERS)?;
+        let hits = trips.iter().map(|trip| trip.hits).sum::<f64>() / (WALKERS * u64::from(STEPS)) as f64;
+        let shorter = scouts.protocol.duration() / 16.0;
+        if hits <= MOST_HITS || shorter < 1e-9 {
+            break trips;
+        }
+        scouts.protocol = wait(shorter)?;
+    };
+    let surroundings = |is_inside: bool| {
+        let trips = Vec::from_iter(trips.iter().filter(|trip| trip.started_inside == is_inside));
+        let count = trips.len() as f64;
+        let mean = |term: &dyn Fn(&Trip) -> f64| trips.iter().map(|trip| term(trip)).sum::<f64>() / count;
+        let moment = |one: usize, other: usize| mean(&|trip| trip.displacement[one] * trip.displacement[other]);
+        let path = f64::from(STEPS) * scouts.strides(STEPS)[usize::from(is_inside)];
+        (trips.len() >= 8).then(|| Surroundings {
+            is_inside,
+            share: count / WALKERS as f64,
+            variance: least_eigenvalue(from_fn(|one| from_fn(|other| moment(one, other)))) / 2.0,
+            // By Cauchy's formula, the mean path between two walls is 4 V / S.
+            surface_density: 4.0 * mean(&|trip| trip.hits) / path,
+        })
+    };
+    Ok([false, true].into_iter().filter_map(surroundings).collect())
+}
+
+/// Whether each point is inside the walls.
+pub(super) fn are_inside(problem: &DiffusionProblem, points: Array2<f64>) -> Result<Vec<bool>> {
+    let count = points.nrows() as u64;
+    let trips = follow(&scouts(problem, Start::Points(points), 1, problem.protocol.duration())?, count)?;
+    Ok(trips.iter().map(|trip| trip.started_inside).collect())
+}
+
+fn wait(time: f64) -> Result<Protocol> {
+    Protocol::pulsed(&[Pulses::new([0.0; 3], 0.0, time)])
+}
+
+/// The problem without its gradients, its relaxation and its lists.
+fn scouts(problem: &DiffusionProblem, start: Start, steps: u32, time: f64) -> Result<DiffusionProblem> {
+    Ok(DiffusionProblem {
+        substrate: problem.substrate.clone(),
+        compartments: problem.compartments.map(|liquid| Compartment::new(liquid.diffusivity)),
+        permeability: problem.permeability,
+        start,
+        protocol: wait(time)?,
+        steps: Some(steps),
+        positions: false,
+        trajectories: 0,
+        precision: Some(Precision::F64),
+    })
+}
+
+fn follow(scouts: &DiffusionProblem, walkers: u64) -> Result<Vec<Trip>> {
+    let (schedule, encodings) = Schedule::new(scouts, walkers)?;
+    let (kernel, arguments) = walk::trace::<f64>(scouts, &schedule, encodings, true)?;
+    // The seed is fixed, so that a problem has the same steps under every seed.
+    let job = kernel.job(Seed::new(0), 0..walkers).step_limit(u32::MAX).arguments(&arguments);
+    let rows = job.solve(&Device::cpu())?.records::<f64>(walk::TRIPS)?.fields;
+    let trips = rows.rows().into_iter().map(|row| Trip {
+        displacement: from_fn(|axis| row[axis]),
+        started_inside: row[3] == 1.0,
+        hits: row[4],
+    });
+    Ok(trips.collect())
+}
+
+/// Of a positive definite matrix, to 7 %: the determinant over the greatest eigenvalue of the adjugate. The trace of the
+/// adjugate's 16th power gives that eigenvalue.
+fn least_eigenvalue(rows: [Point; 3]) -> f64 {
+    let trace = |matrix: [Point; 3]| matrix[0][0] + matrix[1][1] + matrix[2][2];
+    let adjugate: [Point; 3] = from_fn(|row| cross(rows[(row + 1) % 3], rows[(row + 2) % 3]));
+    let scale = trace(adjugate);
+    let power = (0..4).fold(adjugate.map(|row| row.map(|entry| entry / scale)), |matrix, _| {
+        matrix.map(|row| matrix.map(|column| dot(row, column)))
+    });
+    (dot(rows[0], adjugate[0]) / (scale * libm::pow(trace(power), 1.0 / 16.0))).max(1e-24)
+}

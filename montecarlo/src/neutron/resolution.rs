@@ -1,0 +1,100 @@
+//! Whether `f32` resolves an instrument's bins, openings and samples.
+
+use super::placement::Frame;
+use super::problem::{Part, Role};
+use super::ray::OVERLAP;
+use super::units::{ENERGY_PER_SPEED_SQUARED, WAVENUMBER_PER_SPEED};
+use super::{Aperture, BeamStop, DiskChopper, Guide, Monitor, NeutronProblem, Quantity, Sample, Slit};
+use crate::precision::{resolves, resolves_bins};
+use crate::vector::norm;
+
+/// The sizes of the numbers that a neutron has had on its way to a part. Rounding errors are in proportion to them.
+#[derive(Clone, Copy)]
+pub(super) struct Magnitudes {
+    /// Of x and y, in m.
+    pub across: f64,
+    /// Of the last flight, in m.
+    pub along: f64,
+    /// The sine of the widest turn between two frames.
+    pub turn: f64,
+    /// In s.
+    pub time: f64,
+    /// The inverse of the least speed at the source, in s/m.
+    pub slowness: f64,
+}
+
+pub(super) fn suits_f32(instrument: &NeutronProblem) -> bool {
+    let (mut frame, mut before) = (&Frame::SOURCE, instrument.source.magnitudes());
+    instrument.parts.iter().all(|part| {
+        let step = frame.step_to(&part.frame, false);
+        let turn = step.axes.map_or(0.0, |axes| libm::hypot(axes[2][0], axes[2][1]));
+        let ([x, y, _], distance) = (step.origin, norm(step.origin));
+        let mut here = Magnitudes {
+            across: before.across.max(libm::hypot(x, y) + turn * distance),
+            along: distance,
+            turn: before.turn.max(turn),
+            time: before.time + distance * before.slowness,
+            ..before
+        };
+        if let Some(chopper) = part.component::<DiskChopper>() {
+            here.time = here.time.max(chopper.delay.abs());
+        }
+        if matches!(part.role, Role::Component(_)) {
+            (frame, before) = (&part.frame, here);
+        }
+        here.resolve(part)
+    })
+}
+
+impl Magnitudes {
+    fn resolve(&self, part: &Part) -> bool {
+        if let Role::Monitor(monitor) = &part.role {
+            return self.resolve_monitor(monitor);
+        }
+        let guide = |guide: &Guide| {
+            // Rounding must stay well within the overlap that lets one section touch the next.
+            resolves(100.0 * OVERLAP, guide.length)
+                && guide.entrance.iter().chain(&guide.exit).all(|&side| resolves(side, self.across))
+        };
+        let chopper = |chopper: &DiskChopper| {
+            let turns = (self.time * chopper.frequency).abs().max(self.across / chopper.radius);
+            resolves(chopper.opening / 360.0, turns) && resolves(chopper.slit_height, chopper.radius)
+        };
+        let sample = |sample: &Sample| {
+            let reach = sample.shape.reach();
+            resolves(reach, self.along.max(self.across))
+                && resolves(sample.shape.thinnest().min(1.0 / sample.scattering), reach)
+        };
+        part.component::<Slit>().is_none_or(|slit| self.resolve_aperture(slit.0))
+            && part.component::<BeamStop>().is_none_or(|stop| self.resolve_aperture(stop.0))
+            && part.component().is_none_or(guide)
+            && part.component().is_none_or(chopper)
+            && part.component().is_none_or(sample)
+    }
+
+    fn resolve_aperture(&self, aperture: Aperture) -> bool {
+        aperture.reach().iter().all(|reach| resolves(2.0 * reach, self.across))
+    }
+
+    fn resolve_monitor(&self, monitor: &Monitor) -> bool {
+        let incident = monitor.incident_energy.unwrap_or_default();
+        monitor.aperture.is_none_or(|aperture| self.resolve_aperture(aperture))
+            && monitor.axes.iter().all(|axis| {
+                let ([low, high], bins) = (axis.range, axis.bins);
+                // The quantity is a difference of numbers of this size. For an energy transfer they are of its own kind.
+                let (own, other) = match axis.quantity {
+                    Quantity::X | Quantity::Y => (0.0, self.across),
+                    Quantity::HorizontalDivergence | Quantity::VerticalDivergence | Quantity::ScatteringAngle => {
+                        (0.0, self.turn.to_degrees())
+                    }
+                    Quantity::MomentumTransfer => {
+                        (0.0, (incident / ENERGY_PER_SPEED_SQUARED).sqrt() * WAVENUMBER_PER_SPEED)
+                    }
+                    Quantity::EnergyTransfer => (incident, 0.0),
+                    Quantity::Wavelength | Quantity::Energy | Quantity::Time => (0.0, 0.0),
+                };
+                let width = (high - low) / bins as f64;
+                resolves_bins(width, bins, low.abs().max(high.abs()).max(own)) && resolves(width, other)
+            })
+    }
+}
