@@ -9,7 +9,9 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, estimate_cells, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::{Estimate, Seed};
-use astragal_montecarlo::diffusion::{DiffusionProblem, DiffusionResult, DiffusionScene, Geometry, Population};
+use astragal_montecarlo::diffusion::{
+    DiffusionProblem, DiffusionResult, DiffusionScene, Geometry, Population,
+};
 use serde_json::json;
 use std::path::{Path, PathBuf};
 
@@ -52,7 +54,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         .or(scene.walkers)
         .ok_or_else(|| Failure::Input(format!("{} has no walkers; give --walkers", path.display())))?;
     let problem = arguments.steps.into_iter().try_fold(scene.problem, DiffusionProblem::with_steps)?;
-    let problem = precision.apply(problem, DiffusionProblem::with_precision)
+    let problem = precision
+        .apply(problem, DiffusionProblem::with_precision)
         .with_positions(*positions)
         .with_trajectories(trajectories.unwrap_or(0));
     let job = problem.job(Seed::new(common.seed), walkers)?;
@@ -74,7 +77,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     );
     let domain = problem.substrate().domain();
     let population = |population: &Population| json!({ "walkers": population.walkers, "exchanged": population.exchanged, "signals": population.signals });
-    let rise = if fewest < steps { format!("from {fewest} for the first walkers to ") } else { String::new() };
+    let rise =
+        if fewest < steps { format!("from {fewest} for the first walkers to ") } else { String::new() };
     let report = Report {
         settings: json!({ "file": path.to_string_lossy(), "walkers": walkers, "steps": steps, "steps_chosen": problem.steps().is_none(), "positions": positions, "trajectories": trajectories, "precision": precision_name(walk.precision) }),
         results: json!({
@@ -93,7 +97,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         digest: walk.digest(),
         lines: vec![
             ("walkers", format!("{}, of which {} started inside", walk.walkers, walk.inside.walkers)),
-            ("steps", format!("{rise}{steps}, of length {} inside and {} outside", rounded(inner), rounded(outer))),
+            (
+                "steps",
+                format!("{rise}{steps}, of length {} inside and {} outside", rounded(inner), rounded(outer)),
+            ),
             ("b (s/mm²)", first_few(bvals.iter().map(|b| format!("{b:.0}")))),
             ("signals", first_few(walk.signals.iter().map(Estimate::to_string))),
         ],

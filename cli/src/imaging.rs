@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{ImagingProblem, Camera, Column, Gates, ImagingResult, ImagingScene, Lens};
+use astragal_montecarlo::photon::{Camera, Column, Gates, ImagingProblem, ImagingResult, ImagingScene, Lens};
 use ndarray::Axis;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -44,7 +44,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let photons = photons.ok_or_else(|| {
         Failure::Input(format!("{} has no photons; give the most to launch with --photons", path.display()))
     })?;
-    let problem = precision.apply(scene.problem.clone(), ImagingProblem::with_precision).with_bin_errors(*bin_errors)?;
+    let problem = precision
+        .apply(scene.problem.clone(), ImagingProblem::with_precision)
+        .with_bin_errors(*bin_errors)?;
     let job = problem.job_until(Seed::new(common.seed), photons, wanted)?;
     spare_inputs(
         &scene.files,

@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, remove_stale, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::neutron::{NeutronProblem, Axis, NeutronResult, NeutronScene, Reading};
+use astragal_montecarlo::neutron::{Axis, NeutronProblem, NeutronResult, NeutronScene, Reading};
 use ndarray::{ArrayD, Dimension, Ix2, s};
 use serde_json::{Map, Value, json};
 use std::path::{Path, PathBuf};
@@ -85,7 +85,7 @@ fn require_few_stopped(result: &NeutronResult) -> Result<(), Failure> {
     let is_spoilt = |reading: &&Reading| result.stopped > reading.counts.sum().isqrt().max(1);
     result.monitors.iter().find(is_spoilt).map_or(Ok(()), |reading| {
         Err(Failure::Input(format!(
-            "{} rays were still under way after a million reflections or scatterings, so {} would read too low; check the units, or give the sample some absorption or an order",
+            "{} rays were still under way after 10,000 reflections or a million scatterings, so {} would read too low; check the units, or give the sample some absorption or an order",
             result.stopped, reading.name
         )))
     })
@@ -93,7 +93,10 @@ fn require_few_stopped(result: &NeutronResult) -> Result<(), Failure> {
 
 fn warn(result: &NeutronResult, common: &Common) {
     if result.stopped > 0 {
-        note(format!("{} rays were given up after a million reflections or scatterings", result.stopped));
+        note(format!(
+            "{} rays were given up after 10,000 reflections or a million scatterings",
+            result.stopped
+        ));
     }
     for reading in result.monitors.iter().filter(|reading| reading.counts.sum() == 0) {
         note(format!(

@@ -9,7 +9,7 @@ use crate::running::Task;
 use crate::solving::{Report, Solving, number_cell, spare_inputs};
 use astragal_files::{write_npy, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_montecarlo::photon::{SensorProblem, Fit, SensorResult, SensorScene};
+use astragal_montecarlo::photon::{Fit, SensorProblem, SensorResult, SensorScene};
 use ndarray::Array2;
 use serde_json::json;
 use std::path::{Path, PathBuf};
@@ -67,14 +67,14 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
     let best_fit =
         fitted.reduce(|best, next| if next.1.log_likelihood > best.1.log_likelihood { next } else { best });
     let best = best_fit.map(|best| best.0);
-    if let Some(observation) = &scene.observation {
-        let (seen, simulated) =
-            (observation.hits.iter().sum::<f64>(), best.map_or(0, |best| light.hits.row(best).sum()));
-        if (simulated as f64) < 10.0 * seen.max(1.0) {
-            note(format!(
-                "{seen} hits were observed, and the likeliest source has only {simulated} in the simulation; take more --photons, or a longer time"
-            ));
-        }
+    let is_rival = |&source: &usize| {
+        fits[source].zip(best_fit).is_some_and(|(fit, best)| source != best.0 && fit.rivals(&best.1))
+    };
+    let rivals = Vec::from_iter((0..fits.len()).filter(is_rival));
+    if scene.observation.is_some() && best.is_none() && !solving.is_interrupted() {
+        return Err(Failure::Input(
+            "no simulated photon has reached a sensor, so no source has a likelihood; take more --photons, or a longer time".into(),
+        ));
     }
     let shown = best.unwrap_or(0);
     let mut lines = vec![
@@ -86,7 +86,11 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
             "source",
             format!(
                 "number {shown}{}, at {}",
-                best.map_or("", |_| " is the likeliest"),
+                best.map_or("", |_| if rivals.is_empty() {
+                    " is the likeliest"
+                } else {
+                    " is among the likeliest"
+                }),
                 first_few(sources.row(shown).iter().map(|&x| format!("{:?}", x as f32)))
             ),
         ),
@@ -94,8 +98,15 @@ pub(crate) fn run(Arguments { scene: path, photons, precision, common }: &Argume
         ("hits", first_few(light.hits.row(shown).iter().map(u64::to_string))),
     ];
     lines.extend(best_fit.map(|(_, fit)| ("brightness", rounded(fit.brightness))));
-    let best_json = best_fit.map(|(best, Fit { log_likelihood, brightness, .. })| {
-        json!({ "source": best, "position": sources.row(best).to_vec(), "log_likelihood": log_likelihood, "brightness": brightness })
+    if !rivals.is_empty() {
+        let numbers = first_few(rivals.iter().map(usize::to_string));
+        lines.push((
+            "rivals",
+            format!("{numbers}: as likely within the simulation's noise; more --photons tell them apart"),
+        ));
+    }
+    let best_json = best_fit.map(|(best, Fit { log_likelihood, error, brightness, .. })| {
+        json!({ "source": best, "position": sources.row(best).to_vec(), "log_likelihood": log_likelihood, "log_likelihood_error": error, "brightness": brightness, "rivals": rivals })
     });
     let report = Report {
         settings: json!({ "file": path.to_string_lossy(), "photons": photons, "precision": precision_name(chosen.precision()) }),
@@ -149,10 +160,15 @@ fn write_likelihood(
     best: usize,
 ) -> Result<(), Failure> {
     const AXES: [&str; 3] = ["x", "y", "z"];
-    let numbers =
-        |source: usize| fits[source].map_or([f64::NAN; 2], |fit| [fit.log_likelihood, fit.brightness]);
+    let numbers = |source: usize| {
+        fits[source].map_or([f64::NAN; 3], |fit| [fit.log_likelihood, fit.brightness, fit.error])
+    };
     write_whole(folder.join("likelihood.csv"), |file| {
-        writeln!(file, "source,{},log_likelihood,brightness", AXES[..sources.ncols()].join(","))?;
+        writeln!(
+            file,
+            "source,{},log_likelihood,brightness,log_likelihood_error",
+            AXES[..sources.ncols()].join(",")
+        )?;
         sources.rows().into_iter().enumerate().try_for_each(|(source, position)| {
             writeln!(
                 file,

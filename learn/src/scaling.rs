@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::error::require;
-use ndarray::ArrayView2;
+use ndarray::{ArrayView1, ArrayView2};
 use serde::{Deserialize, Serialize};
 
 /// What is done to each column before distances are taken.
@@ -61,6 +61,14 @@ const SAMPLED_ROWS: usize = 1000;
 /// numbers within the spread.
 const FARTHEST_CENTRE: f64 = 256.0;
 
+/// Up to 1,000 values of a column, from evenly spaced rows, in rising order.
+pub(crate) fn sorted_sample(column: ArrayView1<'_, f64>) -> Vec<f64> {
+    let count = column.len().min(SAMPLED_ROWS);
+    let mut sorted = Vec::from_iter((0..count).map(|index| column[index * column.len() / count]));
+    sorted.sort_by(f64::total_cmp);
+    sorted
+}
+
 impl Fitted {
     /// What `f32` needs to resolve a table, if anything: a shift of the columns that lie far from 0, and one power of two
     /// for all where the numbers are tiny or huge. Neither changes which rows are near each other.
@@ -68,11 +76,10 @@ impl Fitted {
         if table.is_empty() || !table.iter().all(|value| value.is_finite()) {
             return None;
         }
-        let (rows, count) = (table.nrows(), table.nrows().min(SAMPLED_ROWS));
         // The quartiles keep a few stray rows, such as zeros for unknown values, from hiding how narrow the rest are.
         let summaries = Vec::from_iter(table.columns().into_iter().map(|column| {
-            let mut sorted = Vec::from_iter((0..count).map(|index| column[index * rows / count]));
-            sorted.sort_by(f64::total_cmp);
+            let sorted = sorted_sample(column);
+            let count = sorted.len();
             let spreads = [count / 4, count / 20, 0].map(|cut| sorted[count - 1 - cut] - sorted[cut]);
             (sorted[count / 2], spreads.into_iter().find(|&spread| spread > 0.0))
         }));
@@ -83,11 +90,14 @@ impl Fitted {
         }));
         let offsets = table.indexed_iter().map(|((_, column), value)| (value - origins[column]).abs());
         let unit = match offsets.fold(0.0, f64::max) {
-            largest if largest == 0.0 || (1e-33..=f32::MAX.into()).contains(&largest) => 1.0,
+            largest if largest == 0.0 || (1e-30..=f32::MAX.into()).contains(&largest) => 1.0,
             largest => libm::scalbn(1.0, libm::ilogb(largest)),
         };
-        (unit != 1.0 || origins.iter().any(|&origin| origin != 0.0))
-            .then(|| Self { kind: Scaling::None, units: vec![unit; origins.len()], origins })
+        (unit != 1.0 || origins.iter().any(|&origin| origin != 0.0)).then(|| Self {
+            kind: Scaling::None,
+            units: vec![unit; origins.len()],
+            origins,
+        })
     }
 
     /// What a distance of 1 between scaled rows is reported as. Without a scaling, distances are in the table's own units.
@@ -125,7 +135,6 @@ impl Fitted {
     }
 
     pub(crate) fn fits(&self, columns: usize) -> bool {
-        [self.origins.len(), self.units.len()] == [columns; 2]
-            && self.units.iter().all(|&unit| unit >= 0.0)
+        [self.origins.len(), self.units.len()] == [columns; 2] && self.units.iter().all(|&unit| unit >= 0.0)
     }
 }

@@ -29,6 +29,7 @@ pub mod option;
 pub mod photon;
 mod precision;
 mod settings;
+mod unseen;
 mod vector;
 
 #[doc(no_inline)]

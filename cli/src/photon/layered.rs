@@ -76,7 +76,11 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             break;
         }
     }
-    solving.finish(arguments.settings(&photons, problems.iter().map(LayeredProblem::precision)), digests.finish(), json!({ "runs": reports }))
+    solving.finish(
+        arguments.settings(&photons, problems.iter().map(LayeredProblem::precision)),
+        digests.finish(),
+        json!({ "runs": reports }),
+    )
 }
 
 fn main_results(light: &LayeredResult) -> Vec<Estimate> {
@@ -94,7 +98,8 @@ fn problem(arguments: &Arguments, number: usize, run: &MciRun) -> Result<Layered
     if !arguments.wants_fluence() {
         grid.depth.bins = 0;
     }
-    let problem = arguments.precision.apply(run.problem.clone(), LayeredProblem::with_precision).with_grid(grid);
+    let problem =
+        arguments.precision.apply(run.problem.clone(), LayeredProblem::with_precision).with_grid(grid);
     let problem = problem.and_then(|problem| problem.with_detectors(&arguments.detector));
     problem.map_err(|error| Failure::Input(format!("{}, run {number}: {error}", arguments.file.display())))
 }
@@ -125,7 +130,7 @@ fn sweep(
             let (digest, totals) = (light.digest(), report::totals(light).to_vec());
             Run {
                 photons: light.photons,
- precision: light.problem().precision(),
+                precision: light.problem().precision(),
                 totals,
                 detections: &light.detections,
                 digest,

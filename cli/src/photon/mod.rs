@@ -61,7 +61,8 @@ impl Arguments {
 
     /// With the photons of each of the file's runs. The precision is `f64` if that of any run is.
     fn settings(&self, photons: &[u64], precisions: impl IntoIterator<Item = Precision>) -> Value {
-        let widest = precisions.into_iter().find(|&precision| precision == Precision::F64).unwrap_or_default();
+        let widest =
+            precisions.into_iter().find(|&precision| precision == Precision::F64).unwrap_or_default();
         json!({
             "file": self.file.to_string_lossy(),
             "photons": photons,

@@ -89,11 +89,7 @@ impl Sweep<'_> {
         runs.iter().for_each(|run| _ = digests.digest(run.digest));
         let settings = arguments.settings(&[self.photons], runs.iter().map(|run| run.precision));
         let results = json!({ "runs": runs.into_iter().map(|run| run.report).collect::<Value>() });
-        written.and(printed).and(solving.finish(
-            settings,
-            digests.finish(),
-            results,
-        ))
+        written.and(printed).and(solving.finish(settings, digests.finish(), results))
     }
 
     /// The sweep's own table, with the results beside each row.

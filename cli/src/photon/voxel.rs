@@ -33,7 +33,8 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let file = McxFile::read(path)?;
     let no_count = || Failure::Input(format!("{} has no Session.Photons; give --photons", path.display()));
     let photons = common.run.samples(arguments.photons).or(file.photons).ok_or_else(no_count)?;
-    let problem = precision.apply(file.problem.clone(), VoxelProblem::with_precision).with_bin_errors(*bin_errors)?;
+    let problem =
+        precision.apply(file.problem.clone(), VoxelProblem::with_precision).with_bin_errors(*bin_errors)?;
     let name = names::stems([file.name.as_str()].into_iter()).remove(0);
     if let Some(table) = &arguments.sweep {
         let sets = Sets::read(table, problem.media().len() - 1, problem.detectors().len(), false)?;
@@ -84,7 +85,7 @@ fn sweep(sweep: &Sweep<'_>, file: &McxFile, problem: &VoxelProblem) -> Result<()
             let (totals, report) = (totals(light).to_vec(), report(name, file, light, seed));
             Run {
                 photons: light.photons,
- precision: light.problem().precision(),
+                precision: light.problem().precision(),
                 totals,
                 detections: &light.detections,
                 digest: light.digest(),

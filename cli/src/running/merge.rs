@@ -63,7 +63,9 @@ pub(crate) fn explain(error: clap::Error) -> Failure {
 }
 
 /// The command line that reports the merged shards.
-pub(crate) fn command_line(Arguments { files, out, json, added }: &Arguments) -> Result<Vec<OsString>, Failure> {
+pub(crate) fn command_line(
+    Arguments { files, out, json, added }: &Arguments,
+) -> Result<Vec<OsString>, Failure> {
     let files = files.iter().flat_map(|path| shards_at(path)).collect::<Vec<_>>();
     let mut words = serde_json::from_str(&Checkpoint::read_note(&files[0])?)
         .map_or(Vec::new(), |words: Vec<String>| of_the_problem(words))

@@ -114,7 +114,8 @@ impl Som {
         })
     }
 
-    /// Finds the nearest node of each row.
+    /// Finds the nearest node of each row. It is an error if the map is finer than the rounding of [scaled](Samples::scaled)
+    /// rows to `f32`.
     pub fn apply(&self, device: &Device, samples: &Samples<'_>) -> Result<MatchResult> {
         self.apply_job(samples)?.solve(device)
     }

@@ -2,10 +2,14 @@
 
 use super::search::{Match, NONE, Search, on_device};
 use super::{Grid, REVISION, Samples, Som};
+use crate::error::require;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Worker, reserve};
 use ndarray::Array2;
 use std::ops::Range;
+
+/// Rounding may move the rows by this share of the quantisation error, which changes that error by about half a per cent.
+const MOST_BLUR: f64 = 0.1;
 
 /// Each row's best-matching unit: the node whose weight is nearest, and of equally near ones the first.
 #[derive(Debug, Clone, PartialEq)]
@@ -106,9 +110,17 @@ impl Job for Matching<'_> {
     }
 
     fn output(&self, rows: Vec<Match>, unfinished: Vec<Match>) -> Result<MatchResult> {
-        let mut rows = if rows.is_empty() { unfinished } else { rows };
-        rows.iter_mut().for_each(|row| row.distance *= self.map.unit_distance());
-        Ok(MatchResult { grid: self.map.grid(), rows })
+        let (is_whole, unit) = (!rows.is_empty(), self.map.unit_distance());
+        let mut matches =
+            MatchResult { grid: self.map.grid(), rows: if is_whole { rows } else { unfinished } };
+        matches.rows.iter_mut().for_each(|row| row.distance *= unit);
+        if let Some((column, blur)) = self.samples.blur.filter(|_| is_whole) {
+            require!(
+                blur * unit <= MOST_BLUR * matches.quantization_error(),
+                "column {column} (counted from 0) has groups of values so far apart that f32 cannot resolve the map within them; map each group on its own, or leave out the stray rows"
+            );
+        }
+        Ok(matches)
     }
 }
 

@@ -1,7 +1,7 @@
 //! The rows that a map learns from or is applied to.
 
 use crate::error::require;
-use crate::scaling::Fitted;
+use crate::scaling::{Fitted, sorted_sample};
 use crate::{Result, Scaling};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
@@ -19,6 +19,8 @@ pub struct Samples<'d> {
     /// Row-major.
     values: Cow<'d, [f32]>,
     pub(super) scaling: Option<Fitted>,
+    /// The column in which rounding to `f32` has merged distinct values and moved them most, and their mean move.
+    pub(super) blur: Option<(usize, f64)>,
     /// The least and the greatest value of each column.
     pub(super) ranges: Vec<[f32; 2]>,
     pub(super) most_bytes: Option<u64>,
@@ -64,6 +66,7 @@ impl<'d> Samples<'d> {
         Ok(Self {
             values,
             scaling: None,
+            blur: None,
             ranges,
             most_bytes: None,
             digest: OnceLock::new(),
@@ -76,7 +79,13 @@ impl<'d> Samples<'d> {
     /// rows only through [`Som::samples`](super::Som::samples).
     pub fn scaled<'a>(table: impl AsArray<'a, f64, Ix2>, scaling: Scaling) -> Result<Self> {
         let table = table.into();
-        Self::under(table, scaling.fit(table)?.or_else(|| Fitted::for_f32(table)))
+        let samples = Self::under(table, scaling.fit(table)?.or_else(|| Fitted::for_f32(table)))?;
+        let blurs = table.columns().into_iter().enumerate().filter_map(|(column, values)| {
+            let scaled =
+                |value: f64| samples.scaling.as_ref().map_or(value, |scaling| scaling.of(column, value));
+            Some((column, blur(sorted_sample(values), scaled)?))
+        });
+        Ok(Self { blur: blurs.max_by(|one, other| one.1.total_cmp(&other.1)), ..samples })
     }
 
     /// The scaling fits the table's columns.
@@ -129,6 +138,16 @@ impl<'d> Samples<'d> {
         parts.into_iter().fold(hasher.integer(self.columns() as u64), Hasher::digest);
         *self.digest.get_or_init(|| hasher.finish())
     }
+}
+
+/// How far rounding to `f32` moves a column's scaled values on average, if it merges a tenth of the distinct ones.
+fn blur(mut sorted: Vec<f64>, scaled: impl Fn(f64) -> f64) -> Option<f64> {
+    // Values that differ only by the rounding of f64 are not distinct.
+    sorted.dedup_by(|later, earlier| *later - *earlier <= 1e-14 * later.abs());
+    let values = Vec::from_iter(sorted.into_iter().map(scaled));
+    let merged = values.windows(2).filter(|pair| pair[0] as f32 == pair[1] as f32).count();
+    let moves = values.iter().map(|&value| (value - f64::from(value as f32)).abs());
+    (10 * merged >= values.len()).then(|| moves.sum::<f64>() / values.len() as f64)
 }
 
 impl fmt::Debug for Samples<'_> {

@@ -88,11 +88,15 @@ impl BuddhabrotProblem {
 
     /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the pixels, and else `f64`.
     pub fn precision(&self) -> Precision {
-self.precision.unwrap_or_else(|| {
-// An orbit is rounded as numbers near 1 are, wherever it is.
-let tells_apart = |(low, high): (f64, f64), pixels: u32| resolves((high - low) / f64::from(pixels), 1.0);
-f32_if(tells_apart(self.window.real, self.size[0]) && tells_apart(self.window.imaginary, self.size[1]))
-})
+        self.precision.unwrap_or_else(|| {
+            // An orbit is rounded as numbers near 1 are, wherever it is.
+            let tells_apart =
+                |(low, high): (f64, f64), pixels: u32| resolves((high - low) / f64::from(pixels), 1.0);
+            f32_if(
+                tells_apart(self.window.real, self.size[0])
+                    && tells_apart(self.window.imaginary, self.size[1]),
+            )
+        })
     }
 
     /// Follows the orbits of this many points.

@@ -50,7 +50,8 @@ impl<'p> StepBias<'p> {
         let &Surroundings { is_inside, variance, surface_density, .. } = population;
         let (permeability, liquids) = (self.problem.permeability, self.problem.compartments);
         let sides = if permeability > 0.0 { &[false, true][..] } else { &[is_inside] };
-        let diffusivity = sides.iter().map(|&side| liquids[usize::from(side)].diffusivity).fold(0.0, f64::max);
+        let diffusivity =
+            sides.iter().map(|&side| liquids[usize::from(side)].diffusivity).fold(0.0, f64::max);
         let time = self.problem.protocol.duration() / steps;
         let (stride, rate) = ((6.0 * diffusivity * time).sqrt(), diffusivity / variance);
 
@@ -80,7 +81,7 @@ struct Waveform {
 }
 
 impl Waveform {
-    /// Those of the measurements that have a gradient, without repeats in a row.
+    /// The waveforms of the measurements that have a gradient, without repeats in a row.
     fn all(protocol: &Protocol) -> Vec<Self> {
         let courses = Vec::from_iter(protocol.courses.iter().map(Self::of));
         let measurements = protocol.measurements.iter().map(|measurement| {
@@ -110,7 +111,7 @@ impl Waveform {
         }
     }
 
-    /// With steps of this time, for walkers that forget their place at this rate.
+    /// The relative bias with steps of this time, for walkers that forget their place at this rate.
     fn bias(&self, time: f64, rate: f64) -> f64 {
         // The phase takes q as constant within a step, and so loses 2 D times the integral of the squared difference.
         let lost = (time * time * self.slope_square / 12.0).min(time * self.variation / 4.0);

@@ -42,8 +42,13 @@ pub(super) fn slowest_rate(problem: &DiffusionProblem) -> f64 {
 }
 
 impl<F: Real> Tables<F> {
-    pub(super) fn new(problem: &DiffusionProblem, schedule: &Schedule, encodings: Vec<Encoding>) -> Result<Self> {
-        let remainders = Vec::from_iter(encodings[0].remainders.iter().map(|vector| vector.map(|part| part / TAU)));
+    pub(super) fn new(
+        problem: &DiffusionProblem,
+        schedule: &Schedule,
+        encodings: Vec<Encoding>,
+    ) -> Result<Self> {
+        let remainders =
+            Vec::from_iter(encodings[0].remainders.iter().map(|vector| vector.map(|part| part / TAU)));
         let [weights, factors] = stacked(&encodings);
         drop(encodings);
         Ok(Self {

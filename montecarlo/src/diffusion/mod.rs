@@ -7,6 +7,7 @@ mod bias;
 mod curvature;
 mod domain;
 mod echo;
+mod edges;
 mod mesh;
 mod packing;
 mod phase;

@@ -71,7 +71,7 @@ pub struct DiffusionProblem {
     pub(super) permeability: f64,
     pub(super) start: Start,
     pub(super) protocol: Protocol,
-    /// Chosen if there are none, as the precision is.
+    /// The steps and the precision are chosen unless the caller has set them.
     pub(super) steps: Option<u32>,
     pub(super) positions: bool,
     pub(super) trajectories: u64,

@@ -56,7 +56,8 @@ impl DiffusionResult {
     pub(super) fn new(problem: &DiffusionProblem, schedule: &Schedule, tallies: &Tallies) -> Result<Self> {
         let (bins, fates, measurements) =
             (tallies.bins(SIGNALS)?, tallies.bins(walk::FATES)?, &problem.protocol.measurements);
-        let (widening, spread) = (schedule.widening(tallies.items()), tallies.total(walk::SQUARE_DISPLACEMENT)?);
+        let (widening, spread) =
+            (schedule.widening(tallies.items()), tallies.total(walk::SQUARE_DISPLACEMENT)?);
         let walkers = |side: usize| fates.sum(2 * side) + fates.sum(2 * side + 1);
         let signals = |sides: &[usize]| {
             let count = sides.iter().map(|&side| walkers(side)).sum::<f64>();

@@ -89,8 +89,10 @@ impl Reader<'_> {
         let inside = root.optional("inside", |node| node.table(|node| liquid(node, usual)))?;
         let steps = root.optional("steps", |count| count.whole(u32::MAX.into()))?;
         let build = || {
-            let problem = DiffusionProblem::new(substrate, usual, start, protocol)?.with_permeability(permeability)?;
-            let problem = steps.into_iter().try_fold(problem, |problem, steps| problem.with_steps(steps as u32))?;
+            let problem =
+                DiffusionProblem::new(substrate, usual, start, protocol)?.with_permeability(permeability)?;
+            let problem =
+                steps.into_iter().try_fold(problem, |problem, steps| problem.with_steps(steps as u32))?;
             inside.into_iter().try_fold(problem, DiffusionProblem::with_inside)
         };
         let problem = build().map_err(|error| error.to_string())?;

@@ -140,7 +140,8 @@ impl Pace<'_> {
     pub(super) fn sides<F: Float>(&self, name: &str, of_steps: impl Fn(u32) -> [f64; 2]) -> [Val<F>; 2] {
         [0, 1].map(|side| {
             let at = |level: usize| {
-                self.settings.number::<F>(&format!("{name} {side} {level}"), of_steps(self.base << level)[side])
+                self.settings
+                    .number::<F>(&format!("{name} {side} {level}"), of_steps(self.base << level)[side])
             };
             (1..).zip(&self.reached).fold(at(0), |value, (level, reached)| reached.select(at(level), value))
         })

@@ -3,8 +3,9 @@
 use super::steps::Schedule;
 use super::{Compartment, DiffusionProblem, Protocol, Pulses, Start, walk};
 use crate::Result;
-use crate::vector::{Point, cross, dot};
+use crate::vector::{Point, cross, dot, norm, times};
 use astragal_gpu_runtime::{Device, Job, Precision, Seed};
+use astragal_kernel::{Arguments, Kernel};
 use ndarray::{Array2, Axis};
 use std::array::from_fn;
 
@@ -27,8 +28,8 @@ pub(super) struct Surroundings {
 }
 
 /// What one walker has found.
-pub(super) struct Trip {
-    pub started_inside: bool,
+struct Trip {
+    started_inside: bool,
     displacement: Point,
     hits: f64,
 }
@@ -42,9 +43,9 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
         }
         start => start.clone(),
     };
-    let mut scouts = scouts(problem, start, STEPS, problem.protocol.duration())?;
+    let mut scouts = scouts(problem, start, STEPS)?;
     let trips = loop {
-        let trips = follow(&scouts, WALKERS)?;
+        let trips = follow(&scouts)?;
         let hits = trips.iter().map(|trip| trip.hits).sum::<f64>() / (WALKERS * u64::from(STEPS)) as f64;
         let shorter = scouts.protocol.duration() / 16.0;
         if hits <= MOST_HITS || shorter < 1e-9 {
@@ -56,7 +57,8 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
         let trips = Vec::from_iter(trips.iter().filter(|trip| trip.started_inside == is_inside));
         let count = trips.len() as f64;
         let mean = |term: &dyn Fn(&Trip) -> f64| trips.iter().map(|trip| term(trip)).sum::<f64>() / count;
-        let moment = |one: usize, other: usize| mean(&|trip| trip.displacement[one] * trip.displacement[other]);
+        let moment =
+            |one: usize, other: usize| mean(&|trip| trip.displacement[one] * trip.displacement[other]);
         let path = f64::from(STEPS) * scouts.strides(STEPS)[usize::from(is_inside)];
         (trips.len() >= 8).then(|| Surroundings {
             is_inside,
@@ -69,11 +71,22 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
     Ok([false, true].into_iter().filter_map(surroundings).collect())
 }
 
-/// Whether each point is inside the walls.
-pub(super) fn are_inside(problem: &DiffusionProblem, points: Array2<f64>) -> Result<Vec<bool>> {
-    let count = points.nrows() as u64;
-    let trips = follow(&scouts(problem, Start::Points(points), 1, problem.protocol.duration())?, count)?;
-    Ok(trips.iter().map(|trip| trip.started_inside).collect())
+/// What a ray has found.
+pub(super) struct Probe {
+    /// Whether it started inside the walls.
+    pub is_inside: bool,
+    /// To the first wall, in m. It is at most the box's diagonal.
+    pub distance: f64,
+}
+
+/// Follows rays, each a point and a unit vector, in a box that has all its faces.
+pub(super) fn probe(problem: &DiffusionProblem, rays: &[[Point; 2]]) -> Result<Vec<Probe>> {
+    let points = Start::Points(Vec::from_iter(rays.iter().map(|ray| ray[0])).into());
+    let scouts = DiffusionProblem { permeability: 0.0, ..scouts(problem, points, 1)? };
+    let reach = norm(problem.substrate.domain().size());
+    let ways = Vec::from_iter(rays.iter().map(|ray| times(ray[1], reach)));
+    let rows = trips(walk::trace_probes(&scouts, &Schedule::new(&scouts, 1)?.0, &ways)?, rays.len() as u64)?;
+    Ok(rows.outer_iter().map(|row| Probe { is_inside: row[0] == 1.0, distance: row[1] * reach }).collect())
 }
 
 fn wait(time: f64) -> Result<Protocol> {
@@ -81,13 +94,13 @@ fn wait(time: f64) -> Result<Protocol> {
 }
 
 /// The problem without its gradients, its relaxation and its lists.
-fn scouts(problem: &DiffusionProblem, start: Start, steps: u32, time: f64) -> Result<DiffusionProblem> {
+fn scouts(problem: &DiffusionProblem, start: Start, steps: u32) -> Result<DiffusionProblem> {
     Ok(DiffusionProblem {
         substrate: problem.substrate.clone(),
         compartments: problem.compartments.map(|liquid| Compartment::new(liquid.diffusivity)),
         permeability: problem.permeability,
         start,
-        protocol: wait(time)?,
+        protocol: wait(problem.protocol.duration())?,
         steps: Some(steps),
         positions: false,
         trajectories: 0,
@@ -95,13 +108,10 @@ fn scouts(problem: &DiffusionProblem, start: Start, steps: u32, time: f64) -> Re
     })
 }
 
-fn follow(scouts: &DiffusionProblem, walkers: u64) -> Result<Vec<Trip>> {
-    let (schedule, encodings) = Schedule::new(scouts, walkers)?;
-    let (kernel, arguments) = walk::trace::<f64>(scouts, &schedule, encodings, true)?;
-    // The seed is fixed, so that a problem has the same steps under every seed.
-    let job = kernel.job(Seed::new(0), 0..walkers).step_limit(u32::MAX).arguments(&arguments);
-    let rows = job.solve(&Device::cpu())?.records::<f64>(walk::TRIPS)?.fields;
-    let trips = rows.rows().into_iter().map(|row| Trip {
+fn follow(scouts: &DiffusionProblem) -> Result<Vec<Trip>> {
+    let (schedule, encodings) = Schedule::new(scouts, WALKERS)?;
+    let rows = trips(walk::trace::<f64>(scouts, &schedule, encodings, true)?, WALKERS)?;
+    let trips = rows.outer_iter().map(|row| Trip {
         displacement: from_fn(|axis| row[axis]),
         started_inside: row[3] == 1.0,
         hits: row[4],
@@ -109,7 +119,13 @@ fn follow(scouts: &DiffusionProblem, walkers: u64) -> Result<Vec<Trip>> {
     Ok(trips.collect())
 }
 
-/// Of a positive definite matrix, to 7 %: the determinant over the greatest eigenvalue of the adjugate. The trace of the
+fn trips((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
+    // The seed is fixed, so that a problem has the same steps under every seed.
+    let job = kernel.job(Seed::new(0), 0..walkers).step_limit(u32::MAX).arguments(&arguments);
+    Ok(job.solve(&Device::cpu())?.records::<f64>(walk::TRIPS)?.fields)
+}
+
+/// The least eigenvalue of a positive definite matrix, to 7 %: the determinant over the greatest eigenvalue of the adjugate. The trace of the
 /// adjugate's 16th power gives that eigenvalue.
 fn least_eigenvalue(rows: [Point; 3]) -> f64 {
     let trace = |matrix: [Point; 3]| matrix[0][0] + matrix[1][1] + matrix[2][2];

@@ -4,15 +4,17 @@ use super::domain::{Faces, NO_AXIS};
 use super::echo::{Echo, Tables};
 use super::phase::Encoding;
 use super::start::place;
-use super::steps::Schedule;
+use super::steps::{Pace, Schedule};
 use super::substrate::Form;
 use super::walls::{self, Ray, Real, Walls};
 use super::{Boundary, DiffusionProblem};
 use crate::Result;
-use crate::settings::Settings;
-use crate::vector::{of_parts, parts};
+use crate::settings::{Settings, table};
+use crate::vector::{Point, of_parts, parts, times};
+use astragal_gpu_runtime::Buffer;
 use astragal_kernel::{Arguments, Kernel, Total, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
+use std::sync::Arc;
 
 /// The walkers by the compartment of their start, times 2, plus that of their end.
 pub(super) const FATES: &str = "fates";
@@ -20,7 +22,7 @@ pub(super) const SHORTENED: &str = "shortened steps";
 pub(super) const SQUARE_DISPLACEMENT: &str = "square displacement";
 pub(super) const POSITIONS: &str = "positions";
 pub(super) const TRAJECTORIES: &str = "trajectories";
-/// Of a survey: each walker's displacement, whether it started inside, and the walls that it met.
+/// A survey's list of each walker's displacement, whether it started inside, and the walls that it met.
 pub(super) const TRIPS: &str = "trips";
 
 /// A step ends where it has met so many walls and faces, as it may in a crevice or along a curve.
@@ -28,33 +30,18 @@ const MOST_BOUNCES: u32 = 100;
 
 const STEPS_AT_A_TIME: u32 = 32;
 
-pub(super) fn trace<F: Real>(problem: &DiffusionProblem, schedule: &Schedule, encodings: Vec<Encoding>, is_survey: bool) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Real>(
+    problem: &DiffusionProblem,
+    schedule: &Schedule,
+    encodings: Vec<Encoding>,
+    is_survey: bool,
+) -> Result<(Kernel, Arguments)> {
     let built = &*problem.substrate.0;
-    let (tables, points) = (Tables::<F>::new(problem, schedule, encodings)?, problem.start.table::<F>(built)?);
+    let (tables, points) =
+        (Tables::<F>::new(problem, schedule, encodings)?, problem.start.table::<F>(built)?);
     Settings::trace("diffusion walkers", |settings| {
-        let (k, rng) = (&settings.k, Stream::for_item(&settings.k, "walker"));
-        let (walls, faces) = (walls::trace::<F>(built, settings), built.faces(settings));
-        let start = place(settings, &*walls, &faces, problem.start.compartment(), points.as_ref(), &rng);
-        let is_permeable = problem.permeability > 0.0 && !matches!(built.form, Form::Free);
-        let pace = schedule.trace(settings);
-        let walker = Walker {
-            problem,
-            settings,
-            walls: &*walls,
-            faces,
-            rng,
-            strides: pace.sides("stride", |steps| problem.strides(steps).map(|stride| stride / built.frame.unit)),
-            chances: pace.sides("crossing chance", |steps| problem.crossing_chances(steps)),
-            position: k.var(start.position),
-            periods: k.var(start.periods),
-            way: k.var(Vec3::ZERO),
-            started_inside: start.is_inside,
-            compartment: is_permeable.then(|| k.var(start.is_inside)),
-            anchor: k.var(Vec3::ZERO),
-            bounces: k.var(0u32),
-            hits: is_survey.then(|| k.var(0u32)),
-            shortened: k.total(SHORTENED),
-        };
+        let (k, pace) = (&settings.k, schedule.trace(settings));
+        let walker = Walker::new(problem, settings, &pace, points.as_ref(), is_survey);
         let (echo, first) = (Echo::new(settings, &tables, &pace), walker.unwrapped());
         let (step, steps) = (k.var(0u32), pace.steps);
         let trajectories = (problem.trajectories > 0).then(|| k.records::<f64>(TRAJECTORIES, 3));
@@ -101,23 +88,47 @@ pub(super) fn trace<F: Real>(problem: &DiffusionProblem, schedule: &Schedule, en
         }
 
         let last = walker.unwrapped();
-        echo.score(first, start.is_inside);
-        k.histogram(FATES, 4).count(2 * start.is_inside.cast::<u32>() + walker.is_inside().cast::<u32>());
+        echo.score(first, walker.started_inside);
+        k.histogram(FATES, 4)
+            .count(2 * walker.started_inside.cast::<u32>() + walker.is_inside().cast::<u32>());
         k.total::<f64>(SQUARE_DISPLACEMENT).add((last - first).dot(last - first));
         if problem.positions {
             k.records::<f64>(POSITIONS, 6).push(&[parts(first), parts(last)].concat());
         }
         if let Some(hits) = walker.hits {
             let [x, y, z] = parts(last - first);
-            k.records::<f64>(TRIPS, 5).push(&[x, y, z, start.is_inside.cast(), hits.get().cast()]);
+            k.records::<f64>(TRIPS, 5).push(&[x, y, z, walker.started_inside.cast(), hits.get().cast()]);
         }
+    })
+}
+
+/// Sends a walker straight on from each starting point, along its row of `ways`, which are in metres. Its `TRIPS` have
+/// whether it started inside, and the share of the way that it went before it met a wall.
+pub(super) fn trace_probes(
+    problem: &DiffusionProblem,
+    schedule: &Schedule,
+    ways: &[Point],
+) -> Result<(Kernel, Arguments)> {
+    let built = &*problem.substrate.0;
+    let points = problem.start.table::<f64>(built)?;
+    let ways = table::<f64, 3>(&Vec::from_iter(ways.iter().map(|&way| times(way, 1.0 / built.frame.unit))))?;
+    Settings::trace("diffusion probes", |settings| {
+        let (k, ways) = (&settings.k, settings.table("ways", &ways));
+        let walker = Walker::new(problem, settings, &schedule.trace(settings), points.as_ref(), true);
+        let way = of_parts(|axis| ways.get([k.item().cast::<u32>(), Val::new(axis as u32)]));
+        let hits = walker.hits.expect("a survey counts the walls met");
+        walker.way.set(way);
+        k.history(|| k.when(walker.fly() | hits.get().gt(0), || k.finish()));
+        let left = walker.way.get();
+        let gone = 1.0 - (left.dot(left) / way.dot(way)).sqrt();
+        k.records::<f64>(TRIPS, 2).push(&[walker.started_inside.cast(), gone]);
     })
 }
 
 struct Walker<'a, F> {
     problem: &'a DiffusionProblem,
     settings: &'a Settings,
-    walls: &'a dyn Walls<F>,
+    walls: Box<dyn Walls<F> + 'a>,
     faces: Faces<F>,
     rng: Stream,
     /// Outside and inside: the length of its steps, and its chance of getting through a wall.
@@ -138,7 +149,41 @@ struct Walker<'a, F> {
     shortened: Total<F>,
 }
 
-impl<F: Real> Walker<'_, F> {
+impl<'a, F: Real> Walker<'a, F> {
+    /// A walker at its start.
+    fn new(
+        problem: &'a DiffusionProblem,
+        settings: &'a Settings,
+        pace: &Pace<'_>,
+        points: Option<&Arc<Buffer<F>>>,
+        is_survey: bool,
+    ) -> Self {
+        let (k, built) = (&settings.k, &*problem.substrate.0);
+        let rng = Stream::for_item(k, "walker");
+        let (walls, faces) = (walls::trace::<F>(built, settings), built.faces(settings));
+        let start = place(settings, &*walls, &faces, problem.start.compartment(), points, &rng);
+        let is_permeable = problem.permeability > 0.0 && !matches!(built.form, Form::Free);
+        Self {
+            problem,
+            settings,
+            walls,
+            faces,
+            rng,
+            strides: pace
+                .sides("stride", |steps| problem.strides(steps).map(|stride| stride / built.frame.unit)),
+            chances: pace.sides("crossing chance", |steps| problem.crossing_chances(steps)),
+            position: k.var(start.position),
+            periods: k.var(start.periods),
+            way: k.var(Vec3::ZERO),
+            started_inside: start.is_inside,
+            compartment: is_permeable.then(|| k.var(start.is_inside)),
+            anchor: k.var(Vec3::ZERO),
+            bounces: k.var(0u32),
+            hits: is_survey.then(|| k.var(0u32)),
+            shortened: k.total(SHORTENED),
+        }
+    }
+
     fn is_inside(&self) -> Val<bool> {
         self.compartment.map_or(self.started_inside, Var::get)
     }
@@ -224,8 +269,7 @@ impl<F: Real> Walker<'_, F> {
 
     /// Draws whether it is to get through a wall.
     fn gets_through(&self) -> Val<bool> {
-        let draw =
-            |_| self.rng.uniform_open::<F>().lt(self.own(self.chances));
+        let draw = |_| self.rng.uniform_open::<F>().lt(self.own(self.chances));
         self.compartment.map_or(Val::new(false), draw)
     }
 
@@ -310,7 +354,9 @@ mod tests {
                 .unwrap();
             let problem = problem.with_positions(true).with_trajectories(1);
             let (schedule, encodings) = Schedule::new(&problem, 10_000).unwrap();
-            astragal_testing::assert_compiles(trace::<f32>(&problem, &schedule, encodings, false).unwrap().0.cuda());
+            astragal_testing::assert_compiles(
+                trace::<f32>(&problem, &schedule, encodings, false).unwrap().0.cuda(),
+            );
         }
     }
 }

@@ -5,10 +5,10 @@ use super::units::SIZE;
 use super::{Aperture, Component, Neutron, Supermirror};
 use astragal_kernel::{Float, Val, Vec3};
 
-const MOST_REFLECTIONS: u32 = 1_000_000;
+const MOST_REFLECTIONS: u32 = 10_000;
 
 /// A straight or tapered guide, with its entrance at z = 0. It absorbs the neutrons that miss that, or come back out
-/// of it, and gives up on those that reflect more than a million times.
+/// of it, and gives up on those that reflect more than 10,000 times.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Guide {

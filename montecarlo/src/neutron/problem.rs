@@ -96,7 +96,7 @@ impl NeutronProblem {
     /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the bins, openings and
     /// samples, and else `f64`. The details of your own components are not looked at.
     pub fn precision(&self) -> Precision {
-self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
+        self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
     }
 
     /// The names of its monitors and recorders, in order.

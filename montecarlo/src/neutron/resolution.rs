@@ -84,9 +84,9 @@ impl Magnitudes {
                 // The quantity is a difference of numbers of this size. For an energy transfer they are of its own kind.
                 let (own, other) = match axis.quantity {
                     Quantity::X | Quantity::Y => (0.0, self.across),
-                    Quantity::HorizontalDivergence | Quantity::VerticalDivergence | Quantity::ScatteringAngle => {
-                        (0.0, self.turn.to_degrees())
-                    }
+                    Quantity::HorizontalDivergence
+                    | Quantity::VerticalDivergence
+                    | Quantity::ScatteringAngle => (0.0, self.turn.to_degrees()),
                     Quantity::MomentumTransfer => {
                         (0.0, (incident / ENERGY_PER_SPEED_SQUARED).sqrt() * WAVENUMBER_PER_SPEED)
                     }

@@ -5,6 +5,7 @@ use super::problem::Role;
 use super::source::COLUMNS;
 use super::transport::{STOPPED, records_of};
 use super::{Axis, NeutronProblem};
+use crate::unseen::{self, or_unseen};
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::Tallies;
@@ -32,7 +33,7 @@ pub struct Reading {
     pub name: String,
     /// Its axes, which are those of the arrays.
     pub axes: Vec<Axis>,
-    /// The neutrons/s in all bins.
+    /// The neutrons/s in all bins. If no ray was counted, its error is what the source's heaviest ray would add.
     pub intensity: Estimate,
     /// The neutrons/s in each bin, always with errors.
     pub bins: Field<IxDyn>,
@@ -65,10 +66,11 @@ impl NeutronResult {
                     let moments = ArrayD::from_shape_vec(shape, Moments::read(tallies, index)?)
                         .expect("the tally has the monitor's bins");
                     let intensity = |moments: Moments| moments.mean(rays).scaled(scale);
+                    let total = moments.iter().copied().fold(Moments::default(), Moments::and);
                     monitors.push(Reading {
                         name,
                         axes: monitor.axes.clone(),
-                        intensity: intensity(moments.iter().copied().fold(Moments::default(), Moments::and)),
+                        intensity: or_unseen(intensity(total), scale / rays as f64),
                         bins: Field::from_fn(moments.raw_dim(), true, |bin| intensity(moments[bin])),
                         counts: moments.map(|bin| bin.count),
                     });
@@ -96,7 +98,7 @@ impl NeutronResult {
         let mut hasher = Hasher::new();
         hasher.integer(self.rays).integer(self.stopped);
         for reading in &self.monitors {
-            hasher.float(reading.intensity.value).float(reading.intensity.error);
+            unseen::hash(reading.intensity, &mut hasher);
             reading.bins.hash(&mut hasher);
             reading.counts.iter().for_each(|&count| _ = hasher.integer(count));
         }

@@ -94,7 +94,9 @@ impl Spectrum {
     /// In m/s.
     pub(super) fn least_speed(&self) -> f64 {
         match self {
-            Self::Wavelengths { range, .. } | Self::Maxwellian { range, .. } => WAVELENGTH_TIMES_SPEED / range[1],
+            Self::Wavelengths { range, .. } | Self::Maxwellian { range, .. } => {
+                WAVELENGTH_TIMES_SPEED / range[1]
+            }
             Self::Energies { range, .. } => (range[0] / ENERGY_PER_SPEED_SQUARED).sqrt(),
         }
     }

@@ -1,5 +1,6 @@
 //! `astragal recall`.
 
+mod bearings;
 mod probes;
 mod tables;
 
@@ -110,7 +111,7 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (options, [index, stored, queries]) = (arguments.options()?, arguments.read_tables()?);
+    let (options, ([index, stored, queries], bearings)) = (arguments.options()?, arguments.read_tables()?);
     let probed = probes::chosen(&arguments.probe, &index)?;
     let common = &arguments.input.common;
     let mut solving = Solving::start(common)?;
@@ -123,7 +124,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = memory
         .recall_job(queries.values.view(), steps)
         .map_err(|problem| Failure::of_flag("duration", &arguments.duration.to_string(), problem))?;
-    let recalled = solving.solve(&job, Task::new("recall"))?.0;
+    let mut recalled = solving.solve(&job, Task::new("recall"))?.0;
+    for (item, cue) in recalled.nearest.iter_mut().zip(queries.values.outer_iter()) {
+        *item = item.map(|found| bearings.settle(found, cue, index.values.view()));
+    }
 
     let (count, spikes) = (recalled.nearest.len(), recalled.spikes.iter().sum::<u64>());
     let rows: Vec<_> = recalled.nearest.iter().map(|item| item.map(|item| index.rows[item])).collect();

@@ -1,5 +1,6 @@
 //! The tables of `astragal recall`, and how their rows pair up.
 
+use super::bearings::{Bearings, bearing, projections};
 use super::{Arguments, FILES};
 use crate::console::{note, rounded};
 use crate::failure::Failure;
@@ -84,8 +85,8 @@ impl Arguments {
         self.label.iter().fold(reader, DataReader::label)
     }
 
-    /// The index vectors, the stored vectors and the queries.
-    pub(super) fn read_tables(&self) -> Result<[Vectors; 3], Failure> {
+    /// The index vectors, the stored vectors and the queries, and the bearings of the stored vectors.
+    pub(super) fn read_tables(&self) -> Result<([Vectors; 3], Bearings), Failure> {
         let index = self.input.read(&self.index, &FILES, |reader| self.labelled(reader))?;
         AssociativeMemory::check_items(index.values.nrows())
             .map_err(|error| Failure::of_file(&self.index, error))?;
@@ -109,8 +110,16 @@ impl Arguments {
         if index.rows.is_empty() {
             return Err(Failure::Input(format!("every item has a missing cell in {first} or in {second}")));
         }
+        let points = projections(stored.values.ncols());
+        let kept = stored.values.outer_iter().zip(stored.row_numbers());
+        let bearings = kept.filter(|(_, row)| dropped.binary_search(row).is_err()).map(|(vector, _)| {
+            Some(length(&vector))
+                .filter(|&length| length > 0.0)
+                .map(|length| bearing(vector, length, &points))
+        });
+        let bearings = Bearings::new(bearings.collect());
         let stored = Vectors::new(&self.stored, stored, &dropped, false)?;
-        Ok([index, stored, Vectors::new(&self.queries, queries, &[], self.normalize)?])
+        Ok(([index, stored, Vectors::new(&self.queries, queries, &[], self.normalize)?], bearings))
     }
 
     /// Its width does not tell whether it has the column of names, so the names themselves must.

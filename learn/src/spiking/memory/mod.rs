@@ -20,11 +20,11 @@ pub use tuning::MemoryOptions;
 
 use super::neuron::smoothing;
 use super::{Lif, check_dimensions, check_entries};
-use crate::Result;
 use crate::error::require;
+use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Hasher, Seed, zeroed_vec};
 use bytemuck::{Pod, Zeroable, cast_slice};
-use ndarray::{Array2, ArrayView2, ArrayViewMut2, AsArray, Ix2};
+use ndarray::{Array2, ArrayView1, ArrayView2, ArrayViewMut2, AsArray, Ix2};
 use rayon::prelude::*;
 use std::fmt;
 use std::ops::Range;
@@ -38,6 +38,9 @@ const MOST_ITEMS: usize = 1 << 26;
 
 /// Adding this to a number below 2^51 rounds it, and leaves the integer in the low bits of the sum.
 const ROUNDER: f64 = (3u64 << 51) as f64;
+
+/// The bits that the shortest stored vector must keep in the output's sums.
+const LEAST_TERM_BITS: i32 = 16;
 
 /// One dimension of the index vectors of a tile.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -110,6 +113,15 @@ impl AssociativeMemory {
         });
         // A term stays below 2^51 for `ROUNDER`, and the sum of all items' terms below 2^63.
         let term_bits = (62 - items.next_power_of_two().ilog2()).min(50);
+        let least = largest * libm::ldexpf(1.0, LEAST_TERM_BITS - term_bits as i32);
+        let is_lost = |row: ArrayView1<'_, f32>| {
+            row.iter().all(|entry| entry.abs() < least) && row.iter().any(|&entry| entry != 0.0)
+        };
+        if let Some(item) = stored.outer_iter().position(is_lost) {
+            return Err(Error::Invalid(format!(
+                "stored vector {item} (counted from 0) is below {least:.1e}, and would be lost in a sum with entries of {largest:.1e}; give the stored vectors similar lengths"
+            )));
+        }
         let scale = libm::ldexp(1.0, (term_bits - WEIGHT_BITS) as i32 - libm::frexpf(largest).1);
         let (neuron, on_gpus, lookups) = (options.neuron, PerDevice::new(), PerDevice::new());
         Ok(Self { dimensions, index: tiles, stored, tuning, neuron, smoothing, scale, on_gpus, lookups })

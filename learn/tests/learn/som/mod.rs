@@ -288,7 +288,6 @@ fn nonsense_is_refused() {
     assert_refused(Samples::new(Array2::zeros((0, 3))), "no rows");
     assert_refused(Samples::new(Array2::zeros((3, 0))), "not 0");
     assert_refused(Samples::new(array![[1.0, 2.0], [3.0, f32::NAN]]), "column 1 of row 1 is NaN");
-    assert_refused(Samples::scaled(&array![[0.0], [1e-60]], Scaling::None), "too small for f32");
     assert_refused(Grid::rectangular(usize::MAX, 2), "1 to 16777216 nodes");
     assert_refused(Grid::hexagonal(3, 4).unwrap().toroidal(), "even number of rows");
 

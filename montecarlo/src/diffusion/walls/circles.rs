@@ -1,7 +1,6 @@
 //! Cylinders along z.
 
 use super::grid::{Cells, Entries, Grid, MOST_SIDE};
-use super::necks::{Neck, limiting_neck};
 use super::quadric::Flight;
 use super::{Ray, Real, Tables, Walls};
 use crate::diffusion::substrate::require_radius;
@@ -23,8 +22,6 @@ pub(in crate::diffusion) struct Circles {
     grid: Grid,
     /// The centre and the inverse radius of each, and of its periodic images that reach into the box.
     table: Tables,
-    /// The radius times the gap of the neck that limits the flow between them, if that is narrow.
-    pub neck: Option<f64>,
 }
 
 impl Circles {
@@ -65,7 +62,6 @@ impl Circles {
                 circles.push((number, [x, y, radius]));
             }
         }
-        let mut necks = Vec::new();
         for list in entries.lists() {
             if list.len() > MOST_NEIGHBOURS {
                 return Err(Error::Invalid(format!(
@@ -74,28 +70,19 @@ impl Circles {
             }
             for (index, one) in list.iter().enumerate() {
                 let (number, [x, y, radius]) = circles[one.1 as usize];
-                for earlier in &list[..index] {
-                    let (other, [other_x, other_y, other_radius]) = circles[earlier.1 as usize];
-                    let (distance, radii) = (libm::hypot(x - other_x, y - other_y), radius + other_radius);
-                    if distance < (1.0 - OVERLAP) * radii {
-                        return Err(Error::Invalid(format!("cylinders {other} and {number} overlap")));
-                    }
-                    let gap = if distance > (1.0 + OVERLAP) * radii { distance - radii } else { 0.0 };
-                    let harmonic = 2.0 * radius * other_radius / radii;
-                    if gap < harmonic {
-                        let circles = [one.1, earlier.1].map(|circle| circle as usize);
-                        necks.push(Neck { circles, size: gap * harmonic });
-                    }
+                let mut earlier = list[..index].iter().map(|other| circles[other.1 as usize]);
+                if let Some((other, _)) = earlier.find(|(_, other)| {
+                    libm::hypot(x - other[0], y - other[1]) < (1.0 - OVERLAP) * (radius + other[2])
+                }) {
+                    return Err(Error::Invalid(format!("cylinders {other} and {number} overlap")));
                 }
             }
         }
-        let neck =
-            limiting_neck(&Vec::from_iter(circles.iter().map(|circle| circle.1)), necks, [size[0], size[1]]);
         let table = Vec::from_iter(circles.iter().map(|&(_, [x, y, radius])| [x, y, 1.0 / radius]));
         if table.is_empty() {
             return Err(Error::Invalid("no cylinder is in the box".into()));
         }
-        Ok((frame, Self { grid: entries.finish(&[])?, table: Tables::new(&table)?, neck }))
+        Ok((frame, Self { grid: entries.finish(&[])?, table: Tables::new(&table)? }))
     }
 
     pub(super) fn trace<F: Real>(&self, settings: &Settings) -> Traced<F> {

@@ -8,6 +8,7 @@ mod quadric;
 mod triangles;
 
 pub(super) use circles::Circles;
+pub(super) use necks::limiting_neck;
 pub(super) use quadric::Quadric;
 pub(super) use triangles::{Triangles, skin};
 

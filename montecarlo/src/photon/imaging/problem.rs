@@ -140,7 +140,7 @@ impl ImagingProblem {
     /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the pixels, the gates and
     /// the gaps between planes, and else `f64`.
     pub fn precision(&self) -> Precision {
-self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
+        self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
     }
 
     /// The camera.

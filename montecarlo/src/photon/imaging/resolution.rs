@@ -28,7 +28,10 @@ pub(super) fn suits_f32(problem: &ImagingProblem) -> bool {
 
     let gates = camera.gates.is_none_or(|gates| gates.suit_f32());
     let is_timed = problem.limits.path.is_some()
-        || problem.columns.iter().any(|column| matches!(column, Column::Path | Column::Time | Column::TargetPath));
+        || problem
+            .columns
+            .iter()
+            .any(|column| matches!(column, Column::Path | Column::Time | Column::TargetPath));
     let farthest = places.into_iter().map(norm).fold(0.0, f64::max);
     let paths = !is_timed || resolves(free_path.min(problem.faces[1] - problem.faces[0]), farthest);
     pixels && sideways && gaps && gates && paths

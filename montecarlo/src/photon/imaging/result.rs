@@ -2,6 +2,7 @@
 
 use super::Column;
 use super::transport::{DETECTED, DETECTIONS, FATES, HIT_TARGET, IMAGE, SIGNAL, STOPPED};
+use crate::unseen::{self, or_unseen};
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::Tallies;
@@ -58,7 +59,7 @@ impl ImagingResult {
             hit_target: count(HIT_TARGET),
             detected_from_target: count(DETECTED | HIT_TARGET),
             stopped: count(STOPPED),
-            signal: tallies.total(SIGNAL)?,
+            signal: or_unseen(tallies.total(SIGNAL)?, 1.0 / tallies.items() as f64),
             image: Field::from_fn((rows, across), errors, |(row, column)| {
                 bins.combine((0..=gates).map(|gate| (bin(row, column, gate), 1.0)))
             }),
@@ -83,10 +84,8 @@ impl ImagingResult {
             self.stopped,
         ];
         counts.iter().chain(&self.items).for_each(|&count| _ = hasher.integer(count));
-        self.table
-            .iter()
-            .chain([&self.signal.value, &self.signal.error])
-            .for_each(|&number| _ = hasher.float(number));
+        self.table.iter().for_each(|&number| _ = hasher.float(number));
+        unseen::hash(self.signal, &mut hasher);
         self.image.hash(&mut hasher);
         self.frames.hash(&mut hasher);
         hasher.finish()

@@ -43,14 +43,7 @@ impl LayeredProblem {
             layer.validate().map_err(|problem| invalid(&format!("layer {number}"), problem))?;
         }
         grid.validate(layers.len(), 1).map_err(Error::Invalid)?;
-        Ok(Self {
-            above,
-            layers: layers.to_vec(),
-            below,
-            grid,
-            detectors: Vec::new(),
-            precision: None,
-        })
+        Ok(Self { above, layers: layers.to_vec(), below, grid, detectors: Vec::new(), precision: None })
     }
 
     /// This problem with another grid.
@@ -81,7 +74,7 @@ impl LayeredProblem {
     /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the bins, the free paths
     /// and the chance of scattering in a thin layer, and else `f64`.
     pub fn precision(&self) -> Precision {
-self.precision.unwrap_or_else(|| f32_if(self.suits_f32()))
+        self.precision.unwrap_or_else(|| f32_if(self.suits_f32()))
     }
 
     fn suits_f32(&self) -> bool {
@@ -90,11 +83,13 @@ self.precision.unwrap_or_else(|| f32_if(self.suits_f32()))
         // A long flight through a clear layer leaves a photon's path with few digits for the short flights after it.
         let longest = free_paths().zip(&self.layers).map(|(path, layer)| path.min(layer.thickness));
         let is_timed = time.is_some() || !self.detectors.is_empty();
-        let scatters_enough =
-            |layer: &Layer| layer.scattering == 0.0 || resolves(10.0 * layer.scattering * layer.thickness, 1.0);
+        let scatters_enough = |layer: &Layer| {
+            layer.scattering == 0.0 || resolves(10.0 * layer.scattering * layer.thickness, 1.0)
+        };
         [radius, depth].into_iter().chain(time).all(|axis| axis.suits_f32())
             && self.layers.iter().all(scatters_enough)
-            && (!is_timed || resolves(free_paths().fold(f64::INFINITY, f64::min), longest.fold(0.0, f64::max)))
+            && (!is_timed
+                || resolves(free_paths().fold(f64::INFINITY, f64::min), longest.fold(0.0, f64::max)))
     }
 
     /// The layers, top first.

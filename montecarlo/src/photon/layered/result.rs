@@ -4,6 +4,7 @@ use super::scoring::{self, row_of};
 use super::stack::{Slice, Stack};
 use super::{Grid, LayeredProblem};
 use crate::photon::Detections;
+use crate::unseen::{self, or_unseen};
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::{Bins, Tallies};
@@ -51,14 +52,16 @@ impl LayeredResult {
         let bottom: f64 = problem.layers.iter().map(|layer| layer.thickness).sum();
         detections.positions.column_mut(2).mapv_inplace(|z| if z > 0.0 { bottom } else { 0.0 });
         detections.weights *= launched;
+        let one_photon = |can_leave: bool| if can_leave { launched / tallies.items() as f64 } else { 0.0 };
+        let scatters = problem.layers.iter().any(|layer| layer.scattering > 0.0);
         Ok(Self {
             detections,
             photons: tallies.items(),
             steps: tallies.steps(),
             specular: Estimate::exact(stack.specular),
-            diffuse_reflectance: total(scoring::REFLECTED)?,
+            diffuse_reflectance: or_unseen(total(scoring::REFLECTED)?, one_photon(scatters)),
             absorbed: total(scoring::ABSORBED)?,
-            transmittance: total(scoring::TRANSMITTED)?,
+            transmittance: or_unseen(total(scoring::TRANSMITTED)?, one_photon(bottom.is_finite())),
             absorbed_by_layer: (0..by_layer.len())
                 .map(|layer| by_layer.mean(layer).scaled(launched))
                 .collect(),
@@ -137,7 +140,7 @@ impl LayeredResult {
                 .for_each(|field| field.hash(&mut hasher));
             estimates.extend([escape.beyond_radius, escape.beyond_time]);
         }
-        estimates.iter().for_each(|estimate| _ = hasher.float(estimate.value).float(estimate.error));
+        estimates.into_iter().for_each(|estimate| unseen::hash(estimate, &mut hasher));
         self.detections.hash(&mut hasher);
         hasher.finish()
     }

@@ -102,10 +102,10 @@ impl SensorProblem {
     /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the radii, the free path
     /// and the time bins, and else `f64`. A radius below 1e-5 of the scene's size is refused in `f32`.
     pub fn precision(&self) -> Precision {
-self.precision.unwrap_or_else(|| {
-let finest = self.radii.iter().copied().fold(1.0 / self.medium.scattering, f64::min);
-f32_if(resolves(finest, self.size()) && self.time.suits_f32())
-})
+        self.precision.unwrap_or_else(|| {
+            let finest = self.radii.iter().copied().fold(1.0 / self.medium.scattering, f64::min);
+            f32_if(resolves(finest, self.size()) && self.time.suits_f32())
+        })
     }
 
     /// The sensors' positions.

@@ -1,5 +1,6 @@
 //! The hits, and how well each source explains observed ones.
 
+use crate::unseen::or_unseen;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Estimate};
 use astragal_kernel::Tallies;
@@ -38,8 +39,18 @@ pub struct Observation {
 pub struct Fit {
     /// The natural logarithm of the probability of the hits, if they are independent Poisson counts.
     pub log_likelihood: f64,
+    /// The standard error that the simulation's own noise gives the log likelihood. It falls as photons are added.
+    pub error: f64,
     /// As given, or fitted.
     pub brightness: f64,
+}
+
+impl Fit {
+    /// Whether the simulation's noise leaves open which of two sources is likelier: whether their log likelihoods differ by
+    /// less than three standard errors.
+    pub fn rivals(&self, other: &Self) -> bool {
+        (self.log_likelihood - other.log_likelihood).abs() < 3.0 * libm::hypot(self.error, other.error)
+    }
 }
 
 impl Observation {
@@ -94,7 +105,17 @@ impl Observation {
         let terms = seen
             .iter()
             .map(|&(hits, chance)| hits * libm::log(mean(brightness, chance)) - libm::lgamma(hits + 1.0));
+        // A simulated count n has the variance n. That scatters the log likelihood, and lowers it where it is curved.
+        let noise = self.hits.iter().zip(simulated).map(|(&hits, &simulated)| {
+            let count = (simulated as f64).max(if hits > 0.0 { 0.5 } else { 0.0 });
+            let flash = brightness / photons;
+            let pull = if hits > 0.0 { flash / mean(brightness, count / photons) } else { 0.0 };
+            let slope = hits * pull - flash;
+            [slope * slope * count, hits * pull * pull * count / 2.0]
+        });
+        let [variance, bias] = noise.fold([0.0; 2], |sums, terms| [sums[0] + terms[0], sums[1] + terms[1]]);
         Some(Fit {
+            error: (variance + bias * bias).sqrt(),
             log_likelihood: terms.sum::<f64>()
                 - brightness * total
                 - self.background * self.hits.len() as f64,
@@ -133,13 +154,13 @@ impl SensorResult {
     fn share(&self, source: usize, hits: u64) -> Estimate {
         let photons = self.photons[source] as f64;
         let value = hits as f64 / photons;
-        Estimate { value, error: (value * (1.0 - value) / (photons - 1.0)).sqrt() }
+        or_unseen(Estimate { value, error: (value * (1.0 - value) / (photons - 1.0)).sqrt() }, 1.0 / photons)
     }
 
     /// The fit of each source; `None` for one from which no photon has reached a sensor.
     ///
     /// A sensor that has seen hits, and got none in the simulation, is given half of one, so that no source is ruled out
-    /// for want of photons. The simulation's noise is not counted: it should have many more hits than the observation.
+    /// for want of photons. Each fit's `error` tells how far the simulation's noise leaves it open.
     pub fn likelihood(&self, observation: &Observation) -> Result<Vec<Option<Fit>>> {
         observation.validate(self.hits.ncols()).map_err(Error::Invalid)?;
         Ok(self

@@ -152,10 +152,14 @@ impl VoxelProblem {
     /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the gates, a voxel as seen
     /// from the source, and a free path within a voxel; and else `f64`.
     pub fn precision(&self) -> Precision {
-self.precision.unwrap_or_else(|| {
-let free_path = |medium: &Medium| resolves(1.0 / medium.scattering, self.voxel_size);
-f32_if(self.gates.suit_f32() && resolves(self.voxel_size, norm(self.source.position) + self.source.reach()) && self.media[1..].iter().all(free_path))
-})
+        self.precision.unwrap_or_else(|| {
+            let free_path = |medium: &Medium| resolves(1.0 / medium.scattering, self.voxel_size);
+            f32_if(
+                self.gates.suit_f32()
+                    && resolves(self.voxel_size, norm(self.source.position) + self.source.reach())
+                    && self.media[1..].iter().all(free_path),
+            )
+        })
     }
 
     /// The voxels along x, y and z.

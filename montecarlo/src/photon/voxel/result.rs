@@ -4,6 +4,7 @@ use super::VoxelProblem;
 use super::problem::place;
 use super::transport::FULL_DEPOSIT;
 use crate::photon::Detections;
+use crate::unseen::or_unseen;
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate};
 use astragal_kernel::Tallies;
@@ -46,7 +47,7 @@ impl VoxelResult {
             steps: tallies.steps(),
             specular: tallies.total("specular")?,
             absorbed: tallies.total("absorbed")?,
-            escaped: tallies.total("escaped")?,
+            escaped: or_unseen(tallies.total("escaped")?, 1.0 / photons as f64),
             remaining: tallies.total("expired")?,
             missed: Estimate { value: misses.value / rays, error: misses.error / (rays * rays) },
             detections: Detections::new(records, problem.voxel_size, absorption, detectors, photons),
