@@ -71,3 +71,30 @@ fn a_scene_names_its_mesh_and_its_protocol() {
     write("cell.obj", tetrahedron);
     run(files).assert_failed(2, "the mesh is not closed");
 }
+
+#[test]
+fn steps_are_chosen_unless_they_are_given_and_coarse_ones_are_named() {
+    let folder = folder();
+    let scene = "unit = 'um'\nwalkers = 1000\nsubstrate = { kind = 'cylinder', radius = 1 }\nliquid.diffusivity = 2e-9";
+    let protocol = "bvals = [20000]\nbvecs = [[1, 0, 0]]\nduration = 0.003\nseparation = 0.02";
+    fs::write(folder.path().join("in.toml"), format!("{scene}\n[protocol]\n{protocol}")).unwrap();
+    let run = |flags: &str| {
+        Outcome::of(astragal(&format!("diffusion in.toml --json {flags}")).current_dir(&folder))
+    };
+
+    let coarse = run("--steps 100");
+    let needed = coarse.json()["steps_needed"].as_u64().unwrap();
+    assert!(
+        coarse.stderr.contains("100 steps are too coarse")
+            && coarse.stderr.contains(&format!("need {needed} steps"))
+    );
+    let [enough, chosen] = [format!("--steps {needed}"), String::new()].map(|flags| run(&flags));
+    assert!(!enough.stderr.contains("steps") && !chosen.stderr.contains("steps"));
+    assert!(chosen.json()["settings"]["steps"].as_u64().unwrap() >= needed);
+
+    // A run that is extended takes more steps for its new walkers, and is the longer run to the bit.
+    run("--checkpoint run").json();
+    let (extended, whole) = (run("--walkers 5000 --checkpoint run").json(), run("--walkers 5000").json());
+    assert!(extended["digest"] == whole["digest"] && extended["runner"]["resumed"] == true);
+    assert!(whole["settings"]["steps"].as_u64() > chosen.json()["settings"]["steps"].as_u64());
+}

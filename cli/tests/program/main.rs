@@ -14,6 +14,7 @@ mod manual;
 mod mutations;
 mod neutron;
 mod photon;
+mod precision;
 mod recall;
 mod sampling;
 mod som;

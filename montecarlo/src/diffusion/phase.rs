@@ -93,7 +93,9 @@ impl Encoding {
 /// The weights of several encodings, one below the other, and likewise their factors. Zeros stand for moments that an
 /// encoding lacks.
 pub(super) fn stacked(encodings: &[Encoding]) -> [Array2<f64>; 2] {
-    [|encoding| &encoding.weights, |encoding| &encoding.factors].map(|part: fn(&Encoding) -> &Array2<f64>| {
+    let parts: [fn(&Encoding) -> &Array2<f64>; 2] =
+        [|encoding| &encoding.weights, |encoding| &encoding.factors];
+    parts.map(|part| {
         let tables = || encodings.iter().map(part);
         let width = tables().map(Array2::ncols).max().unwrap_or(0);
         let (mut stack, mut first) = (Array2::zeros((tables().map(Array2::nrows).sum(), width)), 0);
