@@ -5,6 +5,7 @@ mod files;
 mod meshes;
 mod reproducibility;
 mod signals;
+mod steps;
 
 use astragal_gpu_runtime::{Device, Estimate, Seed};
 use astragal_montecarlo::diffusion::{

@@ -112,21 +112,6 @@ fn short_pulses_far_apart_give_the_squared_transform_of_a_pore() {
 }
 
 #[test]
-fn a_square_array_hinders_as_rayleigh_says() {
-    let (fraction, time) = (0.5, 0.02);
-    let across =
-        (1.0 - 2.0 * fraction / (1.0 + fraction - 0.3058 * libm::pow(fraction, 4.0))) / (1.0 - fraction);
-    let substrate = Substrate::packed(&Packing::Square { radius: UM }, fraction).unwrap();
-    let problem = problem(&substrate, Start::Outside, &wait(time)).with_steps(3200).unwrap();
-    // A step is half the gap between two cylinders, which takes about 0.01 away.
-    on_every_device(|device| {
-        let spread =
-            solve(&problem, device, 20_000).mean_square_displacement.scaled(1.0 / (2.0 * WATER * time));
-        assert_agrees("the spread", spread, 1.0 + 2.0 * across, 0.01);
-    });
-}
-
-#[test]
 fn cylinders_and_spheres_match_misst_as_shapes_and_as_meshes() {
     let radius = 5.0 * UM;
     let can = lathe(&[[0.0, 0.0], [radius, 0.0], [radius, 4.0 * radius], [0.0, 4.0 * radius]], 128);

@@ -82,3 +82,13 @@ fn what_cannot_be_drawn_is_refused() {
     assert_refused(new(Window::WHOLE, [9, 9], [9, 1, 9]), "not 1");
     assert_refused(new(Window::WHOLE, [9, 9], [9; 3]).unwrap().with_least_iterations(10), "no orbit");
 }
+
+#[test]
+fn narrow_pixels_and_long_orbits_are_followed_in_f64() {
+    let precision = |window, limit| BuddhabrotProblem::new(window, [800; 2], [limit; 3]).unwrap().precision();
+    let detail = Window { real: (-0.7501, -0.75), imaginary: (0.1, 0.1001) };
+    assert_eq!(
+        [precision(Window::WHOLE, 5000), precision(detail, 5000), precision(Window::WHOLE, 1_000_000)],
+        [Precision::F32, Precision::F64, Precision::F64]
+    );
+}

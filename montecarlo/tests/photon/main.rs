@@ -5,6 +5,7 @@ mod files;
 mod fitting;
 mod imaging;
 mod mcx;
+mod precision;
 mod reproducibility;
 mod sensors;
 mod totals;
