@@ -9,6 +9,9 @@ use std::sync::LazyLock;
 
 const MOST_PIXELS: u64 = 1 << 25;
 const MOST_SIDE: u32 = 1 << 16;
+/// In `f32`, longer orbits begin to fall into false cycles.
+const MOST_IN_F32: u32 = 10_000;
+
 const MOST_ITERATIONS: u32 = 100_000_000;
 
 /// Rises with each change to the bits of a result.
@@ -86,7 +89,8 @@ impl BuddhabrotProblem {
         Self { precision: Some(precision), ..self }
     }
 
-    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the pixels, and else `f64`.
+    /// The float type of a solve. Unless it has been set, it is `f32` where that resolves the pixels and no limit is
+    /// above 10,000, and else `f64`.
     pub fn precision(&self) -> Precision {
         self.precision.unwrap_or_else(|| {
             // An orbit is rounded as numbers near 1 are, wherever it is.
@@ -94,7 +98,8 @@ impl BuddhabrotProblem {
                 |(low, high): (f64, f64), pixels: u32| resolves((high - low) / f64::from(pixels), 1.0);
             f32_if(
                 tells_apart(self.window.real, self.size[0])
-                    && tells_apart(self.window.imaginary, self.size[1]),
+                    && tells_apart(self.window.imaginary, self.size[1])
+                    && self.limits.iter().all(|&limit| limit <= MOST_IN_F32),
             )
         })
     }

@@ -1,4 +1,4 @@
-//! An estimate, from above, of the bias that steps of finite length cause.
+//! An estimate of the bias that steps of finite length cause.
 //!
 //! The bias is relative: a share of the signal's logarithm, or of an apparent diffusivity. Below, l is the length of a
 //! step, dt its time, and S/V the area of the walls over the volume that they bound.

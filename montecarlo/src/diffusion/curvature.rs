@@ -37,7 +37,7 @@ struct Corner {
     widths: [f64; 2],
     /// Whether the outside and the inside reach around it, by more than a half turn.
     juts_into: [bool; 2],
-    /// The distance to the wall that it points at, in m.
+    /// The distance to the wall or the edge that it points at, in m.
     gap: f64,
 }
 
@@ -60,7 +60,7 @@ impl Curvature {
         let area = mesh.triangles().iter().map(|&[a, b, c]| norm(cross(minus(b, a), minus(c, a))) / 2.0);
         let mean = weight(&edges) / area.sum::<f64>();
         edges.retain(|edge| {
-            (0..3).all(|axis| (domain.low[axis]..domain.high[axis]).contains(&edge.point[axis]))
+            (0..3).all(|axis| (domain.low[axis]..domain.high[axis]).contains(&edge.middle[axis]))
         });
         if edges.is_empty() {
             return Ok(Self::default());
@@ -73,7 +73,7 @@ impl Curvature {
         }
         let offset = |edge: &Edge| 1e-3 * edge.widths[0].min(edge.widths[1]);
         let rays = drawn.iter().map(|edge| {
-            let place = |axis: usize| edge.point[axis] + offset(edge) * edge.outward[axis];
+            let place = |axis: usize| edge.middle[axis] + offset(edge) * edge.outward[axis];
             [from_fn(|axis| place(axis).clamp(domain.low[axis], domain.high[axis])), edge.outward]
         });
         let is_closed = mesh.require_closed().is_ok();
@@ -81,7 +81,10 @@ impl Curvature {
             angle: edge.angle,
             widths: edge.widths,
             juts_into: if is_closed { [!found.is_inside, found.is_inside] } else { [true; 2] },
-            gap: found.distance + offset(edge),
+            gap: drawn
+                .iter()
+                .filter_map(|other| edge.distance_ahead(other, domain))
+                .fold(found.distance + offset(edge), f64::min),
         });
         Ok(Self { mean, neck: None, corners: corners.collect() })
     }

@@ -1,6 +1,6 @@
 //! The edges at which a mesh turns.
 
-use super::{Domain, Mesh};
+use super::{Boundary, Domain, Mesh};
 use crate::vector::{Point, cross, dot, minus, norm, times, unit};
 use std::array::from_fn;
 
@@ -14,10 +14,28 @@ pub(super) struct Edge {
     pub weight: f64,
     /// How far each of its two faces reaches from it, in metres.
     pub widths: [f64; 2],
-    /// A point on it.
-    pub point: Point,
+    pub middle: Point,
+    /// From its middle to one end.
+    half: Point,
     /// The unit vector that points straight away from both faces.
     pub outward: Point,
+}
+
+impl Edge {
+    /// The distance from its middle to another edge, if it points at that one to within 60 degrees. So it finds the far side
+    /// of a hole in a thin wall, which a ray would miss.
+    pub(super) fn distance_ahead(&self, other: &Self, domain: &Domain) -> Option<f64> {
+        let (offset, size) = (minus(other.middle, self.middle), domain.size());
+        let is_periodic = domain.boundary == Boundary::Periodic;
+        let offset: Point = from_fn(|axis| {
+            offset[axis] - if is_periodic { (offset[axis] / size[axis]).round() * size[axis] } else { 0.0 }
+        });
+        let along = (dot(offset, other.half) / dot(other.half, other.half)).clamp(-1.0, 1.0);
+        let way = minus(offset, times(other.half, along));
+        let distance = norm(way);
+        // Edges that cross or coincide have no passage between them.
+        (distance > 1e-6 * norm(self.half) && dot(way, self.outward) > 0.5 * distance).then_some(distance)
+    }
 }
 
 /// The edges of a mesh, except those in a face of the box: there the mesh is only cut off.
@@ -53,7 +71,8 @@ pub(super) fn edges(mesh: &Mesh, domain: &Domain) -> Vec<Edge> {
             angle,
             weight: norm(minus(to, from)) * angle * one_in as f64,
             widths,
-            point: from_fn(|axis| from[axis].midpoint(to[axis])),
+            middle: from_fn(|axis| from[axis].midpoint(to[axis])),
+            half: times(minus(to, from), 0.5),
             outward: unit(from_fn(|axis| -one[axis] - other[axis])),
         })
     };

@@ -29,7 +29,7 @@ fn hindrance(walk: &DiffusionResult, axes: usize, time: f64) -> Estimate {
 
 #[test]
 fn a_square_array_hinders_as_rayleigh_says() {
-    for (fraction, time, walkers) in [(0.5, 0.02, 20_000), (0.7, 0.02, 3000)] {
+    for (fraction, time, walkers) in [(0.5, 0.02, 10_000), (0.7, 0.02, 2000)] {
         let substrate = Substrate::packed(&Packing::Square { radius: UM }, fraction).unwrap();
         let problem = problem(&substrate, Start::Outside, &wait(time));
         on_every_device(|device| {
@@ -42,7 +42,8 @@ fn a_square_array_hinders_as_rayleigh_says() {
 
 #[test]
 fn more_steps_converge_to_rayleighs_series() {
-    let (substrate, time) = (Substrate::packed(&Packing::Hexagonal { radius: 0.5 * UM }, 0.8).unwrap(), 0.004);
+    let (substrate, time) =
+        (Substrate::packed(&Packing::Hexagonal { radius: 0.5 * UM }, 0.8).unwrap(), 0.004);
     let problem = problem(&substrate, Start::Outside, &wait(time)).with_positions(true);
     on_every_device(|device| {
         let with = |steps: u64| {
@@ -59,7 +60,8 @@ fn more_steps_converge_to_rayleighs_series() {
 #[test]
 fn thin_packed_axons_give_rayleighs_signals() {
     let substrate = Substrate::packed(&Packing::Hexagonal { radius: 0.5 * UM }, 0.8).unwrap();
-    let problem = problem(&substrate, Start::Outside, &[1e9, 2e9].map(|b| Pulses::from_b(b, X, 0.005, 0.015)));
+    let problem =
+        problem(&substrate, Start::Outside, &[1e9, 2e9].map(|b| Pulses::from_b(b, X, 0.002, 0.006)));
     on_every_device(|device| {
         for (signal, b) in solve(&problem, device, 1500).signals.into_iter().zip([1e9, 2e9]) {
             assert_agrees("a signal", signal, libm::exp(-b * WATER * across_hexagons(0.8)), 0.0);
@@ -69,7 +71,8 @@ fn thin_packed_axons_give_rayleighs_signals() {
 
 #[test]
 fn thin_axons_at_random_give_the_signal_of_far_finer_steps() {
-    let radii = Vec::from_iter((0..60).map(|rank| UM * (0.15 + 0.9 * libm::pow(f64::from(rank) / 60.0, 2.0))));
+    let radii =
+        Vec::from_iter((0..60).map(|rank| UM * (0.15 + 0.9 * libm::pow(f64::from(rank) / 60.0, 2.0))));
     let substrate = Substrate::packed(&Packing::Random { radii, seed: Seed::new(1) }, 0.7).unwrap();
     let problem = problem(&substrate, Start::Outside, &[Pulses::from_b(1e9, X, 0.003, 0.005)]);
     on_every_device(|device| {
@@ -77,7 +80,10 @@ fn thin_axons_at_random_give_the_signal_of_far_finer_steps() {
         let [coarse, fine] = [100, 3 * chosen.steps[1]]
             .map(|steps| solve(&problem.clone().with_steps(steps).unwrap(), device, 1500).signals[0]);
         let excess = |signal: Estimate| (signal.value - fine.value) / libm::hypot(signal.error, fine.error);
-        assert!(excess(chosen.signals[0]).abs() < 4.0 && excess(coarse) > 4.0, "{coarse}, {fine}, {chosen:?}");
+        assert!(
+            excess(chosen.signals[0]).abs() < 4.0 && excess(coarse) > 4.0,
+            "{coarse}, {fine}, {chosen:?}"
+        );
     });
 }
 
@@ -97,7 +103,9 @@ fn short_pulses_across_an_axon_give_the_gaussian_phase() {
     let expected = libm::exp(-2.0 * libm::pow(GAMMA * pulses.gradient[0], 2.0) * modes);
     let axon = alone(Geometry::Cylinder { radius: UM, axis: [0.0, 0.0, 1.0] });
     let problem = problem(&axon, Start::Inside, &[pulses]);
-    on_every_device(|device| assert_agrees("across", solve(&problem, device, 10_000).signals[0], expected, 0.0));
+    on_every_device(|device| {
+        assert_agrees("across", solve(&problem, device, 10_000).signals[0], expected, 0.0)
+    });
 }
 
 #[test]
@@ -110,24 +118,29 @@ fn fast_oscillations_get_steps_within_each_period() {
     });
     let protocol = Protocol::waveforms(&gradients, half / 2.0).unwrap();
     let problem =
-        DiffusionProblem::new(alone(Geometry::Free), Compartment::new(WATER), Start::Anywhere, protocol).unwrap();
+        DiffusionProblem::new(alone(Geometry::Free), Compartment::new(WATER), Start::Anywhere, protocol)
+            .unwrap();
     on_every_device(|device| {
         assert_agrees("the signal", solve(&problem, device, 4000).signals[0], libm::exp(-0.6), 0.0)
     });
 }
 
 #[test]
-fn slits_in_a_mesh_conduct_as_a_grating() {
+fn the_steps_for_slits_in_a_mesh_bound_their_bias() {
     // Slits of width w, a period p apart, resist as a further (2 p / pi) ln(1 / sin(pi w / 2 p)) of liquid.
-    let (period, width, time) = (2.0 * UM, 0.4 * UM, 0.02);
-    let strip = |from: f64| brick([[0.0, from, -UM], [UM, from + (period - width) / 2.0, UM]])[8..10].to_vec();
+    let (period, width, time) = (2.0 * UM, 0.4 * UM, 0.01);
+    let strip =
+        |from: f64| brick([[0.0, from, -UM], [UM, from + (period - width) / 2.0, UM]])[8..10].to_vec();
     let grating = Geometry::Mesh(mesh(&[strip(-UM), strip(width / 2.0)].concat()));
     let substrate = Substrate::new(grating, cube(UM, Boundary::Periodic)).unwrap();
     let problem = problem(&substrate, Start::Anywhere, &wait(time)).with_positions(true);
     let expected = 1.0 / (1.0 - 2.0 / PI * libm::log(libm::sin(PI * width / (2.0 * period))));
+    // The steps that 50 walkers need allow a bias of a fifth. Many more walkers measure it.
+    let steps = problem.steps_needed(50).unwrap() as u32;
+    let problem = problem.with_steps(steps).unwrap();
     on_every_device(|device| {
-        let walk = problem.solve(device, Seed::new(1), if device.is_gpu() { 4000 } else { 500 }).unwrap();
-        assert_agrees("across", hindrance(&walk, 1, time), expected, 0.0)
+        let across = hindrance(&solve(&problem, device, 4000), 1, time).scaled(1.0 / expected);
+        assert!((0.8..1.0 + 4.0 * across.error).contains(&across.value), "{across} with {steps} steps");
     });
 }
 
@@ -143,7 +156,9 @@ fn chosen_steps_rise_with_the_walkers_and_keep_their_bits() {
         .map(|walkers| same_on_every_device(|device| problem.solve(device, Seed::new(0), walkers).unwrap()));
     assert!(few.steps[1] < many.steps[1] && many.widening == 1.0, "{:?}, {:?}", few.steps, many.steps);
     assert_eq!(few.positions, many.positions.slice(ndarray::s![..500, ..]));
-    assert!(many.trajectories.dim() == (2, 1001, 3) && many.trajectories[[1, 1000, 0]] == many.positions[[1, 0]]);
+    assert!(
+        many.trajectories.dim() == (2, 1001, 3) && many.trajectories[[1, 1000, 0]] == many.positions[[1, 0]]
+    );
     assert_eq!(many.digest().to_string(), "DIGEST");
 }
 

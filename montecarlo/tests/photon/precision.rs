@@ -1,7 +1,7 @@
 //! Problems that `f32` cannot resolve, and results that no photon has added to.
 
 use super::{THREE_LAYERS, grid, in_air, layer};
-use astragal_gpu_runtime::{Device, Estimate, Precision, Seed};
+use astragal_gpu_runtime::{Device, Estimate, Job, Precision, Seed};
 use astragal_montecarlo::photon::{
     Axis, Beam, Camera, Detector, Facing, Gates, ImagingProblem, Medium, Observation, SensorProblem, Source,
     VoxelProblem,
@@ -36,7 +36,12 @@ fn a_beam_from_afar_is_followed_through_voxels_to_the_end_of_its_gate() {
     let media = [AIR, Medium { absorption: 1.0, ..AIR }];
     let problem = VoxelProblem::new(&Array3::ones((20, 20, 20)), 0.1, &media, source, gates).unwrap();
     on_every_device(|device| {
-        assert_agrees("what is left", problem.solve(device, SEED, 100).unwrap().remaining, libm::exp(-depth), 1e-6)
+        assert_agrees(
+            "what is left",
+            problem.solve(device, SEED, 100).unwrap().remaining,
+            libm::exp(-depth),
+            1e-6,
+        )
     });
 }
 
@@ -45,7 +50,12 @@ fn a_small_sensor_in_a_large_array_gets_its_solid_angle() {
     let (sensors, flash) = (array![[0.0; 3], [1e7, 0.0, 0.0]], array![[1e7 + 0.5, 0.0, 0.0]]);
     let problem = SensorProblem::new(AIR, &sensors, &[0.3], &flash, Axis { bins: 1, step: 1e3 }).unwrap();
     on_every_device(|device| {
-        assert_agrees("the near one", problem.solve(device, SEED, 200_000).unwrap().probability(0, 1), 0.1, 0.0)
+        assert_agrees(
+            "the near one",
+            problem.solve(device, SEED, 200_000).unwrap().probability(0, 1),
+            0.1,
+            0.0,
+        )
     });
 }
 
@@ -57,9 +67,9 @@ fn layers_take_f64_only_where_they_need_it() {
     assert_eq!(in_air(&beyond_a_gap, timed).precision(), Precision::F64);
 
     // A sweep has one precision for all its sets.
-    let sweep = in_air(&THREE_LAYERS, timed).sweep(&Device::cpu(), &[THREE_LAYERS, beyond_a_gap], SEED, 200);
+    let sweep = in_air(&THREE_LAYERS, timed).sweep_job(&[THREE_LAYERS, beyond_a_gap], SEED, 200).unwrap();
     let lone = in_air(&THREE_LAYERS, timed).with_precision(Precision::F64).solve(&Device::cpu(), SEED, 200);
-    assert_eq!(sweep.unwrap()[0].digest(), lone.unwrap().digest());
+    assert_eq!(sweep.solve(&Device::cpu()).unwrap()[0].digest(), lone.unwrap().digest());
 }
 
 #[test]
@@ -73,7 +83,8 @@ fn what_no_photon_has_reached_has_the_error_of_one_photon() {
     assert_eq!(slab(f64::INFINITY).solve(&cpu, SEED, 1000).unwrap().transmittance, Estimate::exact(0.0));
 
     let flash = Source::new([0.0; 3], ALONG_Z, Beam::Isotropic).unwrap();
-    let pinhole = ImagingProblem::new(AIR, flash, Camera::new([0.0, 0.0, 1.0], Facing::MinusZ, 1e-3)).unwrap();
+    let pinhole =
+        ImagingProblem::new(AIR, flash, Camera::new([0.0, 0.0, 1.0], Facing::MinusZ, 1e-3)).unwrap();
     assert_eq!(pinhole.solve(&cpu, SEED, 1000).unwrap().signal, unseen);
     let time = Axis { bins: 1, step: 1e3 };
     let speck = SensorProblem::new(AIR, &array![ALONG_Z], &[1e-3], &array![[0.0; 3]], time).unwrap();
@@ -86,7 +97,8 @@ fn the_error_of_a_likelihood_covers_the_noise_of_the_simulation() {
     let sensors = ndarray::Array2::from_shape_fn((6, 3), |(sensor, axis)| {
         if sensor / 2 == axis { [5.0, -5.0][sensor % 2] } else { 0.0 }
     });
-    let problem = SensorProblem::new(AIR, &sensors, &[3.0], &array![[0.0; 3]], Axis { bins: 1, step: 1e3 }).unwrap();
+    let problem =
+        SensorProblem::new(AIR, &sensors, &[3.0], &array![[0.0; 3]], Axis { bins: 1, step: 1e3 }).unwrap();
     let mut observation = Observation::new(vec![88.0, 104.0, 97.0, 115.0, 100.0, 93.0]);
     observation.brightness = Some(1000.0);
     let term = |hits: &f64| hits * libm::log(100.0) - 100.0 - libm::lgamma(hits + 1.0);
