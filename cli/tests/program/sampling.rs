@@ -90,7 +90,7 @@ fn random_has_every_distribution() {
     refuse("random uniform --shape 1e9,1e9,1e9", "more than 2^40");
     refuse("random poisson --shape 5 --precision f64", "takes no --precision");
     assert!(
-        Outcome::of(&mut astragal("random log-normal --mu 100 --shape 2^3"))
+        Outcome::of(&mut astragal("random log-normal --mu 100 --shape 2^3 --precision f32"))
             .stderr
             .contains("beyond the range of f32")
     );
