@@ -28,7 +28,9 @@ mod logarithms;
 pub mod neutron;
 pub mod option;
 pub mod photon;
+mod precision;
 mod settings;
+mod unseen;
 mod vector;
 
 #[doc(no_inline)]

@@ -3,8 +3,11 @@
 //! A [`DiffusionProblem`] puts walkers in a [`Substrate`], which may be a [`Mesh`], and measures them with a
 //! [`Protocol`]. [`DiffusionScene::read`] reads all that from a scene.
 
+mod bias;
+mod curvature;
 mod domain;
 mod echo;
+mod edges;
 mod mesh;
 mod packing;
 mod phase;
@@ -14,7 +17,9 @@ mod result;
 mod scene;
 mod schemes;
 mod start;
+mod steps;
 mod substrate;
+mod survey;
 mod walk;
 mod walls;
 

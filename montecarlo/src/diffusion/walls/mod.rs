@@ -2,11 +2,13 @@
 
 mod circles;
 mod grid;
+mod necks;
 mod parity;
 mod quadric;
 mod triangles;
 
 pub(super) use circles::Circles;
+pub(super) use necks::limiting_neck;
 pub(super) use quadric::Quadric;
 pub(super) use triangles::{Triangles, skin};
 
