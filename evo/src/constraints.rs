@@ -162,7 +162,7 @@ impl<F: Real> Projection<'_, F> {
         let (k, rows, system) = (self.k, self.rows.get(), self.system);
         k.for_range(0, rows, |row| {
             k.for_range(0, rows, |column| {
-                let product = k.var(0.0);
+                let product = k.var(Val::<f64>::ZERO);
                 self.each_gene(|gene| {
                     product.update(|sum| self.gradient(row, gene).mul_add(self.gradient(column, gene), sum))
                 });
@@ -195,7 +195,7 @@ impl<F: Real> Projection<'_, F> {
     fn move_candidate(&self) -> Val<bool> {
         let k = self.k;
         let step = |gene: Val<u32>| {
-            let sum = k.var(0.0);
+            let sum = k.var(Val::<f64>::ZERO);
             k.for_range(0, self.rows.get(), |row| {
                 sum.update(|sum| {
                     sum - self.gradient(row, gene) * self.system.get(self.entry(row, self.most_rows))
