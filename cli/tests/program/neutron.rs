@@ -95,4 +95,18 @@ fn mistakes_and_empty_monitors_are_reported() {
     run(&folder, &holed, "--rays 1e5").assert_failed(2, "S(Q) finite and not negative");
     let missed = run(&folder, &GUIDE.replace("[0, 0, 10]", "[0, 0, 9]"), "--rays 100 --out out");
     assert!(missed.status == Some(0) && missed.stderr.contains("no ray was counted by exit"));
+    let unseen = &run(&folder, &GUIDE.replace("[0, 0, 10]", "[0, 0, 9]"), "--rays 100 --json").json()["monitors"]
+        ["exit"];
+    assert!(unseen["intensity"]["value"] == 0.0 && unseen["intensity"]["error"].as_f64() > Some(0.0));
+}
+
+#[test]
+fn rays_that_are_given_up_leave_no_result() {
+    let source = "source.neutrons = [[0, 0, 0, 10, 0, 0.01, 0, 1]]";
+    let guide = "name = 'g', kind = 'guide', at = [0, 0, 0], width = 0.03, height = 0.03, length = 1";
+    let parts = format!(
+        "{{ {guide}, reflectivity = 1, critical_q = 100 }}, {{ name = 'm', kind = 'monitor', at = [0, 0, 1] }}"
+    );
+    run(&tempfile::tempdir().unwrap(), &format!("{source}\ncomponent = [{parts}]"), "--rays 10")
+        .assert_failed(2, "m would read too low");
 }

@@ -6,8 +6,9 @@
 use super::DiffusionProblem;
 use super::bias::{StepBias, in_errors};
 use super::phase::Encoding;
-use crate::Result;
+use crate::precision::f32_if;
 use crate::settings::Settings;
+use crate::{Error, Result};
 use astragal_gpu_runtime::Precision;
 use astragal_kernel::{Float, Val};
 use std::ops::Range;
@@ -61,7 +62,7 @@ impl Schedule {
             || std::iter::successors(Some(base), |steps| Some(2 * steps).filter(|&more| more <= MOST_STEPS));
         let precision = problem.precision.unwrap_or_else(|| {
             let steps = doublings().find(|&steps| served_by(steps) >= SERVED_IN_F32).unwrap_or(MOST_STEPS);
-            crate::precision::f32_if(problem.require_resolution(steps, Precision::F32).is_ok())
+            f32_if(problem.require_resolution(steps, Precision::F32).is_ok())
         });
 
         let (mut levels, mut encodings, mut served) = (Vec::new(), Vec::new(), 0);
@@ -79,6 +80,12 @@ impl Schedule {
             if served >= walkers.min(HORIZON) {
                 break;
             }
+        }
+        if served == 0 {
+            return Err(Error::Invalid(format!(
+                "the pores, gaps or gradients are too fine for {} steps, which is the most that the limits allow here; check the units, shorten the echo time, or set the steps and accept their bias",
+                base << (levels.len() - 1)
+            )));
         }
         levels.last_mut().expect("the first level has been made").walkers.end = u64::MAX;
         Ok((Self { base, levels, precision }, encodings))

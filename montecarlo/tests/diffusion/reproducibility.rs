@@ -78,6 +78,7 @@ fn what_cannot_be_solved_is_refused() {
         let problem = Substrate::new(geometry, domain).and_then(|substrate| {
             DiffusionProblem::new(substrate, Compartment::new(WATER), start, Protocol::pulsed(&wait(0.01))?)
         });
+        let problem = problem.map(|problem| problem.with_precision(Precision::F32));
         problem.and_then(|problem| problem.solve(&Device::cpu(), Seed::new(1), 1)).unwrap_err().to_string()
     };
     let (sphere, periodic) = (|radius| Geometry::Sphere { radius }, cube(2.0 * UM, Boundary::Periodic));
@@ -86,6 +87,7 @@ fn what_cannot_be_solved_is_refused() {
         (sphere(UM), Domain::ENDLESS, Start::Outside, "only if it is in a box"),
         (sphere(3.0 * UM), periodic, Start::Inside, "must be within the box"),
         (sphere(0.5), Domain::ENDLESS, Start::Inside, "check the units"),
+        (sphere(0.001 * UM), Domain::ENDLESS, Start::Inside, "too fine for 8192000 steps"),
         (Geometry::Free, periodic, Start::Inside, "no inside"),
         (
             Geometry::Cylinder { radius: UM, axis: [1.0, 1.0, 0.0] },

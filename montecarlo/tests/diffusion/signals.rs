@@ -141,7 +141,8 @@ fn cylinders_and_spheres_match_misst_as_shapes_and_as_meshes() {
                     0.04,
                 )
             });
-            let problem = problem(&substrate, Start::Inside, &Vec::from_iter(pulses));
+            let problem =
+                problem(&substrate, Start::Inside, &Vec::from_iter(pulses)).with_steps(1000).unwrap();
             on_every_device(|device| {
                 let walk = problem
                     .solve(device, Seed::new(1), if device.is_gpu() { 2_000_000 } else { 5000 })

@@ -159,7 +159,7 @@ fn chosen_steps_rise_with_the_walkers_and_keep_their_bits() {
     assert!(
         many.trajectories.dim() == (2, 1001, 3) && many.trajectories[[1, 1000, 0]] == many.positions[[1, 0]]
     );
-    assert_eq!(many.digest().to_string(), "DIGEST");
+    assert_eq!(many.digest().to_string(), "114561310fca04ff97e1e0d91af3d47d");
 }
 
 #[test]
@@ -171,4 +171,17 @@ fn a_box_that_f32_cannot_resolve_is_walked_in_f64() {
         assert_eq!(walk.precision, Precision::F64);
         assert_agrees("the signal", walk.signals[0], libm::exp(-1.0), 0.0);
     });
+}
+
+#[test]
+fn errors_cover_the_bias_where_steps_meet_a_limit() {
+    // In f32, the length of this needle allows no more than 2,000 steps.
+    let semi_axes = [[1.2 * UM, 0.0, 0.0], [0.0, 1.2 * UM, 0.0], [0.0, 0.0, 0.014]];
+    let needle = alone(Geometry::Ellipsoid { semi_axes });
+    let problem = problem(&needle, Start::Inside, &wait(0.03)).with_precision(Precision::F32);
+    let [chosen, given] = [problem.clone(), problem.with_steps(2000).unwrap()]
+        .map(|problem| problem.solve(&Device::cpu(), Seed::new(1), 8000).unwrap());
+    let [wide, narrow] = [&chosen, &given].map(|walk| walk.mean_square_displacement);
+    assert!(chosen.steps == [2000; 2] && chosen.widening > 1.5 && given.widening == 1.0);
+    assert_eq!((wide.value, wide.error), (narrow.value, chosen.widening * narrow.error));
 }

@@ -215,6 +215,7 @@ fn what_cannot_be_solved_is_refused() {
             &on_axis(&[1e3; 100], 3),
             Axis { bins, step: 1.0 },
         );
+        let problem = problem.map(|problem| problem.with_precision(Precision::F32));
         problem.and_then(|problem| problem.solve(&Device::cpu(), Seed::new(1), 1)).unwrap_err().to_string()
     };
     assert!(refusal(on_axis(&[0.0], 2), 1.0, 1).contains("both have 2 or both 3"));

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct NeutronScene {
-    /// In `f32`.
+    /// The instrument.
     pub problem: NeutronProblem,
     /// The rays to trace, if the file says, or else the number of the neutrons that its source lists.
     pub rays: Option<u64>,
