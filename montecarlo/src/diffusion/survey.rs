@@ -47,7 +47,8 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
     let trips = loop {
         let trips = follow(&scouts)?;
         let hits = trips.iter().map(|trip| trip.hits).sum::<f64>() / (WALKERS * u64::from(STEPS)) as f64;
-        let shorter = scouts.protocol.duration() / 16.0;
+        // A step of this shorter walk meets about two walls.
+        let shorter = scouts.protocol.duration() * 4.0 / (hits * hits);
         if hits <= MOST_HITS || shorter < 1e-9 {
             break trips;
         }
@@ -121,8 +122,12 @@ fn follow(scouts: &DiffusionProblem) -> Result<Vec<Trip>> {
 
 fn trips((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
     // The seed is fixed, so that a problem has the same steps under every seed.
-    let job = kernel.job(Seed::new(0), 0..walkers).step_limit(u32::MAX).arguments(&arguments);
-    Ok(job.solve(&Device::cpu())?.records::<f64>(walk::TRIPS)?.fields)
+    let run = |count| {
+        kernel.job(Seed::new(0), 0..count).step_limit(u32::MAX).arguments(&arguments).solve(&Device::cpu())
+    };
+    // Where there is no room to start, one walker finds that out far sooner than all would.
+    run(1)?;
+    Ok(run(walkers)?.records::<f64>(walk::TRIPS)?.fields)
 }
 
 /// The least eigenvalue of a positive definite matrix, to 7 %: the determinant over the greatest eigenvalue of the adjugate. The trace of the
