@@ -120,7 +120,8 @@ impl Corner {
         let Self { angle, widths: [one, other], gap, .. } = *self;
         // Many corners within the passage make a smooth neck, and a lone one makes an orifice.
         let smooth = in_neck(stride, gap * one.midpoint(other) / angle);
-        let lone = in_neck(stride * angle, gap * gap) * self.growth(gap, stride);
+        // The corners of an orifice come in pairs, one at each face of the wall, which together turn by up to pi.
+        let lone = in_neck(stride * (2.0 * angle).min(PI), gap * gap) * self.growth(gap, stride);
         // Between blunt corners lies a channel, which has most of the resistance and no bias.
         let channel = if angle < 0.75 * PI { one.min(other) } else { 0.0 };
         smooth.max(lone * gap / (gap + channel)).min(ORIFICE * stride / gap)
