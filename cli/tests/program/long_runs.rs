@@ -151,9 +151,13 @@ fn a_stored_integral_that_missed_a_peak_ends_right() {
     let file = folder.path().join("run");
     fs::copy(shipped("cli/tests/program/checkpoints/two-peaks.astragal"), &file).unwrap();
     let formula = "(exp(-400*sum(i,(x[i]-1/3)^2))+exp(-400*sum(i,(x[i]-2/3)^2)))*(400/pi)^2";
-    let report = run(&format!("integrate {formula} --over x[4]=0:1 --samples 2^18 --checkpoint"), Some(&file)).json();
+    let report =
+        run(&format!("integrate {formula} --over x[4]=0:1 --samples 2^18 --checkpoint"), Some(&file)).json();
     let [value, error] = ["value", "error"].map(|key| report["integral"][key].as_f64().unwrap());
-    assert!(report["runner"]["resumed"] == true && (value - 2.0).abs() < 4.0 * error && error < 1e-3, "{report}");
+    assert!(
+        report["runner"]["resumed"] == true && (value - 2.0).abs() < 4.0 * error && error < 1e-3,
+        "{report}"
+    );
 }
 
 const TISSUE: &str = "photon photon/skin.mci";

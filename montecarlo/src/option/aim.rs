@@ -16,6 +16,9 @@ const FARTHEST: f64 = 37.0;
 /// The share of the paths that stay the market's.
 const KEPT: f64 = 0.2;
 
+/// A further share that does, if only the Greeks or a variance reduction depend on rare paths.
+const SLIGHT: f64 = 0.5;
+
 /// The shifts at which a payoff of one's own is tried.
 pub(super) const TRIED: std::ops::RangeInclusive<i32> = -12..=12;
 
@@ -169,10 +172,21 @@ impl Aim<'_> {
         };
         let cells: Vec<_> = nodes.windows(2).zip(values.windows(2)).map(cell).collect();
         let profiles = [0, 1, 2, 3].map(|which| Profile::of(&cells, which));
-        if profiles.iter().flatten().all(|profile| profile.log_kurtosis < log(MOST_KURTOSIS)) {
+        let is_rare = |profile: &Profile| profile.log_kurtosis > log(MOST_KURTOSIS);
+        if !profiles.iter().flatten().any(is_rare) {
             return Tilt::none();
         }
-        let masses = |cell: usize| profiles.iter().flatten().map(|profile| profile.masses[cell]).sum::<f64>();
+        // If the market's own paths show the payoff, most stay so, and the others go only where those seldom do.
+        let is_slight = !profiles[0].as_ref().is_some_and(is_rare);
+        let masses = |cell: usize| match is_slight {
+            true if cells[cell].y.abs() < 2.0 => 0.0,
+            _ => profiles
+                .iter()
+                .flatten()
+                .filter(|it| !is_slight || is_rare(it))
+                .map(|it| it.masses[cell])
+                .sum(),
+        };
         let mut places = vec![(0.0, 0.0); 2 * FARTHEST as usize];
         for (number, cell) in cells.iter().enumerate() {
             let place = &mut places[((cell.y + FARTHEST) / 1.5) as usize];
@@ -183,9 +197,11 @@ impl Aim<'_> {
         let narrow = profiles[0]
             .as_ref()
             .map(|profile| profile.bell(&cells, 0.3))
-            .filter(|bell| may_narrow && bell.scale < 0.7);
-        let mut bells = bells(places.collect(), narrow.map_or(0.0, |bell| bell.share));
+            .filter(|bell| may_narrow && !is_slight && bell.scale < 0.7);
+        let mut bells =
+            bells(places.collect(), narrow.map_or(if is_slight { SLIGHT } else { 0.0 }, |bell| bell.share));
         bells.extend(narrow);
+        bells[0].share += if is_slight { SLIGHT } else { 0.0 };
         Tilt { typical, ..Tilt::level(bells, 1) }
     }
 

@@ -159,6 +159,10 @@ impl OptionProblem {
         let reading = Reading {
             plan: self.plan,
             units: scenarios.units,
+            distances: self
+                .contract()
+                .is_none()
+                .then(|| [scenarios.spots, scenarios.volatilities].map(|it| it[2] - it[1])),
             is_rare: tilt.is_active() && tilt.typical[0] == 0.0 && self.contract().is_some(),
             discount: libm::exp(-self.market.rate * self.maturity),
             control_mean: control_mean(&self.market, self.maturity, self.contract()),

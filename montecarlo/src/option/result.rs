@@ -38,6 +38,8 @@ pub(super) struct Reading {
     pub plan: Plan,
     /// See [`Scenarios::units`](super::paths::Scenarios::units).
     pub units: [f64; 2],
+    /// For a payoff that may have steps, the distances over which the Greeks take their differences.
+    pub distances: Option<[f64; 2]>,
     /// Whether paths are sent toward a payoff that most of the market's own paths do not get.
     pub is_rare: bool,
     pub discount: f64,
@@ -58,16 +60,18 @@ impl Reading {
         if self.plan.control_variate && tallies.items() >= 32 {
             payoff = self.controlled(payoff, tallies.total(CONTROL)?, tallies.total(EXCESS)?);
         }
-        let slope = |name, unit: f64| {
-            self.plan
-                .greeks
-                .then(|| tallies.total(name).map(|change| change.scaled(self.discount / unit)))
-                .transpose()
+        let items = tallies.items() as f64;
+        let slope = |name, which: usize| -> Result<Estimate> {
+            let slope = tallies.total(name)?.scaled(self.discount / self.units[which]);
+            // Few paths, or none, may have crossed a step. So the error is at least what one more would add.
+            let one_path = self.discount * libm::hypot(payoff.value / items, payoff.error / items.sqrt());
+            let least = self.distances.map_or(0.0, |distances| one_path / distances[which]);
+            Ok(Estimate { error: libm::hypot(slope.error, least), ..slope })
         };
         Ok(OptionResult {
             price: payoff.scaled(self.discount),
-            delta: slope(BY_SPOT, self.units[0])?,
-            vega: slope(BY_VOLATILITY, self.units[1])?,
+            delta: self.plan.greeks.then(|| slope(BY_SPOT, 0)).transpose()?,
+            vega: self.plan.greeks.then(|| slope(BY_VOLATILITY, 1)).transpose()?,
             paths: tallies.items() * self.plan.signs().len() as u64,
             steps: self.steps,
         })

@@ -191,10 +191,23 @@ fn a_rebate_is_discounted_from_the_touch_with_any_number_of_steps() {
 #[test]
 fn in_and_out_add_up_and_certain_outcomes_are_exact() {
     let cpu = Device::cpu();
+    let parts = |level: f64, down: bool, steps: u32, volatility: f64, paths: u64| {
+        let knocks =
+            if down { [Knock::DownAndIn, Knock::DownAndOut] } else { [Knock::UpAndIn, Knock::UpAndOut] };
+        [barrier(knocks[0], level, 0.0), barrier(knocks[1], level, 0.0), Style::European].map(|style| {
+            let problem = option(Right::Put, style, [100.0, 105.0, 0.01, 0.04, 1.5, volatility]);
+            problem.with_steps(steps).unwrap().solve(&cpu, SEED, paths).unwrap().price
+        })
+    };
+    // Where no outcome is rare, all three follow the same paths.
+    proptest!(seeded(12), |(distance in 0.15..0.25, down: bool, steps in 1..6u32, volatility in 0.2..0.3)| {
+        let level = 100.0 * exp(if down { -distance } else { distance / 2.0 });
+        let [knocked_in, out, whole] = parts(level, down, steps, volatility, 500);
+        prop_assert!((knocked_in.value + out.value - whole.value).abs() < 1e-12);
+    });
     proptest!(seeded(12), |(level in 70.0..130.0, down: bool, steps in 1..6u32, volatility in 0.0..0.6)| {
-        let price = |style| option(Right::Put, style, [100.0, 105.0, 0.01, 0.04, 1.5, volatility]).with_steps(steps).unwrap().solve(&cpu, SEED, 500).unwrap().price.value;
-        let knocks = if down { [Knock::DownAndIn, Knock::DownAndOut] } else { [Knock::UpAndIn, Knock::UpAndOut] };
-        prop_assert!((knocks.map(|knock| price(barrier(knock, level, 0.0))).iter().sum::<f64>() - price(Style::European)).abs() < 1e-12);
+        let [knocked_in, out, whole] = parts(level, down, steps, volatility, 100_000);
+        prop_assert!((knocked_in.value + out.value - whole.value).abs() <= 4.0 * (knocked_in.error + out.error + whole.error));
     });
     let certain = [
         (Style::European, 0.0, 0.3, 10.0),

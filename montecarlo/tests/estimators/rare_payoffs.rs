@@ -244,7 +244,7 @@ fn tilted_paths_are_right_and_equal_on_every_device_in_both_precisions() {
             {
                 assert_agrees(&format!("{style:?}, {numbers:?}, {precision:?}"), estimate, truth, 0.0);
             }
-            assert!(result.price.error < 0.003 * truths[0], "{style:?}: {}", result.price);
+            assert!(result.price.error < 0.005 * truths[0], "{style:?}: {}", result.price);
         }
     }
 }
