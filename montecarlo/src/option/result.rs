@@ -63,8 +63,11 @@ impl Reading {
         let items = tallies.items() as f64;
         let slope = |name, which: usize| -> Result<Estimate> {
             let slope = tallies.total(name)?.scaled(self.discount / self.units[which]);
-            // Few paths, or none, may have crossed a step. So the error is at least what one more would add.
-            let one_path = self.discount * libm::hypot(payoff.value / items, payoff.error / items.sqrt());
+            // Few paths, or none, may have crossed a step. So the error is at least what one more would add, whose score
+            // is about the mean square over the mean.
+            let root_mean_square = libm::hypot(payoff.value, payoff.error * items.sqrt());
+            let one_path =
+                self.discount * root_mean_square * (root_mean_square / payoff.value.abs()).min(30.0) / items;
             let least = self.distances.map_or(0.0, |distances| one_path / distances[which]);
             Ok(Estimate { error: libm::hypot(slope.error, least), ..slope })
         };

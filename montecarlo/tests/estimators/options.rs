@@ -200,7 +200,7 @@ fn in_and_out_add_up_and_certain_outcomes_are_exact() {
         })
     };
     // Where no outcome is rare, all three follow the same paths.
-    proptest!(seeded(12), |(distance in 0.15..0.25, down: bool, steps in 1..6u32, volatility in 0.2..0.3)| {
+    proptest!(seeded(12), |(distance in 0.15..0.25f64, down: bool, steps in 1..6u32, volatility in 0.2..0.3)| {
         let level = 100.0 * exp(if down { -distance } else { distance / 2.0 });
         let [knocked_in, out, whole] = parts(level, down, steps, volatility, 500);
         prop_assert!((knocked_in.value + out.value - whole.value).abs() < 1e-12);
@@ -321,7 +321,7 @@ fn pinned_results_on_every_device_stopped_or_not() {
     assert_eq!(
         [(2, Precision::F64), (8, Precision::F32)].map(result),
         [
-            "6.7924 ± 0.0050, 80b0fc1f7f4490a5a4f993e5cac40cf5",
+            "6.7924 ± 0.0050, 4a0bd14cbedf34cd91b1b58d9ad1a45d",
             "1.69911 ± 0.00027, e2485186d76e3871b0353cde87ef6457"
         ]
     );
