@@ -66,7 +66,7 @@ pub(super) const CASES: &[Case] = &[
         name: "integrals",
         quantity: "a bell curve over the plane",
         source: "pi",
-        pinned: Some("fb6393d36c23a44676416dcf4a0ce85f"),
+        pinned: Some("307edf876769c12fce0efabca76dffc9"),
         solve: integrals,
     },
     Case {

@@ -66,7 +66,7 @@ fn constraints_integers_and_a_start_are_kept() {
     assert_eq!(history.lines().count() as u64, report["generations"].as_u64().unwrap() + 1);
     assert!(fs::read(folder.path().join("convergence.png")).unwrap().starts_with(b"\x89PNG"));
 
-    let again = minimize("-x[0] - x[1]", &format!("--bounds 0:5 --bounds -1:9 --subject-to x[0]^2+x[1]^2<=10 --start {out}/x.npy --target -4.449 --json")).json();
+    let again = minimize("-x[0] - x[1]", &format!("--bounds 0:5 --bounds -1:9 --integer 0 --subject-to x[0]^2+x[1]^2<=10 --start {out}/x.npy --target -4.449 --json")).json();
     assert_eq!(
         (&again["x"], &again["generations"], &again["stopped_by"]),
         (&report["x"], &json!(1), &json!("target"))
