@@ -72,7 +72,7 @@ impl Shuffle {
                 .job(seed, 0..shape[0] as u64)
                 .param("first", first)
                 .param("population", self.population.unwrap_or(0));
-            job.rows("rows", buffer).solve(&device)?;
+            job.round(0).rows("rows", buffer).solve(&device)?;
         } else {
             let mut values = astragal_gpu_runtime::zeroed_vec(buffer.len())?;
             device.install(|| self.fill_on_host(&mut values, seed, first));

@@ -248,15 +248,19 @@ fn check_modes(job: &KernelJob<'_>) -> Result<(), String> {
 /// draws in every step, and the results would look plausible and be wrong.
 fn check_round(job: &KernelJob<'_>, buffers: &[(Supplied<'_>, Description)]) -> Result<(), String> {
     let program = &job.kernel.0.program;
-    let has_rows = program.buffers.iter().any(|buffer| buffer.rows);
-    if job.round.is_some() || job.repeats_draws || !program.uses_round || !has_rows {
+    if job.round.is_some() || job.repeats_draws || !program.uses_round {
         return Ok(());
     }
-    let items = job.items.end.saturating_sub(job.items.start);
+    let size = |buffer: usize| (buffers[buffer].1.shape.iter().product::<usize>(), buffers[buffer].1.element);
+    // A look-up table is seldom both as large as the rows and of their type.
+    let is_state = |(length, element)| {
+        let mut rows = (0..buffers.len()).filter(|&buffer| program.buffers[buffer].rows).map(size);
+        rows.any(|rows| length == rows.0 || (length > rows.0 && element == rows.1))
+    };
     let mut state = None;
     program.walk(|statement| {
         if let Statement::Read { memory: Memory::Buffer(buffer), .. } = *statement
-            && buffers[buffer].1.shape.iter().product::<usize>() as u64 >= items
+            && is_state(size(buffer))
         {
             state.get_or_insert(&program.buffers[buffer].name);
         }

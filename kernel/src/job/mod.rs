@@ -111,7 +111,7 @@ impl<'a> KernelJob<'a> {
     /// state lasts over many jobs gives each job the next round.
     ///
     /// The default is 0, except for a job that could be a step of such a model, which must name its round. That is a
-    /// job that draws, has [rows](Self::rows), and reads them or an array with at least one element for each item.
+    /// job that draws, has [rows](Self::rows), and reads them, an array of their size, or a larger one of their type.
     pub fn round(self, round: u64) -> Self {
         Self { round: Some(round), ..self }
     }

@@ -116,6 +116,7 @@ impl Dispersion {
         kernel
             .job(seed, 0..count as u64)
             .arguments(&arguments)
+            .round(0)
             .rows("neutrons", &mut buffer)
             .solve(device)?;
         let numbers = buffer.to_vec()?;

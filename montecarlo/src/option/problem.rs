@@ -169,6 +169,7 @@ impl OptionProblem {
         let (together, columns) = (self.plan.signs().len(), self.steps as usize + 1);
         let mut prices = Buffer::<f64>::zeros(device, &[count.div_ceil(together), together * columns])?;
         self.supply(kernel.job(seed, 0..count.div_ceil(together) as u64))
+            .round(0)
             .rows("prices", &mut prices)
             .solve(device)?;
         Ok(Array2::from_shape_vec((count, columns), prices.read(0..count * columns)?)

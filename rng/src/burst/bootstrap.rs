@@ -43,6 +43,7 @@ pub fn bootstrap<F: Float + Stored>(
     let (mut counts, mut weights) = (Buffer::zeros(device, &shape)?, Buffer::zeros(device, &shape)?);
     kernel
         .job(seed, 0..samples.into())
+        .round(0)
         .rows("counts", &mut counts)
         .rows("weights", &mut weights)
         .solve(device)?;

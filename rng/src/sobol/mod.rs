@@ -75,7 +75,7 @@ impl Sobol {
         })?;
         let job =
             kernel.job(seed, 0..shape[0] as u64).param("first", first as u32).array("sobol", self.table());
-        job.rows("points", buffer).solve(&device)?;
+        job.round(0).rows("points", buffer).solve(&device)?;
         Ok(())
     }
 }
