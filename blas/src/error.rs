@@ -32,6 +32,9 @@ pub enum Error {
         /// The first step of elimination that found only zeros.
         pivot: usize,
     },
+    /// No pivot is zero, but rounding the entries could make one so.
+    #[error("the matrix is singular at this precision, so the system has no solution, or no single one")]
+    NoSolution,
     /// Finite input led beyond the range of the type.
     #[error("{0} overflows; scale the input")]
     Overflow(&'static str),
@@ -40,8 +43,8 @@ pub enum Error {
     NoConvergence,
     /// cuBLAS or cuSOLVER is not installed, or does not start.
     #[error(
-        "{library} cannot be used: {problem}; install it with `pip install {package}`, conda or the CUDA toolkit, \
-         or name its folder in ASTRAGAL_CUDA_LIBS"
+        "{library} cannot be used: {problem}; install it with `pip install {package}`, or CUDA {cuda} from conda or \
+         the toolkit, or name its folder in ASTRAGAL_CUDA_LIBS"
     )]
     #[non_exhaustive]
     NoLibrary {
@@ -51,6 +54,8 @@ pub enum Error {
         problem: String,
         /// The PyPI package that suits the GPU.
         package: &'static str,
+        /// The major version of CUDA that suits it.
+        cuda: u32,
     },
     /// cuBLAS or cuSOLVER reported a failure.
     #[error("{call} failed with status {status}")]

@@ -52,6 +52,7 @@ impl Common {
         &self,
         prepare: impl Fn(&Device) -> Result<(), Failure>,
     ) -> Result<Vec<Device>, Failure> {
+        self.run.refuse_copies()?;
         self.device.open(|device| {
             let device = self.threads.into_iter().map(usize::from).try_fold(device, Device::with_threads)?;
             prepare(&device).map(|()| device)

@@ -74,7 +74,13 @@ where
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>, E> {
         let mut engine = Engine::new(&self.optimizer, device, self.seed)?;
         engine.prepare(&self.objective)?;
-        Ok(Box::new(Generations { engine, objective: &self.objective, stop: self.stop, loaded: false }))
+        Ok(Box::new(Generations {
+            engine,
+            device: device.clone(),
+            objective: &self.objective,
+            stop: self.stop,
+            loaded: false,
+        }))
     }
 
     fn merge(&self, (): &mut (), (): ()) {}
@@ -89,6 +95,7 @@ where
 
 struct Generations<'j, 'a, G: Genome> {
     engine: Engine<'a, G>,
+    device: Device,
     objective: &'j Objective<'a, G>,
     stop: Stop,
     loaded: bool,
@@ -112,8 +119,13 @@ impl<J: Job<State = Progress, Partial = (), Error: From<Error>>, G: Genome> Work
         let before = self.engine.status().generation;
         if let Err(error) = self.engine.run(self.objective, self.stop, most) {
             // After a Rust objective has failed, the engine is whole, and no generation need be lost.
+            // An interrupted run goes back to the last flush, as its count of rounds does.
             progress.ahead = None;
-            self.engine.save().into_iter().for_each(|state| progress.state = state);
+            self.engine
+                .save()
+                .into_iter()
+                .filter(|_| !self.device.is_interrupted())
+                .for_each(|state| progress.state = state);
             return Err(error.into());
         }
         progress.ahead = Some(self.engine.status());

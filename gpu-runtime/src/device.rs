@@ -1,11 +1,13 @@
 //! The CPU or one GPU, as the place where work runs and buffers live.
 
 use crate::cuda::{Context, Driver, Image, Queue};
+use crate::memory::control_group::Limits;
 use crate::{Compiler, Digest, Error, Result, Stream};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
@@ -16,6 +18,8 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 pub struct Device {
     pool: Option<Arc<ThreadPool>>,
     pub(crate) gpu: Option<Arc<Gpu>>,
+    /// Raised when the run that lent out this handle gives up its work.
+    interrupt: Option<Arc<AtomicBool>>,
 }
 
 pub(crate) struct Gpu {
@@ -49,7 +53,7 @@ pub struct DeviceInfo {
 impl Device {
     /// The CPU. Work runs in the rayon pool of whoever calls.
     pub fn cpu() -> Self {
-        Self { pool: None, gpu: None }
+        Self { pool: None, gpu: None, interrupt: None }
     }
 
     /// GPU `ordinal`, or the reason why it cannot be used.
@@ -59,7 +63,7 @@ impl Device {
         let compiler = Compiler::for_gpu(driver.version, info.compute_capability.unwrap_or_default())?;
         let queue = Queue::new(Arc::new(Context::open(driver, ordinal)?))?;
         let gpu = Gpu { info, queue, compiler, images: Arc::default(), attached: Mutex::default() };
-        Ok(Self { pool: None, gpu: Some(Arc::new(gpu)) })
+        Ok(Self { pool: None, gpu: Some(Arc::new(gpu)), interrupt: None })
     }
 
     /// The first GPU that works. If there is none: the CPU, with the reason.
@@ -97,6 +101,23 @@ impl Device {
         Ok(self.with_pool(Arc::new(pool.map_err(|error| Error::Threads(error.to_string()))?)))
     }
 
+    pub(crate) fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
+        Self { interrupt: Some(flag), ..self }
+    }
+
+    /// [`Error::Interrupted`] once the run whose worker got this device has used up its [grace](crate::Control::grace).
+    /// Work that may take a second calls this often, and passes the error on.
+    #[inline]
+    pub fn check_interrupt(&self) -> Result<()> {
+        if self.is_interrupted() { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// Whether [`check_interrupt`](Self::check_interrupt) fails. That does not change back while the run lasts.
+    #[inline]
+    pub fn is_interrupted(&self) -> bool {
+        self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
     /// Whether this is a GPU.
     pub fn is_gpu(&self) -> bool {
         self.gpu.is_some()
@@ -120,9 +141,7 @@ impl Device {
         let system =
             System::new_with_specifics(wanted.with_memory(MemoryRefreshKind::nothing().with_ram())).ok();
         let name = system.as_ref().and_then(|system| system.cpus().first()).map(|cpu| cpu.brand().trim());
-        let memory = |system: &System| {
-            system.cgroup_limits().map_or(system.total_memory(), |group| group.total_memory)
-        };
+        let memory = |system: &System| system.total_memory().min(Limits::of_this_process().total);
         DeviceInfo {
             ordinal: None,
             name: name.filter(|name| !name.is_empty()).unwrap_or(std::env::consts::ARCH).to_owned(),

@@ -65,6 +65,9 @@ pub enum Error {
         /// What the system said.
         cause: String,
     },
+    /// Work was given up because its run was [cancelled](crate::Control::grace). The run ends as cancelled.
+    #[error("the work was interrupted")]
+    Interrupted,
     /// Another process of a cluster has failed.
     #[error("rank {rank}: {error}")]
     #[non_exhaustive]
@@ -106,8 +109,8 @@ pub enum NoGpu {
     },
     /// No usable NVRTC library was found.
     #[error(
-        "{problem}; install it with `pip install {package}`, conda's cuda-nvrtc or the CUDA toolkit, \
-         or name its folder in ASTRAGAL_CUDA_LIBS"
+        "{problem}; install it with `pip install {package}`, `conda install cuda-nvrtc={cuda}` or the newest \
+         toolkit of CUDA {cuda}, or name its folder in ASTRAGAL_CUDA_LIBS"
     )]
     #[non_exhaustive]
     NoCompiler {
@@ -115,6 +118,15 @@ pub enum NoGpu {
         problem: String,
         /// The PyPI package that suits the driver and the GPU.
         package: &'static str,
+        /// The major version of CUDA that suits them.
+        cuda: u32,
+    },
+    /// No CUDA 12 or later serves the GPU.
+    #[error("the GPU has compute capability {}.{}, and 5.0 is the oldest that can be used", .capability.0, .capability.1)]
+    #[non_exhaustive]
+    GpuTooOld {
+        /// Its compute capability.
+        capability: (u32, u32),
     },
 }
 

@@ -1,11 +1,12 @@
 //! Living with other GPU code: raw streams and addresses, and NVIDIA's libraries.
 
-use crate::cuda::{Allocation, Queue};
+use crate::cuda::{Allocation, BoundQueue, Queue};
 use crate::device::Gpu;
 use crate::memory::{Storage, count};
 use crate::{Buffer, Device, Element, Error, Result, Stream};
 use std::any::{Any, TypeId};
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -16,7 +17,9 @@ fn not_on_gpu(what: &str) -> Error {
 /// Where NVIDIA's libraries of these file names may be, best first, in the places that
 /// [`Compiler::installed`](crate::Compiler::installed) lists. A bare name stands for the system's library path.
 pub fn find_libraries(names: &[&str]) -> impl Iterator<Item = PathBuf> + use<> {
-    crate::compiler::search::candidates(names, &|name| std::env::var_os(name))
+    crate::compiler::search::candidates(names, crate::compiler::search::LAYOUT, &|name| {
+        std::env::var_os(name)
+    })
 }
 
 impl Device {
@@ -80,9 +83,25 @@ impl Device {
 
 impl Stream {
     /// The `CUstream`, which lasts as long as this stream. It also makes the GPU's context the calling thread's, as a
-    /// call into CUDA needs.
+    /// call into CUDA needs. Every other call leaves the thread's context as it was.
     pub fn raw(&self) -> Result<*mut c_void> {
-        Ok(self.queue.as_ref().ok_or_else(|| not_on_gpu("a raw stream"))?.bound()?.cast())
+        Ok(ManuallyDrop::new(self.bind()?).raw())
+    }
+
+    /// Makes the GPU's context the calling thread's until the result is dropped.
+    #[doc(hidden)]
+    pub fn bind(&self) -> Result<BoundStream> {
+        self.queue.as_ref().ok_or_else(|| not_on_gpu("a raw stream"))?.bound().map(BoundStream)
+    }
+}
+
+/// A stream whose context is the calling thread's.
+pub struct BoundStream(BoundQueue);
+
+impl BoundStream {
+    /// The `CUstream`.
+    pub fn raw(&self) -> *mut c_void {
+        self.0.handle.cast()
     }
 }
 

@@ -2,8 +2,9 @@
 
 use crate::cuda::Allocation;
 use crate::memory::Storage;
-use crate::{Buffer, Element, Error, Result};
+use crate::{Buffer, Device, Element, Error, Result};
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 
 const MOST_BLOCKS: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -21,6 +22,31 @@ pub struct LaunchConfig {
     pub block: [u32; 3],
     /// Dynamic shared memory of a block.
     pub shared_bytes: usize,
+}
+
+impl Device {
+    /// Splits blocks of so many multiplications each into launches that stay far below a display's watchdog, even in
+    /// `f64` on a weak GPU. It waits between two, so that the driver cannot join them, and heeds an interrupt.
+    #[doc(hidden)]
+    pub fn in_short_launches<E: From<Error>>(
+        &self,
+        blocks: usize,
+        work_of_block: usize,
+        mut launch: impl FnMut(Range<usize>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        /// About a tenth of a second for a multiprocessor with four `f64` units.
+        const WORK_OF_PROCESSOR: usize = 1 << 28;
+        let processors = self.gpu.as_ref().map_or_else(|| self.threads(), |gpu| gpu.info.processors);
+        let size = processors * (WORK_OF_PROCESSOR / work_of_block.max(1)).clamp(1, 1 << 20);
+        for first in (0..blocks).step_by(size) {
+            if first > 0 {
+                self.stream().synchronize()?;
+                self.check_interrupt()?;
+            }
+            launch(first..blocks.min(first + size))?;
+        }
+        Ok(())
+    }
 }
 
 impl LaunchConfig {

@@ -60,4 +60,4 @@ pub use stream::{Event, Stream};
 
 // For our own crates, which depend on exactly this version.
 #[doc(hidden)]
-pub use {interop::find_libraries, memory::reserve, memory::zeroed_vec};
+pub use {interop::BoundStream, interop::find_libraries, memory::reserve, memory::zeroed_vec};

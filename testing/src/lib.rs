@@ -70,12 +70,14 @@ pub fn compilers() -> Vec<Compiler> {
     compilers
 }
 
-/// Asserts that `source` compiles for Turing and for Hopper. Where several NVRTCs are installed, two of them share
-/// the work.
+/// Asserts that `source` compiles for the oldest and for the newest GPU that any installed NVRTC serves. With NVRTC 12
+/// and 13 those are Maxwell and Blackwell.
 pub fn assert_compiles(source: &str) {
     let compilers = compilers();
-    for (compiler, capability) in compilers.last().into_iter().chain(compilers.first()).zip([(7, 5), (9, 0)])
-    {
+    let targets =
+        || compilers.iter().flat_map(|it| it.capabilities().into_iter().map(move |target| (it, target)));
+    let ends = [targets().min_by_key(|target| target.1), targets().max_by_key(|target| target.1)];
+    for (compiler, capability) in ends.into_iter().flatten() {
         if let Err(error) = compiler.compile(source, capability) {
             panic!("{source}\n{compiler:?}, for {capability:?}: {error}");
         }

@@ -18,10 +18,11 @@ extern "C" __global__ void normalise(real* points, u64 rows, u64 dimensions, u64
 
 // A block of DOWN x ACROSS threads, each with EACH x EACH pairs. A `unit` of 0 asks for the cosine distance.
 template <u32 DOWN, u32 ACROSS, u32 EACH>
-__device__ void pairs(const real* a, u64 a_rows, const real* b, u64 b_rows, u64 dimensions, real unit, real* out) {
+__device__ void pairs(const real* a, u64 a_rows, const real* b, u64 b_rows, u64 dimensions, real unit, real* out,
+                      u64 tile) {
     constexpr u32 DEPTH = 16, HEIGHT = DOWN * EACH, WIDTH = ACROSS * EACH;
     __shared__ real a_tile[DEPTH][HEIGHT + 1], b_tile[DEPTH][WIDTH + 1];
-    const u64 across = (b_rows + WIDTH - 1) / WIDTH, top = blockIdx.x / across * HEIGHT, left = blockIdx.x % across * WIDTH;
+    const u64 across = (b_rows + WIDTH - 1) / WIDTH, top = tile / across * HEIGHT, left = tile % across * WIDTH;
     const u32 y = threadIdx.x / ACROSS, x = threadIdx.x % ACROSS;
     real sums[EACH][EACH] = {};
     for (u64 start = 0; start < dimensions; start += DEPTH) {
@@ -54,8 +55,8 @@ __device__ void pairs(const real* a, u64 a_rows, const real* b, u64 b_rows, u64 
 
 #define PAIRS(NAME, ...)                                                                                       \
     extern "C" __global__ void NAME(const real* a, u64 a_rows, const real* b, u64 b_rows, u64 dimensions,      \
-                                    real unit, real* out) {                                                    \
-        pairs<__VA_ARGS__>(a, a_rows, b, b_rows, dimensions, unit, out);                                       \
+                                    real unit, real* out, u64 first_tile) {                                    \
+        pairs<__VA_ARGS__>(a, a_rows, b, b_rows, dimensions, unit, out, first_tile + blockIdx.x);              \
     }
 PAIRS(many_to_many, 16, 16, 4)
 PAIRS(one_to_many, 1, 256, 1)

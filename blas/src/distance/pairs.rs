@@ -33,14 +33,15 @@ pub(super) fn all<T: Real>(a: &Matrix<T>, b: &Matrix<T>, space: Space) -> Result
             let (name, height, width) =
                 if rows <= FEW { ("one_to_many", 1, 256) } else { ("many_to_many", 64, 64) };
             let unit = T::from_wide(if space.metric == Metric::Cosine { 0.0 } else { 1.0 / space.scale });
-            let (a, b, out) = (a.buffer().into(), b.buffer().into(), out.buffer_mut().into());
-            let arguments = [a, size(rows), b, size(columns), size(dimensions), unit.into(), out];
-            let (kernel, tiles) = (
-                Kernel::new(device, &source::<T>(&[], CUDA), name)?,
-                rows.div_ceil(height) * columns.div_ceil(width),
-            );
-            // SAFETY: the arguments match, and the sizes are the buffers'.
-            unsafe { kernel.launch(tiles, THREADS, &arguments) }?;
+            let kernel = Kernel::new(device, &source::<T>(&[], CUDA), name)?;
+            let tiles = rows.div_ceil(height) * columns.div_ceil(width);
+            device.in_short_launches(tiles, height * width * dimensions.max(16), |tiles| {
+                let (a, b, out) = (a.buffer().into(), b.buffer().into(), out.buffer_mut().into());
+                let arguments =
+                    [a, size(rows), b, size(columns), size(dimensions), unit.into(), out, size(tiles.start)];
+                // SAFETY: the arguments match, and the sizes are the buffers'.
+                unsafe { kernel.launch(tiles.len(), THREADS, &arguments) }
+            })?;
         }
     }
     Ok(out)

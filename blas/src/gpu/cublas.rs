@@ -19,9 +19,33 @@ static CUBLAS: Description = Description {
         ["libcublas.so.13", "libcublas.so.12"]
     },
     packages: ["'nvidia-cublas==13.*'", "nvidia-cublas-cu12"],
+    needs: if cfg!(windows) { [&["cublasLt64_13.dll"], &["cublasLt64_12.dll"]] } else { [&[], &[]] },
 };
 
+/// The variables with which cuBLAS's default mode computes in shorter formats, or emulates a type with them.
+const SHORTCUTS: [&str; 3] =
+    ["NVIDIA_TF32_OVERRIDE", "CUBLAS_EMULATE_SINGLE_PRECISION", "CUBLAS_EMULATE_DOUBLE_PRECISION"];
+
+/// Values of `cublasMath_t`.
+const DEFAULT_MATH: i32 = 0;
+const PEDANTIC_MATH: i32 = 2;
+
 struct Handle(Library);
+
+impl Handle {
+    /// The pedantic mode always computes in the type asked for. It also forgoes the exact tensor instructions of `f64`,
+    /// so it is chosen only where the environment would change the default mode.
+    fn open(device: &Device) -> Result<Self> {
+        let library = Library::open(device, &CUBLAS)?;
+        let is_changed =
+            SHORTCUTS.iter().any(|name| std::env::var_os(name).is_some_and(|value| value != "0"));
+        let (handle, mode) = (library.lock()?, if is_changed { PEDANTIC_MATH } else { DEFAULT_MATH });
+        // SAFETY: the signature is that of cublas_api.h.
+        unsafe { call!(library, "SetMathMode", *handle, mode) }?;
+        drop(handle);
+        Ok(Self(library))
+    }
+}
 
 /// A device's cuBLAS, for one type.
 pub(crate) struct Cublas<T>(Arc<Handle>, PhantomData<T>);
@@ -96,7 +120,7 @@ macro_rules! routine {
 
 impl<T: Real> Cublas<T> {
     pub(crate) fn of(device: &Device) -> Result<Self> {
-        Ok(Self(device.attached(|| Library::open(device, &CUBLAS).map(Handle))?, PhantomData))
+        Ok(Self(device.attached(|| Handle::open(device))?, PhantomData))
     }
 
     pub(crate) fn read(&self, buffer: &Buffer<T>) -> Result<Lent<T>> {

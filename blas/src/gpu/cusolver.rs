@@ -16,6 +16,11 @@ static CUSOLVER: Description = Description {
         ["libcusolver.so.12", "libcusolver.so.11"]
     },
     packages: ["'nvidia-cusolver==12.*'", "nvidia-cusolver-cu12"],
+    needs: if cfg!(windows) {
+        [&["nvJitLink_130_0.dll", "cusparse64_12.dll"], &["nvJitLink_120_0.dll", "cusparse64_12.dll"]]
+    } else {
+        [&[], &[]]
+    },
 };
 
 /// No special options.
@@ -83,20 +88,48 @@ impl Cusolver {
         let (mut values, mut u, mut vt) =
             (zeros(&[columns])?, zeros(&[columns, rows])?, zeros(&[columns, columns])?);
         let (mut status, stream, thin) = (Buffer::<i32>::zeros(&device, &[1])?, &library.stream, b'S' as i8);
-        let (rows, columns, mut length, name) =
-            (rows as i32, columns as i32, 0i32, format!("{}gesvd", T::LETTER));
-        let handle = library.lock()?;
-        // SAFETY: the signatures are those of cusolverDn.h, and every buffer has the size that they ask for. The last
-        // array but one may be null.
+        let (rows, columns, kind) = (rows as i64, columns as i64, T::DATA_TYPE);
+        let (a, s, info) = (matrix.raw_mut(stream)?, values.raw_mut(stream)?, status.raw_mut(stream)?);
+        let (left, right) = (u.raw_mut(stream)?, vt.raw_mut(stream)?);
+        let (handle, mut on_gpu, mut on_host) = (library.lock()?, 0usize, 0usize);
+        // SAFETY: the signatures are those of cusolverDn.h, and every buffer has the size that they ask for. The host's
+        // outlives the work.
         unsafe {
-            call!(library, format!("{name}_bufferSize"), *handle, rows, columns, &raw mut length)?;
-            let mut room = zeros(&[length.max(0) as usize])?;
-            let (a, s, work) = (matrix.raw_mut(stream)?, values.raw_mut(stream)?, room.raw_mut(stream)?);
-            let (u, vt, status) = (u.raw_mut(stream)?, vt.raw_mut(stream)?, status.raw_mut(stream)?);
+            // The older form gives the workspace as an `int`, which overflows long before the matrix's size does.
+            let (gpu, host) = (&raw mut on_gpu, &raw mut on_host);
             call!(
-                library, name, *handle, thin, thin, rows, columns, a, rows, s, u, rows, vt, columns, work,
-                length, 0u64, status
+                library,
+                "Xgesvd_bufferSize",
+                *handle,
+                DEFAULTS,
+                thin,
+                thin,
+                rows,
+                columns,
+                kind,
+                a,
+                rows,
+                kind,
+                s,
+                kind,
+                left,
+                rows,
+                kind,
+                right,
+                columns,
+                kind,
+                gpu,
+                host
             )?;
+            let (mut gpu_room, mut host_room) =
+                (Buffer::<u8>::zeros(&device, &[on_gpu])?, zeroed_vec::<u8>(on_host)?);
+            let (gpu, host) = (gpu_room.raw_mut(stream)?, host_room.as_mut_ptr());
+            let decomposed = call!(
+                library, "Xgesvd", *handle, DEFAULTS, thin, thin, rows, columns, kind, a, rows, kind, s,
+                kind, left, rows, kind, right, columns, kind, gpu, on_gpu, host, on_host, info
+            );
+            stream.synchronize()?;
+            decomposed?;
         }
         if status.get(0)? == 0 { Ok((values.to_vec()?, u, vt)) } else { Err(Error::NoConvergence) }
     }

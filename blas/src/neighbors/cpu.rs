@@ -2,31 +2,37 @@
 
 use super::screen::{TILE, floor};
 use super::{Found, NeighborSearch, Queries};
-use crate::Real;
 use crate::distance::squared_distance;
 use crate::host::{Shape, with_fma};
 use crate::real::Sealed;
-use astragal_gpu_runtime::{Buffer, Element};
+use crate::{Real, Result};
+use astragal_gpu_runtime::{Buffer, Device, Element};
 use rayon::prelude::*;
 
 fn host<T: Element>(buffer: &Buffer<T>) -> &[T] {
     buffer.as_slice().expect("the search is on the CPU")
 }
 
-pub(super) fn search<T: Real>(search: &NeighborSearch<T>, queries: &Queries<'_, T>) -> Found<T> {
+pub(super) fn search<T: Real>(
+    device: &Device,
+    search: &NeighborSearch<T>,
+    queries: &Queries<'_, T>,
+) -> Result<Found<T>> {
     let (length, tile) = (queries.count * queries.k, TILE * queries.k);
     let (mut rows, mut sums) = (vec![u32::MAX; length], vec![T::infinity(); length]);
     rows.par_chunks_mut(tile).zip(sums.par_chunks_mut(tile)).enumerate().for_each(|(tile, (rows, sums))| {
         with_fma(
             #[inline(always)]
-            || search_tile(search, queries, tile, rows, sums),
+            || search_tile(device, search, queries, tile, rows, sums),
         )
     });
-    (rows, sums)
+    device.check_interrupt()?;
+    Ok((rows, sums))
 }
 
 #[inline(always)]
 fn search_tile<T: Real>(
+    device: &Device,
     search: &NeighborSearch<T>,
     queries: &Queries<'_, T>,
     tile: usize,
@@ -47,7 +53,9 @@ fn search_tile<T: Real>(
     let tiles = host(&search.packed.values)
         .chunks(depth * TILE)
         .zip(host(&search.packed.offsets).as_chunks::<TILE>().0);
-    for ((values, offsets), rows) in tiles.zip(host(&search.rows).chunks(TILE)) {
+    for ((values, offsets), rows) in
+        tiles.zip(host(&search.rows).chunks(TILE)).take_while(|_| !device.is_interrupted())
+    {
         (f32::host().multiply)(
             (&mut products, Shape::column_major(TILE, count)),
             false,

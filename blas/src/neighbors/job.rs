@@ -151,7 +151,7 @@ impl<'s, T: Real> Worker<NeighborJob<'s, T>> for NeighborWorker<'_, T> {
             let queries = Queries { points, first, count, packed, leaves_out: queries.is_none(), k };
             let found = match self.device.is_gpu() {
                 true => gpu::search(search, &queries)?,
-                false => self.device.install(|| cpu::search(search, &queries)),
+                false => self.device.install(|| cpu::search(&self.device, search, &queries))?,
             };
             append(&mut self.found, found);
         }

@@ -11,13 +11,14 @@ use crate::plot::write_cells;
 use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_inputs};
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
-use astragal_gpu_runtime::{Hasher, Seed};
+use astragal_gpu_runtime::{Control, Hasher, Run, Seed, Status};
 use astragal_learn::som::{Grid, MatchResult, Samples, Som, SomProblem, Start, Training};
 use clap::ValueEnum;
 use ndarray::Array2;
 use serde_json::json;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 /// What only training writes, and then what every run does.
 const FILES: [&str; 6] = ["map.json", "prototypes.npy", "units.csv", "nodes.csv", "u-matrix.png", "hits.png"];
@@ -123,6 +124,17 @@ impl Arguments {
     }
 }
 
+/// Matches the rows after Ctrl-C. If that takes more than a moment, the map is saved without a report.
+fn measure_in_haste(solving: &Solving<'_>, map: &Som, samples: &Samples<'_>) -> Result<MatchResult, Failure> {
+    let job = map.apply_job(samples)?;
+    let (mut run, control) = (Run::new(&job), Control::new().time_limit(Duration::from_millis(300)));
+    if run.advance(solving.device(), &control)? == Status::Finished {
+        return Ok(run.into_output()?);
+    }
+    solving.out().iter().try_for_each(|folder| map.save(folder.join(FILES[0])))?;
+    Err(Failure::Interrupted("the map so far is not measured; --out gets it as map.json, for --map"))
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { training, input, .. } = arguments;
     let saved = arguments.map.as_ref().map(Som::load).transpose()?;
@@ -142,7 +154,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     };
     // The map of a stopped training is still measured.
     let matches = match solving.is_interrupted() {
-        true => map.apply(solving.device(), &samples)?,
+        true => measure_in_haste(&solving, &map, &samples)?,
         false if problem.is_some() => {
             solving.solve(&map.apply_job(&samples)?, Task::new("matching").aside())?.0
         }

@@ -5,6 +5,7 @@ use astragal_gpu_runtime::Cluster;
 use std::sync::{Arc, OnceLock, Weak};
 
 /// Where Open MPI, MPICH's family and Slurm with PMIx say that they have started this process.
+#[cfg(feature = "mpi")]
 const LAUNCHERS: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "PMIX_RANK"];
 
 /// Set in a rank of several.
@@ -56,16 +57,25 @@ pub(crate) fn run(command: impl FnOnce() -> Result<(), Failure>) -> u8 {
     }
 }
 
-/// Runs the command, and gives its exit status. Under `mpirun` each process would do the same work and write the same files.
+/// Runs the command, and gives its exit status.
 #[cfg(not(feature = "mpi"))]
 pub(crate) fn run(command: impl FnOnce() -> Result<(), Failure>) -> u8 {
-    let is_several =
-        |name: &&str| std::env::var(name).is_ok_and(|size| size.parse().is_ok_and(|size: u64| size > 1));
-    match LAUNCHERS[..2].iter().find(|name| is_several(name)) {
-        Some(name) if !std::env::args_os().any(|word| word.to_string_lossy().starts_with("--shard")) => Failure::Input(format!(
-            "this is one of several MPI ranks, and astragal was built without MPI; install it with `--features mpi`, use --shard, or unset {name}"
-        ))
-        .report(),
-        _ => Failure::status_of(command()),
-    }
+    Failure::status_of(command())
+}
+
+/// Refuses to be one of several processes that know nothing of each other. Each would do the whole job, and all would
+/// write the same files.
+pub(super) fn refuse_copies() -> Result<(), Failure> {
+    let is_alone = current().is_none_or(|cluster| cluster.size() == 1);
+    let Some(name) = super::launcher::sign_of_several().filter(|_| is_alone) else { return Ok(()) };
+    let remedy = match cfg!(feature = "mpi") {
+        true => {
+            "MPI has not joined them; use `srun --mpi=pmix` or the mpirun of the MPI that astragal was built with"
+        }
+        false => "astragal was built without MPI; install it with `--features mpi`",
+    };
+    Err(Failure::Input(format!(
+        "this is one of several tasks, and each would do the whole job: {remedy}, give each task its own --shard, \
+         or unset {name} if their jobs differ"
+    )))
 }

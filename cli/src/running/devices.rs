@@ -1,9 +1,9 @@
 //! `--device`.
 
 use super::cluster;
-use crate::console::note;
+use crate::console::{note, shout};
 use crate::failure::Failure;
-use astragal_gpu_runtime::Device;
+use astragal_gpu_runtime::{Device, Error, NoGpu};
 use std::str::FromStr;
 
 #[derive(Clone)]
@@ -48,6 +48,15 @@ fn own_gpus() -> Vec<usize> {
     (rank % gpus..gpus).step_by(ranks).collect()
 }
 
+/// Says from any rank that a GPU is passed over. A node without a driver says so once.
+fn tell(text: String) {
+    match cluster::current().map_or(0, |cluster| cluster.rank()) {
+        0 => note(text),
+        _ if cluster::on_node().0 > 0 && Device::gpus() == Err(Error::NoGpu(NoGpu::NoDriver)) => {}
+        rank => shout(format!("rank {rank}: {text}")),
+    }
+}
+
 impl DeviceChoice {
     /// At least one device, each as `ready` leaves it. A GPU that was named and cannot be used is an error.
     pub(crate) fn open(
@@ -69,13 +78,13 @@ impl DeviceChoice {
                 let found = first.or_else(|reason| tries.find_map(Result::ok).ok_or(reason));
                 match &found {
                     Ok(gpu) => note(format!("using {gpu}, {}: the first GPU that works", gpu.info().name)),
-                    Err(reason) => note(format!("using the CPU: {reason}")),
+                    Err(reason) => tell(format!("using the CPU: {reason}")),
                 }
                 Ok(vec![found.or_else(|_| ready(Device::cpu()))?])
             }
             Self::All => {
                 let usable = |ordinal| {
-                    gpu(ordinal).map_err(|reason| note(format!("not using cuda:{ordinal}: {reason}"))).ok()
+                    gpu(ordinal).map_err(|reason| tell(format!("not using cuda:{ordinal}: {reason}"))).ok()
                 };
                 own_gpus().into_iter().filter_map(usable).map(Ok).chain([ready(Device::cpu())]).collect()
             }

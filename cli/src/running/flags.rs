@@ -70,6 +70,11 @@ impl RunFlags {
         flag.or(self.error.map(|_| UNLIMITED))
     }
 
+    /// Refuses to do a whole job in each of several tasks.
+    pub(crate) fn refuse_copies(&self) -> Result<(), Failure> {
+        if self.shard.is_some() { Ok(()) } else { super::cluster::refuse_copies() }
+    }
+
     /// Where the run is saved.
     pub(super) fn file(&self, out: Option<&Path>) -> Result<Option<PathBuf>, Failure> {
         let for_shard = |(shard, out): (Shard, &Path)| {

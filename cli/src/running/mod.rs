@@ -3,6 +3,7 @@
 pub(crate) mod cluster;
 mod devices;
 mod flags;
+mod launcher;
 pub(crate) mod merge;
 mod signals;
 mod task;
@@ -74,6 +75,7 @@ impl<'a> Runner<'a> {
 
     /// Whether Ctrl-C has been pressed, for work that then stops short by itself.
     pub(crate) fn look_for_interrupt(&mut self) -> bool {
+        signals::note_work();
         self.is_interrupted |= self.cancel.load(Ordering::Relaxed);
         self.is_interrupted
     }
@@ -118,7 +120,9 @@ impl<'a> Runner<'a> {
             bar.suspend(|| note(&setback));
             setbacks.lock().unwrap_or_else(PoisonError::into_inner).push(setback);
         };
-        let mut control = Control::new().on_progress(&show).on_setback(&tell).cancel_on(&self.cancel);
+        let mut control =
+            Control::new().on_progress(&show).on_setback(&tell).cancel_on(&self.cancel).grace(signals::GRACE);
+        signals::note_work();
         control = cluster.iter().fold(control, |control, cluster| control.across(&**cluster));
         if role == Role::Main {
             control = self.limit(control)?;
@@ -157,6 +161,13 @@ impl<'a> Runner<'a> {
         let status = run.advance_on(&self.devices, &control);
         bar.finish_and_clear();
         let (status, seconds) = (status.map_err(&explain)?, run.seconds());
+        if status == Status::Cancelled
+            && !run.has_begun()
+            && self.endings.is_empty()
+            && job.shape() == JobShape::Undivided
+        {
+            return Err(Failure::Interrupted("there is no result yet"));
+        }
         let output = flags.shard.is_none().then(|| run.into_output()).transpose().map_err(&explain)?;
         if let Some(is_reached) = judge.zip(output.as_ref()).map(|(judge, output)| judge(output, 0)) {
             match status {
@@ -182,7 +193,7 @@ impl<'a> Runner<'a> {
         Vec::from_iter(self.devices.iter().map(Device::to_string)).join(",")
     }
 
-    /// The same, with the ranks.
+    /// The devices, with the number of ranks.
     pub(crate) fn place(&self) -> String {
         let ranks = cluster::current().map(|cluster| cluster.size()).filter(|&ranks| ranks > 1);
         self.device_names() + &ranks.map_or(String::new(), |ranks| format!(", in {ranks} ranks"))

@@ -5,6 +5,25 @@ use crate::failure::Failure;
 use signal_hook::{consts, flag};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+/// How long a stop waits for the work under way.
+pub(super) const GRACE: Duration = Duration::from_millis(500);
+
+/// Whether work has begun that stops by itself, and leaves something to report or to save.
+static HAS_WORK: AtomicBool = AtomicBool::new(false);
+
+pub(super) fn note_work() {
+    HAS_WORK.store(true, Ordering::Relaxed);
+}
+
+/// Ends a program that is still preparing, or is in one library call, once the grace has passed.
+fn exit_unless_working() {
+    std::thread::sleep(GRACE);
+    if !HAS_WORK.load(Ordering::Relaxed) {
+        std::process::exit(Failure::Interrupted("there is no result yet").report().into());
+    }
+}
 
 /// Schedulers warn with either.
 #[cfg(unix)]
@@ -26,7 +45,10 @@ pub(super) fn listen(is_saved: bool) -> Result<Arc<AtomicBool>, Failure> {
     let cancel = Arc::new(AtomicBool::new(false));
     let flag = cancel.clone();
     let on_interrupt = move || match flag.swap(true, Ordering::Relaxed) {
-        false => note("finishing the work under way; press Ctrl-C again to give it up"),
+        false => {
+            note("stopping; press Ctrl-C again to end without a report");
+            std::thread::spawn(exit_unless_working);
+        }
         true => std::process::exit(130),
     };
     ctrlc::set_handler(on_interrupt)

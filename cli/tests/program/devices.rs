@@ -36,7 +36,6 @@ const MOCK_DRIVER: &str = r#"
     #if VERSION >= 12000
     int cuInit(unsigned flags) { return STATUS; }
     int cuGetErrorString(int status, const char** text) { *text = "mock failure"; return 0; }
-    int cuEventElapsedTime(void) { return 0; }
     int cuDeviceGetCount(int* count) { *count = 1; return 0; }
     int cuDeviceGet(int* device, int ordinal) { *device = 0; return 0; }
     int cuDeviceGetName(char* name, int length, int device) { name[0] = 'M'; name[1] = 0; return 0; }
@@ -59,6 +58,8 @@ fn each_broken_installation_is_explained() {
             "was not found; install it with `pip install nvidia-cuda-nvrtc-cu12`",
         ),
         ((13000, 0, 9), folder.path().to_owned(), "pip install 'nvidia-cuda-nvrtc==13.*'"),
+        ((13000, 0, 7), folder.path().to_owned(), "nvidia-cuda-nvrtc-cu12`, `conda install cuda-nvrtc=12`"),
+        ((12040, 0, 3), folder.path().to_owned(), "5.0 is the oldest"),
     ];
     let thirteen = astragal_testing::compilers()
         .into_iter()
@@ -66,6 +67,7 @@ fn each_broken_installation_is_explained() {
     if let Some(nvrtc) = thirteen.as_ref().and_then(|compiler| compiler.library().parent()) {
         cases.push(((12040, 0, 9), nvrtc.to_owned(), "the driver needs NVRTC 12, and only 13."));
         cases.push(((13000, 0, 6), nvrtc.to_owned(), "compiles for sm_60"));
+        cases.push(((13000, 0, 99), nvrtc.to_owned(), "pip install --upgrade 'nvidia-cuda-nvrtc==13.*'"));
     }
     for ((version, status, major), libraries, advice) in cases {
         let settings = format!(
@@ -77,7 +79,10 @@ fn each_broken_installation_is_explained() {
             return astragal_testing::skip("the mock driver (there is no C compiler)");
         };
         assert!(built.success());
-        std::fs::copy(folder.path().join("libcuda.so.1"), folder.path().join("libcuda.so")).unwrap();
+        // The toolkit's stub has this name. The first mock stands for it, and must never be called.
+        if !folder.path().join("libcuda.so").exists() {
+            std::fs::copy(folder.path().join("libcuda.so.1"), folder.path().join("libcuda.so")).unwrap();
+        }
         let run = |arguments| {
             Outcome::of(
                 astragal(arguments)
@@ -91,4 +96,33 @@ fn each_broken_installation_is_explained() {
         run("photon skin.mci --device cuda:0").assert_failed(1, advice);
         assert!(run("devices").stdout.contains(advice));
     }
+}
+
+/// A driver whose caller has a context of its own. It tells of each call that is made in the wrong one.
+#[cfg(target_os = "linux")]
+const MOCK_CONTEXTS: &str = r#"
+    #include <stdio.h>
+    static char theirs, ours, *current = &theirs;
+    static int in(char* context, const char* call) {
+        return fprintf(stderr, "%s: %s\n", call, current == context ? "right" : "WRONG"), 0;
+    }
+    int cuCtxGetCurrent(char** context) { *context = current; return 0; }
+    int cuCtxSetCurrent(char* context) { current = context; return 0; }
+    int cuDevicePrimaryCtxRetain(char** context, int device) { *context = &ours; return 0; }
+    int cuStreamCreate(void** stream, unsigned flags) { return in(&ours, "create"); }
+    int cuStreamDestroy_v2(void* stream) { return in(&ours, "destroy"); }
+    int cuDevicePrimaryCtxRelease_v2(int device) { return in(&theirs, "release"); }"#;
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_callers_context_is_given_back() {
+    let folder = folder();
+    std::fs::write(folder.path().join("mock.c"), [MOCK_DRIVER, MOCK_CONTEXTS].concat()).unwrap();
+    let settings = "-shared -fPIC mock.c -o libcuda.so.1 -DVERSION=13000 -DSTATUS=0 -DMAJOR=9";
+    let built = std::process::Command::new("cc").args(settings.split(' ')).current_dir(&folder).status();
+    if built.is_err() || astragal_testing::compilers().is_empty() {
+        return astragal_testing::skip("the mock driver (it needs a C compiler and NVRTC)");
+    }
+    let outcome = Outcome::of(astragal("devices").env("LD_LIBRARY_PATH", folder.path()));
+    assert_eq!(outcome.stderr, "create: right\ndestroy: right\nrelease: right\n");
 }

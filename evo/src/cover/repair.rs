@@ -82,9 +82,10 @@ impl<'i> Repair<'i> {
             let work = |scratch: &mut Scratch,
                         (member, (chosen, score)): (usize, (&mut [u32], &mut [f64]))| {
                 score.copy_from_slice(&[self.on_cpu(key, member as u32, chosen, scratch), 0.0]);
+                device.check_interrupt()
             };
-            device.install(|| members.zip(scores).enumerate().for_each_init(Scratch::default, work));
-            return Ok(());
+            return Ok(device
+                .install(|| members.zip(scores).enumerate().try_for_each_init(Scratch::default, work))?);
         };
         let config = LaunchConfig {
             grid: [size.min(counts.shape()[0]) as u32, 1, 1],

@@ -2,6 +2,7 @@
 
 use super::survey::Survey;
 use super::{Ranking, Stage, State, Status};
+use crate::error::require;
 use crate::score::VACANT;
 use crate::{Genome, Population, Result};
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
@@ -114,6 +115,31 @@ impl<G: Genome> Arena<G> {
     pub(crate) fn solve(&mut self, stage: &Stage, seed: Seed) -> Result<()> {
         let device = self.device().clone();
         Ok(self.job(stage, seed).solve(&device).map(drop)?)
+    }
+
+    /// Refuses the state of another search. A [`Worker`](astragal_gpu_runtime::Worker) can be handed any, and
+    /// hand-written kernels trust the rows.
+    pub(crate) fn check(&self, state: &State) -> Result<()> {
+        let fits = |buffer: &Buffer<G::Word>, bytes: &[u8]| {
+            bytes.is_empty() || bytes.len() == buffer.len() * size_of::<G::Word>()
+        };
+        let (genome, population) = (self.members.genome(), self.members.size());
+        let are_rows = |buffer, bytes| {
+            fits(buffer, bytes)
+                && bytemuck::pod_collect_to_vec(bytes)
+                    .chunks(genome.width() as usize)
+                    .all(|row| genome.is_row(row))
+        };
+        require!(
+            are_rows(&self.members.rows, &state.members)
+                && are_rows(&self.candidates.rows, &state.candidates)
+                && are_rows(&self.champion, &state.champion)
+                && fits(&self.memory, &state.memory)
+                && [0, self.scores.len()].contains(&state.scores.len())
+                && state.status.leader < population as u64,
+            "the state is that of a search with another genome or population"
+        );
+        Ok(())
     }
 
     pub(crate) fn load(&mut self, state: &State) -> Result<()> {

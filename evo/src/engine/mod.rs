@@ -80,6 +80,7 @@ impl<'a, G: Genome> Engine<'a, G> {
     }
 
     pub(crate) fn load(&mut self, state: &State) -> Result<()> {
+        self.arena.check(state)?;
         self.arena.candidates.rows.write(0, &self.optimizer.start)?;
         self.arena.load(state)?;
         (self.status, self.history, self.proposed) = (state.status, state.history.clone(), state.proposed);

@@ -91,6 +91,11 @@ impl Genome for Bits {
         Ok(())
     }
 
+    /// The bits beyond the last gene are 0.
+    fn is_row(&self, words: &[u32]) -> bool {
+        words.get(self.0 as usize / 32).is_none_or(|last| last >> (self.0 % 32) == 0)
+    }
+
     fn decode(&self, words: &[u32], genes: &mut Vec<bool>) {
         genes.extend((0..self.genes()).map(|bit| words[bit / 32] >> (bit % 32) & 1 == 1));
     }

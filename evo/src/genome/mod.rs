@@ -66,6 +66,12 @@ pub trait Genome: Clone + PartialEq + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn decode(&self, words: &[Self::Word], genes: &mut Vec<Self::Gene>);
 
+    /// Whether these words of the right width are safe to work on as a row.
+    #[doc(hidden)]
+    fn is_row(&self, _words: &[Self::Word]) -> bool {
+        true
+    }
+
     #[doc(hidden)]
     #[track_caller]
     fn gene(k: &Tracer, row: Row<Self::Word>, length: u32, index: Val<u32>) -> Val<Self::Gene>;

@@ -26,10 +26,11 @@ __device__ void forward(const Real* __restrict__ weights, u32 fan_in, u32 activa
 
 extern "C" __global__ void __launch_bounds__(TILE)
 loss(const Real* __restrict__ members, const uint2* __restrict__ layers, const Real* inputs, const Real* __restrict__ targets,
-     Real* activations, double* of_tiles, u32 size, u32 genes, u32 rows, u32 features, u32 depth, u32 widest, u32 classifies) {
+     Real* activations, double* of_tiles, u64 first_task, u64 end_task, u32 genes, u32 rows, u32 features, u32 depth,
+     u32 widest, u32 classifies) {
     __shared__ double sums[TILE];
     const u32 tiles = (rows + TILE - 1) / TILE, row = threadIdx.x;
-    for (u64 task = blockIdx.x; task < u64(size) * tiles; task += gridDim.x) {
+    for (u64 task = first_task + blockIdx.x; task < end_task; task += gridDim.x) {
         const u64 tile = task % tiles;
         const Real* weights = members + task / tiles * genes;
         const Real* below = inputs + tile * features * TILE + row;

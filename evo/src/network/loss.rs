@@ -168,9 +168,7 @@ impl<'p, F: Real> Loss<'p, F> {
         );
         let mut of_tiles = Buffer::<f64>::zeros(device, &[size, tiles])?;
         if let Some(OnGpu { function, layers, inputs, targets, activations }) = &mut self.gpu {
-            let blocks = (size * tiles).min(activations.shape()[0]) as u32;
             let numbers = [
-                size,
                 genes,
                 examples.rows,
                 shape.inputs,
@@ -178,18 +176,24 @@ impl<'p, F: Real> Loss<'p, F> {
                 shape.widest(),
                 examples.classifies.into(),
             ];
-            let mut arguments = vec![
-                weights.into(),
-                (&*layers).into(),
-                (&*inputs).into(),
-                (&*targets).into(),
-                activations.into(),
-                (&mut of_tiles).into(),
-            ];
-            arguments.extend(numbers.map(|number| astragal_gpu_runtime::Arg::from(number as u32)));
-            let config = LaunchConfig { grid: [blocks, 1, 1], block: [TILE as u32, 1, 1], shared_bytes: 0 };
-            // SAFETY: these are the parameters of `loss`, all sized from one shape, and class numbers are below the outputs.
-            unsafe { function.launch(&device.stream(), config, &arguments)? };
+            device.in_short_launches(size * tiles, genes * TILE, |tasks| {
+                let blocks = tasks.len().min(activations.shape()[0]) as u32;
+                let mut arguments = vec![
+                    weights.into(),
+                    (&*layers).into(),
+                    (&*inputs).into(),
+                    (&*targets).into(),
+                    (&mut *activations).into(),
+                    (&mut of_tiles).into(),
+                    (tasks.start as u64).into(),
+                    (tasks.end as u64).into(),
+                ];
+                arguments.extend(numbers.map(|number| astragal_gpu_runtime::Arg::from(number as u32)));
+                let config =
+                    LaunchConfig { grid: [blocks, 1, 1], block: [TILE as u32, 1, 1], shared_bytes: 0 };
+                // SAFETY: these are the parameters of `loss`, all sized from one shape, and class numbers are below the outputs.
+                unsafe { function.launch(&device.stream(), config, &arguments) }
+            })?;
         } else {
             let weights = weights.as_slice().expect("it is on the CPU");
             let sums = of_tiles.as_mut_slice().expect("it is on the CPU").par_iter_mut().enumerate();
@@ -205,8 +209,9 @@ impl<'p, F: Real> Loss<'p, F> {
                         )
                     },
                 );
+                device.check_interrupt()
             };
-            device.install(|| sums.for_each_init(Default::default, work));
+            device.install(|| sums.try_for_each_init(Default::default, work))?;
         }
         let job = self
             .total

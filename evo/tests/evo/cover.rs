@@ -126,3 +126,34 @@ fn files_are_read_as_saved_and_mistakes_are_named() {
     assert_refused(read(""), "the file ends before the number of rows");
     assert_refused(CoverProblem::new(&[1.0], &[vec![0], vec![]]), "no column covers row 1");
 }
+
+#[test]
+fn a_worker_refuses_the_state_of_another_search() {
+    use astragal_evo::{Bits, Genetic, Objective, Optimizer};
+    use astragal_gpu_runtime::Job;
+
+    fn hand_over<J: Job>(from: &J, to: &J) -> Result<u64, String> {
+        let (device, mut state) = (astragal_gpu_runtime::Device::cpu(), from.start());
+        let mut go = |job: &J| {
+            let mut worker = job.worker(&device)?;
+            let rounds = worker.run_rounds(&mut state, 1)?;
+            worker.flush(&mut state).map(|()| rounds)
+        };
+        go(from).and_then(|_| go(to)).map_err(|error| error.to_string())
+    }
+    let objective = Objective::new(|bits: &[bool]| bits.iter().filter(|&&bit| bit).count() as f64);
+    let job = |genes, population| {
+        let genome = Bits::new(genes).unwrap();
+        let optimizer = Optimizer::genetic(genome, Genetic::suited_to(&genome)).unwrap();
+        optimizer
+            .with_population(population)
+            .unwrap()
+            .job(Seed::new(1), &objective, Stop::generations(9))
+            .unwrap()
+    };
+    assert_eq!(hand_over(&job(64, 16), &job(64, 16)), Ok(1));
+    // The first has rows of as many words, with bits beyond the last gene.
+    for other in [job(33, 16), job(128, 16), job(64, 32)] {
+        assert!(hand_over(&job(64, 16), &other).unwrap_err().contains("another genome or population"));
+    }
+}

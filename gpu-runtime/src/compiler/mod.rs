@@ -14,6 +14,9 @@ use std::sync::Arc;
 const OPTIONS: [&str; 5] =
     ["--std=c++17", "--fmad=false", "--ftz=false", "--prec-div=true", "--prec-sqrt=true"];
 
+/// Maxwell, the oldest generation that CUDA 12 serves.
+const OLDEST_GPU: (u32, u32) = (5, 0);
+
 /// NVIDIA's run-time compiler, NVRTC, with a cache on disk. It needs neither a GPU nor a driver.
 ///
 /// [`Module::compile`](crate::Module::compile) uses the one that its device found. Use this type
@@ -39,23 +42,44 @@ impl Compiler {
 
     /// The first compiler whose code this driver can load on this GPU.
     pub(crate) fn for_gpu(driver: (u32, u32), capability: (u32, u32)) -> Result<Self, NoGpu> {
-        let mut problem = "NVRTC, the CUDA compiler library, was not found".to_owned();
+        if capability < OLDEST_GPU {
+            return Err(NoGpu::GpuTooOld { capability });
+        }
+        // CUDA 13 dropped the GPUs before Turing.
+        let cuda = if driver.0 == 12 || capability < (7, 5) { 12 } else { 13 };
+        let (mut problem, mut is_outdated) =
+            ("NVRTC, the CUDA compiler library, was not found".to_owned(), false);
         for compiler in Self::installed() {
             let (major, minor) = compiler.version();
             if major > driver.0 {
-                problem = format!("the driver needs NVRTC {}, and only {major}.{minor} was found", driver.0);
+                if !is_outdated {
+                    problem =
+                        format!("the driver needs NVRTC {}, and only {major}.{minor} was found", driver.0);
+                }
             } else if !compiler.nvrtc.architectures.contains(&architecture(capability)) {
                 let sm = architecture(capability);
                 problem =
                     format!("an NVRTC that compiles for sm_{sm} is needed, and {major}.{minor} does not");
+                is_outdated |= major == cuda;
             } else {
                 return Ok(compiler);
             }
         }
-        // CUDA 13 dropped the GPUs before Turing.
-        let twelve = driver.0 == 12 || capability < (7, 5);
-        let package = if twelve { "nvidia-cuda-nvrtc-cu12" } else { "'nvidia-cuda-nvrtc==13.*'" };
-        Err(NoGpu::NoCompiler { problem, package })
+        // Without the flag, pip is content with the release that is there.
+        let package = match (cuda, is_outdated) {
+            (12, false) => "nvidia-cuda-nvrtc-cu12",
+            (12, true) => "--upgrade nvidia-cuda-nvrtc-cu12",
+            (_, false) => "'nvidia-cuda-nvrtc==13.*'",
+            (_, true) => "--upgrade 'nvidia-cuda-nvrtc==13.*'",
+        };
+        Err(NoGpu::NoCompiler { problem, package, cuda })
+    }
+
+    /// The compute capabilities that it compiles for, from the oldest to the newest.
+    pub fn capabilities(&self) -> Vec<(u32, u32)> {
+        let mut capabilities = Vec::from_iter(self.nvrtc.architectures.iter().map(|sm| (sm / 10, sm % 10)));
+        capabilities.sort_unstable();
+        capabilities
     }
 
     /// NVRTC's major and minor version.

@@ -11,16 +11,47 @@ pub(super) const NVRTC: [&str; 2] = if cfg!(windows) {
     ["libnvrtc.so.13", "libnvrtc.so.12"]
 };
 
-/// Library folders below the prefix of a toolkit, a conda environment or a Python installation.
-const BELOW_PREFIX: &[&str] = if cfg!(windows) {
-    &["bin", "bin/x64", "Library/bin", "Lib/site-packages/nvidia/*/bin", "Lib/site-packages/nvidia/*/bin/*"]
-} else {
-    &["lib", "lib64", "targets/*/lib", "lib*/python3*/*-packages/nvidia/*/lib"]
+/// Where a platform keeps libraries, as patterns of folders.
+pub(crate) struct Layout {
+    /// Below the prefix of a toolkit, a conda environment or a Python installation.
+    below_prefix: &'static [&'static str],
+    /// Below a folder of Python packages.
+    below_packages: &'static [&'static str],
+    /// The user's own Python installations, and where `pip --user` installs, each below the folder of a variable.
+    user_prefixes: &'static [(&'static str, &'static str)],
+}
+
+const UNIX: Layout = Layout {
+    below_prefix: &["lib", "lib64", "targets/*/lib", "lib*/python3*/*-packages/nvidia/*/lib"],
+    below_packages: &["nvidia/*/lib"],
+    user_prefixes: &[("PYTHONUSERBASE", "."), ("HOME", ".local"), ("HOME", ".pyenv/versions/*")],
 };
+
+const WINDOWS: Layout = Layout {
+    below_prefix: &[
+        "bin",
+        "bin/x64",
+        "Library/bin",
+        "Lib/site-packages/nvidia/*/bin",
+        "Lib/site-packages/nvidia/*/bin/*",
+        "site-packages/nvidia/*/bin",
+        "site-packages/nvidia/*/bin/*",
+    ],
+    below_packages: &["nvidia/*/bin", "nvidia/*/bin/*"],
+    user_prefixes: &[
+        ("PYTHONUSERBASE", "Python3*"),
+        ("APPDATA", "Python/Python3*"),
+        ("LOCALAPPDATA", "Programs/Python/Python3*"),
+        ("LOCALAPPDATA", "Packages/PythonSoftwareFoundation.Python.3*/LocalCache/local-packages/Python3*"),
+    ],
+};
+
+pub(crate) const LAYOUT: &Layout = if cfg!(windows) { &WINDOWS } else { &UNIX };
 
 /// The libraries to try, best first. `variable` reads the environment.
 pub(crate) fn candidates(
     names: &[&str],
+    layout: &Layout,
     variable: &dyn Fn(&str) -> Option<OsString>,
 ) -> impl Iterator<Item = PathBuf> + use<> {
     // Relative entries would make the working directory a source of code.
@@ -32,19 +63,21 @@ pub(crate) fn candidates(
         found.extend(split_paths(&folders).flat_map(|folder| libraries_in(names, &folder)));
     } else {
         let chosen = ["VIRTUAL_ENV", "CONDA_PREFIX", "CUDA_HOME", "CUDA_PATH"].into_iter().flat_map(list);
-        found.extend(chosen.flat_map(|prefix| libraries_below(names, &prefix, BELOW_PREFIX)));
+        found.extend(chosen.flat_map(|prefix| libraries_below(names, &prefix, layout.below_prefix)));
         found.extend(names.iter().map(PathBuf::from));
         found.extend(
-            list("PYTHONPATH").iter().flat_map(|folder| libraries_below(names, folder, &["nvidia/*/lib"])),
+            list("PYTHONPATH")
+                .iter()
+                .flat_map(|folder| libraries_below(names, folder, layout.below_packages)),
         );
 
         let mut prefixes: Vec<_> =
             list("PATH").iter().filter_map(|bin| Some(bin.parent()?.to_owned())).collect();
-        for home in list("HOME") {
-            prefixes.extend(expand(&home, ".local").chain(expand(&home, ".pyenv/versions/*")));
+        for (name, pattern) in layout.user_prefixes {
+            prefixes.extend(list(name).iter().flat_map(|folder| expand(folder, pattern)));
         }
         prefixes.extend(expand(Path::new("/usr/local"), "cuda*").chain(expand(Path::new("/opt"), "cuda*")));
-        found.extend(prefixes.iter().flat_map(|prefix| libraries_below(names, prefix, BELOW_PREFIX)));
+        found.extend(prefixes.iter().flat_map(|prefix| libraries_below(names, prefix, layout.below_prefix)));
     }
     let mut seen = HashSet::new();
     found.into_iter().filter(move |path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
@@ -92,7 +125,7 @@ mod tests {
         let search = |settings: &[(&str, &str)]| -> Vec<PathBuf> {
             let variable =
                 |name: &str| Some(root.path().join(settings.iter().find(|s| s.0 == name)?.1).into());
-            candidates(&NVRTC, &variable).filter(|path| path.starts_with(&root)).collect()
+            candidates(&NVRTC, &UNIX, &variable).filter(|path| path.starts_with(&root)).collect()
         };
         let mut settings = vec![
             ("VIRTUAL_ENV", "venv"),
@@ -105,5 +138,23 @@ mod tests {
         assert_eq!(search(&settings), libraries);
         settings.push(("ASTRAGAL_CUDA_LIBS", "conda/lib"));
         assert_eq!(search(&settings), libraries[2..3]);
+    }
+
+    #[test]
+    fn finds_what_pip_installs_for_a_user_of_windows() {
+        let root = tempfile::tempdir().unwrap();
+        let libraries = [
+            "PYTHONPATH/nvidia/cuda_nvrtc/bin/nvrtc.dll",
+            "APPDATA/Python/Python312/site-packages/nvidia/cu13/bin/x86_64/nvrtc.dll",
+            "LOCALAPPDATA/Programs/Python/Python311/Lib/site-packages/nvidia/cuda_nvrtc/bin/nvrtc.dll",
+        ]
+        .map(|library| root.path().join(library));
+        for library in &libraries {
+            fs::create_dir_all(library.parent().unwrap()).unwrap();
+            fs::write(library, "").unwrap();
+        }
+        let variable = |name: &str| Some(root.path().join(name)).filter(|path| path.exists()).map(Into::into);
+        let found = candidates(&["nvrtc.dll"], &WINDOWS, &variable).filter(|path| path.starts_with(&root));
+        assert_eq!(Vec::from_iter(found), libraries);
     }
 }

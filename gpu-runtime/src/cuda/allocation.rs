@@ -1,6 +1,6 @@
 //! Device memory and page-locked host memory.
 
-use super::{Context, Queue, call, check};
+use super::{Context, Queue, api, call, check};
 use crate::{Error, Result};
 use cudarc::driver::sys::{self, CUresult::CUDA_ERROR_OUT_OF_MEMORY};
 use std::ptr::null_mut;
@@ -37,8 +37,10 @@ impl Allocation {
         // SAFETY: the context is bound, and the pool and the stream are live.
         let status = unsafe {
             match context.pool.is_null() {
-                true => sys::cuMemAlloc_v2(&mut address, bytes.max(1)),
-                false => sys::cuMemAllocFromPoolAsync(&mut address, bytes.max(1), context.pool, stream),
+                true => api::cuMemAlloc_v2(&mut address, bytes.max(1)),
+                false => {
+                    api::cuMemAllocFromPoolAsync(&mut address, bytes.max(1), context.pool, stream.handle)
+                }
             }
         };
         if status == CUDA_ERROR_OUT_OF_MEMORY {
@@ -51,10 +53,10 @@ impl Allocation {
     /// # Safety
     /// The memory must be valid for as long as this allocation and the work on it last.
     pub(crate) unsafe fn borrow(queue: &Arc<Queue>, address: sys::CUdeviceptr, bytes: usize) -> Result<Self> {
-        queue.bound()?;
+        let _bound = queue.bound()?;
         let (attribute, mut ordinal) = (sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, -1i32);
         // SAFETY: the context is bound, and the attribute is an int. A failure leaves it at -1.
-        unsafe { sys::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address) };
+        unsafe { api::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address) };
         if bytes > 0 && usize::try_from(ordinal) != Ok(queue.context.ordinal) {
             return Err(Error::Invalid(format!(
                 "{address:#x} is no address on cuda:{}",
@@ -95,7 +97,7 @@ impl Allocation {
     pub(crate) fn clear(&self, queue: &Arc<Queue>) -> Result<()> {
         let address = self.acquire(queue, true)?;
         // SAFETY: the range is exactly this allocation.
-        unsafe { call!(cuMemsetD8Async(address, 0, self.bytes, queue.bound()?)) }
+        unsafe { call!(cuMemsetD8Async(address, 0, self.bytes, queue.bound()?.handle)) }
     }
 
     /// Enqueues a copy of `bytes` bytes from another allocation on the same GPU.
@@ -109,7 +111,7 @@ impl Allocation {
         let from = source.span(queue, false, source_offset, bytes)?;
         let to = self.span(queue, true, offset, bytes)?;
         // SAFETY: `span` has checked both ranges, and the allocations are distinct.
-        unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, queue.bound()?)) }
+        unsafe { call!(cuMemcpyDtoDAsync_v2(to, from, bytes, queue.bound()?.handle)) }
     }
 
     /// Enqueues a copy from the host.
@@ -119,7 +121,9 @@ impl Allocation {
     pub(crate) unsafe fn upload(&self, queue: &Arc<Queue>, offset: usize, source: &[u8]) -> Result<()> {
         let to = self.span(queue, true, offset, source.len())?;
         // SAFETY: `span` has checked the device range, and the caller answers for the host's.
-        unsafe { call!(cuMemcpyHtoDAsync_v2(to, source.as_ptr().cast(), source.len(), queue.bound()?)) }
+        unsafe {
+            call!(cuMemcpyHtoDAsync_v2(to, source.as_ptr().cast(), source.len(), queue.bound()?.handle))
+        }
     }
 
     /// Enqueues a copy to the host.
@@ -129,7 +133,9 @@ impl Allocation {
     pub(crate) unsafe fn download(&self, queue: &Arc<Queue>, offset: usize, target: &mut [u8]) -> Result<()> {
         let from = self.span(queue, false, offset, target.len())?;
         // SAFETY: `span` has checked the device range, and the caller answers for the host's.
-        unsafe { call!(cuMemcpyDtoHAsync_v2(target.as_mut_ptr().cast(), from, target.len(), queue.bound()?)) }
+        unsafe {
+            call!(cuMemcpyDtoHAsync_v2(target.as_mut_ptr().cast(), from, target.len(), queue.bound()?.handle))
+        }
     }
 }
 
@@ -143,8 +149,8 @@ impl Drop for Allocation {
             // SAFETY: the stream now waits for every use. Without a pool, cuMemFree waits by itself.
             unsafe {
                 match queue.context.pool.is_null() {
-                    true => sys::cuMemFree_v2(address),
-                    false => sys::cuMemFreeAsync(address, stream),
+                    true => api::cuMemFree_v2(address),
+                    false => api::cuMemFreeAsync(address, stream.handle),
                 }
             };
         }
@@ -165,7 +171,7 @@ unsafe impl Sync for Pinned {}
 
 impl Pinned {
     pub(crate) fn new(context: &Arc<Context>, bytes: usize) -> Result<Self> {
-        context.bind()?;
+        let _bound = context.bind()?;
         let mut start = null_mut();
         // SAFETY: the context is bound, and on success `start` points at `bytes` writable bytes.
         unsafe {
@@ -184,9 +190,9 @@ impl Pinned {
 
 impl Drop for Pinned {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
+        if let Ok(_bound) = self.context.bind() {
             // SAFETY: the memory is ours, and its owner has waited for pending copies.
-            unsafe { sys::cuMemFreeHost(self.start.cast()) };
+            unsafe { api::cuMemFreeHost(self.start.cast()) };
         }
     }
 }

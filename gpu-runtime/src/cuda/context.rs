@@ -1,6 +1,6 @@
 //! A GPU's primary context, shared with any other CUDA code in the process, and our memory pool.
 
-use super::{Driver, call};
+use super::{Driver, api, call};
 use crate::Result;
 use cudarc::driver::sys;
 use std::ptr::null_mut;
@@ -12,12 +12,26 @@ fn retained_bytes(memory: u64) -> u64 {
 }
 
 pub(crate) struct Context {
-    pub(super) driver: Driver,
     pub ordinal: usize,
     device: sys::CUdevice,
     handle: sys::CUcontext,
     /// Our own pool, so that its settings touch nobody else. Null where the GPU has no pools.
     pub(super) pool: sys::CUmemoryPool,
+    /// Whether the GPU uses the host's memory, as a Jetson does.
+    is_integrated: bool,
+}
+
+/// Gives the thread back the context that it had, which may be none, so that other CUDA code finds its own.
+#[must_use]
+pub(crate) struct Bound(Option<sys::CUcontext>);
+
+impl Drop for Bound {
+    fn drop(&mut self) {
+        if let Some(before) = self.0 {
+            // SAFETY: it was this thread's context, and the thread has not left our code since.
+            unsafe { api::cuCtxSetCurrent(before) };
+        }
+    }
 }
 
 // SAFETY: the driver API is thread-safe, and every use binds the context to the calling thread.
@@ -28,11 +42,13 @@ unsafe impl Sync for Context {}
 impl Context {
     pub(crate) fn open(driver: Driver, ordinal: usize) -> Result<Self> {
         let device = driver.handle(ordinal)?;
+        let is_integrated =
+            driver.attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_INTEGRATED)? != 0;
         let mut handle = null_mut();
         // SAFETY: `device` is valid, and `Drop` releases what is retained here.
         unsafe { call!(cuDevicePrimaryCtxRetain(&mut handle, device))? };
-        let mut context = Self { driver, ordinal, device, handle, pool: null_mut() };
-        context.bind()?;
+        let mut context = Self { ordinal, device, handle, pool: null_mut(), is_integrated };
+        let _bound = context.bind()?;
         if driver.attribute(device, sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0
         {
             // CUmemPoolProps: pinned allocations, no handle type, located on a device, which device; the rest
@@ -53,10 +69,17 @@ impl Context {
         Ok(context)
     }
 
-    /// Makes this context the calling thread's. Every driver call comes after one of these.
-    pub(super) fn bind(&self) -> Result<()> {
+    /// Makes this context the calling thread's for as long as the result lives. Every driver call is made under one.
+    pub(super) fn bind(&self) -> Result<Bound> {
+        let mut before = null_mut();
         // SAFETY: the context is retained for as long as `self` lives.
-        unsafe { call!(cuCtxSetCurrent(self.handle)) }
+        unsafe {
+            call!(cuCtxGetCurrent(&mut before))?;
+            if before == self.handle {
+                return Ok(Bound(None));
+            }
+            call!(cuCtxSetCurrent(self.handle)).map(|()| Bound(Some(before)))
+        }
     }
 
     /// Bytes that a new allocation could take: what the driver has free, and what our pool holds idle.
@@ -64,7 +87,7 @@ impl Context {
         use sys::CUmemPool_attribute::{
             CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, CU_MEMPOOL_ATTR_USED_MEM_CURRENT,
         };
-        self.bind()?;
+        let _bound = self.bind()?;
         let (mut free, mut total, mut reserved, mut used) = (0, 0, 0u64, 0u64);
         // SAFETY: the context is bound, the pool is live, and both attributes are u64.
         unsafe {
@@ -75,7 +98,13 @@ impl Context {
                 call!(cuMemPoolGetAttribute(self.pool, CU_MEMPOOL_ATTR_USED_MEM_CURRENT, used))?;
             }
         }
-        Ok(free as u64 + reserved.saturating_sub(used))
+        // The driver counts the page cache as used, though the system gives it up on demand.
+        let free = if self.is_integrated {
+            crate::memory::free_host_memory().min(total as u64)
+        } else {
+            free as u64
+        };
+        Ok(free + reserved.saturating_sub(used))
     }
 }
 
@@ -85,9 +114,9 @@ impl Drop for Context {
         // Errors are dropped: after a device fault every call fails, and nothing can be done.
         unsafe {
             if !self.pool.is_null() {
-                sys::cuMemPoolDestroy(self.pool);
+                api::cuMemPoolDestroy(self.pool);
             }
-            sys::cuDevicePrimaryCtxRelease_v2(self.device);
+            api::cuDevicePrimaryCtxRelease_v2(self.device);
         }
     }
 }

@@ -1,46 +1,38 @@
 //! Finding and starting the NVIDIA driver without panicking.
 
-use super::{call, describe};
+use super::{api, call, describe};
 use crate::{DeviceInfo, NoGpu, Result};
 use cudarc::driver::sys::{self, CUdevice_attribute as Attribute, CUresult};
-use libloading::Library;
 use std::ffi::{CStr, c_int};
-use std::mem::ManuallyDrop;
 
-const LIBRARY: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
-
-type ElapsedTime = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> CUresult;
-
-/// Proof that a CUDA 12 or later driver is loaded and started. Every driver function that this
-/// crate calls exists in 12.0, so from here on cudarc's lazy symbol look-ups cannot panic.
+/// Proof that a CUDA 12 or later driver is loaded and started.
 #[derive(Clone, Copy)]
 pub(crate) struct Driver {
     /// The newest CUDA version that the driver supports.
     pub version: (u32, u32),
-    /// cudarc's CUDA 13 bindings have only the `_v2` form, which drivers before 12.8 lack.
-    pub(super) elapsed_time: ElapsedTime,
 }
 
 impl Driver {
     pub(crate) fn start() -> Result<Self, NoGpu> {
-        // SAFETY: this is NVIDIA's driver library, and the signatures are those of cuda.h. It is never
-        // unloaded, so the function pointers stay valid.
-        unsafe {
-            let library = ManuallyDrop::new(Library::new(LIBRARY).map_err(|_| NoGpu::NoDriver)?);
-            let missing = |error: libloading::Error| NoGpu::DriverFailed(error.to_string());
-            let get_version = library.get::<unsafe extern "C" fn(*mut c_int) -> c_int>("cuDriverGetVersion");
-            let mut number = 0;
-            get_version.map_err(missing)?(&mut number);
-            let version = (number as u32 / 1000, number as u32 % 1000 / 10);
-            if version.0 < 12 {
-                return Err(NoGpu::DriverTooOld { version });
-            }
-            let elapsed_time = *library.get::<ElapsedTime>("cuEventElapsedTime").map_err(missing)?;
-            match sys::cuInit(0) {
-                CUresult::CUDA_SUCCESS => Ok(Self { version, elapsed_time }),
-                status => Err(NoGpu::DriverFailed(describe(status))),
-            }
+        if !api::is_installed() {
+            return Err(NoGpu::NoDriver);
         }
+        let started = |status| match status {
+            CUresult::CUDA_SUCCESS => Ok(()),
+            CUresult::CUDA_ERROR_STUB_LIBRARY => Err(NoGpu::DriverFailed(
+                "its library is the toolkit's stub, so take the `stubs` folder off LD_LIBRARY_PATH".into(),
+            )),
+            status => Err(NoGpu::DriverFailed(describe(status))),
+        };
+        let mut number = 0;
+        // SAFETY: it writes one int.
+        started(unsafe { api::cuDriverGetVersion(&mut number) })?;
+        let version = (number as u32 / 1000, number as u32 % 1000 / 10);
+        if version.0 < 12 {
+            return Err(NoGpu::DriverTooOld { version });
+        }
+        // SAFETY: it may be called at any time.
+        started(unsafe { api::cuInit(0) }).map(|()| Self { version })
     }
 
     pub(crate) fn device_count(self) -> Result<usize> {

@@ -1,6 +1,6 @@
 //! Kernel launches in a row, as a CUDA graph.
 
-use super::{Context, Entry, Queue, call};
+use super::{Context, Entry, Queue, api, call};
 use crate::{LaunchConfig, Result};
 use cudarc::driver::sys;
 use std::ffi::c_void;
@@ -26,7 +26,7 @@ impl Graph {
         context: &Arc<Context>,
         launches: impl Iterator<Item = (&'a Entry, LaunchConfig, Vec<*mut c_void>)>,
     ) -> Result<Self> {
-        context.bind()?;
+        let _bound = context.bind()?;
         let mut graph = Self { context: context.clone(), template: null_mut(), executable: null_mut() };
         let mut last: sys::CUgraphNode = null_mut();
         // SAFETY: the context is bound, `Drop` destroys the handles, and each node copies its arguments.
@@ -49,20 +49,20 @@ impl Graph {
 
     pub(crate) fn launch(&mut self, queue: &Queue) -> Result<()> {
         // SAFETY: the handles are live, and the caller of `new` has answered for the kernels.
-        unsafe { call!(cuGraphLaunch(self.executable, queue.bound()?)) }
+        unsafe { call!(cuGraphLaunch(self.executable, queue.bound()?.handle)) }
     }
 }
 
 impl Drop for Graph {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
+        if let Ok(_bound) = self.context.bind() {
             // SAFETY: the handles are ours. A graph that still runs is freed when it has ended.
             unsafe {
                 if !self.executable.is_null() {
-                    sys::cuGraphExecDestroy(self.executable);
+                    api::cuGraphExecDestroy(self.executable);
                 }
                 if !self.template.is_null() {
-                    sys::cuGraphDestroy(self.template);
+                    api::cuGraphDestroy(self.template);
                 }
             }
         }

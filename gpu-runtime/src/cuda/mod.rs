@@ -1,9 +1,10 @@
 //! Owned handles over the CUDA driver API. No type from here or from cudarc leaves the crate.
 //!
-//! These use cudarc's raw bindings. Its safe layer records events on every allocation and launch;
+//! These use cudarc's raw types. Its safe layer records events on every allocation and launch;
 //! [`Allocation`] orders streams only when a buffer really moves between them.
 
 mod allocation;
+mod api;
 mod context;
 mod driver;
 mod graph;
@@ -11,16 +12,16 @@ mod module;
 mod queue;
 
 pub(crate) use allocation::{Allocation, Pinned};
-pub(crate) use context::Context;
+pub(crate) use context::{Bound, Context};
 pub(crate) use driver::Driver;
 pub(crate) use graph::Graph;
 pub(crate) use module::{Entry, Image};
-pub(crate) use queue::{Marker, Queue};
+pub(crate) use queue::{BoundQueue, Marker, Queue};
 
 /// Calls a driver function and turns its status into a `Result`. The caller supplies `unsafe`.
 macro_rules! call {
     ($function:ident($($argument:expr),* $(,)?)) => {
-        $crate::cuda::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+        $crate::cuda::check(stringify!($function), $crate::cuda::api::$function($($argument),*))
     };
 }
 use call;
@@ -41,7 +42,7 @@ fn describe(status: sys::CUresult) -> String {
     // SAFETY: a status came from the driver, so it is loaded. It sets `text` to a static C string or
     // leaves it null.
     let text = unsafe {
-        sys::cuGetErrorString(status, &mut text);
+        api::cuGetErrorString(status, &mut text);
         if text.is_null() { c"unknown error" } else { CStr::from_ptr(text) }
     };
     format!("{} (CUDA error {})", text.to_string_lossy(), status as u32)

@@ -1,6 +1,6 @@
 //! Loaded machine code and its kernels.
 
-use super::{Context, Queue, call};
+use super::{Context, Queue, api, call};
 use crate::{Error, LaunchConfig, Result};
 use cudarc::driver::sys::{self, CUfunction_attribute as Attribute};
 use std::ffi::{CString, c_void};
@@ -21,7 +21,7 @@ unsafe impl Sync for Image {}
 impl Image {
     /// Loads a cubin that NVRTC made.
     pub(crate) fn load(context: &Arc<Context>, cubin: &[u8]) -> Result<Arc<Self>> {
-        context.bind()?;
+        let _bound = context.bind()?;
         let mut handle = null_mut();
         // SAFETY: the context is bound. The cubin is whole: it is fresh, or has passed its checksum.
         unsafe { call!(cuModuleLoadData(&mut handle, cubin.as_ptr().cast()))? };
@@ -31,9 +31,9 @@ impl Image {
 
 impl Drop for Image {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
+        if let Ok(_bound) = self.context.bind() {
             // SAFETY: the module is ours, and unloading waits for kernels that still run.
-            unsafe { sys::cuModuleUnload(self.handle) };
+            unsafe { api::cuModuleUnload(self.handle) };
         }
     }
 }
@@ -56,11 +56,11 @@ impl Entry {
         let missing =
             || Error::Invalid(format!("the module has no `extern \"C\" __global__` function {name:?}"));
         let c_name = CString::new(name).map_err(|_| missing())?;
-        image.context.bind()?;
+        let _bound = image.context.bind()?;
         let (mut handle, mut declared) = (null_mut(), 0);
         // SAFETY: the context is bound, the module is live, and the name is a C string.
         unsafe {
-            match sys::cuModuleGetFunction(&mut handle, image.handle, c_name.as_ptr()) {
+            match api::cuModuleGetFunction(&mut handle, image.handle, c_name.as_ptr()) {
                 sys::CUresult::CUDA_ERROR_NOT_FOUND => return Err(missing()),
                 status => super::check("cuModuleGetFunction", status)?,
             }
@@ -81,7 +81,7 @@ impl Entry {
 
     /// The blocks that the GPU holds at once and their threads, at the best occupancy.
     pub(crate) fn occupancy(&self, shared_bytes: usize, most_threads: u32) -> Result<(u32, u32)> {
-        self.image.context.bind()?;
+        let _bound = self.image.context.bind()?;
         let (mut blocks, mut threads, limit) = (0, 0, most_threads.min(1024) as i32);
         // SAFETY: the context is bound and the function is live.
         unsafe {
@@ -133,7 +133,19 @@ impl Entry {
         let (stream, arguments) = (queue.bound()?, arguments.as_mut_ptr());
         // SAFETY: the handles are live, and the caller answers for the rest.
         unsafe {
-            call!(cuLaunchKernel(self.handle, gx, gy, gz, bx, by, bz, shared, stream, arguments, null_mut()))
+            call!(cuLaunchKernel(
+                self.handle,
+                gx,
+                gy,
+                gz,
+                bx,
+                by,
+                bz,
+                shared,
+                stream.handle,
+                arguments,
+                null_mut()
+            ))
         }
     }
 }

@@ -1,6 +1,6 @@
 //! CUDA streams and events.
 
-use super::{Context, call, check};
+use super::{Bound, Context, api, call, check};
 use crate::{Error, Result};
 use cudarc::driver::sys;
 use std::ptr::null_mut;
@@ -19,9 +19,15 @@ unsafe impl Send for Queue {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Queue {}
 
+/// A stream whose context is the calling thread's.
+pub(crate) struct BoundQueue {
+    pub handle: sys::CUstream,
+    _context: Bound,
+}
+
 impl Queue {
     pub(crate) fn new(context: Arc<Context>) -> Result<Arc<Self>> {
-        context.bind()?;
+        let _bound = context.bind()?;
         let mut handle = null_mut();
         // SAFETY: the context is bound, and `Drop` destroys the stream.
         unsafe { call!(cuStreamCreate(&mut handle, sys::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
@@ -31,7 +37,7 @@ impl Queue {
     /// # Safety
     /// `handle` must be a stream that outlives the queue.
     pub(crate) unsafe fn adopt(context: Arc<Context>, handle: sys::CUstream) -> Result<Arc<Self>> {
-        context.bind()?;
+        let _bound = context.bind()?;
         let (mut ours, mut its) = (null_mut(), null_mut());
         // SAFETY: the context is bound, and the caller answers for the stream.
         unsafe {
@@ -47,14 +53,14 @@ impl Queue {
         Ok(Arc::new(Self { context, handle, owned: false }))
     }
 
-    /// Binds the context and gives the handle to enqueue on.
-    pub(crate) fn bound(&self) -> Result<sys::CUstream> {
-        self.context.bind().map(|()| self.handle)
+    /// Binds the context for as long as the result lives, and gives the handle to enqueue on.
+    pub(crate) fn bound(&self) -> Result<BoundQueue> {
+        Ok(BoundQueue { handle: self.handle, _context: self.context.bind()? })
     }
 
     pub(crate) fn synchronize(&self) -> Result<()> {
         // SAFETY: the stream is live and its context bound.
-        unsafe { call!(cuStreamSynchronize(self.bound()?)) }
+        unsafe { call!(cuStreamSynchronize(self.bound()?.handle)) }
     }
 
     /// Marks the end of the work enqueued so far.
@@ -67,7 +73,7 @@ impl Queue {
         unsafe {
             call!(cuEventCreate(&mut handle, flags as u32))?;
             let marker = Marker { context: self.context.clone(), handle };
-            call!(cuEventRecord(handle, stream))?;
+            call!(cuEventRecord(handle, stream.handle))?;
             Ok(marker)
         }
     }
@@ -75,7 +81,7 @@ impl Queue {
     /// Holds later work on this queue back until the marker is reached.
     pub(crate) fn wait_for(&self, marker: &Marker) -> Result<()> {
         // SAFETY: both handles are live, and the stream's context is bound.
-        unsafe { call!(cuStreamWaitEvent(self.bound()?, marker.handle, 0)) }
+        unsafe { call!(cuStreamWaitEvent(self.bound()?.handle, marker.handle, 0)) }
     }
 }
 
@@ -83,7 +89,7 @@ impl Drop for Queue {
     fn drop(&mut self) {
         if let (true, Ok(stream)) = (self.owned, self.bound()) {
             // SAFETY: the stream is ours. The driver keeps it until pending work is done.
-            unsafe { sys::cuStreamDestroy_v2(stream) };
+            unsafe { api::cuStreamDestroy_v2(stream.handle) };
         }
     }
 }
@@ -101,15 +107,15 @@ unsafe impl Sync for Marker {}
 
 impl Marker {
     pub(crate) fn synchronize(&self) -> Result<()> {
-        self.context.bind()?;
+        let _bound = self.context.bind()?;
         // SAFETY: the event is live and its context bound.
         unsafe { call!(cuEventSynchronize(self.handle)) }
     }
 
     pub(crate) fn is_reached(&self) -> Result<bool> {
-        self.context.bind()?;
+        let _bound = self.context.bind()?;
         // SAFETY: the event is live and its context bound.
-        match unsafe { sys::cuEventQuery(self.handle) } {
+        match unsafe { api::cuEventQuery(self.handle) } {
             sys::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
             status => check("cuEventQuery", status).map(|()| true),
         }
@@ -118,19 +124,18 @@ impl Marker {
     pub(crate) fn seconds_since(&self, earlier: &Self) -> Result<f64> {
         earlier.synchronize()?;
         self.synchronize()?;
-        let mut milliseconds = 0.0;
-        // SAFETY: both events are live and complete, and `synchronize` has bound the context.
-        let status =
-            unsafe { (self.context.driver.elapsed_time)(&mut milliseconds, earlier.handle, self.handle) };
-        check("cuEventElapsedTime", status).map(|()| f64::from(milliseconds) / 1e3)
+        let (_bound, mut milliseconds) = (self.context.bind()?, 0.0);
+        // SAFETY: both events are live and complete, and the context is bound.
+        unsafe { call!(cuEventElapsedTime(&mut milliseconds, earlier.handle, self.handle))? };
+        Ok(f64::from(milliseconds) / 1e3)
     }
 }
 
 impl Drop for Marker {
     fn drop(&mut self) {
-        if self.context.bind().is_ok() {
+        if let Ok(_bound) = self.context.bind() {
             // SAFETY: the event is ours. The driver keeps it while a stream still waits on it.
-            unsafe { sys::cuEventDestroy_v2(self.handle) };
+            unsafe { api::cuEventDestroy_v2(self.handle) };
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Typed memory on the host and on GPUs.
 
 mod buffer;
+pub(crate) mod control_group;
 mod element;
 mod pinned;
 
@@ -55,8 +56,7 @@ pub(crate) fn free_host_memory() -> u64 {
         return isize::MAX as u64;
     };
     system.refresh_memory();
-    let in_group =
-        system.cgroup_limits().map_or(u64::MAX, |group| group.total_memory.saturating_sub(group.rss));
+    let in_group = control_group::Limits::of_this_process().free;
     system.available_memory().min(in_group).min(free_address_space().unwrap_or(u64::MAX))
 }
 

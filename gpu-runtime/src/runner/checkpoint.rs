@@ -1,11 +1,12 @@
 //! The file in which runs are saved as they go.
 
+use super::lock::Lock;
 use super::snapshot::{self, MAGIC};
 use super::stopping::has_passed;
 use crate::{Digest, Error, Result};
 use serde::{Deserialize, Serialize};
 use std::fmt;
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -19,11 +20,10 @@ const COSTS: u32 = 200;
 /// A file that holds the runs of one program: see [`Run::with_checkpoint`](crate::Run::with_checkpoint).
 ///
 /// Each save writes `FILE.part`, waits until that is on the disk, and renames it. So the file is always whole, whenever the
-/// process dies. It is locked against other processes as long as this lives.
+/// process dies. `FILE.lock` keeps other processes out as long as this lives.
 pub struct Checkpoint {
     path: PathBuf,
-    /// Holds the lock.
-    file: File,
+    _lock: Lock,
     contents: Contents,
     /// Whether the file is known to be this program's.
     is_ours: bool,
@@ -55,7 +55,7 @@ pub(super) fn refusal(path: &Path, problem: impl fmt::Display) -> Error {
     Error::Snapshot(format!("{}: {problem}", path.display()))
 }
 
-/// The same for an error of the saved bytes themselves.
+/// Adds the file to an error of the saved bytes themselves.
 pub(super) fn blame(path: &Path, error: Error) -> Error {
     if let Error::Snapshot(problem) = error { refusal(path, problem) } else { error }
 }
@@ -76,6 +76,12 @@ impl Contents {
         }
         file.read_to_end(&mut bytes).map_err(unreadable)?;
         snapshot::decode(SAVED_AS, Digest::of(&[]), &bytes).map_err(|error| blame(path, error))
+    }
+
+    /// Writes and closes a file, and waits until it is on the disk.
+    fn write_to(&self, file: File) -> io::Result<()> {
+        snapshot::write(&file, SAVED_AS, Digest::of(&[]), self)?;
+        file.sync_all()
     }
 
     fn place_of(&self, solver: &str, fingerprint: Digest) -> Option<usize> {
@@ -100,24 +106,21 @@ impl Checkpoint {
     /// is refused and left as it is.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let named = path.as_ref();
-        let (path, (file, contents)) = match File::options().read(true).write(true).open(named) {
-            Ok(file) => {
-                // Some clusters' file systems have no locks, and that is no reason to refuse.
-                if let Err(TryLockError::WouldBlock) = file.try_lock() {
-                    return Err(refusal(named, "another process is using it"));
-                }
-                let contents = Contents::read_from(named, &file)?;
-                // A rename must replace the file, and not a link to it.
-                let target = named.is_symlink().then(|| named.canonicalize().ok()).flatten();
-                (target.unwrap_or(named.to_owned()), (file, contents))
-            }
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                (named.to_owned(), (write(named, &Contents::default())?, Contents::default()))
-            }
+        // A rename must replace the file, and not a link to it.
+        let path =
+            named.is_symlink().then(|| named.canonicalize().ok()).flatten().unwrap_or(named.to_owned());
+        let in_use = || refusal(named, "another process is using it");
+        let lock = Lock::take(&path).map_err(|cause| unwritable(named, &cause))?.ok_or_else(in_use)?;
+        let contents = match File::options().read(true).write(true).open(&path) {
+            Ok(file) => Contents::read_from(named, &file)?,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => match create(&path) {
+                Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Err(in_use()),
+                created => created.map_err(|cause| unwritable(named, &cause))?,
+            },
             Err(cause) => return Err(refusal(named, cause)),
         };
         let (is_ours, saved) = (contents.runs.is_empty(), (Instant::now(), Duration::ZERO));
-        Ok(Self { path, file, contents, is_ours, interval: None, saved, is_ahead: false })
+        Ok(Self { path, _lock: lock, contents, is_ours, interval: None, saved, is_ahead: false })
     }
 
     /// Saves this often. The default is once a minute, or more seldom where that would cost over 0.5 % of the time.
@@ -191,7 +194,8 @@ impl Checkpoint {
 
     fn write(&mut self) -> Result<()> {
         if self.is_ahead {
-            (self.file, self.is_ahead) = (write(&self.path, &self.contents)?, false);
+            replace(&self.path, &self.contents)?;
+            self.is_ahead = false;
         }
         Ok(())
     }
@@ -207,21 +211,25 @@ impl Drop for Checkpoint {
     }
 }
 
-/// Replaces the file at `path`, and gives the new one, locked.
-fn write(path: &Path, contents: &Contents) -> Result<File> {
+fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    Error::Checkpoint { path: path.to_owned(), cause: cause.to_string() }
+}
+
+/// Starts a file without work. Of two processes only one can, even where the file system has no locks.
+fn create(path: &Path) -> io::Result<Contents> {
+    let contents = Contents::default();
+    contents.write_to(File::create_new(path)?).inspect_err(|_| _ = fs::remove_file(path))?;
+    Ok(contents)
+}
+
+fn replace(path: &Path, contents: &Contents) -> Result<()> {
     let part = path.with_added_extension("part");
-    let replace = || {
-        // A process that was killed may have left one.
+    // A process that was killed may have left one.
+    let _ = fs::remove_file(&part);
+    let written = File::create_new(&part).and_then(|file| contents.write_to(file));
+    written.and_then(|()| fs::rename(&part, path)).map_err(|cause| {
         let _ = fs::remove_file(&part);
-        let file = File::create_new(&part)?;
-        let _ = file.try_lock();
-        snapshot::write(&file, SAVED_AS, Digest::of(&[]), contents)?;
-        file.sync_all()?;
-        fs::rename(&part, path).map(|()| file)
-    };
-    replace().map_err(|cause: io::Error| {
-        let _ = fs::remove_file(&part);
-        Error::Checkpoint { path: path.to_owned(), cause: cause.to_string() }
+        unwritable(path, &cause)
     })
 }
 

@@ -52,6 +52,7 @@ pub struct Control<'a> {
     cancel: Option<&'a AtomicBool>,
     progress: Option<&'a (dyn Fn(Progress) + Sync)>,
     setback: Option<&'a (dyn Fn(Setback) + Sync)>,
+    pub(super) grace: Option<Duration>,
     pub(super) batch: Option<u64>,
     pub(super) time: Option<Duration>,
     pub(super) stop_at: Option<u64>,
@@ -68,6 +69,15 @@ impl<'a> Control<'a> {
     #[must_use]
     pub fn cancel_on(self, flag: &'a AtomicBool) -> Self {
         Self { cancel: Some(flag), ..self }
+    }
+
+    /// After a cancel, wait only so long for the items under way, and then give them up. The run goes back to the results
+    /// that it last fetched, which it does every two seconds, or more seldom where that would cost over 2 % of the time.
+    ///
+    /// It has no effect in a cluster, or on a job that changes buffers in place.
+    #[must_use]
+    pub fn grace(self, time: Duration) -> Self {
+        Self { grace: Some(time), ..self }
     }
 
     /// Call `report` after each batch.
@@ -107,6 +117,10 @@ impl<'a> Control<'a> {
     #[must_use]
     pub fn across(self, cluster: &'a dyn Cluster) -> Self {
         Self { cluster: (cluster.size() > 1).then_some(cluster), ..self }
+    }
+
+    pub(super) fn with_grace(self, grace: Option<Duration>) -> Self {
+        Self { grace, ..self }
     }
 
     pub(super) fn is_cancelled(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The loop of a run.
 
 use super::cluster::Rank;
+use super::grace::{Securing, with_grace};
 use super::hand::Watch;
 use super::pacing::Pacer;
 use super::snapshot::{pack, unpack};
@@ -9,7 +10,7 @@ use super::team::{Done, Team};
 use super::{Control, Job, JobShape, Progress, Run, Status};
 use crate::{Device, Error};
 use std::ops::Range;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 impl<'j, J: Job + ?Sized> Run<'j, J> {
     /// [`advance`](Self::advance) on several devices. Work goes to whichever is free, and the result is that of one device.
@@ -20,6 +21,14 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
                 "only a whole job with samples can end when it is good enough".into(),
             )
             .into());
+        }
+        let may_give_up = control.cluster.is_none() && self.job.shape() != JobShape::InPlace;
+        let control = &control.with_grace(control.grace.filter(|_| may_give_up));
+        if let Some(grace) = control.grace {
+            return with_grace(grace, control, devices, |devices| match self.lead(devices, None, control) {
+                Err(_) if devices.iter().any(Device::is_interrupted) => Ok(Status::Cancelled),
+                status => status,
+            });
         }
         let Some(cluster) = control.cluster else { return self.lead(devices, None, control) };
         let mut rank =
@@ -53,8 +62,18 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         let status = team?.map_or(Ok(Status::Finished), |team| {
             let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), self.position.rounds);
             let (limit, round_pacer) = (Limit::new(control), Pacer::new(1));
-            let driver =
-                Driver { run: self, team, ranks, control, limit, round_pacer, flushed_rounds, furthest: 0 };
+            let (securing, furthest) = (Securing::new(control.grace.is_some()), 0);
+            let driver = Driver {
+                run: self,
+                team,
+                ranks,
+                control,
+                limit,
+                securing,
+                round_pacer,
+                flushed_rounds,
+                furthest,
+            };
             let status = driver.drive();
             match status {
                 // Many short jobs in a row must not each wait for the disk.
@@ -76,6 +95,7 @@ struct Driver<'d, 'j, 'r, J: Job + ?Sized> {
     ranks: Option<&'d mut Rank<'r, J>>,
     control: &'d Control<'d>,
     limit: Limit,
+    securing: Securing,
     round_pacer: Pacer,
     /// The rounds that the state on the host has had. A worker may be ahead of it.
     flushed_rounds: u64,
@@ -143,6 +163,12 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
                 is_repeated,
             )?;
         }
+        if has_passed(self.securing.0) {
+            let started = Instant::now();
+            self.flush()?;
+            let collecting = self.team.hands.iter().map(|hand| hand.overhead).fold(0.0, f64::max);
+            self.securing.done(started.elapsed() + Duration::from_secs_f64(collecting));
+        }
         if has_passed(self.next_save()) && self.flush()? {
             self.run.save(self.control, true);
         }
@@ -176,6 +202,10 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
                     next_item: round.end,
                     end_item: round.end,
                 });
+                // The next round is likely to be as slow, and giving it up must not lose this one.
+                if self.control.grace.is_some_and(|grace| started.elapsed() > grace / 2) {
+                    self.flush()?;
+                }
             }
             Err(error) => self.replace_worker(error)?,
         }
@@ -203,7 +233,9 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         items: Range<u64>,
         is_repeated: bool,
     ) -> Result<(), J::Error> {
-        let (moments, control) = ([self.limit.deadline, self.next_save()], self.control);
+        // Items that workers keep are in no result that could be fetched.
+        let securing = self.securing.0.filter(|_| !self.run.job.keeps_items(&self.run.position.state));
+        let (moments, control) = ([self.limit.deadline, self.next_save(), securing], self.control);
         let (job, position, team) = (self.run.job, &mut self.run.position, &mut self.team);
         let (rounds, state) = (position.rounds, &position.state);
         let report = |next_item| control.report(Progress { rounds, next_item, end_item: round.end });

@@ -51,6 +51,7 @@ impl<'j, J: Job + ?Sized> Hand<'j, J> {
     ) -> Result<u64, J::Error> {
         let mut next = items.start;
         while next < items.end && (next == items.start || !(watch.pause)()) {
+            self.device.check_interrupt()?;
             let size = watch.batch.unwrap_or(self.pacer.size()).min(items.end - next);
             let started = Instant::now();
             self.worker.run(state, next..next + size)?;

@@ -127,7 +127,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
 
     /// A failure is an error only if no device is left. One that lies in the job itself meets them all in turn.
     fn survive(&mut self, device: &Device, error: J::Error) -> Result<(), J::Error> {
-        if self.hands.is_empty() && self.standing_by.is_empty() {
+        if device.is_interrupted() || (self.hands.is_empty() && self.standing_by.is_empty()) {
             return Err(error);
         }
         self.setbacks.push(Setback::Device { device: device.to_string(), error: error.to_string() });

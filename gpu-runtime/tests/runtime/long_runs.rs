@@ -355,3 +355,20 @@ fn shards_merge_in_any_order_and_only_as_a_whole() {
         1
     );
 }
+
+#[test]
+fn of_those_who_start_one_checkpoint_together_one_gets_it() {
+    let (folder, start) = (tempfile::tempdir().unwrap(), std::sync::Barrier::new(4));
+    let open = || {
+        start.wait();
+        let checkpoint = Checkpoint::open(folder.path().join("run"));
+        start.wait();
+        usize::from(checkpoint.is_ok())
+    };
+    for _ in 0..50 {
+        let owners =
+            std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(open)).map(|it| it.join().unwrap()));
+        assert_eq!(owners.iter().sum::<usize>(), 1);
+        assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
+    }
+}

@@ -24,17 +24,19 @@ impl<'j> CpuWorker<'j> {
     }
 
     /// The tally of some batches, in their order.
-    pub(super) fn search(&self, batches: &[(&Segment, Range<u64>)]) -> Tally {
+    pub(super) fn search(&self, batches: &[(&Segment, Range<u64>)]) -> Result<Tally> {
         let merged = |mut earlier: Tally, later| {
             earlier.merge(later);
             earlier
         };
-        self.device.install(|| {
+        let tally = self.device.install(|| {
             batches
                 .par_iter()
                 .map(|(segment, items)| self.search_batch(segment, items.clone()))
                 .reduce(Tally::default, merged)
-        })
+        });
+        self.device.check_interrupt()?;
+        Ok(tally)
     }
 
     fn search_batch(&self, segment: &Segment, items: Range<u64>) -> Tally {
@@ -44,7 +46,8 @@ impl<'j> CpuWorker<'j> {
         // The count and the first item of no length, and of each length.
         let (mut tally, mut bins) =
             (Tally { items: items.end - items.start, ..Tally::default() }, Vec::new());
-        for item in items {
+        search.device.get_or_insert_with(|| self.device.clone());
+        for item in items.take_while(|_| !self.device.is_interrupted()) {
             job.source.fill(segment, job.key, item, &mut table);
             let length = search.length(segment.size, &table);
             let (short, bin) = length.map_or((NEVER, 0), |length| (length as u16, length as usize + 1));
@@ -75,7 +78,7 @@ impl Worker<ResetJob> for CpuWorker<'_> {
 
     fn run(&mut self, _: &Tally, items: Range<u64>) -> Result<()> {
         let most = (items.end - items.start).div_ceil(16 * self.device.threads() as u64);
-        let tally = self.search(&Vec::from_iter(self.job.source.batches(items, |_| most)));
+        let tally = self.search(&Vec::from_iter(self.job.source.batches(items, |_| most)))?;
         self.tally.merge(tally);
         Ok(())
     }

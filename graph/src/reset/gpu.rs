@@ -190,7 +190,7 @@ impl<'j> GpuWorker<'j> {
         let Some((segment, items)) = lane.batch.take() else { return Ok(lane) };
         let count = items.end - items.start;
         if count < LEAST_AUTOMATA {
-            self.tally.merge(self.host.search(&[(segment, items)]));
+            self.tally.merge(self.host.search(&[(segment, items)])?);
             return Ok(lane);
         }
         let report = lane.report.0.contents()?;
@@ -201,7 +201,7 @@ impl<'j> GpuWorker<'j> {
             (segment, items.start + u64::from(automaton)..items.start + u64::from(automaton) + 1)
         };
         let mut tally =
-            Tally { items: count, ..self.host.search(&Vec::from_iter(deferred.iter().map(alone))) };
+            Tally { items: count, ..self.host.search(&Vec::from_iter(deferred.iter().map(alone)))? };
         for bin in (0..BINS).filter(|&bin| report[bin] > 0) {
             let length = if bin == BINS - 1 { NEVER } else { bin as u16 };
             tally.count(

@@ -1,6 +1,7 @@
 //! A breadth-first search over the sets of states that words lead to. It is the twin of `search.cu`.
 
 use super::automaton::{MOST_STATES, Size};
+use astragal_gpu_runtime::Device;
 
 /// The memory of a search, which is kept for the next.
 #[derive(Default)]
@@ -10,6 +11,8 @@ pub(super) struct Search {
     /// A bit for each set. Between searches all are 0.
     seen: Vec<u64>,
     queue: Vec<u32>,
+    /// Once it is interrupted, a long search ends as if there were no reset word.
+    pub device: Option<Device>,
 }
 
 impl Search {
@@ -47,7 +50,7 @@ impl Search {
         table: &[u8],
         mut link: impl FnMut(usize, usize),
     ) -> Option<u32> {
-        let Self { images, seen, queue } = self;
+        let Self { images, seen, queue, device } = self;
         images.resize(PARTS * size.letters, [0; 16]);
         for (parts, targets) in images.chunks_exact_mut(PARTS).zip(table.chunks_exact(size.states)) {
             for (part, images) in parts.iter_mut().enumerate() {
@@ -69,6 +72,9 @@ impl Search {
             }
             // A search without an end could visit all sets, and the test costs about as much as those so far.
             if next == size.states * size.states && !merges_all_pairs(size, table) {
+                return None;
+            }
+            if next % 4096 == 4095 && device.as_ref().is_some_and(Device::is_interrupted) {
                 return None;
             }
             for (letter, parts) in images.as_chunks::<PARTS>().0.iter().enumerate() {

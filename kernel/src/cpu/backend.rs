@@ -44,13 +44,22 @@ impl Backend for CpuBackend<'_> {
             let buffers =
                 views.into_iter().zip(sizes).map(|(view, size)| Elements::new(view, size)).collect();
             let (spans, step_limit) = (&binding.spans, binding.step_limit.into());
-            let shared =
-                Shared { spans, step_limit, buffers, carries: &self.carries, next, end: items.end, chunk };
+            let shared = Shared {
+                device: &self.device,
+                spans,
+                step_limit,
+                buffers,
+                carries: &self.carries,
+                next,
+                end: items.end,
+                chunk,
+            };
             let machines = &mut self.machines;
             self.device.install(|| {
                 machines.par_iter_mut().with_max_len(1).for_each(|machine| machine.work(&shared, drain))
             });
         });
+        self.device.check_interrupt()?;
         Ok(self.failure())
     }
 
@@ -76,6 +85,8 @@ impl Backend for CpuBackend<'_> {
 
 /// What the machines share during one batch.
 pub(super) struct Shared<'a> {
+    /// Once it is interrupted, the machines drop their items.
+    pub device: &'a Device,
     pub spans: &'a [Span],
     pub step_limit: u64,
     pub buffers: Vec<Elements<'a>>,
@@ -89,7 +100,9 @@ impl Shared<'_> {
     /// The next items that no machine has, in ascending order; none once they are used up.
     pub(super) fn claim(&self) -> Range<u64> {
         let after = |start: u64| start.saturating_add(self.chunk).min(self.end);
-        let start = self.next.try_update(Relaxed, Relaxed, |start| (start < self.end).then(|| after(start)));
+        let start = self.next.try_update(Relaxed, Relaxed, |start| {
+            (start < self.end && !self.device.is_interrupted()).then(|| after(start))
+        });
         start.map_or(0..0, |start| start..after(start))
     }
 

@@ -74,7 +74,7 @@ impl<'t> Machine<'t> {
         };
         // Idle lanes wait until their lost steps add up to the cost of a refill.
         let mut waste = 0;
-        loop {
+        while !shared.device.is_interrupted() {
             waste += self.running.count_zeros() as usize;
             if waste >= tape.patience || self.running == 0 {
                 waste = 0;
@@ -202,7 +202,7 @@ impl<'t> Machine<'t> {
 
     fn repeat(&mut self, shared: &Shared<'_>, body: &[Node], site: Option<usize>, mut mask: Mask) -> Mask {
         let (outer, mut passes) = (mem::take(&mut self.broken), 0);
-        while mask != 0 {
+        while mask != 0 && !shared.device.is_interrupted() {
             mask = self.execute(shared, body, mask);
             passes += 1;
             if let Some(site) = site.filter(|_| passes == shared.step_limit) {

@@ -178,6 +178,7 @@ impl<'k> CudaBackend<'k> {
     /// Launches until `offsets` are handed out and, for a drain, all lanes are idle.
     fn work(&mut self, binding: &Binding<'_>, first_item: u64, drain: bool) -> Result<()> {
         while !self.offsets.is_empty() || (drain && self.first_item.is_some()) {
+            self.device.check_interrupt()?;
             let started = Instant::now();
             let control = self.launch(binding, first_item, drain)?;
             let took = started.elapsed();

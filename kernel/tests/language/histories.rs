@@ -99,6 +99,35 @@ fn a_stopped_run_holds_a_prefix_and_goes_on_anywhere() {
 }
 
 #[test]
+fn a_cancelled_run_gives_up_a_history_without_end_and_can_go_on() {
+    // Item 3 takes as many steps as the parameter says. Waiting for it would end at the step limit, with an error.
+    let kernel = kernel(|k| {
+        let (left, ended) =
+            (k.var(k.item().eq(3).select(k.param::<u64>("steps"), 1)), k.histogram("ended", 1));
+        k.history(|| {
+            left.update(|left| left - 1);
+            k.when(left.get().eq(0), || k.finish());
+        });
+        ended.count(0);
+    });
+    on_every_device(|device| {
+        let job = kernel.job(Seed::default(), 0..100_000).param("steps", u64::MAX).step_limit(u32::MAX);
+        let (mut run, stop) = (Run::new(&job), AtomicBool::new(false));
+        let raise = |_| stop.store(true, Ordering::Relaxed);
+        let control = Control::new().batch_size(1000).on_progress(&raise).cancel_on(&stop);
+        let hasty = control.grace(std::time::Duration::ZERO);
+        assert_eq!(run.advance_on(&[device.clone(), device.clone()], &hasty), Ok(Status::Cancelled));
+        assert!(!run.has_begun());
+
+        let job = kernel.job(Seed::default(), 0..100_000).param("steps", 3_000_000u64);
+        let mut run = Run::new(&job);
+        stop.store(false, Ordering::Relaxed);
+        assert_eq!(run.advance(device, &hasty), Ok(Status::Cancelled));
+        assert_eq!(finish(run, device, Control::new()).bins("ended").unwrap().sum(0), 100_000.0);
+    });
+}
+
+#[test]
 fn solves_from_several_threads_keep_their_results() {
     on_every_device(|device| {
         let alone: Vec<_> = (1..5).map(|part| collatz(part * 10_000).solve(device)).collect();

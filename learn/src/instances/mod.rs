@@ -130,7 +130,8 @@ impl InstanceProblem {
     pub fn leave_one_out(&self, device: &Device, kept: &[usize]) -> Result<usize> {
         let (marks, neighbors) = (self.marks(kept)?, self.examples.neighbors(device)?);
         let masks: Vec<_> = marks.into_iter().map(u64::from).collect();
-        Ok(self.rows() - device.install(|| score::errors(&self.examples, neighbors, &masks, 1))[0] as usize)
+        Ok(self.rows()
+            - device.install(|| score::errors(device, &self.examples, neighbors, &masks, 1))?[0] as usize)
     }
 
     /// For each row of `queries`, the nearest of the `kept` rows. The queries are scaled as the points were.

@@ -46,13 +46,13 @@ __device__ u32 nearest_kept(u32 row, const u32* __restrict__ subset, u32 width, 
 extern "C" __global__ void __launch_bounds__(THREADS)
 score(const u32* __restrict__ subsets, double* scores, const u32* __restrict__ neighbors,
       const double* __restrict__ points, const u32* __restrict__ classes, u32 rows, u32 depth, u32 dimensions,
-      double alpha) {
+      double alpha, u32 first_member) {
     __shared__ u32 errors, kept;
     if (threadIdx.x == 0) errors = kept = 0;
     __syncthreads();
 
-    const u32 width = (rows + 31) / 32;
-    const u32* const subset = subsets + u64(blockIdx.x) * width;
+    const u32 width = (rows + 31) / 32, member = first_member + blockIdx.x;
+    const u32* const subset = subsets + u64(member) * width;
     for (u32 word = threadIdx.x; word < width; word += THREADS) atomicAdd(&kept, u32(__popc(subset[word])));
 
     u32 wrong = 0;
@@ -69,7 +69,7 @@ score(const u32* __restrict__ subsets, double* scores, const u32* __restrict__ n
     __syncthreads();
 
     if (threadIdx.x == 0) {
-        scores[2 * blockIdx.x] = (alpha * errors + (1 - alpha) * kept) / rows;
-        scores[2 * blockIdx.x + 1] = kept == 0;
+        scores[2 * member] = (alpha * errors + (1 - alpha) * kept) / rows;
+        scores[2 * member + 1] = kept == 0;
     }
 }

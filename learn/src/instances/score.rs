@@ -59,26 +59,40 @@ impl<'e> Scorer<'e> {
         let Some(OnGpu { function, points, classes, neighbors }) = &mut self.gpu else {
             let groups = subsets.as_slice().expect("it is on the CPU").par_chunks(GROUP * width);
             let scores = scores.as_mut_slice().expect("it is on the CPU").par_chunks_mut(GROUP * 2);
-            device
-                .install(|| groups.zip(scores).for_each(|(group, scores)| self.on_cpu(lists, group, scores)));
-            return Ok(());
+            return device.install(|| {
+                groups.zip(scores).try_for_each(|(group, scores)| self.on_cpu(device, lists, group, scores))
+            });
         };
         let neighbors = match neighbors {
             Some(uploaded) => uploaded,
             None => neighbors.insert(Buffer::from_slice(device, lists.as_slice().expect("it is row-major"))?),
         };
-        let config = LaunchConfig { grid: [size as u32, 1, 1], block: [THREADS, 1, 1], shared_bytes: 0 };
         let sizes = [lists.nrows(), lists.ncols(), self.examples.points.ncols()];
-        let mut arguments: Vec<Arg<'_>> =
-            vec![subsets.into(), scores.into(), (&*neighbors).into(), (&*points).into(), (&*classes).into()];
-        arguments.extend(sizes.map(|size| Arg::from(size as u32)));
-        arguments.push(self.alpha.into());
-        // SAFETY: these are the parameters of `score`. There is a block and a pair of scores for each subset, a genome
-        // leaves the bits beyond its last at 0, and the lists hold rows.
-        Ok(unsafe { function.launch(&device.stream(), config, &arguments) }?)
+        Ok(device.in_short_launches(size, lists.len(), |members| {
+            let config =
+                LaunchConfig { grid: [members.len() as u32, 1, 1], block: [THREADS, 1, 1], shared_bytes: 0 };
+            let mut arguments: Vec<Arg<'_>> = vec![
+                subsets.into(),
+                (&mut *scores).into(),
+                (&*neighbors).into(),
+                (&*points).into(),
+                (&*classes).into(),
+            ];
+            arguments.extend(sizes.map(|size| Arg::from(size as u32)));
+            arguments.extend([self.alpha.into(), Arg::from(members.start as u32)]);
+            // SAFETY: these are the parameters of `score`. There is a pair of scores for each subset, a genome leaves
+            // the bits beyond its last at 0, and the lists hold rows.
+            unsafe { function.launch(&device.stream(), config, &arguments) }
+        })?)
     }
 
-    fn on_cpu(&self, neighbors: &Array2<u32>, group: &[u32], scores: &mut [f64]) {
+    fn on_cpu(
+        &self,
+        device: &Device,
+        neighbors: &Array2<u32>,
+        group: &[u32],
+        scores: &mut [f64],
+    ) -> Result<()> {
         let rows = self.examples.rows();
         let (subsets, mut masks) =
             (group.chunks_exact(rows.div_ceil(32)), vec![0; rows.next_multiple_of(GROUP)]);
@@ -90,12 +104,13 @@ impl<'e> Scorer<'e> {
             }
             transpose(square);
         }
-        let errors = errors(self.examples, neighbors, &masks, u64::MAX >> (GROUP - subsets.len()));
+        let errors = errors(device, self.examples, neighbors, &masks, u64::MAX >> (GROUP - subsets.len()))?;
         for ((subset, errors), score) in subsets.zip(errors).zip(scores.as_chunks_mut().0) {
             let kept: u32 = subset.iter().map(|word| word.count_ones()).sum();
             let cost = (self.alpha * f64::from(errors) + (1.0 - self.alpha) * f64::from(kept)) / rows as f64;
             *score = [cost, f64::from(kept == 0)];
         }
+        Ok(())
     }
 }
 
@@ -116,11 +131,12 @@ fn transpose(square: &mut [u64; GROUP]) {
 
 /// The rows that each of the `wanted` subsets gets wrong.
 pub(super) fn errors(
+    device: &Device,
     examples: &Examples,
     neighbors: &Array2<u32>,
     masks: &[u64],
     wanted: u64,
-) -> [u32; GROUP] {
+) -> Result<[u32; GROUP]> {
     let (lists, depth) = (neighbors.as_slice().expect("it is row-major"), neighbors.ncols());
     let present: Vec<_> = (0..masks.len()).filter(|&row| masks[row] != 0).collect();
     let of_band = |(band, lists): (usize, &[u32])| {
@@ -128,6 +144,7 @@ pub(super) fn errors(
         for (row, list) in (band * BAND..).zip(lists.chunks_exact(depth)) {
             let (mut wrong, open) = walk(list.iter().copied(), masks, wanted);
             if open != 0 {
+                device.check_interrupt()?;
                 others.clear();
                 others.extend(
                     present
@@ -143,11 +160,12 @@ pub(super) fn errors(
                 wrong &= wrong - 1;
             }
         }
-        errors
+        device.check_interrupt().map(|()| errors)
     };
     let add =
         |one: [u32; GROUP], other: [u32; GROUP]| std::array::from_fn(|subset| one[subset] + other[subset]);
-    lists.par_chunks(BAND * depth).enumerate().map(of_band).reduce(|| [0; GROUP], add)
+    let bands = lists.par_chunks(BAND * depth).enumerate().map(of_band);
+    Ok(bands.try_reduce(|| [0; GROUP], |one, other| Ok(add(one, other)))?)
 }
 
 /// Of the `open` subsets, those whose first row in the list is foreign, and those that have none in it.

@@ -12,6 +12,7 @@ impl Annealer for CpuAnnealer {
     fn anneal(&self, level: &Level, schedule: &Schedule, orders: &mut [Vec<u32>]) -> Result<()> {
         let work = |(index, order): (usize, &mut Vec<u32>)| {
             for pass in &schedule.passes {
+                self.0.check_interrupt()?;
                 let (places, first) = (places(order), (STRETCH - pass.shift as usize).min(order.len()));
                 let (head, rest) = order.split_at_mut(first);
                 rayon::iter::once(head).chain(rest.par_chunks_mut(STRETCH)).enumerate().for_each(
@@ -26,9 +27,9 @@ impl Annealer for CpuAnnealer {
                     },
                 );
             }
+            Ok(())
         };
-        self.0.install(|| orders.par_iter_mut().enumerate().for_each(work));
-        Ok(())
+        self.0.install(|| orders.par_iter_mut().enumerate().try_for_each(work))
     }
 }
 

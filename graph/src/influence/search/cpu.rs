@@ -85,7 +85,10 @@ fn share(
     };
     device.install(|| {
         threads.par_iter_mut().with_max_len(1).try_for_each(|thread| {
-            claims().try_for_each(|start| work(thread, start..samples.end.min(start + size)))
+            claims().try_for_each(|start| {
+                device.check_interrupt()?;
+                work(thread, start..samples.end.min(start + size))
+            })
         })
     })
 }

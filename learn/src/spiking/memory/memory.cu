@@ -105,9 +105,14 @@ __device__ __forceinline__ void step_tile(
     }
 }
 
-// The input comes with the launch, which spares a copy.
+// The input comes with the launch, which spares a copy. Before Volta, a parameter cannot be read in place by its address.
+#if __CUDA_ARCH__ >= 700
+#define IN_PLACE __grid_constant__
+#else
+#define IN_PLACE
+#endif
 extern "C" __global__ void __launch_bounds__(STEP_THREADS, STEP_BLOCKS) step_with_argument(
-    const __grid_constant__ Input input, const Model model, const float4* index, const float* stored, const Group* groups,
+    const IN_PLACE Input input, const Model model, const float4* index, const float* stored, const Group* groups,
     const float* quiet, const u32* probes, float* drives, u32* restless, float2* neurons, u64* report, u32 held) {
     step_tile(input.quads, model, index, stored, groups, quiet, probes, drives, restless, neurons, report, held);
 }
