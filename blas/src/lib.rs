@@ -21,7 +21,7 @@
 //! | for | start at | on different devices |
 //! | --- | --- | --- |
 //! | vector and matrix products | [`axpy`], [`dot`], [`gemv`], [`gemm`] | agrees to rounding |
-//! | linear systems | [`Lu`] | agrees to rounding |
+//! | linear systems | [`solve`], [`Lu`] | agrees to rounding |
 //! | pseudo-inverse, least squares | [`Svd`] | agrees to rounding |
 //! | sparse regression | [`LassoProblem`] | agrees to its tolerance |
 //! | millions of small systems | [`BatchLu`] | the same bits |
@@ -55,7 +55,7 @@ pub use distance::{Metric, distances, distances_from};
 pub use error::{Error, Result};
 pub use lasso::{LassoProblem, LassoResult};
 pub use level1::{axpy, axpy_into, copy, dot, norm, scal};
-pub use lu::{Lu, LuMethod};
+pub use lu::{Lu, LuMethod, Solution, solve};
 pub use matrix::{Layout, Matrix, MatrixView};
 pub use neighbors::{NeighborResult, NeighborSearch};
 pub use product::{gemm, gemv, matmul};

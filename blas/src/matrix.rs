@@ -217,6 +217,12 @@ impl<'a, T: Real> MatrixView<'a, T> {
         Self { shape: self.shape.transposed(), ..self }
     }
 
+    /// Checks that these right-hand sides suit a matrix of so many rows.
+    pub(crate) fn check_rows(self, rows: usize) -> Result<()> {
+        require!(self.rows() == rows, "the matrix has {rows} rows, and the right-hand side {}", self.rows());
+        Ok(())
+    }
+
     pub(crate) fn device(self) -> &'a Device {
         self.buffer.device()
     }

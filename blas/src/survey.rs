@@ -2,11 +2,28 @@
 
 use crate::gpu::{Kernel, size, source};
 use crate::real::Sealed;
-use crate::{Error, Layout, Matrix, Real, Result};
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result};
 use astragal_gpu_runtime::Buffer;
 use rayon::prelude::*;
 
 pub(crate) const CUDA: &str = include_str!("survey.cu");
+
+impl<T: Real> MatrixView<'_, T> {
+    /// For each row, the power of two that brings its largest entry between 1/2 and 1. Scaling by it rounds nothing.
+    pub(crate) fn row_scales(self) -> Result<Vec<T>> {
+        let (entries, mut largest) =
+            (self.to_matrix(Layout::ColumnMajor)?.buffer().to_vec()?, vec![0.0f64; self.rows()]);
+        for column in entries.chunks(self.rows().max(1)) {
+            largest
+                .iter_mut()
+                .zip(column)
+                .for_each(|(largest, entry)| *largest = largest.max(entry.wide().abs()));
+        }
+        let most = libm::frexp(T::max_value().wide()).1 - 2;
+        let scale = |largest| T::from_wide(libm::ldexp(1.0, (-libm::frexp(largest).1).clamp(-most, most)));
+        Ok(largest.into_iter().map(scale).collect())
+    }
+}
 
 impl<T: Real> Matrix<T> {
     /// The largest magnitude, or an error that names an entry of `what` that is not finite.

@@ -112,10 +112,12 @@ impl From<astragal_graph::Error> for Failure {
 
 impl From<astragal_blas::Error> for Failure {
     fn from(error: astragal_blas::Error) -> Self {
-        use astragal_blas::Error::{Invalid, NotFinite, Overflow, Singular};
+        use astragal_blas::Error::{Invalid, NoSolution, NotFinite, Overflow, Singular};
         match error {
             astragal_blas::Error::Runtime(error) => error.into(),
-            Invalid(_) | NotFinite { .. } | Singular { .. } | Overflow(_) => Self::Input(error.to_string()),
+            Invalid(_) | NotFinite { .. } | Singular { .. } | NoSolution | Overflow(_) => {
+                Self::Input(error.to_string())
+            }
             _ => Self::Other(error.to_string()),
         }
     }

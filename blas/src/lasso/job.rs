@@ -1,7 +1,10 @@
 //! The lasso as a job. A round is some sweeps, a leap to where they are heading, and a look at all columns, which gives
-//! the duality gap and widens the working set. The first round is only the look.
+//! the duality gap and widens the working set. The first round is only the look. Rounds of pivoting follow where the
+//! descent cannot show that it has reached the minimum, or where they cost next to nothing.
 
 use super::descent::Descent;
+use super::pivoting::Pivoting;
+use super::point::{Point, Progress, objective};
 use super::working::widen;
 use super::{LassoProblem, LassoResult};
 use crate::{Error, Real, Result};
@@ -11,13 +14,16 @@ use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-const REVISION: u64 = 1;
+const REVISION: u64 = 2;
 
 /// The sweeps from which a leap is made.
 const SWEEPS: usize = 5;
 
 /// After so many rounds in which neither the gap nor the objective has fallen, only rounding is left.
 const PATIENCE: u64 = 20;
+
+/// Pivoting that starts with no more multiplications than this takes some milliseconds.
+const CHEAP_PIVOTING: usize = 1 << 24;
 
 pub(super) struct LassoJob<'l, T: Real> {
     pub lasso: &'l LassoProblem<T>,
@@ -29,23 +35,39 @@ pub(super) struct LassoJob<'l, T: Real> {
 pub(super) struct State {
     point: Point,
     sweeps: u64,
-    /// The lowest objective and gap so far, and the rounds since either fell.
+    /// The lowest objective and gap so far.
     lowest: (f64, f64),
-    idle_rounds: u64,
+    phase: Phase,
 }
 
-#[derive(Serialize, Deserialize)]
-pub(super) struct Point {
-    working: Vec<u32>,
-    /// Those of the working set, in its order.
-    coefficients: Vec<f64>,
-    objective: f64,
-    gap: f64,
+/// Saved runs store it as one number.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(from = "u64", into = "u64")]
+enum Phase {
+    /// With the rounds since the objective or the gap last fell.
+    Descent(u64),
+    Pivoting,
+    /// Pivoting has found the minimum.
+    Done,
 }
 
-impl Point {
-    fn is_start(&self) -> bool {
-        self.gap.is_infinite()
+impl From<u64> for Phase {
+    fn from(code: u64) -> Self {
+        match code {
+            ..PATIENCE => Self::Descent(code),
+            PATIENCE => Self::Pivoting,
+            _ => Self::Done,
+        }
+    }
+}
+
+impl From<Phase> for u64 {
+    fn from(phase: Phase) -> Self {
+        match phase {
+            Phase::Descent(idle_rounds) => idle_rounds,
+            Phase::Pivoting => PATIENCE,
+            Phase::Done => PATIENCE + 1,
+        }
     }
 }
 
@@ -61,14 +83,35 @@ impl<T: Real> LassoProblem<T> {
 }
 
 impl<T: Real> LassoJob<'_, T> {
-    fn has_converged(&self, point: &Point) -> bool {
-        point.gap <= self.lasso.tolerance * self.lasso.scale
+    /// Whether the gap shows that a point is the minimum. Among the many `x` that fit about equally well only the
+    /// penalty term decides, so the gap must be small beside that term too, however small the penalty.
+    fn is_within_tolerance(&self, point: &Point) -> bool {
+        let (tolerance, penalty_term) =
+            (self.lasso.tolerance, objective(0.0, self.penalty, &point.coefficients));
+        point.gap <= (tolerance * self.lasso.scale).min(tolerance.sqrt() * penalty_term)
+    }
+
+    /// What the next round does, were there no limit on the sweeps.
+    fn next_phase(&self, State { point, sweeps, phase, .. }: &State) -> Phase {
+        let (rows, used) = (self.lasso.matrix.rows(), point.nonzeros());
+        let start_of_pivoting = rows.saturating_mul(self.lasso.matrix.columns().saturating_add(used * used));
+        // Pivoting from nothing costs about as much as a few sweeps for each column that ends up in use.
+        let is_slow = *sweeps >= 300 + 4 * rows.min(used) as u64;
+        match *phase {
+            Phase::Descent(_) if point.gap == 0.0 && used == 0 => Phase::Done,
+            // A start that is merely close enough would hide the columns that only just pull.
+            Phase::Descent(_) if *sweeps > 0 && self.is_within_tolerance(point) => {
+                if start_of_pivoting <= CHEAP_PIVOTING { Phase::Pivoting } else { Phase::Done }
+            }
+            Phase::Descent(_) if is_slow => Phase::Pivoting,
+            phase => phase,
+        }
     }
 }
 
 impl<T: Real> Job for LassoJob<'_, T> {
     type State = State;
-    type Partial = Option<Point>;
+    type Partial = Option<Progress>;
     type Output = LassoResult<T>;
     type Error = Error;
 
@@ -97,14 +140,12 @@ impl<T: Real> Job for LassoJob<'_, T> {
         let (working, coefficients) =
             (0..).zip(self.start.iter().copied()).filter(|entry| entry.1 != 0.0).unzip();
         let point = Point { working, coefficients, objective: f64::NAN, gap: f64::INFINITY };
-        State { point, sweeps: 0, lowest: (f64::INFINITY, f64::INFINITY), idle_rounds: 0 }
+        State { point, sweeps: 0, lowest: (f64::INFINITY, f64::INFINITY), phase: Phase::Descent(0) }
     }
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
-        let gives_up = state.sweeps >= self.lasso.most_sweeps.max(1) || state.idle_rounds >= PATIENCE;
-        // A start that is merely close enough would hide the columns that only just pull.
-        let is_done = self.has_converged(&state.point) && (state.sweeps > 0 || state.point.gap == 0.0);
-        (!gives_up && !is_done).then_some(0..1)
+        (state.sweeps < self.lasso.most_sweeps.max(1) && self.next_phase(state) != Phase::Done)
+            .then_some(0..1)
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
@@ -112,23 +153,30 @@ impl<T: Real> Job for LassoJob<'_, T> {
             .then(|| self.lasso.to_device(device))
             .transpose()?;
         let descent = Descent::new(copy.as_ref().unwrap_or(self.lasso))?;
-        Ok(Box::new(LassoWorker { job: self, copy, descent, reached: None }))
+        Ok(Box::new(LassoWorker { job: self, copy, descent, pivoting: None, reached: None }))
     }
 
-    fn merge(&self, earlier: &mut Option<Point>, later: Option<Point>) {
+    fn merge(&self, earlier: &mut Option<Progress>, later: Option<Progress>) {
         *earlier = later.or(earlier.take());
     }
 
-    fn step(&self, state: &mut State, reached: Option<Point>) {
-        let Some(point) = reached else { return };
+    fn step(&self, state: &mut State, reached: Option<Progress>) {
+        let Some(Progress { point, sweeps, is_minimum }) = reached else { return };
         let lowest = (point.objective.min(state.lowest.0), point.gap.min(state.lowest.1));
-        let idle_rounds = if lowest == state.lowest { state.idle_rounds + 1 } else { 0 };
-        let sweeps = state.sweeps + if state.point.is_start() { 0 } else { SWEEPS as u64 + 1 };
-        *state = State { point, sweeps, lowest, idle_rounds };
+        let phase = match self.next_phase(state) {
+            _ if is_minimum => Phase::Done,
+            Phase::Descent(idle_rounds) => {
+                Phase::from(if lowest == state.lowest { idle_rounds + 1 } else { 0 })
+            }
+            phase => phase,
+        };
+        *state = State { point, sweeps: state.sweeps + sweeps, lowest, phase };
     }
 
-    fn output(&self, State { point, sweeps, .. }: State, _: Option<Point>) -> Result<LassoResult<T>> {
-        let (converged, coefficients) = (self.has_converged(&point), self.lasso.spread(&point).into());
+    fn output(&self, state: State, _: Option<Progress>) -> Result<LassoResult<T>> {
+        let State { point, sweeps, phase, .. } = state;
+        let converged = phase == Phase::Done || self.is_within_tolerance(&point);
+        let coefficients = self.lasso.spread(&point).into();
         Ok(LassoResult { coefficients, objective: point.objective, gap: point.gap, converged, sweeps })
     }
 }
@@ -138,58 +186,49 @@ struct LassoWorker<'j, T: Real> {
     /// The problem, if the job has it on another device.
     copy: Option<LassoProblem<T>>,
     descent: Descent<T>,
-    reached: Option<Point>,
+    pivoting: Option<Pivoting<T>>,
+    reached: Option<Progress>,
 }
 
 impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
     fn run(&mut self, state: &State, _: Range<u64>) -> Result<()> {
         let lasso = self.copy.as_ref().unwrap_or(self.job.lasso);
-        let point =
-            lasso.device().install(|| round(lasso, &mut self.descent, self.job.penalty, &state.point))?;
-        self.reached = Some(point);
+        let (penalty, start) = (self.job.penalty, &state.point);
+        let pivots = self.job.next_phase(state) == Phase::Pivoting;
+        let progress = lasso.device().install(|| match &mut self.pivoting {
+            Some(pivoting) if pivots => pivoting.round(),
+            pivoting if pivots => pivoting.insert(Pivoting::new(lasso, penalty, start)?).round(),
+            _ => descend(lasso, &mut self.descent, penalty, start),
+        })?;
+        self.reached = Some(progress);
         Ok(())
     }
 
-    fn collect(&mut self) -> Result<Option<Point>> {
+    fn collect(&mut self) -> Result<Option<Progress>> {
         Ok(self.reached.take())
     }
 }
 
-fn round<T: Real>(
+/// A round of the descent.
+fn descend<T: Real>(
     lasso: &LassoProblem<T>,
     descent: &mut Descent<T>,
     penalty: f64,
     start: &Point,
-) -> Result<Point> {
-    let mut working = start.working.clone();
-    let (mut coefficients, squares) = if start.is_start() {
-        (start.coefficients.clone(), descent.start_at(lasso, &lasso.spread(start))?)
+) -> Result<Progress> {
+    let (coefficients, squares, sweeps) = if start.is_start() {
+        (start.coefficients.clone(), descent.start_at(lasso, &lasso.spread(start))?, 0)
     } else {
-        descent.take_up(lasso, &working)?;
+        descent.take_up(lasso, &start.working)?;
         let coefficients = improve(lasso, descent, penalty, &start.coefficients)?;
         let squares = descent.go_to(lasso, &coefficients)?;
-        (coefficients, squares)
+        (coefficients, squares, SWEEPS as u64 + 1)
     };
-
-    // The residual, shrunk until no column's correlation with it exceeds the penalty, is a point of the dual. The gap
-    // to it is written as terms that are each 0 or more, so that nothing large cancels.
     let correlations = descent.correlations(lasso)?;
-    let shrink = penalty / correlations.iter().fold(penalty, |largest, c| c.abs().max(largest));
-    let slack_of =
-        |(x, &column): (&f64, &u32)| penalty * x.abs() - shrink * x * correlations[column as usize];
-    let slack: f64 = coefficients.iter().zip(&working).map(slack_of).sum();
-    let (objective, gap) =
-        (objective(squares, penalty, &coefficients), squares / 2.0 * (1.0 - shrink) * (1.0 - shrink) + slack);
-    if !gap.is_finite() {
-        return Err(Error::Overflow("the lasso's objective"));
-    }
-    widen(&mut working, &coefficients, &correlations, penalty);
-    coefficients.resize(working.len(), 0.0);
-    Ok(Point { working, coefficients, objective, gap: gap.max(0.0) })
-}
-
-fn objective(squares: f64, penalty: f64, coefficients: &[f64]) -> f64 {
-    squares / 2.0 + penalty * coefficients.iter().map(|x| x.abs()).sum::<f64>()
+    let mut point = Point::new(start.working.clone(), coefficients, squares, &correlations, penalty)?;
+    widen(&mut point.working, &point.coefficients, &correlations, penalty);
+    point.coefficients.resize(point.working.len(), 0.0);
+    Ok(Progress { point, sweeps, is_minimum: false })
 }
 
 /// The sweeps and the leap.

@@ -1,7 +1,10 @@
 //! Sparse regression.
 
+mod basis;
 mod descent;
 mod job;
+mod pivoting;
+mod point;
 mod working;
 
 use crate::error::{require, same_device};
@@ -54,10 +57,10 @@ pub struct LassoResult<T> {
     pub objective: f64,
     /// The duality gap: no `x` has an objective that is lower by more than this.
     pub gap: f64,
-    /// Whether the gap is within the tolerance. If not, the sweeps ran out, rounding stopped the progress, or the run
-    /// was cancelled.
+    /// Whether this is the minimum: the gap is within the tolerance, or pivoting has found it. If not, the sweeps ran
+    /// out or the run was stopped.
     pub converged: bool,
-    /// Passes over the columns in play.
+    /// Passes over the columns in play. A pivot counts as one.
     pub sweeps: u64,
 }
 
@@ -99,7 +102,8 @@ impl<T: Real> LassoProblem<T> {
         Ok(Self { matrix, side, scale: length * length / 2.0, tolerance, most_sweeps: 100_000 })
     }
 
-    /// Stops once the duality gap is at most this times `1/2 |b|^2`. The default is 1e-12, or 1e-5 in `f32`.
+    /// Ends the descent once the duality gap is at most this times `1/2 |b|^2`, and at most its square root times the
+    /// penalty term `penalty |x|_1`. The default is 1e-12, or 1e-5 in `f32`.
     pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
         require!(
             tolerance > 0.0 && tolerance < 1.0,
@@ -136,12 +140,12 @@ impl<T: Real> LassoProblem<T> {
         self.job(penalty, None)?.solve(self.device())
     }
 
-    /// The same from another penalty's answer, which is quicker along a path of penalties.
+    /// Solves from another penalty's answer, which is quicker along a path of penalties.
     pub fn solve_from(&self, penalty: f64, start: &LassoResult<T>) -> Result<LassoResult<T>> {
         self.job(penalty, Some(start))?.solve(self.device())
     }
 
-    /// Either of those as a job, for a [`Run`](astragal_gpu_runtime::Run) with cancelling and saved state.
+    /// A solve as a job, for a [`Run`](astragal_gpu_runtime::Run) with cancelling and saved state.
     pub fn job<'l>(
         &'l self,
         penalty: f64,

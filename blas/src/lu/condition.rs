@@ -55,7 +55,8 @@ impl<T: Real> Lu<T> {
         Ok(estimate.max(one_norm(&apply(&wave, false)?) / one_norm(&wave)))
     }
 
-    /// Whether the [condition](Lu::condition) is so bad that a solution may have fewer than two correct digits.
+    /// Whether the [condition](Lu::condition) is at least 0.01 / epsilon. The matrix then [is singular](Lu::is_singular), or
+    /// badly scaled.
     pub fn is_nearly_singular(&self) -> Result<bool> {
         Ok(self.condition()? * T::epsilon().wide() >= 0.01)
     }

@@ -2,7 +2,9 @@
 
 mod condition;
 mod factor;
+mod sensitivity;
 mod solve;
+mod system;
 mod textbook;
 
 use crate::error::{require, same_device};
@@ -10,6 +12,8 @@ use crate::gpu::{Kernel, size, source};
 use crate::host::Shape;
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, VectorView, gemm};
 use std::sync::OnceLock;
+
+pub use system::{Solution, solve};
 
 pub(crate) const CUDA: &str = include_str!("lu.cu");
 
@@ -39,18 +43,19 @@ pub struct Lu<T: Real> {
     norm: f64,
     /// Estimated on first use.
     condition: OnceLock<f64>,
+    singular: OnceLock<bool>,
 }
 
 impl<T: Real> Lu<T> {
-    /// Factors a square matrix. A zero pivot is [`Error::Singular`]. Rounding may leave a tiny one in its place, so
-    /// before trusting a solution, ask for the [condition](Lu::condition).
+    /// Factors a square matrix. A zero pivot is [`Error::Singular`]. Where rounding leaves a tiny one in its place,
+    /// the factors are valid, and [solving](Lu::solve) is refused.
     pub fn new<'a>(matrix: impl Into<MatrixView<'a, T>>, method: LuMethod) -> Result<Self> {
         let matrix = matrix.into();
         require!(matrix.rows() == matrix.columns(), "LU needs a square matrix, not {}", matrix.size());
         Self::in_place(matrix.to_matrix(Layout::ColumnMajor)?, method)
     }
 
-    /// The same in the matrix's own memory, if it is column-major.
+    /// Factors a square matrix in its own memory, if it is column-major.
     pub fn in_place(mut factors: Matrix<T>, method: LuMethod) -> Result<Self> {
         let size = factors.rows();
         if factors.layout() == Layout::RowMajor || factors.columns() != size {
@@ -63,7 +68,14 @@ impl<T: Real> Lu<T> {
         match pivots.iter().position(|pivot| pivot.is_zero() || !pivot.is_finite()) {
             Some(pivot) if pivots[pivot].is_zero() => Err(Error::Singular { pivot }),
             Some(_) => Err(Error::Overflow("elimination")),
-            None => Ok(Self { factors, permutation, pivots, norm, condition: OnceLock::new() }),
+            None => Ok(Self {
+                factors,
+                permutation,
+                pivots,
+                norm,
+                condition: OnceLock::new(),
+                singular: OnceLock::new(),
+            }),
         }
     }
 

@@ -1,20 +1,25 @@
 //! Solving with the factors.
 
 use super::Lu;
-use crate::error::{require, same_device};
+use crate::error::same_device;
 use crate::host::{Shape, Triangle};
 use crate::product::solve_triangular;
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, VectorViewMut, copy};
 
 impl<T: Real> Lu<T> {
     /// The `X` of `A X = B`, column-major. Each column of `B` is a right-hand side.
+    ///
+    /// A matrix that [is singular](Lu::is_singular) at this precision is [`Error::NoSolution`]. The first call finds
+    /// that out, for the cost of about ten solves. [`solve`](crate::solve) also checks the residual.
     pub fn solve<'a>(&self, sides: impl Into<MatrixView<'a, T>>) -> Result<Matrix<T>> {
-        let (sides, size) = (sides.into(), self.pivots.len());
-        require!(
-            sides.rows() == size,
-            "the matrix has {size} rows, and the right-hand side {}",
-            sides.rows()
-        );
+        let solution = self.apply_inverse(sides)?;
+        if self.is_singular()? { Err(Error::NoSolution) } else { Ok(solution) }
+    }
+
+    /// [`Lu::solve`] for a matrix that is meant to be almost singular, as in inverse iteration.
+    pub fn apply_inverse<'a>(&self, sides: impl Into<MatrixView<'a, T>>) -> Result<Matrix<T>> {
+        let sides = sides.into();
+        sides.check_rows(self.pivots.len())?;
         same_device(self.factors.device(), &[sides.device()])?;
         let solution = self.substitute(sides.gather(Some(&self.permutation), None)?)?;
         if solution.largest_magnitude("the solution").is_err() {

@@ -1,6 +1,7 @@
 //! The algebra, through the public API.
 
 mod batches;
+mod hard_problems;
 mod interop;
 mod lasso;
 mod lu;

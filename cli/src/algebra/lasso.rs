@@ -1,7 +1,7 @@
 //! `astragal lasso`.
 
 use super::trial_matrix;
-use crate::console::{first_few, note, rounded};
+use crate::console::{first_few, rounded};
 use crate::failure::Failure;
 use crate::matrix_input::{MatrixInput, Number, in_precision, upload};
 use crate::options::positive_count;
@@ -25,7 +25,7 @@ pub(crate) struct Arguments {
     /// The MU of 1/2 |Ax - b|^2 + MU |x|_1
     #[arg(long, value_name = "MU")]
     penalty: f64,
-    /// Stop once the duality gap is at most this times 1/2 |b|^2 [default: 1e-12, or 1e-5 in f32]
+    /// End the descent once the duality gap is at most T/2 |b|^2, and at most sqrt(T) MU |x|_1 [default: 1e-12, or 1e-5 in f32]
     #[arg(long, value_name = "T")]
     tolerance: Option<f64>,
     /// Give up after about so many sweeps
@@ -64,11 +64,11 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     drop(data.values);
     let lasso = solving.timed(|| pose(matrix, &side))?;
     let fit = solving.solve(&lasso.job(*penalty, None)?, Task::new("lasso"))?.0;
-    if !fit.converged && !solving.is_interrupted() {
-        note(format!(
-            "the gap is still {:.1e} after {} sweeps; see --sweeps, --tolerance and --precision",
-            fit.gap, fit.sweeps
-        ));
+    if !fit.converged && fit.sweeps >= *sweeps {
+        return Err(Failure::Input(format!(
+            "the minimum is not reached after {} sweeps, and the objective may be {:.1e} above it; raise --sweeps",
+            fit.sweeps, fit.gap
+        )));
     }
 
     let (x, largest_penalty) =

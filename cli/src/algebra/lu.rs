@@ -1,9 +1,11 @@
 //! `astragal lu`.
 
-use super::{MethodFlag, condition, trial_matrix};
+use super::{MethodFlag, elimination_failure, trial_matrix};
+use crate::console::note;
 use crate::failure::Failure;
 use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
 use crate::solving::{Report, Solving};
+use astragal_blas::Lu;
 use astragal_files::write_npy;
 use serde_json::json;
 use std::path::PathBuf;
@@ -31,14 +33,20 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 fn run_in<T: Number>(Arguments { matrix: path, method, inverse, input }: &Arguments) -> Result<(), Failure> {
     let data = input.read(path, &FILES)?;
     let mut solving = Solving::start_with(&input.common, |device| {
-        method.factor(path, &trial_matrix::<T>(device)?).map(drop)
+        Ok(Lu::new(&trial_matrix::<T>(device)?, method.method()).map(drop)?)
     })?;
     let matrix = upload::<T>(solving.device(), path, &data)?;
     drop(data);
-    let lu = solving.timed(|| method.factor(path, &matrix))?;
+    let size = matrix.rows();
+    let failure = |error| elimination_failure::<T>(path, size, error);
+    let lu = solving.timed(|| Lu::new(&matrix, method.method()).map_err(failure))?;
+    let inverse = inverse.then(|| lu.inverse().map_err(failure)).transpose()?;
 
-    let (size, residual, (condition, nearly_singular)) =
-        (matrix.rows(), lu.residual(&matrix)?, condition(&lu)?);
+    let (residual, condition) = (lu.residual(&matrix)?, lu.condition()?);
+    let determinant = (!lu.is_singular()?).then(|| (lu.log_abs_det(), lu.sign() as i32));
+    if determinant.is_none() {
+        note("the matrix is so nearly singular that its determinant cannot be told from 0 at this precision");
+    }
     drop(matrix);
     let scaled_residual = residual / (size as f64 * T::epsilon().into() / 2.0);
     let mut hasher = hash(&lu.factors().to_array()?);
@@ -49,17 +57,20 @@ fn run_in<T: Number>(Arguments { matrix: path, method, inverse, input }: &Argume
         settings: json!({ "file": path.to_string_lossy(), "method": method.name() }),
         results: json!({
             "rows": size,
-            "log_abs_det": lu.log_abs_det(),
-            "sign": lu.sign() as i32,
+            "log_abs_det": determinant.map(|(log, _)| log),
+            "sign": determinant.map(|(_, sign)| sign),
             "residual": residual,
             "scaled_residual": scaled_residual,
             "condition": condition,
-            "nearly_singular": nearly_singular,
+            "nearly_singular": lu.is_nearly_singular()?,
         }),
         digest: hasher.finish(),
         lines: vec![
             ("matrix", format!("{size} x {size}")),
-            ("log |det|", format!("{:.10}, sign {:+}", lu.log_abs_det(), lu.sign())),
+            (
+                "log |det|",
+                determinant.map_or("unknown".into(), |(log, sign)| format!("{log:.10}, sign {sign:+}")),
+            ),
             ("condition", format!("{condition:.3e}, estimated in the 1-norm")),
             ("residual", format!("{residual:.2e} of the matrix; LAPACK's ratio is {scaled_residual:.2e}")),
         ],
@@ -69,8 +80,8 @@ fn run_in<T: Number>(Arguments { matrix: path, method, inverse, input }: &Argume
         write_npy(&lower, &lu.lower()?.to_array()?)?;
         write_npy(&upper, &lu.upper()?.to_array()?)?;
         write_npy(&permutation, lu.permutation())?;
-        if *inverse {
-            write_npy(&inverse_file, &lu.inverse()?.to_array()?)?;
+        if let Some(inverse) = &inverse {
+            write_npy(&inverse_file, &inverse.to_array()?)?;
         }
         Ok(())
     })

@@ -5,11 +5,10 @@ pub(crate) mod lu;
 pub(crate) mod pinv;
 pub(crate) mod solve;
 
-use crate::console::note;
 use crate::failure::Failure;
 use crate::matrix_input::Number;
 use crate::options::positive_count;
-use astragal_blas::{Error, Lu, LuMethod, Matrix, Truncation};
+use astragal_blas::{Error, LuMethod, Matrix, Svd, Truncation};
 use astragal_gpu_runtime::Device;
 use clap::ValueEnum;
 use ndarray::Array2;
@@ -28,29 +27,36 @@ impl MethodFlag {
         json!(self.to_possible_value().as_ref().map(|value| value.get_name()))
     }
 
-    /// Factors the matrix of a file. Files count from 1, and so does the message about a singular one.
-    fn factor<T: Number>(self, path: &Path, matrix: &Matrix<T>) -> Result<Lu<T>, Failure> {
-        let method = match self {
+    fn method(self) -> LuMethod {
+        match self {
             Self::Blocked => LuMethod::Blocked,
             Self::Kij => LuMethod::Kij,
             Self::Jki => LuMethod::Jki,
-        };
-        Lu::new(matrix, method).map_err(|error| match error {
-            Error::Singular { pivot, .. } => Failure::Input(format!(
-                "{}: the matrix is singular: pivot {} of {} is zero; `pinv` and `solve --least-squares` take such matrices",
-                path.display(),
-                pivot + 1,
-                matrix.rows()
-            )),
-            Error::Invalid(problem) => Failure::of_file(path, problem),
-            error => error.into(),
-        })
+        }
     }
+}
+
+/// Why elimination failed on the matrix of a file. Files count from 1, and so does the message about a pivot.
+fn elimination_failure<T: Number>(path: &Path, size: usize, error: Error) -> Failure {
+    let remedy = match size_of::<T>() {
+        4 => "try --precision f64; `pinv` and `solve --least-squares` take singular matrices",
+        _ => "`pinv` and `solve --least-squares` take such matrices",
+    };
+    let problem = match error {
+        Error::Singular { pivot, .. } => format!(
+            "the matrix is singular: pivot {} of {size} is zero, so a system has no solution, or no single one; {remedy}",
+            pivot + 1
+        ),
+        Error::NoSolution => format!("{error}; {remedy}"),
+        Error::Invalid(problem) => problem,
+        error => return error.into(),
+    };
+    Failure::of_file(path, problem)
 }
 
 #[derive(clap::Args)]
 pub(crate) struct TruncationFlags {
-    /// Keep the singular values of at least this size [default: those above rounding]
+    /// Keep the singular values of at least this size [default: those above rounding, whatever the units of the columns]
     #[arg(long, value_name = "S", allow_negative_numbers = true, value_parser = parse_smallest)]
     smallest: Option<f64>,
     /// Keep no more than so many singular values
@@ -82,13 +88,18 @@ pub(crate) fn trial_matrix<T: Number>(device: &Device) -> Result<Matrix<T>, Fail
     Ok(Matrix::from_array(device, &Array2::<f32>::eye(2))?)
 }
 
-/// The condition, with a warning if it leaves hardly a digit.
-fn condition<T: Number>(lu: &Lu<T>) -> Result<(f64, bool), Failure> {
-    let (condition, nearly_singular) = (lu.condition()?, lu.is_nearly_singular()?);
-    if nearly_singular {
-        note(format!(
-            "the matrix is nearly singular (condition {condition:.1e}), so results may have few correct digits or none"
-        ));
+/// Refuses a rank that only `f32` has lowered, since the dropped directions are real.
+fn check_rank<T: Number>(path: &Path, values: &Array2<f64>, rank: usize) -> Result<(), Failure> {
+    if size_of::<T>() == 8 || rank == values.nrows().min(values.ncols()) {
+        return Ok(());
     }
-    Ok((condition, nearly_singular))
+    match Svd::new(&Matrix::<f64>::from_array(&Device::cpu(), values)?)?.rank(Truncation::new())? {
+        wide if wide > rank => Err(Failure::of_file(
+            path,
+            format!(
+                "the matrix has rank {wide}, and f32 resolves only {rank}; use --precision f64, or --keep {rank}"
+            ),
+        )),
+        _ => Ok(()),
+    }
 }

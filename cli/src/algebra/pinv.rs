@@ -1,6 +1,6 @@
 //! `astragal pinv`.
 
-use super::{TruncationFlags, trial_matrix};
+use super::{TruncationFlags, check_rank, trial_matrix};
 use crate::console::{first_few, rounded};
 use crate::failure::Failure;
 use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
@@ -39,8 +39,10 @@ fn run_in<T: Number>(Arguments { matrix: path, truncation, input }: &Arguments) 
     };
     let mut solving = Solving::start_with(&input.common, |device| invert(&trial_matrix(device)?).map(drop))?;
     let (matrix, (rows, columns)) = (upload(solving.device(), path, &data)?, data.values.dim());
-    drop(data);
-    let (inverse, rank, values) = solving.timed(|| invert(&matrix))?;
+    let data = (size_of::<T>() == 4 && !truncation.are_given()).then_some(data);
+    let (inverse, rank, mut values) = solving.timed(|| invert(&matrix))?;
+    data.map_or(Ok(()), |data| check_rank::<T>(path, &data.values, rank))?;
+    sharpen(&mut values[..rank], &inverse)?;
 
     let (inverse, wide) = (inverse.to_array()?, values.iter().copied().map(T::into).collect::<Vec<f64>>());
     let condition = rank.checked_sub(1).map(|last| wide[0] / wide[last]);
@@ -88,4 +90,19 @@ fn run_in<T: Number>(Arguments { matrix: path, truncation, input }: &Arguments) 
         }
         .write(&plot)
     })
+}
+
+/// A decomposition gives singular values to epsilon times the largest. Where that blurs the smallest of those kept, they
+/// are taken from the pseudo-inverse, whose largest values are their reciprocals.
+fn sharpen<T: Number>(kept: &mut [T], inverse: &Matrix<T>) -> Result<(), Failure> {
+    let (Some(&largest), Some(&smallest)) = (kept.first(), kept.last()) else { return Ok(()) };
+    if smallest < largest * T::epsilon().sqrt() {
+        let inverse = Svd::new(inverse)?;
+        for (value, &reciprocal) in kept.iter_mut().rev().zip(inverse.values()) {
+            if reciprocal / inverse.values()[0] > *value / largest {
+                *value = reciprocal.recip();
+            }
+        }
+    }
+    Ok(())
 }

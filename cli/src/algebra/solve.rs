@@ -1,11 +1,11 @@
 //! `astragal solve`.
 
-use super::{MethodFlag, TruncationFlags, condition, trial_matrix};
+use super::{MethodFlag, TruncationFlags, check_rank, elimination_failure, trial_matrix};
 use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
 use crate::matrix_input::{MatrixInput, Number, hash, in_precision, rows_json, upload};
 use crate::solving::{Report, Solving, extend};
-use astragal_blas::{Lu, Matrix, Svd, Vector, gemm, norm};
+use astragal_blas::{Matrix, Svd, Vector, gemm, norm};
 use astragal_files::{write_npy, write_whole};
 use serde_json::json;
 use std::path::PathBuf;
@@ -31,10 +31,9 @@ pub(crate) struct Arguments {
 }
 
 /// How a system was solved.
-enum Way<T: Number> {
-    Elimination(Lu<T>),
-    /// With the rank.
-    LeastSquares(usize),
+enum Way {
+    Elimination { error: f64, condition: f64 },
+    LeastSquares { rank: usize, condition: f64 },
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
@@ -50,38 +49,48 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     let solve = |matrix: &Matrix<T>, sides: &Matrix<T>| -> Result<_, Failure> {
         if least_squares {
             let (svd, truncation) = (Svd::new(matrix)?, truncation.truncation());
-            return Ok((svd.least_squares(sides, truncation)?, Way::LeastSquares(svd.rank(truncation)?)));
+            let way =
+                Way::LeastSquares { rank: svd.rank(truncation)?, condition: svd.condition(truncation)? };
+            return Ok((svd.least_squares(sides, truncation)?, way));
         }
-        let lu = method.factor(path, matrix)?;
-        Ok((lu.solve(sides)?, Way::Elimination(lu)))
+        let solution = astragal_blas::solve(matrix, sides, method.method())
+            .map_err(|error| elimination_failure::<T>(path, rows, error))?;
+        Ok((solution.values, Way::Elimination { error: solution.error, condition: solution.condition }))
     };
     let mut solving = Solving::start_with(&input.common, |device| {
         solve(&trial_matrix(device)?, &trial_matrix(device)?).map(drop)
     })?;
     let (matrix, mut sides) =
         (upload(solving.device(), path, &data)?, upload(solving.device(), rhs, &sides)?);
-    drop(data);
+    let data = (least_squares && size_of::<T>() == 4).then_some(data);
     let (solution, way) = solving.timed(|| solve(&matrix, &sides))?;
+    if let (Way::LeastSquares { rank, .. }, Some(data), false) = (&way, data, truncation.are_given()) {
+        check_rank::<T>(path, &data.values, *rank)?;
+    }
 
     gemm(T::one(), &matrix, &solution, -T::one(), &mut sides)?;
     let length = |matrix: Matrix<T>| norm(&Vector::from_buffer(matrix.into_buffer())).map(T::into);
     let (x, residual_norm, solution_norm): (_, f64, f64) =
         (solution.to_array()?, length(sides)?, length(solution)?);
-    if matches!(way, Way::LeastSquares(rank) if rank < rows.min(columns) && !truncation.are_given()) {
+    if matches!(way, Way::LeastSquares { rank, .. } if rank < rows.min(columns) && !truncation.are_given()) {
         note(
             "the matrix lacks full rank at this precision, so the solution is the shortest of many; see --smallest",
         );
     }
     let (how, line) = match way {
-        Way::LeastSquares(rank) => (
-            json!({ "rank": rank, "condition": null, "nearly_singular": null }),
-            format!("least squares, of rank {rank}"),
+        Way::LeastSquares { rank, condition } => (
+            json!({ "rank": rank, "condition": condition, "error": null, "nearly_singular": null }),
+            format!("least squares, of rank {rank}; the condition is {condition:.1e}"),
         ),
-        Way::Elimination(lu) => {
-            let (condition, nearly_singular) = condition(&lu)?;
-            let how = json!({ "rank": null, "condition": condition, "nearly_singular": nearly_singular });
-            (how, format!("LU; the condition is about {condition:.1e}"))
-        }
+        Way::Elimination { error, condition } => (
+            json!({
+                "rank": null,
+                "condition": condition,
+                "error": error,
+                "nearly_singular": condition * T::epsilon().into() >= 0.01,
+            }),
+            format!("LU; the condition is about {condition:.1e}, and the relative error {error:.0e}"),
+        ),
     };
     // One solution is a plain list.
     let wide = x.mapv(T::into);

@@ -1,6 +1,7 @@
 //! The program, as a user runs it.
 
 mod algebra;
+mod answers_algebra;
 mod completions;
 mod devices;
 mod diffusion;
@@ -9,6 +10,8 @@ mod graphs;
 mod imaging;
 mod influence;
 mod instances;
+mod interrupts;
+mod launchers;
 mod long_runs;
 mod manual;
 mod mutations;

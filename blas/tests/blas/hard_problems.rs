@@ -1,0 +1,188 @@
+//! Seeded families of problems with known answers: bad units, singular systems and tiny penalties.
+
+use crate::{assert_refused, download, largest, random, upload};
+use astragal_blas::{LassoProblem, Layout, Lu, LuMethod, Matrix, Svd, Truncation, Vector, solve};
+use astragal_gpu_runtime::Device;
+use astragal_testing::on_every_device;
+use ndarray::{Array1, Array2, Axis, array, s};
+use proptest::prelude::*;
+
+fn matrix(device: &Device, array: &Array2<f64>) -> Matrix<f64> {
+    upload(device, array, Layout::RowMajor)
+}
+
+fn fit(device: &Device, a: &Array2<f64>, b: &Array2<f64>) -> (usize, Array2<f64>) {
+    let (svd, all) = (Svd::new(&matrix(device, a)).unwrap(), Truncation::new());
+    (svd.rank(all).unwrap(), download(&svd.least_squares(&matrix(device, b), all).unwrap()))
+}
+
+/// A column of factors from 1e-12 to 1e12.
+fn units(count: usize, seed: u64) -> Array2<f64> {
+    random(count, 1, seed).mapv(|x| libm::pow(10.0, 12.0 * x))
+}
+
+proptest! {
+    #![proptest_config(astragal_testing::seeded(48))]
+
+    #[test]
+    fn least_squares_does_not_depend_on_units(columns in 1..12usize, more in 8..200usize, seed: u64) {
+        let (a, x, units) = (random(columns + more, columns, seed), random(columns, 2, !seed), units(columns, seed ^ 1));
+        on_every_device(|device| {
+            let (rank, found) = fit(device, &(&a * &units.t()), &a.dot(&x));
+            assert!(rank == columns && largest(&(found * &units - &x)) < 1e-10);
+        });
+    }
+
+    /// The shortest solution of `A x = A A^T y` is `A^T y`.
+    #[test]
+    fn too_few_equations_get_the_shortest_solution(rows in 1..10usize, more in 8..30usize, seed: u64) {
+        let (a, units) = (random(rows, rows + more, seed), units(rows, seed ^ 1));
+        let x = a.t().dot(&random(rows, 1, !seed));
+        on_every_device(|device| {
+            let (rank, found) = fit(device, &(&a * &units), &(a.dot(&x) * &units));
+            assert!(rank == rows && largest(&(found - &x)) < 1e-10);
+        });
+    }
+
+    #[test]
+    fn square_systems_in_any_units_are_within_their_error(size in 1..40usize, seed: u64) {
+        let (a, x) = (random(size, size, seed), random(size, 1, !seed));
+        let (down, across) = (units(size, seed ^ 1), units(size, seed ^ 2));
+        on_every_device(|device| {
+            let (a, b) = (matrix(device, &(&a * &down * across.t())), matrix(device, &(a.dot(&x) * &down)));
+            let (solution, x) = (solve(&a, &b, LuMethod::Blocked).unwrap(), &x / &across);
+            let miss = largest(&(download(&solution.values) - &x)) / largest(&x);
+            assert!(miss < 4.0 * solution.error && solution.error < 1e-7, "{miss} and {}", solution.error);
+        });
+    }
+
+    #[test]
+    fn singular_systems_are_refused_in_any_units(size in 2..60usize, seed: u64, is_scaled: bool) {
+        let a = (random(size, size - 1, seed) / 3.0).dot(&random(size - 1, size, !seed));
+        let a = if is_scaled { a * units(size, seed ^ 1) * units(size, seed ^ 2).t() } else { a };
+        on_every_device(|device| {
+            for b in [random(size, 1, seed ^ 3), a.dot(&random(size, 1, seed ^ 3))] {
+                let (a, b) = (matrix(device, &a), matrix(device, &b));
+                assert_refused(solve(&a, &b, LuMethod::Blocked), "singular");
+                assert_refused(Lu::new(&a, LuMethod::Blocked).and_then(|lu| lu.solve(&b)), "singular");
+            }
+        });
+    }
+
+    /// Four columns of 120 make `b`, and 60 rows are enough for basis pursuit to find them.
+    #[test]
+    fn the_lasso_tends_to_basis_pursuit(exponent in -30..-4, seed: u64, has_ties: bool) {
+        let a = random(60, 120, seed).mapv(|x| if has_ties { x.signum() } else { x });
+        let x = Array1::from_shape_fn(120, |column| if column % 30 == 7 { column as f64 / 20.0 - 3.0 } else { 0.0 });
+        let penalty = libm::pow(10.0, f64::from(exponent));
+        on_every_device(|device| {
+            let side = Vector::from_array(device, &a.dot(&x)).unwrap();
+            let fit = LassoProblem::new(matrix(device, &a), &side).unwrap().solve(penalty).unwrap();
+            assert!(fit.converged && largest(&(fit.coefficients - &x)) < penalty + 1e-12);
+        });
+    }
+
+    /// With `b = A x + r` and `A^T r = penalty sign(x)`, the minimum is `x`.
+    #[test]
+    fn the_lasso_finds_a_planted_minimum_in_any_units(columns in 1..20usize, exponent in -14..-4, seed: u64) {
+        let units = units(columns, seed ^ 1).sqrt().sqrt();
+        let (a, x) = (random(40, columns, seed) * units.t(), random(columns, 1, !seed) / &units);
+        let penalty = libm::pow(10.0, f64::from(exponent));
+        let b = a.dot(&x) + fit(&Device::cpu(), &a.t().to_owned(), &(x.signum() * penalty)).1;
+        on_every_device(|device| {
+            let side = Vector::from_array(device, b.column(0)).unwrap();
+            let fit = LassoProblem::new(matrix(device, &a), &side).unwrap().solve(penalty).unwrap();
+            assert!(fit.converged && largest(&((fit.coefficients.insert_axis(Axis(1)) - &x) * &units)) < 1e-10);
+        });
+    }
+}
+
+#[test]
+fn polynomials_in_years_and_unix_times_keep_their_highest_power() {
+    for (start, step, rows, degree) in
+        [(1990.0, 1.0, 35, 3), (1.7e9, 60.0, 60, 1), (1.7e9, 1.0 / 1024.0, 200_000, 1), (1.7e9, 4.0, 3000, 2)]
+    {
+        let a = Array2::from_shape_fn((rows, degree + 1), |(row, power)| {
+            libm::pow(start + step * row as f64, power as f64)
+        });
+        let b = Array2::from_shape_fn((rows, 1), |(row, _)| libm::pow(step * row as f64, degree as f64));
+        on_every_device(|device| {
+            let (svd, (rank, x)) = (Svd::new(&matrix(device, &a)).unwrap(), fit(device, &a, &b));
+            let error = svd.condition(Truncation::new()).unwrap() * f64::EPSILON;
+            assert!(
+                rank == degree + 1 && (x[[degree, 0]] - 1.0).abs() < 4.0 * error && error < 0.001,
+                "{x}, {error}"
+            );
+        });
+    }
+}
+
+/// The constant is the sum of the two groups' columns, and the shortest solution has a third of their levels' sum.
+#[test]
+fn dependent_columns_beside_unix_times_share_their_part() {
+    for rows in [60, 100_000] {
+        let entry = |(row, column): (usize, usize)| {
+            [1.0, (row % 2) as f64, (1 - row % 2) as f64, 1.7e9 + 60.0 * row as f64][column]
+        };
+        let (a, x) = (
+            Array2::from_shape_fn((rows, 4), entry),
+            array![[-1e6], [-5e5 + 1.0], [-5e5 - 1.0], [1.0 / 1024.0]],
+        );
+        on_every_device(|device| {
+            let (rank, found) = fit(device, &a, &a.dot(&x));
+            assert!(rank == 3 && largest(&(&found / &x - 1.0)) < 1e-6, "{found}");
+        });
+    }
+}
+
+/// The equations give `x[2] = 2e-20` and `x[0] + 2 x[1] = 5`.
+#[test]
+fn too_few_equations_with_a_large_column_get_the_shortest_solution() {
+    let a = array![[1.0, 2.0, 1e20], [1.0, 2.0, 2e20]];
+    on_every_device(|device| {
+        let (rank, found) = fit(device, &a, &array![[7.0], [9.0]]);
+        assert!(rank == 2 && largest(&(&found / &array![[1.0], [2.0], [2e-20]] - 1.0)) < 1e-13, "{found}");
+    });
+}
+
+#[test]
+fn bad_conditions_and_growth_do_not_keep_a_system_from_its_solution() {
+    let (mut doubling, mut wilkinson) = (Array2::eye(100), Array2::eye(100));
+    for row in 1..100 {
+        doubling[[row - 1, row]] = -2.0;
+        wilkinson.slice_mut(s![row, ..row]).fill(-1.0);
+    }
+    wilkinson.column_mut(99).fill(1.0);
+    let powers = Array2::from_shape_fn((100, 1), |(row, _)| libm::ldexp(1.0, 99 - row as i32));
+    // Hilbert's matrix times the least common multiple of 1 to 19, so that it is exact.
+    let hilbert = Array2::from_shape_fn((10, 10), |(row, column)| 232_792_560.0 / (row + column + 1) as f64);
+    for (a, x, most) in [
+        (doubling, powers, 1e-13),
+        (wilkinson, random(100, 1, 1), 1e-11),
+        (hilbert, Array2::ones((10, 1)), 1e-2),
+    ] {
+        on_every_device(|device| {
+            let solution = solve(&matrix(device, &a), &matrix(device, &a.dot(&x)), LuMethod::Kij).unwrap();
+            let miss = largest(&(download(&solution.values) - &x)) / largest(&x);
+            assert!(miss < 4.0 * solution.error && solution.error < most, "{miss} and {}", solution.error);
+        });
+    }
+}
+
+/// The columns of a factorial design are at right angles, and all but the first also to `b`. Their pulls are rounding.
+#[test]
+fn the_lasso_ends_where_only_rounding_pulls() {
+    let level = |row: usize, factor: usize| if row >> factor & 1 == 1 { 0.1 } else { -0.1 };
+    let a = Array2::from_shape_fn((16, 5), |(row, column)| match column {
+        4 => level(row, 3) * level(row, 2) * 7.0,
+        _ => level(row, 3 - column),
+    });
+    let b = Array1::from_shape_fn(16, |row| {
+        level(row, 3) * 3.0 + level(row, 2) * level(row, 1) * level(row, 0) * 77.0 + 0.3
+    });
+    on_every_device(|device| {
+        let lasso = LassoProblem::new(matrix(device, &a), &Vector::from_array(device, &b).unwrap()).unwrap();
+        let fit = lasso.solve(1e-25).unwrap();
+        assert!(fit.converged && largest(&(fit.coefficients - array![3.0, 0.0, 0.0, 0.0, 0.0])) < 1e-12);
+    });
+}

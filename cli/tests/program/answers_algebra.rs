@@ -1,0 +1,77 @@
+//! Algebra on inputs that invite a confident wrong answer.
+
+use crate::{Outcome, astragal};
+use serde_json::Value;
+use std::fs;
+
+/// Runs a command on `a.csv` and `b.csv`.
+fn run(a: &str, b: &str, arguments: &str) -> Outcome {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("a.csv"), a).unwrap();
+    fs::write(folder.path().join("b.csv"), b).unwrap();
+    Outcome::of(astragal(arguments).current_dir(&folder))
+}
+
+fn numbers(list: &Value) -> Vec<f64> {
+    list.as_array().unwrap().iter().map(|number| number.as_f64().unwrap()).collect()
+}
+
+/// A temperature that rises by 0.001 a second, read every minute.
+fn readings(rows: u32) -> [String; 2] {
+    let times = (0..rows).map(|minute| format!("1,{}\n", 1_700_000_000 + 60 * minute));
+    [times.collect(), (0..rows).map(|minute| format!("{:.2}\n", 20.0 + 0.06 * f64::from(minute))).collect()]
+}
+
+#[test]
+fn a_line_through_unix_times_keeps_its_slope() {
+    for rows in [60, 2] {
+        let [a, b] = readings(rows);
+        let outcome = run(&a, &b, "solve a.csv b.csv --json");
+        let line = numbers(&outcome.json()["solution"]);
+        assert!(
+            (line[0] / -1_699_980.0 - 1.0).abs() < 1e-7 && (line[1] / 1e-3 - 1.0).abs() < 1e-7,
+            "{line:?}"
+        );
+        assert!(
+            !outcome.stderr.contains("rank") && !outcome.stderr.contains("singular"),
+            "{}",
+            outcome.stderr
+        );
+    }
+    let [a, b] = readings(60);
+    run(&a, &b, "solve a.csv b.csv --precision f32").assert_failed(2, "use --precision f64");
+
+    // The product of the two singular values is the root of the Gram matrix's determinant.
+    let report = run(&a, &b, "pinv a.csv --json").json();
+    let area = 60.0 * 60.0 * ((60.0 * 60.0 - 1.0) / 12.0f64).sqrt();
+    assert!(
+        report["rank"] == 2
+            && (numbers(&report["singular_values"]).iter().product::<f64>() / area - 1.0).abs() < 1e-7
+    );
+}
+
+#[test]
+fn a_system_without_a_solution_is_refused() {
+    let (a, b) = ("0.1,0.2,0.3\n0.4,0.5,0.6\n0.7,0.8,0.9\n", "1\n0\n0\n");
+    for flags in ["", "--method kij", "--method jki", "--precision f32"] {
+        run(a, b, &format!("solve a.csv b.csv {flags}")).assert_failed(2, "no solution");
+    }
+    run(a, b, "lu a.csv --inverse --out out").assert_failed(2, "singular");
+    // The pseudo-inverse's first column is (-23, -2, 19) / 3.6.
+    let fit = numbers(&run(a, b, "solve a.csv b.csv --least-squares --json").json()["solution"]);
+    assert!(fit.iter().zip([-23.0, -2.0, 19.0]).all(|(x, truth)| (x - truth / 3.6).abs() < 1e-12), "{fit:?}");
+}
+
+#[test]
+fn the_lasso_finds_four_columns_of_eighty_at_any_small_penalty() {
+    let (a, b) = (include_str!("answers/lasso-signs-A.csv"), include_str!("answers/lasso-signs-b.csv"));
+    for (penalty, flags) in [(1e-6, ""), (1e-12, ""), (1e-30, ""), (1e-6, "--precision f32")] {
+        let report = run(a, b, &format!("lasso a.csv b.csv --penalty {penalty:e} --json {flags}")).json();
+        let mut x = numbers(&report["coefficients"]);
+        [(5, 3.0), (40, 1.0), (41, -1.0), (70, 2.0)]
+            .into_iter()
+            .for_each(|(column, truth)| x[column] -= truth);
+        assert!(report["converged"] == true && x.iter().all(|miss| miss.abs() < penalty + 1e-13), "{x:?}");
+    }
+    run(a, b, "lasso a.csv b.csv --penalty 1e-12 --sweeps 20").assert_failed(2, "raise --sweeps");
+}
