@@ -75,7 +75,12 @@ impl GraphInput {
 
     /// Whether a flag that is about weights was given.
     pub(crate) fn mentions_weights(&self) -> bool {
-        self.repeats.is_some() || self.columns.as_ref().is_some_and(|columns| columns.split(',').count() == 3)
+        self.repeats.is_some() || self.names_weights()
+    }
+
+    /// Whether `--columns` names a column of weights.
+    pub(crate) fn names_weights(&self) -> bool {
+        self.columns.as_ref().is_some_and(|columns| columns.split(',').count() == 3)
     }
 
     /// An object of settings, to which a command adds its own.

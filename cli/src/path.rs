@@ -85,6 +85,15 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let job = solving.timed(|| Ok(problem.job(Seed::new(common.seed), swarm)?))?;
     let best = solving.solve(&job, Task::new("particles"))?.0;
 
+    if best.verdict == Verdict::NotFound && !solving.has_stopped_short() {
+        solving.out().iter().try_for_each(|folder| write(folder, &graph, &best))?;
+        return Err(Failure::Input(
+            "no path was found that meets all demands, though there may be one; raise --iterations or --particles, and \
+             check that no node of --via lies in a dead end"
+                .into(),
+        ));
+    }
+
     let name = |node: u32| graph.label(node).to_string();
     let (verdict, text) = match best.verdict {
         Verdict::Found => (

@@ -22,8 +22,9 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "ic", ignore_case = true)]
     pub model: ModelFlag,
     /// 1 / in-degree, the file's weights, 0.1, 0.01 or 0.001 at random (trivalency:N is another draw), or a number
-    #[arg(long, default_value = "wc", value_name = "wc|file|trivalency|P", value_parser = parse_probability)]
-    pub probability: Probability,
+    /// [default: wc, or file if --columns names the weights]
+    #[arg(long, value_name = "wc|file|trivalency|P", value_parser = parse_probability)]
+    probability: Option<Probability>,
     /// End each cascade after so many rounds
     #[arg(long, value_name = "N", value_parser = parse_count)]
     pub rounds: Option<u64>,
@@ -98,8 +99,14 @@ impl Arguments {
         [&self.candidates, &self.fixed, &self.score].into_iter().flatten().chain([&self.input.graph])
     }
 
+    pub(super) fn probability(&self) -> Probability {
+        let default =
+            if self.input.names_weights() { Probability::Weights } else { Probability::WeightedCascade };
+        self.probability.unwrap_or(default)
+    }
+
     pub(super) fn settings(&self, k: usize) -> Value {
-        let probability = match self.probability {
+        let probability = match self.probability() {
             Probability::Constant(value) => json!(value),
             Probability::Trivalency(seed) => json!(format!("trivalency:{}", seed.value())),
             Probability::Weights => json!("file"),

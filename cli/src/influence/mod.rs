@@ -44,7 +44,7 @@ struct Findings {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let from_file = arguments.probability == Probability::Weights;
+    let from_file = arguments.probability() == Probability::Weights;
     if arguments.input.mentions_weights() && !from_file {
         note("the file's weights are used only with --probability file");
     }
@@ -52,7 +52,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         output::spare_inputs(arguments, folder)?;
     }
     let graph = arguments.input.read(from_file.then_some(Weights::Probabilities))?;
-    let network = Network::new(&graph, arguments.model.model(), arguments.probability)?;
+    let network = Network::new(&graph, arguments.model.model(), arguments.probability())?;
     let network = network
         .with_round_limit(arguments.rounds.and_then(|rounds| rounds.try_into().ok()).unwrap_or(u32::MAX));
     let listed =

@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N,N,...", value_delimiter = ',', value_parser = positive_count)]
     #[arg(required_unless_present = "raw", conflicts_with = "raw", action = clap::ArgAction::Set)]
     pub(super) shape: Vec<u64>,
-    /// The float type [default: f32]
+    /// The float type [default: f32, or f64 where f32 cannot hold the values or tell them apart]
     #[arg(long)]
     pub(super) precision: Option<PrecisionFlag>,
     /// Write the generator's 32-bit words to stdout without end, for a test battery

@@ -1,6 +1,7 @@
 //! `astragal random`.
 
 mod arguments;
+mod precision;
 mod raw;
 mod summary;
 
@@ -90,7 +91,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 given.finish()?,
             )
         }
-        _ => match arguments.precision.unwrap_or(PrecisionFlag::F32) {
+        _ => match arguments.precision.map_or_else(|| precision::default_for(arguments), Ok)? {
             PrecisionFlag::F32 => floats::<f32>(arguments),
             PrecisionFlag::F64 => floats::<f64>(arguments),
         },
@@ -169,6 +170,10 @@ fn deliver<T: Element + NpyElement + Widen>(
         bar.set_position(done);
         let values = buffer.to_vec()?;
         summary.add(&values);
+        if summary.has_overflowed() {
+            let remedy = if element == "f32" { "use --precision f64" } else { "scale the distribution down" };
+            return Err(Failure::Input(format!("some values are beyond the range of {element}; {remedy}")));
+        }
         Ok(Some(values))
     };
     let mut failure = Ok(());
@@ -188,9 +193,6 @@ fn deliver<T: Element + NpyElement + Widen>(
         false => common.out.iter().for_each(|_| note("the array is not whole, and so is not written")),
     }
 
-    if summary.has_overflowed() {
-        note(format!("some values are beyond the range of {element}, and so infinite"));
-    }
     let settings = extend(json!({ "distribution": name, "shape": shape, "type": element }), parameters);
     let lines = [vec![("array", format!("{name}, {element}, in shape {shape:?}"))], summary.lines()].concat();
     let report = Report { settings, results: summary.json(), digest: summary.digest(), lines };

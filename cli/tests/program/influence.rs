@@ -138,3 +138,13 @@ fn bad_input_is_named() {
         influence(folder.path(), arguments).assert_failed(2, message);
     }
 }
+
+#[test]
+fn a_named_column_of_weights_gives_the_probabilities() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("arcs.csv"), "a,b,p\nx,y,0.25\n").unwrap();
+    let arguments = "influence arcs.csv --columns a,b,p --score x --simulations 1e5 --json";
+    let report = crate::Outcome::of(crate::astragal(arguments).current_dir(&folder)).json();
+    let [spread, error] = ["value", "error"].map(|key| report["spread"][key].as_f64().unwrap());
+    assert!((spread - 1.25).abs() < 4.0 * error, "{report}");
+}

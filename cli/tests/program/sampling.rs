@@ -89,12 +89,29 @@ fn random_has_every_distribution() {
     refuse("random circle --shape 5,3", "a last axis of 2");
     refuse("random uniform --shape 1e9,1e9,1e9", "more than 2^40");
     refuse("random poisson --shape 5 --precision f64", "takes no --precision");
-    assert!(
-        Outcome::of(&mut astragal("random log-normal --mu 100 --shape 2^3"))
-            .stderr
-            .contains("beyond the range of f32")
+    refuse(
+        "random log-normal --mu 100 --shape 2^3 --precision f32",
+        "beyond the range of f32; use --precision f64",
     );
+    refuse("random log-normal --mu 1000 --shape 2^3", "beyond the range of f64");
     refuse("random normal --raw", "takes no distribution");
+}
+
+#[test]
+fn values_that_f32_cannot_tell_apart_come_in_f64() {
+    for (distribution, kind, std) in [
+        ("normal --mean 1.7e9 --std 1", "f64", 1.0),
+        ("uniform --low 5000000 --high 5000001", "f64", (1.0f64 / 12.0).sqrt()),
+        ("exponential --rate 1e50", "f64", 1e-50),
+        ("gamma --alpha 1e16", "f64", 1e8),
+        ("log-normal --mu 100 --sigma 0.001", "f64", libm::exp(100.0) * 0.001),
+        ("normal --mean 1000 --std 1", "f32", 1.0),
+    ] {
+        let report = Outcome::of(&mut astragal(&format!("random {distribution} --shape 4e5 --json"))).json();
+        assert_eq!(report["settings"]["type"], kind, "{distribution}");
+        // The exponential's estimate is the least certain, with an error of 0.22 %.
+        assert!((report["std"].as_f64().unwrap() / std - 1.0).abs() < 0.009, "{distribution}: {report}");
+    }
 }
 
 #[test]
