@@ -14,7 +14,9 @@ use super::LassoProblem;
 use super::basis::{Basis, Split, add_multiple, dot, length};
 use super::point::{Point, Progress, objective};
 use crate::{Layout, Real, Result};
+use astragal_gpu_runtime::Seed;
 use rayon::prelude::*;
+use std::collections::HashSet;
 
 /// The penalty of a stage over that of the stage before.
 const STAGE: f64 = 0.5;
@@ -44,7 +46,10 @@ pub(super) struct Pivoting<T> {
     penalty: f64,
     /// The penalty that is being solved for on the way down.
     stage: f64,
-    stage_pivots: usize,
+    /// The columns that have entered in this stage, each with a hash of the basis that it entered.
+    tried: HashSet<(usize, u64)>,
+    /// Each pivot lowers the objective, so only rounding leads to one a second time. Its column then sits out the stage.
+    barred: HashSet<usize>,
     /// Columns of the starting point that have yet to join the basis, the most important last.
     waiting: Vec<Active>,
     /// In the order of the basis.
@@ -68,9 +73,9 @@ impl<T: Real> Pivoting<T> {
     pub(super) fn new(lasso: &LassoProblem<T>, penalty: f64, start: &Point) -> Result<Self> {
         let matrix = lasso.matrix.view().to_matrix(Layout::ColumnMajor)?.buffer().to_vec()?;
         let side = Vec::from_iter(lasso.side.to_vec()?.into_iter().map(T::wide));
-        let (lengths, stage_pivots, waiting, active, basis) = Default::default();
+        let (lengths, tried, barred, waiting, active, basis) = Default::default();
         let mut this =
-            Self { matrix, lengths, side, penalty, stage: penalty, stage_pivots, waiting, active, basis };
+            Self { matrix, lengths, side, penalty, stage: penalty, tried, barred, waiting, active, basis };
         this.lengths = (0..lasso.matrix.columns()).map(|column| length(&this.widened(column))).collect();
         if start.nonzeros() <= this.side.len() {
             let used = start.working.iter().zip(&start.coefficients).filter(|entry| *entry.1 != 0.0);
@@ -103,9 +108,10 @@ impl<T: Real> Pivoting<T> {
             work += self.matrix.len();
             let is_cycling = self.is_cycling(&fit);
             if !is_cycling && self.admit(&fit) {
-                (pivots, self.stage_pivots) = (pivots + 1, self.stage_pivots + 1);
+                pivots += 1;
             } else if !is_cycling && self.stage > self.penalty && !self.is_at_end_of_path(&fit) {
-                (self.stage, self.stage_pivots) = ((self.stage * STAGE).max(self.penalty), 0);
+                self.stage = (self.stage * STAGE).max(self.penalty);
+                (self.tried, self.barred) = Default::default();
             } else {
                 return Ok(Progress { point: self.minimum(&fit), sweeps: pivots, is_minimum: true });
             }
@@ -210,7 +216,12 @@ impl<T: Real> Pivoting<T> {
         let excess = |column: usize| (pulls[column].abs() - self.stage) / self.lengths[column];
         let mut candidates = Vec::from_iter((0..pulls.len()).filter(|&column| pulls[column].abs() > limit));
         candidates.sort_by(|&a, &b| excess(b).total_cmp(&excess(a)));
-        candidates.into_iter().any(|column| self.enter(column, fit))
+        let code = |it: &Active| Seed::new(it.column as u64).child((it.sign > 0.0).into()).value();
+        let basis = self.active.iter().map(code).fold(0, u64::wrapping_add);
+        candidates.into_iter().any(|column| {
+            self.barred.extend(self.tried.contains(&(column, basis)).then_some(column));
+            !self.barred.contains(&column) && self.enter(column, fit) && self.tried.insert((column, basis))
+        })
     }
 
     /// Brings in a column, unless its pull proves to be rounding.
@@ -248,7 +259,7 @@ impl<T: Real> Pivoting<T> {
 
     /// Whether columns go on being traded although the penalty hardly matters, so that rounding must be choosing them.
     fn is_cycling(&self, fit: &Fit) -> bool {
-        self.stage_pivots > 100 + 10 * self.side.len().min(self.lengths.len()) && self.is_penalty_spent(fit)
+        self.tried.len() > 100 + 10 * self.side.len().min(self.lengths.len()) && self.is_penalty_spent(fit)
     }
 
     fn is_penalty_spent(&self, fit: &Fit) -> bool {

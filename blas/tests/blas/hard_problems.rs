@@ -82,6 +82,21 @@ proptest! {
         });
     }
 
+    /// Noise near the level of rounding blurs the signs by which columns come and go.
+    #[test]
+    fn the_lasso_ends_on_like_columns_with_faint_noise(noise in -15.0..-9.0, exponent in -20.0..-12.0, seed: u64) {
+        let mut a = random(24, 96, seed) * 0.02;
+        a.accumulate_axis_inplace(Axis(1), |before, entry| *entry += before);
+        a += &random(24, 1, !seed);
+        let b = &a.column(10) - &a.column(60) + random(24, 1, seed ^ 1).column(0).mapv(|x| x * libm::pow(10.0, noise));
+        on_every_device(|device| {
+            let lasso = LassoProblem::new(matrix(device, &a), &Vector::from_array(device, &b).unwrap()).unwrap();
+            let fit = lasso.solve(libm::pow(10.0, exponent)).unwrap();
+            assert!(fit.converged && largest(&(a.dot(&fit.coefficients) - &b)) < 1e-8);
+            assert!(fit.coefficients.abs().sum() < 2.0 + 1e-5);
+        });
+    }
+
     /// With `b = A x + r` and `A^T r = penalty sign(x)`, the minimum is `x`.
     #[test]
     fn the_lasso_finds_a_planted_minimum_in_any_units(columns in 1..20usize, exponent in -14..-4, seed: u64) {
