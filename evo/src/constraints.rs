@@ -29,7 +29,7 @@ fn epsilon<F: Real>() -> f64 {
 
 /// An equality holds if a change of the coordinates by this fraction could make up for the rest.
 fn tolerance<F: Real>() -> f64 {
-    if F::PRECISION > 24 { 1e-12 } else { 4e-6 }
+    if F::PRECISION > 24 { 2e-15 } else { 1e-6 }
 }
 
 /// A constraint's value, and by how much it could change if all coordinates were to double. `add` gets its gradient.
@@ -128,7 +128,7 @@ impl<F: Real> Projection<'_, F> {
                 k.when(self.rows.get().lt(self.most_rows), || {
                     let (value, size) = self.measure_into_row(formula);
                     let (breaks, loss, counts) = if (number as usize) < constraints.equalities.len() {
-                        (value.abs().gt(tolerance::<F>() / 4.0 * size), value, Val::new(true))
+                        (value.abs().gt(tolerance::<F>() / 2.0 * size), value, Val::new(true))
                     } else {
                         // A little inside, lest rounding put it outside again. Less each time, in case the region is thin.
                         let margin = 8.0 * epsilon::<F>() * size / (step + 1).cast::<f64>();

@@ -189,7 +189,7 @@ impl<F: Real> Objective<'_, Reals<F>> {
 
     /// As [`formula`](Self::formula), and subject to each of `equalities` being 0.
     ///
-    /// An equality holds if a change of each coordinate by 1e-12 of itself, or 4e-6 in `f32`, could make up for the rest.
+    /// An equality holds if a change of each coordinate by 2e-15 of itself, or 1e-6 in `f32`, could make up for the rest.
     /// Equalities times coordinates can be up to about 1,000.
     pub fn formula_with_equalities(
         formula: &LoopedFormula,

@@ -1,6 +1,7 @@
 //! `astragal random`.
 
 mod arguments;
+mod precision;
 mod raw;
 mod summary;
 
@@ -90,39 +91,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
                 given.finish()?,
             )
         }
-        _ => match arguments.precision.map_or_else(|| resolving_precision(arguments), Ok)? {
+        _ => match arguments.precision.map_or_else(|| precision::default_for(arguments), Ok)? {
             PrecisionFlag::F32 => floats::<f32>(arguments),
             PrecisionFlag::F64 => floats::<f64>(arguments),
         },
     }
-}
-
-/// `f32` if the values lie within its range, and spread over thousands of its numbers.
-fn resolving_precision(arguments: &Arguments) -> Result<PrecisionFlag, Failure> {
-    let mut given = arguments.parameters();
-    let mut real = |name, default| given.real(name, Some(default));
-    let resolves = |spread: f64, centre: f64| {
-        spread == 0.0 || ((1e-30..=1e30).contains(&spread) && spread >= 1e-3 * centre.abs())
-    };
-    let suits_f32 = match arguments.kind() {
-        Kind::Uniform => {
-            let low = real("low", 0.0)?;
-            resolves(real("high", 1.0)? - low, low)
-        }
-        Kind::Normal => resolves(real("std", 1.0)?, real("mean", 0.0)?),
-        Kind::LogNormal => {
-            let (mu, sigma) = (real("mu", 0.0)?.abs(), real("sigma", 1.0)?);
-            resolves(sigma, mu.max(1.0)) && mu + 7.0 * sigma < 85.0
-        }
-        Kind::Exponential => resolves(1.0 / real("rate", 1.0)?, 0.0),
-        Kind::Gamma => {
-            // Below this shape, many values underflow to 0.
-            let (alpha, scale) = (real("alpha", 1.0)?, real("scale", 1.0)?);
-            alpha >= 0.1 && resolves(alpha.sqrt() * scale, alpha * scale)
-        }
-        _ => true,
-    };
-    Ok(if suits_f32 { PrecisionFlag::F32 } else { PrecisionFlag::F64 })
 }
 
 fn floats<F: Float + Stored + NpyElement + Widen>(arguments: &Arguments) -> Result<(), Failure> {
@@ -197,6 +170,10 @@ fn deliver<T: Element + NpyElement + Widen>(
         bar.set_position(done);
         let values = buffer.to_vec()?;
         summary.add(&values);
+        if summary.has_overflowed() {
+            let remedy = if element == "f32" { "use --precision f64" } else { "scale the distribution down" };
+            return Err(Failure::Input(format!("some values are beyond the range of {element}; {remedy}")));
+        }
         Ok(Some(values))
     };
     let mut failure = Ok(());
@@ -216,9 +193,6 @@ fn deliver<T: Element + NpyElement + Widen>(
         false => common.out.iter().for_each(|_| note("the array is not whole, and so is not written")),
     }
 
-    if summary.has_overflowed() {
-        note(format!("some values are beyond the range of {element}, and so infinite"));
-    }
     let settings = extend(json!({ "distribution": name, "shape": shape, "type": element }), parameters);
     let lines = [vec![("array", format!("{name}, {element}, in shape {shape:?}"))], summary.lines()].concat();
     let report = Report { settings, results: summary.json(), digest: summary.digest(), lines };

@@ -140,6 +140,12 @@ fn every_algorithm_and_precision_follows_an_equality() {
 }
 
 #[test]
+fn an_equality_holds_as_finely_as_floats_allow() {
+    let times = equal("x[1] - x[0]", &[(1.7e9, 1.8e9); 2], &["x[1] - x[0] - 0.001"], 0.001);
+    times.assert_met::<f64>(&times.by_default(), 2, 0.01);
+}
+
+#[test]
 fn too_many_equalities_are_refused() {
     let wide = equal("x[0]", &[(0.0, 1.0); 1500], &["sum(i, x[i]) - 1"], 0.0);
     let outcome =

@@ -133,10 +133,10 @@ pub trait Evaluation: Copy + Debug + 'static {
     fn choose<B: Bundle<Self>>(condition: Self::Repr, yes: impl Fn() -> B, no: impl Fn() -> B) -> B
     where
         Self: Mode;
-    /// Hears of each argument of `exp`.
+    /// Hears of the base and the exponent of each `exp` and `pow`.
     #[inline(always)]
     #[track_caller]
-    fn note_power(_: Type, _: Self::Repr) {}
+    fn note_power(_: Type, _: [Self::Repr; 2]) {}
     /// [`Mode::operation`], for one that a replay does not show.
     #[track_caller]
     fn opaque<B: Bundle<Self>>(work: impl FnOnce() -> B) -> B
@@ -222,6 +222,12 @@ impl Evaluation for Traced {
             }
             (Op::Select, [_, _, Some(condition)]) => folded(operands[usize::from(condition == 0)].1),
             _ => recorder::with(line, |recorder| {
+                if let (Op::Div, Some(name), None) =
+                    (op, recorder.powers_watched_as, operands[1].1.constant_bits())
+                {
+                    let minus_one = Handle { source: Source::Constant((-1f64).to_bits()), ..Self::ZERO };
+                    recorder.watch(name, &[operands[1], (Type::F64, minus_one)]);
+                }
                 let operands = operands.map(|(ty, handle)| recorder.operand(ty, handle));
                 let result = recorder.compute(Expression { op, ty: to, operands });
                 let result = recorder.handle(result);
@@ -233,13 +239,13 @@ impl Evaluation for Traced {
         }
     }
 
-    fn note_power(ty: Type, power: Handle) {
-        if power.constant_bits().is_none() {
+    fn note_power(ty: Type, parts: [Handle; 2]) {
+        if parts.iter().any(|part| part.constant_bits().is_none()) {
             recorder::with(Location::caller(), |recorder| {
                 if let Some(name) = recorder.powers_watched_as {
                     // Even inside a formula.
                     let depth = std::mem::take(&mut recorder.depth);
-                    recorder.watch(name, &[(ty, power)]);
+                    recorder.watch(name, &parts.map(|part| (ty, part)));
                     recorder.depth = depth;
                 }
             });

@@ -66,7 +66,7 @@ pub(crate) struct Recorder {
     pub line: Line,
     /// How many operations of several primitives are open. Inside one, the line stays that of its caller.
     pub depth: usize,
-    /// The name under which the arguments of `exp` are watched, if they are.
+    /// The name under which bases and exponents are watched, if they are.
     pub powers_watched_as: Option<&'static str>,
     /// What has been claimed, and where.
     pub claims: HashMap<String, Line>,

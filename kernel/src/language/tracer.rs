@@ -236,7 +236,8 @@ impl Tracer {
         recorder::with(Location::caller(), |recorder| recorder.watch(name, &value.parts()));
     }
 
-    /// Watches the argument of every `exp` from here on. It shows a search the way to a peak where the power underflows.
+    /// Watches the base and the exponent of every `exp`, `pow` and divisor from here on. They show a search the way to a
+    /// peak that underflows, or that hides under another.
     #[doc(hidden)]
     #[track_caller]
     pub fn watch_powers(&self, name: &'static str) {

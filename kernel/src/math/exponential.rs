@@ -2,14 +2,14 @@
 
 use super::Pair;
 use crate::{Float, Mode, Val};
-use std::f64::consts::{FRAC_1_SQRT_2, LOG2_E};
+use std::f64::consts::{E, FRAC_1_SQRT_2, LOG2_E};
 
 impl<F: Float, M: Mode> Val<F, M> {
     /// e to this power, within 1.1 ulp.
     #[inline(always)]
     #[track_caller]
     pub fn exp(self) -> Self {
-        M::note_power(F::TYPE, self.repr);
+        M::note_power(F::TYPE, [Self::from(E).repr, self.repr]);
         as_one!({ self.is_nan().select(self, self.exp_of_sum(Self::ZERO)) })
     }
 
@@ -153,8 +153,10 @@ impl<F: Float, M: Mode> Val<F, M> {
     #[inline(always)]
     #[track_caller]
     pub fn pow(self, exponent: impl Into<Self>) -> Self {
+        let y = exponent.into();
+        M::note_power(F::TYPE, [self.repr, y.repr]);
         as_one!({
-            let (base, y) = (self.abs(), exponent.into());
+            let base = self.abs();
             let ordinary = base.gt(0.0) & base.lt(f64::INFINITY);
             let (log, log_low) = base.ln_as_pair();
             let (power, power_low) = y.exact_product(ordinary.select(log, base.ln_at_edges()));

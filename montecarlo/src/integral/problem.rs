@@ -42,7 +42,7 @@ type Supply = fn(KernelJob<'static>, &[Axis], Option<(&Grid, Training)>) -> Resu
 #[derive(Debug, Clone)]
 enum OnHost {
     Formula(Arc<Magnitude>),
-    /// A kernel that watches the arguments of `exp`, and then the integrand, at the point in an array.
+    /// A kernel that watches the base and the exponent of each power, and then the integrand, at the point in an array.
     Code(Kernel),
 }
 

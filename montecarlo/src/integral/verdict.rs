@@ -95,11 +95,11 @@ impl Judge<'_> {
         let Witness { point, chance, .. } =
             self.witnesses.iter().max_by(|a, b| a.missed(samples).total_cmp(&b.missed(samples)))?;
         let point = point.iter().map(|x| format!("{:?}", *x as f32)).collect::<Vec<_>>().join(", ");
-        Some(match *chance > 0.0 || self.method != Method::Vegas {
+        Some(match *chance > 0.0 {
             true => format!("the integrand has a peak at ({point}) that the samples miss. {}", self.remedy()),
             false => format!(
-                "the integrand has a peak at ({point}) that is narrower than floats can show there. Shift the variables so \
-                 that it lies at 0"
+                "rounding hides the integrand near ({point}): a peak there is narrower than floats can show, or terms \
+                 cancel. Shift the variables so that the peak lies at 0, or rewrite the difference, as expm1 and log1p do"
             ),
         })
     }

@@ -229,7 +229,8 @@ impl Aim<'_> {
                 bells.extend([0.0, 1.0].map(|beyond| Bell::at(shift + beyond * shift.signum(), 0.3)));
             }
         }
-        if bells.len() == 1 && spread < 1.0 {
+        // With the spot among the fixings, a put whose strike is below that share of it can never pay.
+        if (bells.len() == 1 && spread < 1.0) || (wanted <= 0.0 && typical[0] == 0.0) {
             return Tilt { average: Some(it), ..Tilt::none() };
         } else if bells.len() == 1 {
             bells = vec![Bell::at(0.0, 0.25); 2];

@@ -64,6 +64,7 @@ fn every_peak_is_found_in_a_formula_and_in_code() {
         ["(exp(-sum(i,(x[i]-4)^2)/2) + exp(-sum(i,(x[i]+4)^2)/2)) / (2*pi)^2", "4 x -inf:inf", "2"],
         ["prod(i, exp(-1e4*(x[i]-5)^2)) + prod(i, exp(-1e6*(x[i]+70)^2))", "2 x -inf:inf", "1.01e-4*pi"],
         ["1 + 1e6 * exp(-((x - 0.37) / 1e-7)^2)", "0:1", "1 + 0.1*sqrt(pi)"],
+        ["(1 + sum(i, x[i]^2))^-2.5 + 1e9 * (1 + 1e6*sum(i, (x[i] - 3)^2))^-2.5", "3 x -inf:inf", "8*pi/3"],
         ["sum(i, 1, 20, exp(-((x - i*i) / 1e-3)^2))", "0:inf", "0.02*sqrt(pi)"],
     ];
     assert_met(as_formula, 2e-3, &cases);
@@ -137,6 +138,27 @@ fn poles_and_slow_tails_with_an_integral_get_small_and_honest_errors() {
         ],
     ];
     assert_met(as_formula, 0.02, &cases);
+}
+
+#[test]
+fn terms_that_cancel_give_the_integral_or_no_answer() {
+    let cases = [
+        ["1 - x / sqrt(x^2 + 1)", "0:inf", "1"],
+        ["(sqrt(x^2 + 1) - x)^2", "0:inf", "2/3"],
+        ["1 / (exp(x) - 1) - 1 / x", "0:1", "ln(1 - 1/e)"],
+        ["(ln(1 + x) - x) / x^2", "0:1", "1 - 2*ln(2)"],
+        ["exp(-(50*(x - 2)^2 + 50) / (2*y^2)) / y^51", "-inf:inf 0:inf", "1.25714e-12"],
+    ];
+    assert_met(as_formula, 2e-3, &cases);
+    let cases = [
+        ("exp(x^2) * (1 - erf(x))", "0:10", "cancel"),
+        ("1 - erf(x / sqrt(2))", "7.5:inf", "cancel"),
+        ("x^2 * (1 - exp(-1 / x^3))", "1:inf", "diverges"),
+        ("ln(1 + 1/x)", "1:inf", "diverges"),
+    ];
+    for (text, over, cause) in cases {
+        assert_refused(as_formula(text, over).solve(&Device::cpu(), SEED, Goal::samples(GOAL)), cause);
+    }
 }
 
 #[test]

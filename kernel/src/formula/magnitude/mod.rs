@@ -8,6 +8,7 @@ mod wide;
 
 use super::Formula;
 use expression::{Expression, Operation::*};
+use wide::MOST_NOISE;
 
 /// A formula gives at most this many terms, and as many landmarks.
 const MOST_PARTS: usize = 1024;
@@ -36,9 +37,15 @@ impl Magnitude {
             value if value.is_zero() && value.margin > 0.0 => {
                 Self::SWITCHED_OFF * (750.0 + libm::log(value.margin))
             }
-            value if value.noise > 0.25 && !value.plain().is_nan() => f64::NEG_INFINITY,
+            value if value.noise > MOST_NOISE && !value.plain().is_nan() => f64::NEG_INFINITY,
             value => value.log_magnitude(),
         }
+    }
+
+    /// An estimate of the rounding error in `f64`, if cancellation has cost the value more than half of its digits.
+    pub fn cancelled(&self, inputs: &[f64]) -> Option<f64> {
+        let value = self.0.value(inputs);
+        (value.noise > 1e-8 && value.plain().is_normal()).then(|| value.plain().abs() * value.noise)
     }
 
     /// Whether it is 0 by its form, as a product with a constant factor of 0 is.

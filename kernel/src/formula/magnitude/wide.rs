@@ -4,6 +4,9 @@ use libm::{exp, log};
 
 const EPSILON: f64 = f64::EPSILON / 2.0;
 
+/// A number with a larger relative error is nothing but rounding.
+pub(super) const MOST_NOISE: f64 = 0.25;
+
 /// Products of two numbers within this factor of 1 stay in the range of `f64`.
 const PLAIN: f64 = 1e140;
 
@@ -43,6 +46,8 @@ impl Wide {
         } else {
             (factor.signum(), exponent + log(size))
         };
+        // The exponent is rounded too. Far out on a flank it still tells the way to the peak.
+        let noise = noise.max((4.0 * EPSILON * exponent.abs()).min(1e-3));
         Self { factor, exponent, noise, margin: 0.0 }
     }
 
@@ -90,7 +95,7 @@ impl Wide {
     }
 
     pub(super) fn divide(self, other: Self) -> Self {
-        let noise = self.noise + other.noise + EPSILON;
+        let noise = self.noise + other.noise_of_inverse() + EPSILON;
         Self {
             margin: self.margin,
             ..Self::new(self.factor / other.factor, self.exponent - other.exponent, noise)
@@ -106,11 +111,22 @@ impl Wide {
 
     pub(super) fn ln(self) -> Self {
         let value = log(self.factor) + self.exponent;
-        Self::rounded(value, self.noise / value.abs())
+        match self.noise_of_inverse() {
+            noise if value == 0.0 && noise > 0.0 => Self::new(noise, 0.0, 1.0),
+            noise => Self::rounded(value, (noise / value.abs()).max(0.0)),
+        }
+    }
+
+    /// A number that may as well be 0 has an inverse of any size.
+    fn noise_of_inverse(self) -> f64 {
+        if self.noise > MOST_NOISE { 1e300 } else { self.noise }
     }
 
     pub(super) fn pow(self, power: f64) -> Self {
-        let (plain, noise) = (libm::pow(self.factor, power), self.noise * power.abs().min(1e6) + EPSILON);
+        let (plain, noise) = (
+            libm::pow(self.factor, power),
+            if power < 0.0 { self.noise_of_inverse() } else { self.noise } * power.abs().min(1e6) + EPSILON,
+        );
         let result = if plain.is_normal() || plain.is_nan() || !self.factor.is_normal() {
             Self::new(plain, self.exponent * power, noise)
         } else {

@@ -4,7 +4,7 @@ use super::landscape::Landscape;
 use ndarray::Array2;
 
 /// Curvature is measured in at most this many dimensions. Its cost grows with their square.
-pub(in crate::integral) const MOST_CURVED: usize = 16;
+pub(in crate::integral) const MOST_CURVED: usize = 32;
 
 /// Minus the Hessian of a logarithm, as `U^T U` with `U` upper triangular.
 pub(super) struct Curvature {

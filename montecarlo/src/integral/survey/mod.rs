@@ -30,18 +30,18 @@ use poles::Singularity;
 use search::{Draws, Probe, Tops};
 use std::cell::Cell;
 use std::collections::BTreeSet;
-use std::ops::Range;
 
 /// No new climb starts after this many operations, which take a few seconds.
 const MOST_WORK: u64 = 200_000_000;
 
-/// Of traced code, so many exponentials and products of them are searched.
+/// Of traced code, so many powers and products of them are searched.
 const MOST_POWERS: usize = 256;
 
 /// The logarithm of an integrand's magnitude at a point, and the operations that it took.
 type Log<'a> = Box<dyn Fn(&[f64]) -> (f64, u64) + 'a>;
 
-/// The arguments of each `exp` in traced code and then its value, or nothing if it fails, and the operations that it took.
+/// The base and the exponent of each power in traced code and then its value, or nothing if it fails, and the operations
+/// that it took.
 pub(super) type Code<'a> = &'a dyn Fn(&[f64]) -> (Vec<f64>, u64);
 
 /// What a survey has found.
@@ -84,27 +84,34 @@ impl Survey {
         };
         let [terms, landmarks] = [formula.terms(), formula.landmarks()]
             .map(|parts| parts.into_iter().map(boxed).collect::<Vec<_>>());
-        Surveyor::new(spans, true).survey(&boxed(formula.clone()), &terms, &landmarks, adapts)
+        let mut survey =
+            Surveyor::new(spans, true).survey(&boxed(formula.clone()), &terms, &landmarks, adapts)?;
+        let zones = survey.mixture.as_ref().map_or(&[][..], |mixture| &mixture.zones);
+        survey.witnesses.extend(plan::cancellation(spans, zones, formula));
+        Ok(survey)
     }
 
-    /// Of traced code. It is 0 wherever it underflows, so the arguments of its exponentials show the way to its peaks.
+    /// Of traced code. It is 0 wherever it underflows, so the logarithms of its powers show the way to its peaks.
     pub(super) fn of_code(spans: &[Span], code: Code<'_>, adapts: bool) -> Result<Self> {
         let surveyor = Surveyor::new(spans, false);
         let whole: Log<'_> = Box::new(|point| {
             let (values, work) = code(point);
             (log(values.last().map_or(0.0, |value| value.abs())), work)
         });
-        let sum_of = |powers: Range<usize>| -> Log<'_> {
+        let sum_of = |powers: &[usize]| -> Log<'_> {
+            let powers = powers.to_vec();
             Box::new(move |point| {
                 let (values, work) = code(point);
-                (values.get(powers.clone()).map_or(f64::NAN, |powers| powers.iter().sum()), work)
+                let logs = powers.iter().map(|power| values.get(2 * power..2 * power + 2));
+                (logs.map(|pair| pair.map_or(f64::NAN, |pair| pair[1] * log(pair[0].abs()))).sum(), work)
             })
         };
-        // A peak may be one exponential, a product of one for each axis, or a product of all.
-        let count = code(&surveyor.draws.plain_point(spans)).0.len().saturating_sub(1);
-        let sizes = BTreeSet::from([1, spans.len(), count.max(1)]).into_iter().rev();
-        let groups =
-            sizes.flat_map(|size| (0..count / size).map(move |group| group * size..(group + 1) * size));
+        let values = code(&surveyor.draws.plain_point(spans)).0;
+        let (exponentials, others): (Vec<_>, Vec<_>) =
+            (0..values.len() / 2).partition(|power| values[2 * power] as f32 == std::f32::consts::E);
+        // A peak may be one exponential, a product of one for each axis, a product of all, or another power.
+        let sizes = BTreeSet::from([1, spans.len(), exponentials.len().max(1)]).into_iter().rev();
+        let groups = sizes.flat_map(|size| exponentials.chunks_exact(size)).chain(others.chunks(1));
         surveyor.survey(&whole, &[], &groups.take(MOST_POWERS).map(sum_of).collect::<Vec<_>>(), adapts)
     }
 }
@@ -203,14 +210,14 @@ impl<'a> Surveyor<'a> {
         landmarks: &[Log<'_>],
         probes: &[Probe],
     ) -> Result<(Vec<Feature>, Vec<Zone>)> {
-        let tops_of = |part: Landscape<'_>| {
+        let tops_of = |part: Landscape<'_>, starts: usize| {
             let mut tops = Tops::default();
             let probes = self.scatter(part, if self.may_go_on() { 64 } else { 4 });
-            tops.search(part, &probes, 48, &|| self.may_go_on());
+            tops.search(part, &probes, starts, &|| self.may_go_on());
             tops
         };
         let mut own = Tops::default();
-        let mut all: Vec<_> = terms.iter().map(|term| tops_of(self.landscape(term))).collect();
+        let mut all: Vec<_> = terms.iter().map(|term| tops_of(self.landscape(term), 48)).collect();
         for tops in &mut all {
             // Where terms cancel, only the whole can say what is left.
             let is_cancelled = |top: &Top| {
@@ -218,16 +225,16 @@ impl<'a> Surveyor<'a> {
             };
             tops.found.retain(|top| !is_cancelled(top));
         }
-        let starts = if self.is_formula && self.spans.len() > 1 { 128 } else { 1024 };
-        own.search(whole, probes, starts, &|| self.may_go_on());
         for landmark in landmarks.iter().take_while(|_| self.work.get() < 2 * MOST_WORK) {
             let landmark = self.counted(landmark);
-            tops_of(self.landscape(&landmark))
+            tops_of(self.landscape(&landmark), 8)
                 .found
                 .iter()
                 .take(8)
                 .for_each(|top| _ = own.climb(whole, &top.point));
         }
+        let starts = if self.is_formula && self.spans.len() > 1 { 128 } else { 1024 };
+        own.search(whole, probes, starts, &|| self.may_go_on());
         own.found.retain(|top| !top.runs_away(self.spans));
         all.push(own);
 

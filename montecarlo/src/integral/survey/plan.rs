@@ -6,6 +6,7 @@ use super::search::{Draws, Probe};
 use super::{Feature, Survey, Witness, Zone};
 use crate::integral::mixture::{self, Channel, Core, Mixture};
 use crate::logarithms::log_sum;
+use astragal_kernel::Magnitude;
 use libm::{exp, log};
 
 /// A feature whose mass is below this part of the whole, in the logarithm, is passed over.
@@ -31,6 +32,26 @@ fn log_of_plain_density(span: &Span, x: f64) -> f64 {
         Some(limit) => -2.0 * libm::log1p((x - limit).abs()),
         None => -2.0 * libm::log1p(2.0 * x.abs()),
     }
+}
+
+/// What the rounding of a formula whose terms cancel may add to its integral, from plain samples.
+pub(super) fn cancellation(spans: &[Span], zones: &[Zone], formula: &Magnitude) -> Option<Witness> {
+    const POINTS: usize = 256;
+    let draws = Draws::new();
+    let is_sampled = |point: &Vec<f64>| {
+        let everywhere = [f64::NEG_INFINITY, f64::INFINITY];
+        zones
+            .iter()
+            .map(|zone| (zone.narrowed(everywhere), point[zone.axis]))
+            .all(|([low, high], x)| low <= x && x <= high)
+    };
+    let errors = (0..POINTS).map(|_| draws.plain_point(spans)).filter(is_sampled).filter_map(|point| {
+        let density: f64 = spans.iter().zip(&point).map(|(span, &x)| log_of_plain_density(span, x)).sum();
+        Some((formula.cancelled(&point)? * exp(-density) / POINTS as f64, point))
+    });
+    let errors: Vec<_> = errors.collect();
+    let worst = errors.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
+    Some(Witness { point: worst.1.clone(), mass: errors.iter().map(|error| error.0).sum(), chance: 0.0 })
 }
 
 impl Planner<'_> {
@@ -70,7 +91,7 @@ impl Planner<'_> {
     }
 
     fn witness(&self, feature: &Feature, log_density: f64) -> Witness {
-        let chance = exp(log_density + feature.top.log_volume());
+        let chance = exp(log_density + feature.top.log_volume()).max(f64::MIN_POSITIVE);
         Witness { point: feature.top.point.clone(), mass: exp(self.log_mass(feature)), chance }
     }
 
@@ -149,7 +170,7 @@ impl Planner<'_> {
         let mixture = Mixture {
             channels,
             zones: self.zones.to_vec(),
-            cores: (0..spans.len()).map(|axis| core(&built, &left, axis)).collect(),
+            cores: (0..spans.len()).map(|axis| core(&built, &left, axis, &spans[axis])).collect(),
             has_poles: !self.zones.is_empty() || features.iter().any(|feature| feature.top.is_singular()),
             exponent: if log_mass.is_finite() { (log_mass / log(2.0)).clamp(-1e5, 1e5) as i32 } else { 0 },
         };
@@ -196,7 +217,7 @@ impl Planner<'_> {
 }
 
 /// Twice the interval of an axis in which the features matter, or all of the axis if there are none.
-fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize) -> Core {
+fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize, span: &Span) -> Core {
     let cores =
         built.iter().map(|(_, it)| it.cores[axis]).chain(left.iter().map(|it| [it.top.point[axis]; 2]));
     let bulk = |(_, it): &(_, Built)| {
@@ -207,6 +228,9 @@ fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize) -> Core {
         built.iter().map(bulk).reduce(f64::min).filter(|_| !has_joint_pole).map_or(0.0, |bulk| 1e-7 * bulk);
     match cores.reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]) {
         Some([low, high]) if low <= high => {
+            let apart =
+                span.special_points().map(|at| (low - at).max(at - high)).fold(f64::INFINITY, f64::min);
+            let margin = margin.max(apart / 4.0);
             Core { interval: [low - (high - low) / 2.0, high + (high - low) / 2.0], margin }
         }
         _ => Core { interval: [f64::NEG_INFINITY, f64::INFINITY], margin },

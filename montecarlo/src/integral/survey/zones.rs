@@ -201,6 +201,18 @@ pub(super) fn tail_zone(
     let scale = sizes.chain(span.special_points().map(f64::abs)).fold(0.0, f64::max);
     let (scale, far) = (if scale > 0.0 { scale } else { 1.0 }, span.ends[side].abs() / 4.0);
     let scale = scale.min(far / 1e6);
+    if let Some(law) = law_before_noise(land, base, axis, sign * scale, far) {
+        let [near, beyond] = [1.0, 2.0].map(|by| sign * by * law.distance);
+        return match law.decay < 0.02 {
+            true => Err(Error::Diverges { variable: axis, at: sign * f64::INFINITY }),
+            false => Ok(Some(law.cap(
+                axis,
+                [near.min(beyond), near.max(beyond)],
+                near,
+                law.drift.abs() / law.decay,
+            ))),
+        };
+    }
     let ridge = |distance: f64| {
         let mut point = base.to_vec();
         point[axis] = sign * distance;
@@ -231,8 +243,9 @@ pub(super) fn tail_zone(
         } else if height < -span.log_of_largest() {
             // A ridge may go on between the floats.
             let is_coarse = |other: usize| {
-                land.spans[other].resolution(crest[other])
-                    > tops.first().map_or(1.0, |top| top.breadth(other))
+                let breadth =
+                    tops.first().map_or(1.0, |top| top.breadth(other)).max(1e-6 * base[other].abs());
+                land.spans[other].resolution(crest[other]) > breadth
             };
             fallen = Some(distance)
                 .filter(|_| !(0..base.len()).any(|other| other != axis && is_coarse(other)))
@@ -256,6 +269,27 @@ pub(super) fn tail_zone(
         }
     }
     Ok(None)
+}
+
+/// The power law of a formula's tail, if farther out its terms cancel to nothing but rounding noise.
+fn law_before_noise(
+    land: Landscape<'_>,
+    base: &[f64],
+    axis: usize,
+    start: f64,
+    far: f64,
+) -> Option<PowerLaw> {
+    let along = land.along(base, axis);
+    let flank = |distance: f64| along(distance.copysign(start));
+    let is_noise = |distance: f64| {
+        [1.0, 1.3, 1.7, 2.2, 2.9, 3.7].into_iter().all(|by| flank(by * distance) == f64::NEG_INFINITY)
+    };
+    let distances = (0..140).map(|doublings| libm::scalbn(start.abs(), doublings));
+    let edge = distances
+        .take_while(|distance| land.is_formula && *distance < far)
+        .find(|&distance| is_noise(distance))?;
+    Some(PowerLaw::from(&flank, edge / 8.0, 0.5))
+        .filter(|law| law.distance > start.abs() && law.drift.abs() < 0.02 + 0.1 * law.decay)
 }
 
 /// The zone of a tail with the given decay, which has been seen from `scale` out to `distance`.
