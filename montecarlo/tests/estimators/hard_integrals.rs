@@ -125,11 +125,13 @@ fn poles_and_slow_tails_with_an_integral_get_small_and_honest_errors() {
     ];
     assert_met(as_formula, 2e-3, &cases);
     assert_met(as_code, 2e-3, &cases);
-    // Each term of the first two diverges. The last has the electrons of helium.
+    // Some have terms that diverge by themselves. The last has the electrons of helium.
     let cases = [
         ["(exp(-x) - exp(-2*x)) / x", "0:inf", "ln(2)"],
         ["1 - exp(-1 / x^2)", "-inf:inf", "2*sqrt(pi)"],
         ["1 / (x * ln(x)^2)", "0:0.5", "1/ln(2)"],
+        ["(x*y)^-0.5 / (x + y)^0.75", "2 x 0:1", "13.29434"],
+        ["x^2 * (sqrt(x^4 + 2*x^2) - x^2 - 1 + 1/(2*x^2))", "0:inf", "8*sqrt(2)/15"],
         ["abs(x - y)^-0.5", "2 x 0:1", "8/3"],
         [
             "exp(-2*sqrt(sum(i,0,2,x[i]^2)) - 2*sqrt(sum(i,3,5,x[i]^2))) / sqrt(sum(i,0,2,(x[i]-x[i+3])^2))",

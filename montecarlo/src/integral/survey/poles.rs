@@ -145,17 +145,18 @@ impl Singularity {
     }
 }
 
-/// The axes with a pole, and those along which the top narrows as it nears the poles.
+/// The axes with a pole, and those along which the top is a few floats wide or narrows as it nears the poles.
 fn singular_axes(land: Landscape<'_>, top: &Top) -> Vec<usize> {
     let mut farther = top.point.clone();
     for (axis, (x, pole)) in farther.iter_mut().zip(&top.poles).enumerate() {
         *x = pole.map_or(*x, |pole| pole.beside(65_536.0 * irregular(axis)));
     }
+    let is_sharp = |axis: usize| top.breadth(axis) < 1e4 * land.spans[axis].resolution(top.point[axis]);
     let narrows = |axis: usize| {
         top.breadth(axis) < 1e-3 * land.spans[axis].ordinary(top.point[axis])
             && land.widths(&farther, axis).iter().sum::<f64>() > 4.0 * top.breadth(axis)
     };
-    (0..farther.len()).filter(|&axis| top.poles[axis].is_some() || narrows(axis)).collect()
+    (0..farther.len()).filter(|&axis| top.poles[axis].is_some() || is_sharp(axis) || narrows(axis)).collect()
 }
 
 /// A number in (0.5, 1) that differs between axes, so that points are on no diagonal.

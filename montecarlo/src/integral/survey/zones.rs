@@ -201,7 +201,9 @@ pub(super) fn tail_zone(
     let scale = sizes.chain(span.special_points().map(f64::abs)).fold(0.0, f64::max);
     let (scale, far) = (if scale > 0.0 { scale } else { 1.0 }, span.ends[side].abs() / 4.0);
     let scale = scale.min(far / 1e6);
-    if let Some(law) = law_before_noise(land, base, axis, sign * scale, far) {
+    // The noise has tops of its own.
+    let bulk = tops.first().map_or(scale, |top| base[axis].abs() + top.breadth(axis));
+    if let Some(law) = law_before_noise(land, base, axis, sign * bulk, far) {
         let [near, beyond] = [1.0, 2.0].map(|by| sign * by * law.distance);
         return match law.decay < 0.02 {
             true => Err(Error::Diverges { variable: axis, at: sign * f64::INFINITY }),
@@ -209,7 +211,7 @@ pub(super) fn tail_zone(
                 axis,
                 [near.min(beyond), near.max(beyond)],
                 near,
-                law.drift.abs() / law.decay,
+                law.drift.abs() / law.decay + bulk / law.distance,
             ))),
         };
     }
@@ -288,7 +290,7 @@ fn law_before_noise(
     let edge = distances
         .take_while(|distance| land.is_formula && *distance < far)
         .find(|&distance| is_noise(distance))?;
-    Some(PowerLaw::from(&flank, edge / 8.0, 0.5))
+    Some(PowerLaw::from(&flank, (edge / 4096.0).max(2.0 * (edge * start.abs()).sqrt()), 0.5))
         .filter(|law| law.distance > start.abs() && law.drift.abs() < 0.02 + 0.1 * law.decay)
 }
 
