@@ -66,7 +66,7 @@ pub(super) const CASES: &[Case] = &[
         name: "integrals",
         quantity: "a bell curve over the plane",
         source: "pi",
-        pinned: Some("307edf876769c12fce0efabca76dffc9"),
+        pinned: Some("7c21142163ccad1fbd8933b9a15bfca8"),
         solve: integrals,
     },
     Case {

@@ -187,10 +187,10 @@ fn peak(
     }
     // A pole at 0 or at an end would else take hundreds of steps to close in on.
     if ends.contains(&best.0) || best.0 == resolution(0.0) {
-        for side in 0..2 {
+        for (side, end) in sides.iter_mut().enumerate() {
             let next = at(best.0 + direction(side) * 16.0 * resolution(best.0));
             if next.1 < best.1 - 1e-3 {
-                sides[side] = next;
+                *end = next;
             }
         }
     }
