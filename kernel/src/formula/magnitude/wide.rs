@@ -63,7 +63,7 @@ impl Wide {
         log(self.factor.abs()) + self.exponent
     }
 
-    /// The same with another sign or a multiple of the factor.
+    /// This number with its factor changed, such as to another sign.
     pub(super) fn map_factor(self, change: impl Fn(f64) -> f64) -> Self {
         Self { factor: change(self.factor), ..self }
     }

@@ -13,7 +13,7 @@ pub(super) const MOST_ANCHORS: usize = 20;
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Anchor {
     pub at: f64,
-    /// That scale, below and above.
+    /// The distance over which the function changes, below and above the place.
     pub reach: [f64; 2],
     /// Whether the function has no meaningful value nearer than that.
     pub is_pole: bool,

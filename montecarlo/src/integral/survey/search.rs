@@ -12,7 +12,7 @@ const MOST_TOPS: usize = 48;
 /// The search ends after so many climbs in a row to tops that are known.
 const MOST_REPEATS: usize = 8;
 
-/// The same draws for every problem and seed, so that a problem has one survey.
+/// Random draws that depend on neither the problem nor the seed, so that a problem has one survey.
 pub(super) struct Draws(HostStream);
 
 impl Draws {

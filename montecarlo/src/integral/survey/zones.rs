@@ -129,7 +129,7 @@ impl PowerLaw {
         Self { distance: distances[2], step, decay, drift: decay - before }
     }
 
-    /// The same law at the last distance, up to `end`, to which it holds within `noise`.
+    /// This law, measured at the last distance, up to `end`, to which it holds within `noise`.
     pub(super) fn extended(
         mut self,
         flank: &dyn Fn(f64) -> f64,
