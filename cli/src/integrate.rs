@@ -121,7 +121,11 @@ impl Space {
         let point: Vec<_> =
             self.names.iter().zip(point).map(|(name, &x)| format!("{name} = {}", exact(x))).collect();
         let weighted = if value.is_finite() { ", which overflows when weighted" } else { "" };
-        Failure::Input(format!("the integrand is {} at {}{weighted}", exact(*value), point.join(", ")))
+        Failure::Input(format!(
+            "the integrand is {} at {}{weighted}. Change the limits or the formula so that it is finite between them",
+            exact(*value),
+            point.join(", ")
+        ))
     }
 }
 

@@ -16,7 +16,7 @@ pub enum Error {
     Invalid(String),
     /// An integrand is NaN or infinite, or becomes infinite under the weight of its sample. Of several such samples,
     /// this is the first, on every device.
-    #[error("the integrand is {value:?} at {point:?}{}", if .value.is_finite() { ", which overflows when weighted" } else { "" })]
+    #[error("the integrand is {value:?} at {point:?}{}. Change the limits or the integrand so that it is finite between them", if .value.is_finite() { ", which overflows when weighted" } else { "" })]
     #[non_exhaustive]
     NotFinite {
         /// The variables.

@@ -197,6 +197,26 @@ impl Handle {
     }
 }
 
+impl recorder::Recorder {
+    /// Watches a divisor or a comparison, if [powers are watched](super::Tracer::watch_powers).
+    fn watch_operation(&mut self, op: Op, operands: [(Type, Handle); 3]) {
+        let Some(name) = self.powers_watched_as.filter(|_| self.depth == 0) else { return };
+        let (base, exponent) = match (op, operands[0].0) {
+            (Op::Div, _) if operands[1].1.constant_bits().is_none() => (operands[1], -1f64),
+            (Op::Lt | Op::Le | Op::Min | Op::Max, ty @ (Type::F32 | Type::F64)) => {
+                let operands = operands.map(|(ty, handle)| self.operand(ty, handle));
+                let difference = self.compute(Expression { op: Op::Sub, ty, operands });
+                ((ty, self.handle(difference)), 0.0)
+            }
+            _ => return,
+        };
+        self.watch(
+            name,
+            &[base, (Type::F64, Handle { source: Source::Constant(exponent.to_bits()), ..Traced::ZERO })],
+        );
+    }
+}
+
 impl Evaluation for Traced {
     type Repr = Handle;
     const ZERO: Handle = Handle { source: Source::Constant(0), origin: Origin::NO_TRACE };
@@ -222,12 +242,7 @@ impl Evaluation for Traced {
             }
             (Op::Select, [_, _, Some(condition)]) => folded(operands[usize::from(condition == 0)].1),
             _ => recorder::with(line, |recorder| {
-                if let (Op::Div, Some(name), None) =
-                    (op, recorder.powers_watched_as, operands[1].1.constant_bits())
-                {
-                    let minus_one = Handle { source: Source::Constant((-1f64).to_bits()), ..Self::ZERO };
-                    recorder.watch(name, &[operands[1], (Type::F64, minus_one)]);
-                }
+                recorder.watch_operation(op, operands);
                 let operands = operands.map(|(ty, handle)| recorder.operand(ty, handle));
                 let result = recorder.compute(Expression { op, ty: to, operands });
                 let result = recorder.handle(result);

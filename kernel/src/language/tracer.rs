@@ -237,7 +237,8 @@ impl Tracer {
     }
 
     /// Watches the base and the exponent of every `exp`, `pow` and divisor from here on. They show a search the way to a
-    /// peak that underflows, or that hides under another.
+    /// peak that underflows, or that hides under another. The difference of the two sides of a comparison, `min` or `max`
+    /// is watched as a base with the exponent 0.
     #[doc(hidden)]
     #[track_caller]
     pub fn watch_powers(&self, name: &'static str) {

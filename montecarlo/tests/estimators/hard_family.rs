@@ -138,13 +138,24 @@ fn hard_integrals_are_answered_within_their_errors() {
     const CASES: u64 = 200;
     let device = devices().pop().unwrap();
     let goal = Goal::samples(if device.is_gpu() { 1 << 20 } else { 1 << 15 });
-    let (mut declined, mut wrong, mut errors) = (Vec::new(), Vec::new(), Vec::new());
-    for number in 0..CASES {
+    let solve = |number: u64| {
         let Case(text, limits, truth) = case(number);
         let formula = Formula::parse(&text, &Variables::new().vector("x", limits.len())).unwrap();
         let problem =
             IntegralProblem::from_formula(&formula, &limits, Method::Vegas, Precision::F64).unwrap();
-        match problem.solve(&device, Seed::new(number), goal).map(|result| result.integral) {
+        (number, truth, problem.solve(&device, Seed::new(number), goal).map(|result| result.integral))
+    };
+    // A survey and a compile take one thread each.
+    let threads = std::thread::available_parallelism().unwrap().get();
+    let outcomes: Vec<_> = std::thread::scope(|scope| {
+        let share =
+            |first| scope.spawn(move || (first..CASES).step_by(threads).map(solve).collect::<Vec<_>>());
+        let shares: Vec<_> = (0..threads as u64).map(share).collect();
+        shares.into_iter().flat_map(|share| share.join().unwrap()).collect()
+    });
+    let (mut declined, mut wrong, mut errors) = (Vec::new(), Vec::new(), Vec::new());
+    for (number, truth, outcome) in outcomes {
+        match outcome {
             Ok(it) if (it.value - truth).abs() <= 4.0 * it.error => errors.push(it.error / truth),
             Ok(it) => wrong.push(format!("case {number} gives {it}, not {truth}")),
             Err(error) => declined.push(format!("case {number}: {error}")),

@@ -108,11 +108,46 @@ fn conditions_steps_and_ridges_of_a_formula_are_found() {
 }
 
 #[test]
+fn curved_ridges_thin_bands_and_combs_are_followed_or_declined() {
+    let cases = [
+        ["exp(-(1 - x)^2 - 100 * (y - x^2)^2)", "2 x -inf:inf", "pi/10"],
+        ["exp(-x^2/18 - y^2 * exp(-x)/2 - x/2)", "2 x -inf:inf", "6*pi"],
+        ["1 + 1e7 * (abs(y - x) < 1e-7)", "2 x 0:1", "3 - 1e-7"],
+        ["1 + 1e7 * (abs(x + y + z - 1) < 1e-7)", "3 x 0:1", "2"],
+        ["1 + 1e6 * (mod(x, 0.001) < 1e-9)", "0.0005:0.1005", "0.2"],
+        ["1 + 1e6 * (mod(x, 0.001) < 1e-9)", "0.0005:0.4005", "0.8"],
+        ["1 + 1e6 * exp(-1e12 * sin(x)^2)", "1:1+30*pi", "30*pi + 30*sqrt(pi)"],
+    ];
+    assert_met(as_formula, 0.03, &cases);
+    let cases = [
+        ("1 + 1e7 * (abs(y - x^2) < 1e-7)", "2 x 0:1"),
+        ("(sin(1e5*x) / sin(x))^2 * exp(-x^2/200)", "-inf:inf"),
+        ("1 + 1e6 * (mod(x, 0.001) < 1e-9)", "0.0005:10.0005"),
+    ];
+    for (text, over) in cases {
+        let outcome = as_formula(text, over).solve(&Device::cpu(), SEED, Goal::samples(GOAL));
+        assert_refused(outcome, "that the samples miss");
+    }
+}
+
+#[test]
+fn a_comparison_in_code_leads_to_where_it_holds() {
+    let cases = [
+        ["((x - 7)^2 + (y + 9)^2 < 1) + 1e8 * ((x + 300)^2 + (y - 50)^2 < 1e-8)", "2 x -1e3:1e3", "2*pi"],
+        ["max(0, 1 - abs(x - 123456))", "-inf:inf", "1"],
+    ];
+    assert_met(as_code, 0.01, &cases);
+}
+
+#[test]
 fn poles_and_slow_tails_with_an_integral_get_small_and_honest_errors() {
     let cases = [
         ["x^-0.9", "0:1", "10"],
         ["(1 - x)^-0.99", "0:1", "100"],
         ["x^-1.01", "1:inf", "100"],
+        ["x^-1.001", "1:inf", "1000"],
+        ["x^-0.999 * exp(-x)", "0:inf", "999.4237724845955"],
+        ["x^-0.6 / (x + y)", "2 x 0:1", "6.81914"],
         ["1 / sqrt(1 - x^2)", "-1:1", "pi"],
         ["abs(x^2 - 2)^-0.5", "0:2", "pi/2 + acosh(sqrt(2))"],
         ["sqrt(tan(x))", "0:pi/2", "pi/sqrt(2)"],
@@ -176,6 +211,7 @@ fn an_integral_that_diverges_is_declined_with_the_place() {
         ("exp(-x^2)", "-inf:inf 0:inf", 1, "inf"),
         ("exp(-x*y)", "0:inf 0:1", 0, "inf"),
         ("exp(-(x - y)^2)", "2 x 0:inf", 0, "inf"),
+        ("exp(-x - y - z) / (x*y + y*z + x*z)^1.5", "3 x 0:inf", 2, "0"),
         ("1/((x - 0.3)^2 + (y - 0.4)^2)", "2 x 0:1", 1, "0.4"),
     ];
     for (text, over, number, place) in cases {

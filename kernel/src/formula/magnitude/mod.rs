@@ -30,13 +30,16 @@ impl Magnitude {
     /// Logarithms below this stand for a 0 that a condition has made. They rise as the condition comes nearer to holding.
     pub const SWITCHED_OFF: f64 = -1e200;
 
+    /// The logarithm that stands for a condition which is false by a positive margin.
+    pub fn switched_off(margin: f64) -> f64 {
+        Self::SWITCHED_OFF * (750.0 + libm::log(margin))
+    }
+
     /// The natural logarithm of the absolute value. It is NaN where the value is, and `-inf` where the value is 0 or
     /// nothing but rounding error.
     pub fn log(&self, inputs: &[f64]) -> f64 {
         match self.0.value(inputs) {
-            value if value.is_zero() && value.margin > 0.0 => {
-                Self::SWITCHED_OFF * (750.0 + libm::log(value.margin))
-            }
+            value if value.is_zero() && value.margin > 0.0 => Self::switched_off(value.margin),
             value if value.noise > MOST_NOISE && !value.plain().is_nan() => f64::NEG_INFINITY,
             value => value.log_magnitude(),
         }

@@ -10,10 +10,9 @@ pub(super) use kernel::{supply, trace};
 pub(super) use line::Line;
 
 use super::grid::BINS;
-use super::survey::{Zone, times};
+use super::survey::Zone;
 use crate::logarithms::log_sum;
 use libm::{lgamma, log};
-use ndarray::Array2;
 use serde::{Deserialize, Serialize};
 
 /// Saved runs store it.
@@ -82,9 +81,9 @@ impl Sphere {
     fn log_density(&self, point: &[f64]) -> f64 {
         let size = self.axes.len();
         let offset: Vec<_> = self.axes.iter().map(|it| point[it.axis] - it.centre).collect();
-        let whitening = Array2::from_shape_fn((size, size), |(i, j)| self.whitening[i * size + j]);
+        let round = self.whitening.chunks(size).map(|row| row.iter().zip(&offset).map(|(a, b)| a * b).sum());
         // At the very centre the density is infinite, which says nothing of a top there.
-        let radius = times(&whitening, &offset).iter().map(|y| y * y).sum::<f64>().sqrt().max(0.5);
+        let radius = round.map(|y: f64| y * y).sum::<f64>().sqrt().max(0.5);
         self.radius.log_density(radius) - (size - 1) as f64 * log(radius) + self.log_constant()
     }
 }

@@ -1,18 +1,23 @@
 //! The channels for one top, and the broad channel that keeps looking elsewhere.
 
 use super::landscape::{Landscape, Span};
+use super::poles::Corner;
 use super::profile::{Anchor, Fit, MOST_ANCHORS, Profile};
+use super::ridges::{Misfit, log_of_bell};
 use super::search::Draws;
-use super::{Feature, Zone};
+use super::{Feature, MOST_CURVED, Zone};
 use crate::integral::mixture::{Channel, Line};
 use crate::logarithms::log_sum;
 use libm::{log, log1p};
+use std::cell::Cell;
 
 /// What channels are built from.
 pub(super) struct Builder<'a> {
     pub spans: &'a [Span],
     pub zones: &'a [Zone],
     pub draws: &'a Draws,
+    /// The operations that evaluating landscapes has taken.
+    pub work: &'a Cell<u64>,
 }
 
 /// The channels of a feature, and what its profiles have shown.
@@ -22,8 +27,10 @@ pub(super) struct Built {
     pub log_mass: f64,
     /// Whether the integrand is a product of functions of one variable there.
     pub is_product: bool,
-    /// Whether the feature is one of many on the surface of a sphere.
+    /// Whether the feature is one of many on the surface of a sphere, or in a plane.
     pub is_shell: bool,
+    /// Whether it is a top that one sphere does not fit.
+    pub is_misfit: bool,
     pub cores: Vec<[f64; 2]>,
 }
 
@@ -70,8 +77,15 @@ impl Builder<'_> {
         anchors
     }
 
-    /// The channels of the first feature. The others are tops of the same landscape.
-    pub(super) fn feature(&self, land: Landscape<'_>, features: &[&Feature]) -> Built {
+    /// The channels of the first feature. The others are tops of the same landscape. Ridges get up to `most` channels,
+    /// as far as they matter beside the mass of the landscape's earlier features, whose logarithm is `log_of_kin`.
+    pub(super) fn feature(
+        &self,
+        land: Landscape<'_>,
+        features: &[&Feature],
+        log_of_kin: f64,
+        most: usize,
+    ) -> Built {
         let (feature, dimensions) = (features[0], self.spans.len());
         let base = &feature.singularity.base;
         let along = |axis: usize, x: f64| {
@@ -96,7 +110,11 @@ impl Builder<'_> {
         let is_product = dimensions == 1 || !drawn.chain(others).any(differs);
         let mut log_mass = height + fits.iter().map(|fit| fit.log_mass() - height).sum::<f64>();
         let mut channels = Vec::new();
-        let shell = if is_product || feature.top.is_singular() { None } else { self.shell(land, features) };
+        let shell = if is_product || feature.top.is_singular() {
+            None
+        } else {
+            self.sheet(land, features).or_else(|| self.shell(land, features))
+        };
         let is_shell = shell.is_some();
         if !is_product {
             // A cut through the top is no guide to the rest, so part of each line spreads wider, for passes to adjust.
@@ -117,8 +135,39 @@ impl Builder<'_> {
                 channels.push(Channel { share: 0.0, lines: lines.clone(), sphere: Some(sphere) });
             }
         }
+        let corner = feature.singularity.corner.as_ref().filter(|corner| {
+            let has_sphere =
+                |it: &Channel| corner.poles.iter().all(|(axis, _)| it.sphere_axis(*axis).is_some());
+            !is_product && !channels.iter().any(has_sphere)
+        });
+        let corner = corner.map(|corner| self.corner(corner, lines.clone(), &anchors));
         channels.push(Channel { share: 0.0, lines, sphere: None });
-        Built { channels, log_mass, is_product, is_shell, cores: fits.iter().map(|fit| fit.core).collect() }
+        channels.extend(corner);
+        let is_ordinary = !is_shell && !feature.top.is_singular() && dimensions <= MOST_CURVED;
+        let sphere =
+            channels[0].sphere.as_ref().filter(|sphere| is_ordinary && sphere.axes.len() == dimensions);
+        let misfit = sphere.and_then(|sphere| self.misfit(land, sphere));
+        if let Some(sphere) = sphere.filter(|_| misfit == Some(Misfit::Bent)) {
+            log_mass = log_mass.min(log_of_bell(sphere, feature.top.log));
+            self.follow_ridges(land, &mut channels, log_mass.max(log_of_kin), most);
+        }
+        let cores = fits.iter().map(|fit| fit.core).collect();
+        Built { channels, log_mass, is_product, is_shell, is_misfit: misfit.is_some(), cores }
+    }
+
+    /// The `lines`, with a power law on each axis of a corner, so that their product rises as steeply as the integrand.
+    fn corner(&self, corner: &Corner, mut lines: Vec<Line>, anchors: &[Vec<Anchor>]) -> Channel {
+        let power = (corner.decay / corner.poles.len() as f64).min(1.0) - 1.0;
+        for &(axis, pole) in &corner.poles {
+            let ends = [0.1, 0.9].map(|part| (lines[axis].quantile(part) - pole.at).abs());
+            let (scale, least) = (ends[0].max(ends[1]).max(pole.blur), 16.0 * pole.blur);
+            let log = |x: f64| power * log((x - pole.at).abs() + least) + log_of_spread(x - pole.at, scale);
+            let anchors =
+                [&anchors[axis][..], &[Anchor { at: pole.at, reach: [least; 2], is_pole: true }]].concat();
+            lines[axis] =
+                Profile { log: &log, power: 0.0, range: self.range(axis), anchors: &anchors }.fit().line(100);
+        }
+        Channel { share: 0.0, lines, sphere: None }
     }
 
     /// A channel over the whole box. It is densest on the `hulls`, one interval for each axis, and has some samples on

@@ -44,6 +44,14 @@ impl Top {
         self.poles.iter().any(Option::is_some)
     }
 
+    /// Whether it is level, as where a condition holds.
+    pub(super) fn is_plateau(&self, land: Landscape<'_>) -> bool {
+        self.widths.iter().enumerate().all(|(axis, [below, above])| {
+            let flanks = [-below, *above].map(|width| self.point[axis] + width / 4.0);
+            flanks.map(land.along(&self.point, axis)).iter().all(|log| (log - self.log).abs() < 0.01)
+        })
+    }
+
     /// Whether many floats lie across it.
     pub(super) fn is_resolved(&self, spans: &[Span]) -> bool {
         spans
@@ -55,6 +63,11 @@ impl Top {
     /// The sum of both widths along an axis.
     pub(super) fn breadth(&self, axis: usize) -> f64 {
         (self.widths[axis][0] + self.widths[axis][1]).max(f64::MIN_POSITIVE)
+    }
+
+    /// How far from a place on an axis its far side is.
+    pub(super) fn reach_from(&self, axis: usize, origin: f64) -> f64 {
+        (self.point[axis] - origin).abs() + self.breadth(axis)
     }
 
     /// The logarithm of the volume of the box that the widths span.

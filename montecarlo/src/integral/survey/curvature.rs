@@ -99,6 +99,6 @@ pub(super) fn upper_inverse(upper: &Array2<f64>) -> Array2<f64> {
 }
 
 /// A matrix times a vector, summed in ascending order so that every machine rounds alike.
-pub(in crate::integral) fn times(matrix: &Array2<f64>, vector: &[f64]) -> Vec<f64> {
+pub(super) fn times(matrix: &Array2<f64>, vector: &[f64]) -> Vec<f64> {
     matrix.rows().into_iter().map(|row| row.iter().zip(vector).map(|(a, b)| a * b).sum()).collect()
 }

@@ -1,5 +1,6 @@
 //! The logarithm of an integrand's magnitude, as the host sees it.
 
+use libm::{hypot, log, log1p};
 use std::cell::RefCell;
 
 /// A top ends where its logarithm has fallen by this much: one standard deviation of a bell curve.
@@ -67,6 +68,30 @@ impl Span {
     pub(super) fn special_points(&self) -> impl Iterator<Item = f64> + use<> {
         let zero = (self.limits[0] < 0.0 && 0.0 < self.limits[1]).then_some(0.0);
         self.limits.into_iter().filter(|limit| limit.is_finite()).chain(zero)
+    }
+
+    /// Where plain sampling takes a number in (0, 1): evenly on a finite range, and within a few times `unit` of 0 or the
+    /// limit on another.
+    pub(super) fn plain(&self, u: f64, unit: f64) -> f64 {
+        let [low, high] = self.limits;
+        self.clamp(match (low.is_finite(), high.is_finite()) {
+            (true, true) => low + u * (high - low),
+            (true, false) => low + unit * u / (1.0 - u),
+            (false, true) => high - unit * u / (1.0 - u),
+            (false, false) => unit * 0.25 * (1.0 / (1.0 - u) - 1.0 / u),
+        })
+    }
+
+    /// The logarithm of the density of [`plain`](Self::plain) at `x`.
+    pub(super) fn log_of_plain_density(&self, x: f64, unit: f64) -> f64 {
+        match self.limits.into_iter().find(|limit| limit.is_finite()) {
+            _ if self.length().is_finite() => -log(self.length()),
+            Some(limit) => -log(unit) - 2.0 * log1p((x - limit).abs() / unit),
+            None => {
+                let root = hypot(1.0, 2.0 * x / unit);
+                -log(unit) - log(root) - log1p(root)
+            }
+        }
     }
 
     /// The logarithm of about the largest float of the integrand's type.

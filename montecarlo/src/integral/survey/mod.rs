@@ -3,8 +3,10 @@
 //! Samples cannot report a peak that they never hit, nor tell a strong pole from a weak one. So `search` climbs to the
 //! tops of the integrand, and of each term of a formula, and `poles` and `zones` measure how it behaves at poles and toward
 //! infinity. If even sampling would hit every top often, VEGAS starts from an even grid. Otherwise `plan` gives it a
-//! mixture with channels for the tops. The survey depends on neither the seed nor the device.
+//! mixture with channels for the tops. `census` measures what the samples will miss of tops that are too many
+//! for that. The survey depends on neither the seed nor the device.
 
+mod census;
 mod channels;
 mod climb;
 mod curvature;
@@ -12,11 +14,12 @@ mod landscape;
 mod plan;
 mod poles;
 mod profile;
+mod ridges;
 mod search;
 mod spheres;
 mod zones;
 
-pub(super) use curvature::{MOST_CURVED, times};
+pub(super) use curvature::MOST_CURVED;
 pub(super) use landscape::Span;
 pub(super) use zones::Zone;
 
@@ -31,10 +34,13 @@ use search::{Draws, Probe, Tops};
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
-/// No new climb starts after this many operations, which take a few seconds.
+/// Each stage of a survey has a share of this many operations, which take a few seconds.
 const MOST_WORK: u64 = 200_000_000;
 
-/// Of traced code, so many powers and products of them are searched.
+/// So many crowds get a census.
+const MOST_CROWDS: usize = 4;
+
+/// Of traced code, so many powers and products of them are searched, and as many comparisons.
 const MOST_POWERS: usize = 256;
 
 /// The logarithm of an integrand's magnitude at a point, and the operations that it took.
@@ -75,6 +81,15 @@ struct Feature {
     log_mass: f64,
 }
 
+/// What the climbs have found.
+struct Findings {
+    /// In descending order of mass.
+    features: Vec<Feature>,
+    zones: Vec<Zone>,
+    /// The sources with many more tops than were found. Landmarks are numbered after the whole integrand.
+    crowds: BTreeSet<usize>,
+}
+
 impl Survey {
     /// Of a formula, whose terms are searched one by one. `adapts` says whether the method is VEGAS.
     pub(super) fn of_formula(spans: &[Span], formula: &Magnitude, adapts: bool) -> Result<Self> {
@@ -91,7 +106,7 @@ impl Survey {
         Ok(survey)
     }
 
-    /// Of traced code. It is 0 wherever it underflows, so the logarithms of its powers show the way to its peaks.
+    /// Of traced code. It is 0 wherever it underflows, so the logarithms of its powers and the margins of its comparisons show the way to its peaks.
     pub(super) fn of_code(spans: &[Span], code: Code<'_>, adapts: bool) -> Result<Self> {
         let surveyor = Surveyor::new(spans, false);
         let whole: Log<'_> = Box::new(|point| {
@@ -107,12 +122,25 @@ impl Survey {
             })
         };
         let values = code(&surveyor.draws.plain_point(spans)).0;
+        let (margins, powers): (Vec<_>, Vec<_>) =
+            (0..values.len() / 2).partition(|power| values[2 * power + 1] == 0.0);
         let (exponentials, others): (Vec<_>, Vec<_>) =
-            (0..values.len() / 2).partition(|power| values[2 * power] as f32 == std::f32::consts::E);
+            powers.into_iter().partition(|power| values[2 * power] as f32 == std::f32::consts::E);
+        // The side of a comparison on which a plain point is not.
+        let far_side = |&margin: &usize| -> Log<'_> {
+            let sign = values[2 * margin].signum();
+            Box::new(move |point| {
+                let (values, work) = code(point);
+                let margin = sign * values.get(2 * margin).unwrap_or(&f64::NAN);
+                (if margin < 0.0 { 0.0 } else { Magnitude::switched_off(margin + f64::MIN_POSITIVE) }, work)
+            })
+        };
         // A peak may be one exponential, a product of one for each axis, a product of all, or another power.
         let sizes = BTreeSet::from([1, spans.len(), exponentials.len().max(1)]).into_iter().rev();
         let groups = sizes.flat_map(|size| exponentials.chunks_exact(size)).chain(others.chunks(1));
-        surveyor.survey(&whole, &[], &groups.take(MOST_POWERS).map(sum_of).collect::<Vec<_>>(), adapts)
+        let landmarks =
+            groups.take(MOST_POWERS).map(sum_of).chain(margins.iter().take(MOST_POWERS).map(far_side));
+        surveyor.survey(&whole, &[], &landmarks.collect::<Vec<_>>(), adapts)
     }
 }
 
@@ -153,6 +181,13 @@ impl<'a> Surveyor<'a> {
         points.map(|point| ((land.raw)(&point), point)).map(|(log, point)| (point, log)).collect()
     }
 
+    /// No climb but the first starts once the work has reached `until`.
+    fn search(&self, tops: &mut Tops, land: Landscape<'_>, probes: &[Probe], starts: usize, until: u64) {
+        tops.search(land, probes, starts, &|| self.work.get() < until);
+        let until = until.min(self.work.get() + MOST_WORK / 16);
+        tops.complete(land, &self.draws, &|| self.work.get() < until);
+    }
+
     fn survey(
         &self,
         whole: &Log<'_>,
@@ -167,23 +202,37 @@ impl<'a> Surveyor<'a> {
             probes.extend(self.scatter(land, 1 << 17));
         }
         let terms: Vec<_> = terms.iter().map(|term| self.counted(term)).collect();
-        let (features, zones) = self.features(land, &terms, landmarks, &probes)?;
+        let Findings { features, zones, mut crowds } = self.features(land, &terms, landmarks, &probes)?;
         let plain: Vec<_> = probes.into_iter().step_by(2).collect();
         let planner = plan::Planner {
             whole: land,
             features: &features,
             terms: terms.len(),
-            zones: &zones,
-            draws: &self.draws,
+            builder: channels::Builder {
+                spans: self.spans,
+                zones: &zones,
+                draws: &self.draws,
+                work: &self.work,
+            },
         };
-        let survey = match adapts {
+        let mut survey = match adapts {
             true if planner.suits_even_grid(&plain) => Survey::default(),
             // A term may be large where another cancels it.
             true => {
-                planner.mixture(&|source, point| terms.get(source).map_or(f64::INFINITY, |term| term(point)))
+                let (survey, bent) = planner
+                    .mixture(&|source, point| terms.get(source).map_or(f64::INFINITY, |term| term(point)));
+                crowds.extend(bent);
+                survey
             }
             false => Survey { mixture: None, witnesses: planner.plain_witnesses() },
         };
+        for source in crowds.into_iter().take(MOST_CROWDS) {
+            let crowd = |point: &[f64]| match source.checked_sub(terms.len() + 1) {
+                Some(landmark) => self.counted(&landmarks[landmark])(point),
+                None => terms.get(source).map_or_else(|| whole(point), |term| term(point)),
+            };
+            survey.witnesses.extend(planner.census(survey.mixture.as_ref(), &crowd));
+        }
         // The kernel of a mixture takes NaN for 0 outside its cores. That is meant for overflow, which a formula's
         // logarithm does not suffer.
         let is_undefined = |(point, log): &Probe| {
@@ -202,22 +251,23 @@ impl<'a> Surveyor<'a> {
         }
     }
 
-    /// The features in descending order of mass, and the zones.
     fn features(
         &self,
         whole: Landscape<'_>,
         terms: &[impl Fn(&[f64]) -> f64],
         landmarks: &[Log<'_>],
         probes: &[Probe],
-    ) -> Result<(Vec<Feature>, Vec<Zone>)> {
-        let tops_of = |part: Landscape<'_>, starts: usize| {
-            let mut tops = Tops::default();
+    ) -> Result<Findings> {
+        // Each part has its share of the work, and at least one climb.
+        let tops_of = |part: Landscape<'_>, starts: usize, parts: usize| {
+            let (mut tops, until) = (Tops::default(), self.work.get() + MOST_WORK / parts.max(4) as u64);
             let probes = self.scatter(part, if self.may_go_on() { 64 } else { 4 });
-            tops.search(part, &probes, starts, &|| self.may_go_on());
+            self.search(&mut tops, part, &probes, starts, until);
             tops
         };
         let mut own = Tops::default();
-        let mut all: Vec<_> = terms.iter().map(|term| tops_of(self.landscape(term), 48)).collect();
+        let mut all: Vec<_> =
+            terms.iter().map(|term| tops_of(self.landscape(term), 48, terms.len())).collect();
         for tops in &mut all {
             // Where terms cancel, only the whole can say what is left.
             let is_cancelled = |top: &Top| {
@@ -225,21 +275,24 @@ impl<'a> Surveyor<'a> {
             };
             tops.found.retain(|top| !is_cancelled(top));
         }
-        for landmark in landmarks.iter().take_while(|_| self.work.get() < 2 * MOST_WORK) {
-            let landmark = self.counted(landmark);
-            tops_of(self.landscape(&landmark), 8)
-                .found
-                .iter()
-                .take(8)
-                .for_each(|top| _ = own.climb(whole, &top.point));
+        let mut crowds = BTreeSet::new();
+        for (number, landmark) in
+            landmarks.iter().enumerate().take_while(|_| self.work.get() < 16 * MOST_WORK)
+        {
+            let tops = tops_of(self.landscape(&self.counted(landmark)), 32, landmarks.len());
+            let starts = tops.found.iter().take(if tops.is_crowded { 8 } else { usize::MAX });
+            starts.for_each(|top| _ = own.climb(whole, &top.point));
+            crowds.extend(tops.is_crowded.then_some(terms.len() + 1 + number));
         }
         let starts = if self.is_formula && self.spans.len() > 1 { 128 } else { 1024 };
-        own.search(whole, probes, starts, &|| self.may_go_on());
+        self.search(&mut own, whole, probes, starts, MOST_WORK.max(self.work.get() + MOST_WORK / 8));
         own.found.retain(|top| !top.runs_away(self.spans));
         all.push(own);
 
         let (mut features, mut found) = (Vec::new(), Vec::new());
         for (source, tops) in all.into_iter().enumerate() {
+            // The sizes of the samples tell what they miss of a pole.
+            crowds.extend((tops.is_crowded && !tops.found.iter().any(Top::is_singular)).then_some(source));
             for top in tops.found {
                 let singularity = Singularity::of(whole, &top, &mut found)?;
                 features.push(Feature::new(whole, top, singularity, source, tops.is_crowded));
@@ -262,7 +315,7 @@ impl<'a> Surveyor<'a> {
                 found.extend(zones::tail_zone(whole, base, &tops, axis, side)?);
             }
         }
-        Ok((features, zones::merged(found)))
+        Ok(Findings { features, zones: zones::merged(found), crowds })
     }
 }
 

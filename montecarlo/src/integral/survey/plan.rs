@@ -1,5 +1,6 @@
 //! From the features of an integrand to a way of sampling it.
 
+use super::census;
 use super::channels::{Builder, Built};
 use super::landscape::{Landscape, Span};
 use super::search::{Draws, Probe};
@@ -15,23 +16,21 @@ const NEGLIGIBLE: f64 = -36.0;
 /// Of a crowd of tops, so many get channels. The broad channel has to find the rest.
 const MOST_OF_CROWD: usize = 6;
 
+/// A mixture with so many channels gets no more along ridges.
+const MOST_FOR_RIDGES: usize = 64;
+
 pub(super) struct Planner<'a> {
     pub whole: Landscape<'a>,
     /// In descending order of mass.
     pub features: &'a [Feature],
     /// The number of terms, which is the source of the whole integrand's features.
     pub terms: usize,
-    pub zones: &'a [Zone],
-    pub draws: &'a Draws,
+    pub builder: Builder<'a>,
 }
 
-/// The logarithm of the density of plain sampling on one axis.
-fn log_of_plain_density(span: &Span, x: f64) -> f64 {
-    match span.limits.into_iter().find(|limit| limit.is_finite()) {
-        _ if span.length().is_finite() => -log(span.length()),
-        Some(limit) => -2.0 * libm::log1p((x - limit).abs()),
-        None => -2.0 * libm::log1p(2.0 * x.abs()),
-    }
+/// The logarithm of the density of plain sampling.
+fn log_of_plain_density(spans: &[Span], point: &[f64]) -> f64 {
+    spans.iter().zip(point).map(|(span, &x)| span.log_of_plain_density(x, 1.0)).sum()
 }
 
 /// What the rounding of a formula whose terms cancel may add to its integral, from plain samples.
@@ -46,7 +45,7 @@ pub(super) fn cancellation(spans: &[Span], zones: &[Zone], formula: &Magnitude) 
             .all(|([low, high], x)| low <= x && x <= high)
     };
     let errors = (0..POINTS).map(|_| draws.plain_point(spans)).filter(is_sampled).filter_map(|point| {
-        let density: f64 = spans.iter().zip(&point).map(|(span, &x)| log_of_plain_density(span, x)).sum();
+        let density = log_of_plain_density(spans, &point);
         Some((formula.cancelled(&point)? * exp(-density) / POINTS as f64, point))
     });
     let errors: Vec<_> = errors.collect();
@@ -71,16 +70,14 @@ impl Planner<'_> {
         let is_learnable =
             |it: &Feature| it.top.log - mean < log(1e5) && parts(it).iter().all(|part| *part >= 0.01);
         spans.iter().all(|span| span.length().is_finite())
-            && self.zones.is_empty()
+            && self.builder.zones.is_empty()
             && !self.features.iter().any(|feature| feature.top.is_singular())
             && (self.features.iter().all(is_mild) || matches!(self.features, [only] if is_learnable(only)))
     }
 
     /// The witnesses for sampling that does not adapt.
     pub(super) fn plain_witnesses(&self) -> Vec<Witness> {
-        let density = |point: &[f64]| {
-            self.whole.spans.iter().zip(point).map(|(span, &x)| log_of_plain_density(span, x)).sum()
-        };
+        let density = |point: &[f64]| log_of_plain_density(self.whole.spans, point);
         let features = self.features.iter().filter(|feature| !feature.top.is_singular());
         features.map(|feature| self.witness(feature, density(&feature.top.point))).collect()
     }
@@ -112,9 +109,10 @@ impl Planner<'_> {
     }
 
     /// `term` gives the logarithm of a term by its number, and infinity for the whole integrand's.
-    pub(super) fn mixture(&self, term: &dyn Fn(usize, &[f64]) -> f64) -> Survey {
+    /// It also gives the sources whose tops no single channel fits.
+    pub(super) fn mixture(&self, term: &dyn Fn(usize, &[f64]) -> f64) -> (Survey, Vec<usize>) {
         let (spans, features) = (self.whole.spans, self.features.iter().collect::<Vec<_>>());
-        let builder = Builder { spans, zones: self.zones, draws: self.draws };
+        let builder = &self.builder;
         let most_channels = (256 / spans.len()).clamp(12, 128);
         let (mut built, mut channels) = (Vec::<(&Feature, Built)>::new(), Vec::new());
         let (mut left, mut log_mass) = (Vec::new(), f64::NEG_INFINITY);
@@ -141,7 +139,9 @@ impl Planner<'_> {
                 self.features.iter().filter(|it| it.source == feature.source).collect();
             let place = same_source.iter().position(|it| std::ptr::eq(*it, feature));
             same_source.rotate_left(place.unwrap_or(0));
-            let it = builder.feature(Landscape { raw: &raw, ..self.whole }, &same_source);
+            let log_of_kin = log_sum(kin.iter().map(|(_, it)| it.log_mass));
+            let room = most_channels.min(MOST_FOR_RIDGES).saturating_sub(channels.len());
+            let it = builder.feature(Landscape { raw: &raw, ..self.whole }, &same_source, log_of_kin, room);
             log_mass = log_sum([log_mass, it.log_mass]);
             channels.extend(it.channels.iter().cloned());
             built.push((feature, it));
@@ -169,12 +169,29 @@ impl Planner<'_> {
             built.iter().fold(log_mass, |most, (feature, _)| most.max(self.log_mass(feature) - 200.0));
         let mixture = Mixture {
             channels,
-            zones: self.zones.to_vec(),
+            zones: self.builder.zones.to_vec(),
             cores: (0..spans.len()).map(|axis| core(&built, &left, axis, &spans[axis])).collect(),
-            has_poles: !self.zones.is_empty() || features.iter().any(|feature| feature.top.is_singular()),
+            has_poles: !self.builder.zones.is_empty()
+                || features.iter().any(|feature| feature.top.is_singular()),
             exponent: if log_mass.is_finite() { (log_mass / log(2.0)).clamp(-1e5, 1e5) as i32 } else { 0 },
         };
-        Survey { mixture: Some(mixture), witnesses }
+        let bent = built.iter().filter(|(_, it)| it.is_misfit).map(|(feature, _)| feature.source);
+        (Survey { mixture: Some(mixture), witnesses }, bent.collect())
+    }
+
+    /// What samples from a mixture, or else even ones, will miss of a crowd.
+    pub(super) fn census(&self, mixture: Option<&Mixture>, crowd: &dyn Fn(&[f64]) -> f64) -> Vec<Witness> {
+        let places = self.builder.census(Landscape { raw: crowd, ..self.whole }, |axis, origin| {
+            let tops = self.features.iter().take(MOST_OF_CROWD).map(|it| it.top.reach_from(axis, origin));
+            let spheres = mixture.iter().flat_map(|it| &it.channels).filter_map(|it| it.sphere_axis(axis));
+            tops.chain(spheres.map(|it| (it.centre - origin).abs())).reduce(f64::max).unwrap_or(1.0)
+        });
+        let density = |point: &[f64]| match mixture {
+            // Passes may leave a channel a tenth of its share.
+            Some(mixture) => mixture::log_density(&mixture.channels, point) - log(10.0),
+            None => log_of_plain_density(self.whole.spans, point),
+        };
+        census::witnesses(places, |point| [self.builder.zoned(self.whole, point), density(point)])
     }
 
     /// Whether a feature needs no channel beside those that are built, whose mass is given.

@@ -101,13 +101,62 @@ pub(super) struct Singularity {
     pub joint: Vec<usize>,
     /// Whether the integrand is infinite on a surface that follows no axis, as in `abs(x - y)^-0.5`.
     pub is_slanted: bool,
+    pub corner: Option<Corner>,
+}
+
+/// A point at which the poles of several axes meet.
+#[derive(Debug, Clone)]
+pub(super) struct Corner {
+    /// Each with its axis.
+    pub poles: Vec<(usize, Pole)>,
+    /// The decay in a cone that points at the corner.
+    pub decay: f64,
+}
+
+impl Corner {
+    /// Measures the decay on the straight way from `base`, and refuses a corner that is too strong.
+    fn of(land: Landscape<'_>, top: &Top, base: &[f64], axes: &[usize]) -> Result<Option<Self>> {
+        let poles: Vec<_> = axes.iter().map(|&axis| (axis, pole_on(land, top, axis))).collect();
+        let blurs = if land.spans[0].is_double() { 65_536.0 } else { 64.0 };
+        let parts = poles.iter().map(|(axis, pole)| blurs * pole.blur / (base[*axis] - pole.at).abs());
+        let shell = |part: f64| {
+            let mut point = base.to_vec();
+            poles.iter().for_each(|&(axis, pole)| point[axis] = pole.at + part * (base[axis] - pole.at));
+            let height = Some(land.at(&point)).filter(|height| is_something(*height));
+            height.unwrap_or(f64::NAN) + (axes.len() as f64 - 1.0) * libm::log(part)
+        };
+        let near = parts.fold(0.0, f64::max);
+        let law = PowerLaw::from(&shell, near, 16.0);
+        match law.decay.is_finite() && near < 1e-5 && axes.len() > 1 {
+            true if law.diverges() => {
+                let (variable, pole) = poles[poles.len() - 1];
+                Err(Error::Diverges { variable, at: pole.at })
+            }
+            is_measured => Ok(is_measured.then_some(Self { poles, decay: law.decay })),
+        }
+    }
+}
+
+/// The pole of a top along an axis. Where the climb has met none, it is where the top is, or at 0 or a limit beside it.
+fn pole_on(land: Landscape<'_>, top: &Top, axis: usize) -> Pole {
+    top.poles[axis].unwrap_or_else(|| {
+        let (span, x) = (&land.spans[axis], top.point[axis]);
+        let at = span.special_points().find(|at| (x - at).abs() <= 64.0 * span.resolution(*at)).unwrap_or(x);
+        let sides = [0, 1].map(|side| span.room(at, side) > 1e-3 * span.ordinary(at));
+        Pole { at, blur: span.resolution(at), sides }
+    })
 }
 
 impl Singularity {
+    /// Of an ordinary top.
+    pub(super) fn none_at(point: &[f64]) -> Self {
+        Self { base: point.to_vec(), walls: vec![None; point.len()], ..Self::default() }
+    }
+
     /// Examines a top of the whole integrand, or of one of its terms. `zones` gains those of its poles.
     pub(super) fn of(whole: Landscape<'_>, top: &Top, zones: &mut Vec<Zone>) -> Result<Self> {
         let dimensions = top.point.len();
-        let mut it = Self { base: top.point.clone(), walls: vec![None; dimensions], ..Self::default() };
+        let mut it = Self::none_at(&top.point);
         let mut singular = Vec::new();
         if top.is_singular() {
             singular = singular_axes(whole, top);
@@ -128,6 +177,7 @@ impl Singularity {
                 }
             }
         }
+        it.corner = Corner::of(whole, top, &it.base, &singular)?;
         singular.retain(|&axis| it.walls[axis].is_none());
         for &axis in &singular {
             let mut point = displaced(whole, top, &(0..dimensions).collect::<Vec<_>>());
@@ -229,13 +279,10 @@ fn wall_zones(land: Landscape<'_>, top: &Top, pole: Pole, axis: usize, points: [
 fn joint_zone(land: Landscape<'_>, top: &Top, it: &Singularity, axes: &[usize]) -> Result<Option<Zone>> {
     let mut point = it.base.clone();
     axes.iter().for_each(|&axis| point[axis] = top.poles[axis].map_or(top.point[axis], |pole| pole.at));
-    let pole_on = |axis: usize| {
-        let (at, span) = (point[axis], &land.spans[axis]);
-        let sides = [0, 1].map(|side| span.room(at, side) > 1e-3 * span.ordinary(at));
-        (axis, top.poles[axis].unwrap_or(Pole { at, blur: span.resolution(at), sides }))
-    };
-    let Some((axis, pole)) =
-        axes.iter().map(|&axis| pole_on(axis)).max_by(|a, b| a.1.blur.total_cmp(&b.1.blur))
+    let Some((axis, pole)) = axes
+        .iter()
+        .map(|&axis| (axis, pole_on(land, top, axis)))
+        .max_by(|a, b| a.1.blur.total_cmp(&b.1.blur))
     else {
         return Ok(None);
     };

@@ -53,8 +53,9 @@ impl Profile<'_> {
     pub(super) fn fit(&self) -> Fit {
         let mut places: Vec<_> = self.anchors.iter().map(|anchor| anchor.at).collect();
         places.sort_by(f64::total_cmp);
-        let mut edges: Vec<_> =
-            places.windows(2).map(|pair| pair[0].midpoint(pair[1])).chain(self.range).collect();
+        // Halfway between two peaks of a comb may be a third.
+        let between = places.windows(2).map(|pair| pair[0] + 0.481_211_825 * (pair[1] - pair[0]));
+        let mut edges: Vec<_> = between.chain(self.range).collect();
         edges.extend(self.anchors.iter().flat_map(|it| [it.at - it.reach[0], it.at, it.at + it.reach[1]]));
         edges.retain(|edge| (self.range[0]..=self.range[1]).contains(edge));
         edges.sort_by(f64::total_cmp);

@@ -5,11 +5,13 @@ use super::landscape::{Landscape, Span, is_something};
 use astragal_gpu_runtime::Seed;
 use astragal_rng::{HostStream, Random};
 
-/// A landscape with more tops than this is *crowded*: it has a ridge, or it is periodic. In one dimension, where climbs and
-/// channels are cheap, the number is eight times as large.
-const MOST_TOPS: usize = 48;
+/// A landscape with more tops than this is *crowded*: it has a ridge, or it is periodic. In one dimension, climbs and
+/// channels are cheap.
+fn most_tops(land: Landscape<'_>) -> usize {
+    if land.spans.len() == 1 { 384 } else { 48 }
+}
 
-/// The search ends after so many climbs in a row to tops that are known.
+/// The search ends after so many climbs in a row to known tops, for each top.
 const MOST_REPEATS: usize = 8;
 
 /// Random draws that depend on neither the problem nor the seed, so that a problem has one survey.
@@ -29,19 +31,9 @@ impl Draws {
         self.0.uniform_open::<f64>().inverse_normal().get()
     }
 
-    /// A point as plain sampling takes it: even on a finite range, and within a few units of 0 or the limit on another.
+    /// A point as plain sampling takes it.
     pub(super) fn plain_point(&self, spans: &[Span]) -> Vec<f64> {
-        spans.iter().map(|span| self.plain(span)).collect()
-    }
-
-    fn plain(&self, span: &Span) -> f64 {
-        let (u, [low, high]) = (self.unit(), span.limits);
-        span.clamp(match (low.is_finite(), high.is_finite()) {
-            (true, true) => low + u * (high - low),
-            (true, false) => low + u / (1.0 - u),
-            (false, true) => high - u / (1.0 - u),
-            (false, false) => 0.25 * (1.0 / (1.0 - u) - 1.0 / u),
-        })
+        spans.iter().map(|span| span.plain(self.unit(), 1.0)).collect()
     }
 
     /// A point at distances of any size from 0 or from limits. Half of them have one size on all axes.
@@ -53,7 +45,10 @@ impl Draws {
             let from = specials[(self.unit() * specials.len() as f64) as usize];
             let offset = common.unwrap_or_else(size) * self.normal();
             let is_inside = |x: &f64| span.ends[0] < *x && *x < span.ends[1];
-            [from + offset, from - offset].into_iter().find(is_inside).unwrap_or_else(|| self.plain(span))
+            [from + offset, from - offset]
+                .into_iter()
+                .find(is_inside)
+                .unwrap_or_else(|| span.plain(self.unit(), 1.0))
         };
         spans.iter().map(coordinate).collect()
     }
@@ -68,6 +63,8 @@ pub(super) struct Tops {
     pub found: Vec<Top>,
     /// Whether there seem to be many more.
     pub is_crowded: bool,
+    /// With those that were spared.
+    climbs: usize,
 }
 
 impl Tops {
@@ -92,20 +89,47 @@ impl Tops {
             let is_skipped = repeats >= MOST_REPEATS && number < most_starts / 8;
             // A top in a corner may be the end of a ridge, to which all ways lead uphill.
             let is_forced = (most_starts / 8..most_starts / 8 + 3).contains(&number);
-            if is_forced
-                || !(is_skipped || self.nearest(start).into_iter().any(|top| top.is_uphill_from(land, start)))
-            {
+            if is_forced || !(is_skipped || self.is_on_known_flank(land, start)) {
                 repeats = if self.climb(land, start) { 0 } else { repeats + 1 };
             }
         }
     }
 
+    /// Where there are several tops, climbs from new points until all seem to be known.
+    pub(super) fn complete(&mut self, land: Landscape<'_>, draws: &Draws, may_go_on: &dyn Fn() -> bool) {
+        // All ways lead uphill to any point of a level band, so flanks are passed over only once a climb finds nothing new.
+        let (mut repeats, mut is_forced) = (0, self.found.iter().any(|top| top.is_plateau(land)));
+        for tried in 0.. {
+            let is_done = !is_forced && (self.found.len() < 3 || repeats >= MOST_REPEATS * self.found.len());
+            if is_done || self.is_crowded {
+                break;
+            } else if tried == 12 * most_tops(land) || !may_go_on() {
+                self.is_crowded = self.found.len() >= MOST_REPEATS && repeats < self.found.len();
+                break;
+            }
+            let start = draws.plain_point(land.spans);
+            let is_known = !is_forced && self.is_on_known_flank(land, &start);
+            self.climbs += usize::from(is_known);
+            let is_new = !is_known && land.at(&start) > f64::NEG_INFINITY && self.climb(land, &start);
+            repeats = if is_new { 0 } else { repeats + 1 };
+            is_forced = is_new || (repeats == 1 && self.found.len() >= 3);
+        }
+    }
+
+    fn is_on_known_flank(&self, land: Landscape<'_>, point: &[f64]) -> bool {
+        self.nearest(point).into_iter().any(|top| top.is_uphill_from(land, point))
+    }
+
     /// Whether the climb ends on a new top.
     pub(super) fn climb(&mut self, land: Landscape<'_>, start: &[f64]) -> bool {
         let is_new = |top: &Top| !self.found.iter().any(|known| known.coincides_with(top));
-        let Some(top) = Top::above(land, start).filter(is_new) else { return false };
+        let top = Top::above(land, start).filter(is_new);
+        self.climbs += 1;
+        let Some(top) = top else { return false };
         self.found.push(top);
-        self.is_crowded = self.found.len() >= MOST_TOPS * if start.len() == 1 { 8 } else { 1 };
+        // If most climbs end on known tops, the few that are left are worth finding.
+        self.is_crowded =
+            self.found.len() >= most_tops(land) * if self.climbs > 2 * self.found.len() { 2 } else { 1 };
         true
     }
 
@@ -117,7 +141,9 @@ impl Tops {
                 .sum()
         };
         let mut tops: Vec<_> = self.found.iter().map(|top| (distance(top), top)).collect();
-        tops.sort_by(|a, b| a.0.total_cmp(&b.0));
+        if tops.len() > 3 {
+            tops.select_nth_unstable_by(3, |a, b| a.0.total_cmp(&b.0));
+        }
         tops.into_iter().take(3).map(|(_, top)| top).collect()
     }
 }

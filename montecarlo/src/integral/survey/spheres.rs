@@ -2,6 +2,7 @@
 
 use super::Feature;
 use super::channels::{Builder, log_of_spread};
+use super::climb::Top;
 use super::curvature::{Curvature, solve_positive, times, upper_inverse};
 use super::landscape::{Landscape, direction};
 use super::profile::{Anchor, Profile};
@@ -67,6 +68,40 @@ impl Builder<'_> {
         let anchors = [0.0, radius].map(|at| Anchor { at, reach: [thickness; 2], is_pole: false });
         (radii.iter().all(|it| (it - radius).abs() < thickness) && thickness < radius)
             .then(|| self.profiled(land, &centre, axes.collect(), Array2::eye(size), &anchors))
+    }
+
+    /// A sphere that is flattened to the plane in which all these plateaus lie, if there is one, and the logarithm of a
+    /// rough integral.
+    pub(super) fn sheet(&self, land: Landscape<'_>, features: &[&Feature]) -> Option<(Sphere, f64)> {
+        let (size, count) = (self.spans.len(), features.len() as f64);
+        let tops = Some(features.iter().map(|it| &it.top)).filter(|_| features.len() > 2 * size + 2)?;
+        let mean = |value: &dyn Fn(&Top) -> f64| tops.clone().map(value).sum::<f64>() / count;
+        let centre: Vec<_> = (0..size).map(|axis| mean(&|top| top.point[axis])).collect();
+        // Gram and Schmidt's method factors the covariance without squaring the sheet's thinness. The last rows stand for
+        // the widths of the tops.
+        let (mut shaping, mut basis) = (Array2::zeros((size, size)), vec![Vec::new(); size]);
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        let mut is_flat = false;
+        for axis in (0..size).rev() {
+            let width = mean(&|top| top.breadth(axis)) / 2.0;
+            let offsets = tops.clone().map(|top| (top.point[axis] - centre[axis]) / count.sqrt());
+            let widths = (0..size).map(|other| if other == axis { width / 2.0 } else { 0.0 });
+            let mut column: Vec<_> = offsets.chain(widths).collect();
+            let spread = dot(&column, &column).sqrt();
+            for later in axis + 1..size {
+                let part = dot(&column, &basis[later]);
+                column.iter_mut().zip(&basis[later]).for_each(|(x, unit)| *x -= part * unit);
+                shaping[[axis, later]] = part;
+            }
+            let thickness = dot(&column, &column).sqrt();
+            is_flat |= thickness < (2.0 * width).min(spread / 8.0);
+            (shaping[[axis, axis]], basis[axis]) =
+                (thickness, column.iter().map(|x| x / thickness).collect());
+        }
+        let axes = centre.iter().enumerate().map(|(axis, &centre)| SphereAxis { axis, centre, fold: 0.0 });
+        let anchor = Anchor { at: 0.0, reach: [0.0, 1.0], is_pole: false };
+        (is_flat && size <= super::MOST_CURVED && features[0].top.is_plateau(land))
+            .then(|| self.profiled(land, &centre, axes.collect(), upper_inverse(&shaping), &[anchor]))
     }
 
     /// Fits the radius to the integrand along rays. The axes that are not the sphere's are at `base`.

@@ -10,8 +10,12 @@ use super::profile::Anchor;
 use crate::{Error, Result};
 use libm::{exp, log};
 
-/// An integral whose shells decay more slowly than this power of the distance is taken to diverge.
+/// An integral whose shells decay more slowly than this power of the distance is taken to diverge,
+/// unless they follow a pure power.
 pub(super) const LEAST_DECAY: f64 = 0.004;
+
+/// The least decay of a pure power that is told from 0.
+const LEAST_PURE_DECAY: f64 = 1e-5;
 
 /// An interval on one axis, and what happens to samples in it.
 #[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -53,7 +57,7 @@ impl Zone {
 
     /// A zone whose far end is 256 times as far, or as near, as samples can be trusted to go.
     fn of_doubt(axis: usize, interval: [f64; 2], decay: f64) -> Self {
-        let beyond = exp(-decay.max(LEAST_DECAY) * log(256.0));
+        let beyond = exp(-decay.max(LEAST_PURE_DECAY) * log(256.0));
         Self { axis, interval, edge: None, log_factor: 0.0, doubt: beyond / (1.0 - beyond), is_last: false }
     }
 
@@ -157,13 +161,14 @@ impl PowerLaw {
     }
 
     pub(super) fn diverges(&self) -> bool {
-        self.decay < LEAST_DECAY || (self.decay < 0.05 && self.slowing() > 0.9)
+        let least = if self.slowing().abs() < 1e-3 { LEAST_PURE_DECAY } else { LEAST_DECAY };
+        self.decay < least || (self.decay < 0.05 && self.slowing() > 0.9)
     }
 
     /// A zone as long as `distance`, whose samples make up all that lies beyond the `edge`.
     fn cap(&self, axis: usize, interval: [f64; 2], edge: f64, rounding: f64) -> Zone {
         let slowing = self.slowing().clamp(-1.0, 0.9);
-        let decay = (self.decay + self.drift / 2.0).max(LEAST_DECAY) * (1.0 - slowing);
+        let decay = (self.decay + self.drift / 2.0).max(LEAST_PURE_DECAY) * (1.0 - slowing);
         Zone {
             axis,
             interval,
