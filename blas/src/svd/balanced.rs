@@ -1,35 +1,59 @@
-//! Rank and least squares that do not depend on the units of the columns.
+//! Rank and least squares that do not depend on the units of the columns or rows.
 //!
 //! Rounding changes each entry by a share of its own size, so a column that is small beside the others is known as
 //! well as they are. Singular values show that only once all columns have about one length (van der Sluis 1969).
 
 use super::factors::{Factors, columns};
-use crate::{Layout, Matrix, MatrixView, Real, Result, gemm, matmul};
-use ndarray::{Axis, concatenate};
+use super::graded::Span;
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result, gemm, matmul};
+use ndarray::{Array1, Axis, concatenate};
 
 /// Columns that are independent by no more than so many epsilons count as dependent. It allows for a file of 15 digits.
 const DATA_ROUNDING: usize = 64;
 
-/// The decomposition of `A D`, where the diagonal `D` holds powers of two that balance the columns.
+/// Scaling by powers of two that lie within this factor of each other gains nothing.
+const HARMLESS_SPREAD: f64 = 16.0;
+
+/// What is brought to one size.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Scaling {
+    Columns,
+    Rows,
+    /// The rows and then the columns, as a covariance matrix in mixed units needs.
+    Both,
+}
+
+/// The decomposition of `R A C`, where the diagonals `R` and `C` hold powers of two.
 #[derive(Debug)]
 pub(super) struct Balanced<T: Real> {
-    /// Whether `A` is the transpose of the caller's matrix, so that the caller's rows are balanced.
-    is_transposed: bool,
-    scales: Vec<T>,
+    row_scales: Option<Vec<T>>,
+    column_scales: Option<Vec<T>>,
     factors: Factors<T>,
     pub rank: usize,
 }
 
 impl<T: Real> Balanced<T> {
-    pub(super) fn new(matrix: MatrixView<'_, T>, is_transposed: bool) -> Result<Self> {
-        let matrix = if is_transposed { matrix.t() } else { matrix };
-        let scales = matrix.t().row_scales()?;
-        let scaled = matrix.t().gather(None, Some(&scales))?.transposed();
+    /// It is `None` if scaling both ways comes to the same as scaling the rows.
+    pub(super) fn new(matrix: MatrixView<'_, T>, scaling: Scaling) -> Result<Option<Self>> {
+        let row_scales = (scaling != Scaling::Columns).then(|| matrix.row_scales()).transpose()?;
+        let mut scaled = matrix.gather(None, row_scales.as_deref())?;
+        let column_scales = (scaling != Scaling::Rows).then(|| scaled.t().row_scales()).transpose()?;
+        if let Some(scales) = &column_scales {
+            if scaling == Scaling::Both && scales.iter().all(|scale| scale.wide() <= HARMLESS_SPREAD) {
+                return Ok(None);
+            }
+            scaled = scaled.t().gather(None, Some(scales))?.transposed();
+        }
+        // Rounding is judged along what has been scaled last.
+        let scaled = if scaling == Scaling::Rows { scaled.transposed() } else { scaled };
         let factors = Factors::new(scaled.view())?;
         let rank = factors.count_above(factors.noise());
-        let mut balanced = Self { is_transposed, scales, factors, rank };
+        let mut balanced = Self { row_scales, column_scales, factors, rank };
         balanced.look_below_noise(&scaled)?;
-        Ok(balanced)
+        if scaling == Scaling::Rows {
+            balanced.factors = balanced.factors.transposed();
+        }
+        Ok(Some(balanced))
     }
 
     pub(super) fn condition(&self) -> f64 {
@@ -65,52 +89,45 @@ impl<T: Real> Balanced<T> {
         Ok(())
     }
 
-    /// The pseudo-inverse of the caller's matrix, times `sides` if there are any.
+    /// The pseudo-inverse of `A`, times `sides` if there are any. `G = C V S^-1 U^T R` fits best and is shortest only
+    /// in the balanced units. The pseudo-inverse is `P G Q`, where `P` projects onto the rows of `A` and `Q` onto its
+    /// columns.
     pub(super) fn invert(&self, sides: Option<MatrixView<'_, T>>) -> Result<Matrix<T>> {
-        if !self.is_transposed {
-            return self.shorten(self.fit(sides)?);
+        let Factors { u, v, .. } = &self.factors;
+        let mut fit = self.factors.invert(self.rank, sides.filter(|_| self.row_scales.is_none()))?;
+        if let Some(scales) = &self.row_scales {
+            fit = self.unscale(fit.t(), u, scales)?.transposed();
+            if let Some(sides) = sides {
+                fit = matmul(&fit, sides)?;
+            }
         }
-        let inverse = self.shorten(self.fit(None)?)?.transposed();
-        match sides {
-            Some(sides) => matmul(&inverse, sides),
-            None => Ok(inverse),
+        match &self.column_scales {
+            Some(scales) => self.unscale(fit.view(), v, scales),
+            None => Ok(fit),
         }
     }
 
-    /// Makes solutions the shortest in the caller's units, by taking away their part in the null space.
-    fn shorten(&self, mut solutions: Matrix<T>) -> Result<Matrix<T>> {
-        let (v, rank) = (&self.factors.v, self.rank);
-        if rank == v.rows() || self.scales.iter().all(|&scale| scale == self.scales[0]) {
-            return Ok(solutions);
+    /// Brings columns back to the caller's units, and projects them onto the span of the kept singular `vectors`.
+    fn unscale(&self, points: MatrixView<'_, T>, vectors: &Matrix<T>, scales: &[T]) -> Result<Matrix<T>> {
+        let points = points.gather(None, Some(scales))?;
+        if self.rank == scales.len() || self.rank == 0 || scales.iter().all(|&scale| scale == scales[0]) {
+            return Ok(points);
         }
-        if v.columns() < v.rows() {
-            return self.shorten_wide(solutions);
+        let shares =
+            self.factors.values[..self.rank].iter().map(|value| value.wide() / self.factors.largest());
+        let kept = columns(vectors, 0..self.rank).to_matrix(Layout::RowMajor)?.to_array()?;
+        // The rows that count as noise must not add up to a kept direction.
+        let least_kept = 1.0 / (4.0 * self.condition() * ((scales.len() * self.rank) as f64).sqrt());
+        let span = Span {
+            balanced: kept.mapv(T::wide) * Array1::from_iter(shares),
+            sizes: scales.iter().map(|scale| scale.wide().recip()).collect(),
+            noise: least_kept.min(DATA_ROUNDING as f64 * T::epsilon().wide()),
+        };
+        let wide = points.to_array()?.mapv(T::wide);
+        if wide.iter().any(|entry| !entry.is_finite()) {
+            return Err(Error::Overflow("the solution"));
         }
-        // A column that takes part in no dependency has only rounding here, which the scales could magnify.
-        let mut null = columns(v, rank..v.columns()).to_matrix(Layout::RowMajor)?.to_array()?;
-        let rounding = (16.0 * T::epsilon().wide() * self.condition()).min(T::epsilon().wide().sqrt());
-        for (mut row, &scale) in null.rows_mut().into_iter().zip(&self.scales) {
-            let takes_part = row.iter().any(|entry| entry.wide().abs() > rounding);
-            row.mapv_inplace(|entry| if takes_part { entry * scale } else { T::zero() });
-        }
-        let null = Matrix::from_array(v.device(), &null)?;
-        let shares = Self::new(null.view(), false)?.fit(Some(solutions.view()))?;
-        gemm(-T::one(), &null, &shares, T::one(), &mut solutions)?;
-        Ok(solutions)
-    }
-
-    /// The least-squares solutions that are shortest in the balanced units.
-    fn fit(&self, sides: Option<MatrixView<'_, T>>) -> Result<Matrix<T>> {
-        self.factors.invert(self.rank, sides)?.view().gather(None, Some(&self.scales))
-    }
-
-    /// [`shorten`](Self::shorten) where the thin decomposition lacks the null space. With `W = D^-1 V`, the solutions
-    /// are all `x` with the same `W^T x`. For `W = Q R` the shortest is `Q R^-T W^T x`.
-    fn shorten_wide(&self, solutions: Matrix<T>) -> Result<Matrix<T>> {
-        let inverses: Vec<_> = self.scales.iter().map(|scale| scale.recip()).collect();
-        let w = columns(&self.factors.v, 0..self.rank).gather(None, Some(&inverses))?;
-        let fixed = matmul(w.t(), &solutions)?.to_array()?;
-        let shortest = super::graded::shortest(w.to_array()?.mapv(T::wide), &fixed.mapv(T::wide));
-        Matrix::from_array(w.device(), &shortest.mapv(T::from_wide))
+        let nearest = points.device().install(|| span.project(&wide))?;
+        Matrix::from_array(points.device(), &nearest.mapv(T::from_wide))
     }
 }

@@ -1,60 +1,86 @@
-//! The shortest solution of equations whose unknowns differ widely in scale.
+//! Projection onto a subspace whose coordinates differ widely in scale.
+//!
+//! A singular value decomposition would lose the small coordinates. Elimination with complete pivoting keeps each to
+//! its own size, and leaves a basis `L` that is well conditioned (Peters and Wilkinson 1970). The projection is then
+//! `L (L^T L)^-1 L^T`.
 
-use ndarray::{Array2, ArrayView1, ArrayViewMut2, Axis, s};
+use crate::{Layout, Lu, LuMethod, Matrix, Result, gemm, matmul};
+use astragal_gpu_runtime::Device;
+use ndarray::Array2;
+use rayon::prelude::*;
 
-/// For each column `c` of `sides`, the shortest `x` with `W^T x = c`. `W` has full column rank.
-///
-/// Householder's QR with its rows sorted by size and its columns pivoted is accurate in each row by itself (Cox and
-/// Higham 1998), where a singular value decomposition would lose the small rows.
-pub(super) fn shortest(w: Array2<f64>, sides: &Array2<f64>) -> Array2<f64> {
-    let (rows, rank) = w.dim();
-    let sizes = w.map_axis(Axis(1), largest);
-    let mut order = Vec::from_iter(0..rows);
-    order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
-    // Row j of `r` is column j of W, and becomes column j of R.
-    let mut r = Array2::from_shape_fn((rank, rows), |(column, row)| w[[order[row], column]]);
-    let (mut equations, mut mirrors) = (Vec::from_iter(0..rank), Vec::new());
-    for step in 0..rank {
-        let lengths = r.slice(s![step.., step..]).map_axis(Axis(1), length);
-        let pivot =
-            (0..lengths.len()).fold(0, |best, at| if lengths[at] > lengths[best] { at } else { best });
-        (0..rows).for_each(|row| r.swap([step, row], [step + pivot, row]));
-        equations.swap(step, step + pivot);
-        let mut mirror = r.slice(s![step, step..]).to_owned();
-        mirror[0] += lengths[pivot].copysign(mirror[0]);
-        mirror /= length(mirror.view());
-        reflect(mirror.view(), r.slice_mut(s![step.., step..]));
-        mirrors.push(mirror);
-    }
+/// The span of the columns of a matrix whose row i is `sizes[i]` times row i of `balanced`.
+pub(super) struct Span {
+    pub balanced: Array2<f64>,
+    pub sizes: Vec<f64>,
+    /// How far rounding may have moved an entry of `balanced`.
+    pub noise: f64,
+}
 
-    let mut solutions = Array2::zeros((sides.ncols(), rows));
-    for (mut y, side) in solutions.rows_mut().into_iter().zip(sides.columns()) {
-        for (step, &equation) in equations.iter().enumerate() {
-            y[step] =
-                (side[equation] - r.slice(s![step, ..step]).dot(&y.slice(s![..step]))) / r[[step, step]];
+/// A row of the balanced matrix during elimination.
+struct Row {
+    /// Its entries in the columns that have had no pivot. It is emptied once they are all noise.
+    rest: Vec<f64>,
+    largest: f64,
+    size: f64,
+    /// Its entries in `L`, up to the step at which it was emptied.
+    multipliers: Vec<f64>,
+}
+
+impl Row {
+    /// A large row that depends on the pivots' rows leaves noise, which must not outweigh the small rows.
+    fn measure(&mut self, noise: f64) {
+        self.largest = self.rest.iter().fold(0.0, |largest, entry| entry.abs().max(largest));
+        if self.largest <= noise {
+            self.rest.clear();
         }
     }
-    for (step, mirror) in mirrors.iter().enumerate().rev() {
-        reflect(mirror.view(), solutions.slice_mut(s![.., step..]));
+}
+
+impl Span {
+    /// The nearest point of the span to each column of `points`.
+    pub(super) fn project(self, points: &Array2<f64>) -> Result<Array2<f64>> {
+        let on_host = |array: &Array2<f64>| Matrix::<f64>::from_array(&Device::cpu(), array);
+        let basis = on_host(&self.eliminate())?;
+        let gram = Lu::new(&matmul(basis.t(), &basis)?, LuMethod::Blocked)?;
+        let wanted = matmul(basis.t(), &on_host(points)?)?;
+        let mut nearest = matmul(&basis, &gram.apply_inverse(&wanted)?)?;
+        // A second pass wins back what squaring the condition has cost.
+        let mut missing = wanted.view().to_matrix(Layout::ColumnMajor)?;
+        gemm(-1.0, basis.t(), &nearest, 1.0, &mut missing)?;
+        gemm(1.0, &basis, &gram.apply_inverse(&missing)?, 1.0, &mut nearest)?;
+        nearest.to_array()
     }
-    let mut unsorted = Array2::zeros((rows, sides.ncols()));
-    order.iter().zip(solutions.columns()).for_each(|(&row, values)| unsorted.row_mut(row).assign(&values));
-    unsorted
-}
 
-/// Reflects each row in the plane at right angles to a unit vector.
-fn reflect(mirror: ArrayView1<'_, f64>, mut vectors: ArrayViewMut2<'_, f64>) {
-    for mut vector in vectors.rows_mut() {
-        let along = mirror.dot(&vector);
-        vector.scaled_add(-2.0 * along, &mirror);
+    /// The basis `L`. Each column has a 1 in the row of its pivot, and no larger entry.
+    fn eliminate(self) -> Array2<f64> {
+        let Self { balanced, sizes, noise } = self;
+        let rows = balanced.rows().into_iter().zip(sizes);
+        let mut rows = Vec::from_iter(rows.map(|(entries, size)| Row {
+            rest: entries.to_vec(),
+            largest: 0.0,
+            size,
+            multipliers: Vec::new(),
+        }));
+        rows.iter_mut().for_each(|row| row.measure(noise));
+        let (weight, mut steps) = (|row: &&Row| row.largest * row.size, 0);
+        while let Some(pivot) =
+            rows.iter().filter(|row| !row.rest.is_empty()).max_by(|a, b| weight(a).total_cmp(&weight(b)))
+        {
+            let (mut upper, size) = (pivot.rest.clone(), pivot.size);
+            let column = upper.iter().position(|entry| entry.abs() == pivot.largest).unwrap_or(0);
+            let pivot = upper.swap_remove(column);
+            let open = rows.par_iter_mut().with_min_len(64).filter(|row| !row.rest.is_empty());
+            open.for_each(|row| {
+                let multiplier = row.rest.swap_remove(column) / pivot;
+                row.rest.iter_mut().zip(&upper).for_each(|(entry, above)| *entry -= multiplier * above);
+                row.multipliers.push(multiplier * row.size / size);
+                row.measure(noise);
+            });
+            steps += 1;
+        }
+        Array2::from_shape_fn((rows.len(), steps), |(row, step)| {
+            rows[row].multipliers.get(step).copied().unwrap_or(0.0)
+        })
     }
-}
-
-fn largest(vector: ArrayView1<'_, f64>) -> f64 {
-    vector.fold(f64::MIN_POSITIVE, |largest, entry| largest.max(entry.abs()))
-}
-
-fn length(vector: ArrayView1<'_, f64>) -> f64 {
-    let unit = largest(vector);
-    unit * vector.fold(0.0, |sum, entry| sum + (entry / unit) * (entry / unit)).sqrt()
 }

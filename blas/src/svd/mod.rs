@@ -6,12 +6,12 @@ mod graded;
 
 use crate::error::{require, same_device};
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView};
-use balanced::Balanced;
+use balanced::{Balanced, Scaling};
 use factors::Factors;
 use std::sync::OnceLock;
 
-/// Which singular values count. By default: all that stand above rounding once the columns, or the rows, are scaled to
-/// one size. So the units of a column do not decide whether it is kept.
+/// Which singular values count. By default: all that stand above rounding once the columns, the rows or both are scaled
+/// to one size. So the units of a column do not decide whether it is kept.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct Truncation {
     smallest: Option<f64>,
@@ -122,15 +122,15 @@ impl<T: Real> Svd<T> {
         Ok(balanced.filter(|balanced| truncation.most.is_none_or(|most| most >= balanced.rank)))
     }
 
-    /// Scales the columns, and then the rows instead, and keeps whichever shows a higher rank or a far better condition.
+    /// Scales the columns, the rows, and both, and keeps whichever shows a higher rank or a far better condition.
     fn balance(&self, matrix: MatrixView<'_, T>) -> Result<Option<Balanced<T>>> {
         let (mut best, mut rank) = (None, self.plain_rank(Truncation::new())?);
         let mut condition = self.factors.condition(rank);
-        for by_rows in [false, true] {
+        for scaling in [Scaling::Columns, Scaling::Rows, Scaling::Both] {
             if rank == self.values().len() && condition <= Self::harmless_condition() {
                 break;
             }
-            let balanced = Balanced::new(matrix, by_rows)?;
+            let Some(balanced) = Balanced::new(matrix, scaling)? else { continue };
             if balanced.rank > rank || (balanced.rank == rank && 16.0 * balanced.condition() < condition) {
                 (rank, condition) = (balanced.rank, balanced.condition());
                 best = Some(balanced);

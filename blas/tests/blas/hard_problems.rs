@@ -45,6 +45,43 @@ proptest! {
     }
 
     #[test]
+    fn the_pseudo_inverse_of_a_square_matrix_in_any_units_is_its_inverse(size in 1..12usize, seed: u64) {
+        let (a, down, across) = (random(size, size, seed), units(size, seed ^ 1), units(size, seed ^ 2));
+        on_every_device(|device| {
+            let (rank, inverse) = fit(device, &(&a * &down * across.t()), &Array2::eye(size));
+            assert!(rank == size && largest(&(a.dot(&(inverse * &across * down.t())) - Array2::<f64>::eye(size))) < 1e-8);
+        });
+    }
+
+    /// Columns that are multiples `c` of one column share its coefficient as `c / |c|^2`.
+    #[test]
+    fn repeated_columns_in_any_units_share_their_part(rank in 1..5usize, rows in 8..30usize, seed: u64) {
+        let (base, x, units) = (random(rows, rank, seed), random(rank, 1, !seed), units(3 * rank, seed ^ 1));
+        let a = Array2::from_shape_fn((rows, 3 * rank), |(row, column)| base[[row, column / 3]]) * units.t();
+        let squares = |group: usize| units.slice(s![3 * group..3 * group + 3, 0]).pow2().sum();
+        on_every_device(|device| {
+            let (found_rank, found) = fit(device, &a, &base.dot(&x));
+            assert_eq!(found_rank, rank);
+            for (column, found) in found.column(0).iter().enumerate() {
+                let (unit, squares) = (units[[column, 0]], squares(column / 3));
+                assert!((found - x[[column / 3, 0]] * unit / squares).abs() * squares.sqrt() < 1e-9);
+            }
+        });
+    }
+
+    /// The shortest solution of `B D x = B D D^T y` is `D^T y`. The columns of `D` come in fours of one unit.
+    #[test]
+    fn dependent_columns_in_any_units_get_the_shortest_solution(rows in 4..30usize, seed: u64) {
+        let (units, d) = (units(3, seed ^ 1), random(3, 12, seed));
+        let d = Array2::from_shape_fn((3, 12), |(row, column)| d[[row, column]] * units[[column / 4, 0]]);
+        let (a, x) = (random(rows, 3, !seed).dot(&d), d.t().dot(&random(3, 1, seed ^ 2)));
+        on_every_device(|device| {
+            let (rank, found) = fit(device, &a, &a.dot(&x));
+            assert!(rank == 3 && largest(&(found - &x)) < 1e-9 * largest(&x));
+        });
+    }
+
+    #[test]
     fn square_systems_in_any_units_are_within_their_error(size in 1..40usize, seed: u64) {
         let (a, x) = (random(size, size, seed), random(size, 1, !seed));
         let (down, across) = (units(size, seed ^ 1), units(size, seed ^ 2));
