@@ -67,7 +67,10 @@ pub(crate) fn run(command: impl FnOnce() -> Result<(), Failure>) -> u8 {
 /// write the same files.
 pub(super) fn refuse_copies() -> Result<(), Failure> {
     let is_alone = current().is_none_or(|cluster| cluster.size() == 1);
-    let Some(name) = super::launcher::sign_of_several().filter(|_| is_alone) else { return Ok(()) };
+    let names = super::launcher::signs_of_several().join(" ");
+    if !is_alone || names.is_empty() {
+        return Ok(());
+    }
     let remedy = match cfg!(feature = "mpi") {
         true => {
             "MPI has not joined them; use `srun --mpi=pmix` or the mpirun of the MPI that astragal was built with"
@@ -76,6 +79,6 @@ pub(super) fn refuse_copies() -> Result<(), Failure> {
     };
     Err(Failure::Input(format!(
         "this is one of several tasks, and each would do the whole job: {remedy}, give each task its own --shard, \
-         or unset {name} if their jobs differ"
+         or `unset {names}` if their jobs differ"
     )))
 }

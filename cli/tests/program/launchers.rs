@@ -16,6 +16,7 @@ fn copies_of_a_whole_job_are_refused() {
         "SLURM_STEP_NUM_TASKS=4 SLURM_NTASKS=4 SLURM_STEP_ID=0 SLURM_PROCID=0",
         "SLURM_NTASKS=4 SLURM_PROCID=3",
         "MV2_COMM_WORLD_SIZE=2",
+        "PALS_RANKID=1",
     ] {
         run(variables, PHOTONS).assert_failed(2, "each would do the whole job");
         assert_eq!(
@@ -24,6 +25,13 @@ fn copies_of_a_whole_job_are_refused() {
         );
         assert_eq!(run(variables, "devices").status, Some(0));
     }
+}
+
+#[test]
+fn tasks_with_jobs_of_their_own_run_once_they_follow_the_advice() {
+    let task = "SLURM_STEP_NUM_TASKS=4 SLURM_NTASKS=4 PMIX_RANK=2 SLURM_STEP_ID=0 SLURM_PROCID=2";
+    run(task, PHOTONS).assert_failed(2, "`unset SLURM_STEP_NUM_TASKS SLURM_NTASKS PMIX_RANK`");
+    assert_eq!(run("SLURM_STEP_ID=0 SLURM_PROCID=2", PHOTONS).json()["runner"]["ranks"], 1);
 }
 
 #[test]
