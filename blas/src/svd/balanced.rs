@@ -5,8 +5,8 @@
 
 use super::factors::{Factors, columns};
 use super::graded::Span;
-use crate::{Error, Layout, Matrix, MatrixView, Real, Result, gemm, matmul};
-use ndarray::{Array1, Axis, concatenate};
+use crate::{Layout, Matrix, MatrixView, Real, Result, Vector, gemm, matmul, norm};
+use ndarray::{Array1, Array2, Axis, concatenate};
 
 /// Columns that are independent by no more than so many epsilons count as dependent. It allows for a file of 15 digits.
 const DATA_ROUNDING: usize = 64;
@@ -19,7 +19,7 @@ const HARMLESS_SPREAD: f64 = 16.0;
 pub(super) enum Scaling {
     Columns,
     Rows,
-    /// The rows and then the columns, as a covariance matrix in mixed units needs.
+    /// The columns and then the rows, as a covariance matrix in mixed units needs.
     Both,
 }
 
@@ -33,18 +33,18 @@ pub(super) struct Balanced<T: Real> {
 }
 
 impl<T: Real> Balanced<T> {
-    /// It is `None` if scaling both ways comes to the same as scaling the rows.
+    /// It is `None` if scaling both ways comes to the same as scaling the columns.
     pub(super) fn new(matrix: MatrixView<'_, T>, scaling: Scaling) -> Result<Option<Self>> {
-        let row_scales = (scaling != Scaling::Columns).then(|| matrix.row_scales()).transpose()?;
-        let mut scaled = matrix.gather(None, row_scales.as_deref())?;
-        let column_scales = (scaling != Scaling::Rows).then(|| scaled.t().row_scales()).transpose()?;
-        if let Some(scales) = &column_scales {
+        let column_scales = (scaling != Scaling::Rows).then(|| matrix.t().row_scales()).transpose()?;
+        let mut scaled = matrix.t().gather(None, column_scales.as_deref())?.transposed();
+        let row_scales = (scaling != Scaling::Columns).then(|| scaled.view().row_scales()).transpose()?;
+        if let Some(scales) = &row_scales {
             if scaling == Scaling::Both && scales.iter().all(|scale| scale.wide() <= HARMLESS_SPREAD) {
                 return Ok(None);
             }
-            scaled = scaled.t().gather(None, Some(scales))?.transposed();
+            scaled = scaled.view().gather(None, Some(scales))?;
         }
-        // Rounding is judged along what has been scaled last.
+        // The look below the noise takes the columns for what has been scaled.
         let scaled = if scaling == Scaling::Rows { scaled.transposed() } else { scaled };
         let factors = Factors::new(scaled.view())?;
         let rank = factors.count_above(factors.noise());
@@ -93,23 +93,44 @@ impl<T: Real> Balanced<T> {
     /// in the balanced units. The pseudo-inverse is `P G Q`, where `P` projects onto the rows of `A` and `Q` onto its
     /// columns.
     pub(super) fn invert(&self, sides: Option<MatrixView<'_, T>>) -> Result<Matrix<T>> {
-        let Factors { u, v, .. } = &self.factors;
-        let mut fit = self.factors.invert(self.rank, sides.filter(|_| self.row_scales.is_none()))?;
-        if let Some(scales) = &self.row_scales {
-            fit = self.unscale(fit.t(), u, scales)?.transposed();
-            if let Some(sides) = sides {
-                fit = matmul(&fit, sides)?;
+        let fit = match (&self.row_scales, sides) {
+            (None, _) => self.factors.invert(self.rank, sides)?,
+            (Some(scales), Some(sides)) => {
+                let reachable = self.project(sides.gather(None, None)?, &self.factors.u, scales)?;
+                self.factors.invert(self.rank, Some(reachable.view().gather(None, Some(scales))?.view()))?
             }
-        }
+            (Some(scales), None) => {
+                let transposed = self.factors.invert(self.rank, None)?.t().gather(None, Some(scales))?;
+                self.project(transposed, &self.factors.u, scales)?.transposed()
+            }
+        };
         match &self.column_scales {
-            Some(scales) => self.unscale(fit.view(), v, scales),
+            Some(scales) => self.shorten(&fit, scales),
             None => Ok(fit),
         }
     }
 
-    /// Brings columns back to the caller's units, and projects them onto the span of the kept singular `vectors`.
-    fn unscale(&self, points: MatrixView<'_, T>, vectors: &Matrix<T>, scales: &[T]) -> Result<Matrix<T>> {
-        let points = points.gather(None, Some(scales))?;
+    /// Brings solutions to the caller's units, and makes them the shortest there.
+    ///
+    /// The dropped directions are null only to rounding, so a long way along them spoils the fit. Where the way to the
+    /// shortest solutions is that long, they stay the shortest in the balanced units.
+    fn shorten(&self, fit: &Matrix<T>, scales: &[T]) -> Result<Matrix<T>> {
+        let unscaled = || fit.view().gather(None, Some(scales));
+        if self.rank == scales.len() {
+            return unscaled();
+        }
+        let shortest = self.project(unscaled()?, &self.factors.v, scales)?;
+        let inverses = Vec::from_iter(scales.iter().map(|scale| scale.recip()));
+        let (before, after) = (length(fit.view(), None)?, length(shortest.view(), Some(&inverses))?);
+        let along = matmul(columns(&self.factors.v, 0..self.rank).t(), fit)?;
+        let fitted = length(along.view(), Some(&self.factors.values[..self.rank]))?;
+        let epsilon = T::epsilon().wide();
+        let is_harmless = epsilon * self.factors.largest() * after <= libm::cbrt(epsilon) * fitted;
+        if is_harmless || after <= 2.0 * before { Ok(shortest) } else { unscaled() }
+    }
+
+    /// Projects columns in the caller's units onto the span of the kept singular `vectors`, which have these scales.
+    fn project(&self, points: Matrix<T>, vectors: &Matrix<T>, scales: &[T]) -> Result<Matrix<T>> {
         if self.rank == scales.len() || self.rank == 0 || scales.iter().all(|&scale| scale == scales[0]) {
             return Ok(points);
         }
@@ -124,10 +145,58 @@ impl<T: Real> Balanced<T> {
             noise: least_kept.min(DATA_ROUNDING as f64 * T::epsilon().wide()),
         };
         let wide = points.to_array()?.mapv(T::wide);
+        // The caller reports an overflow.
         if wide.iter().any(|entry| !entry.is_finite()) {
-            return Err(Error::Overflow("the solution"));
+            return Ok(points);
         }
         let nearest = points.device().install(|| span.project(&wide))?;
         Matrix::from_array(points.device(), &nearest.mapv(T::from_wide))
     }
+
+    /// The solutions for `sides`. Where the rows are scaled, rounding is small only beside the largest entry of each
+    /// row, and a step of refinement makes it small beside every entry.
+    pub(super) fn solve(&self, matrix: MatrixView<'_, T>, sides: MatrixView<'_, T>) -> Result<Matrix<T>> {
+        let solutions = self.invert(Some(sides))?;
+        if self.row_scales.is_none() {
+            return Ok(solutions);
+        }
+        let refined = solutions.to_array()? + self.correction(matrix, sides, &solutions)?.to_array()?;
+        Matrix::from_array(matrix.device(), &refined)
+    }
+
+    fn correction(
+        &self,
+        matrix: MatrixView<'_, T>,
+        sides: MatrixView<'_, T>,
+        solutions: &Matrix<T>,
+    ) -> Result<Matrix<T>> {
+        let mut residuals = sides.to_matrix(Layout::ColumnMajor)?;
+        gemm(-T::one(), matrix, solutions, T::one(), &mut residuals)?;
+        self.invert(Some(residuals.view()))
+    }
+
+    /// Whether scaled rows give the best fit to the rows as they are. They may show directions that only the faintest
+    /// rows see, as in a polynomial of high degree, and the rounding of the large rows then drowns the fit.
+    pub(super) fn is_sound(&self, matrix: MatrixView<'_, T>) -> Result<bool> {
+        let (rows, half_the_digits) = (matrix.rows(), T::epsilon().wide().sqrt());
+        if self.row_scales.is_none() || self.rank == rows {
+            return Ok(true);
+        }
+        if self.condition() * half_the_digits > 1.0 {
+            return Ok(false);
+        }
+        // Refinement must change a trial's solution by little, in units that give the columns one size.
+        let trial = Array2::from_shape_fn((rows, 1), |(row, _)| libm::cos((row * row) as f64));
+        let trial = Matrix::from_array(matrix.device(), &trial)?;
+        let sizes = Vec::from_iter(matrix.t().row_scales()?.into_iter().map(T::recip));
+        let solution = self.invert(Some(trial.view()))?;
+        let correction = self.correction(matrix, trial.view(), &solution)?;
+        Ok(length(correction.view(), Some(&sizes))?
+            <= half_the_digits * length(solution.view(), Some(&sizes))?)
+    }
+}
+
+/// The root of the sum of the squares of the entries, with the rows scaled.
+fn length<T: Real>(matrix: MatrixView<'_, T>, scales: Option<&[T]>) -> Result<f64> {
+    norm(&Vector::from_buffer(matrix.gather(None, scales)?.into_buffer())).map(T::wide)
 }

@@ -122,16 +122,19 @@ impl<T: Real> Svd<T> {
         Ok(balanced.filter(|balanced| truncation.most.is_none_or(|most| most >= balanced.rank)))
     }
 
-    /// Scales the columns, the rows, and both, and keeps whichever shows a higher rank or a far better condition.
+    /// Scales the columns, both ways, and the rows, and keeps whichever shows a higher rank or a far better condition.
     fn balance(&self, matrix: MatrixView<'_, T>) -> Result<Option<Balanced<T>>> {
         let (mut best, mut rank) = (None, self.plain_rank(Truncation::new())?);
         let mut condition = self.factors.condition(rank);
-        for scaling in [Scaling::Columns, Scaling::Rows, Scaling::Both] {
+        for scaling in [Scaling::Columns, Scaling::Both, Scaling::Rows] {
             if rank == self.values().len() && condition <= Self::harmless_condition() {
                 break;
             }
             let Some(balanced) = Balanced::new(matrix, scaling)? else { continue };
-            if balanced.rank > rank || (balanced.rank == rank && 16.0 * balanced.condition() < condition) {
+            let is_better = balanced.rank == rank && 16.0 * balanced.condition() < condition;
+            // Rows that are scaled after the columns add no rounding, so at one rank they cannot do harm.
+            let is_safe = is_better && scaling == Scaling::Both;
+            if is_safe || ((is_better || balanced.rank > rank) && balanced.is_sound(matrix)?) {
                 (rank, condition) = (balanced.rank, balanced.condition());
                 best = Some(balanced);
             }
@@ -177,7 +180,12 @@ impl<T: Real> Svd<T> {
         what: &'static str,
     ) -> Result<Matrix<T>> {
         let product = match self.balanced(truncation)? {
-            Some(balanced) => balanced.invert(sides)?.view().to_matrix(Layout::RowMajor)?,
+            Some(balanced) => match self.matrix.as_ref().zip(sides) {
+                Some((matrix, sides)) => balanced.solve(matrix.view(), sides)?,
+                None => balanced.invert(None)?,
+            }
+            .view()
+            .to_matrix(Layout::RowMajor)?,
             None => self.factors.invert(self.plain_rank(truncation)?, sides)?,
         };
         match product.largest_magnitude(what) {

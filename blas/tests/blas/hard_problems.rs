@@ -169,6 +169,48 @@ fn polynomials_in_years_and_unix_times_keep_their_highest_power() {
     }
 }
 
+/// More columns cannot fit worse, so each family must do as well as its first four columns, which are well conditioned.
+#[test]
+fn many_like_columns_of_far_different_sizes_still_fit() {
+    let families: [fn(f64, f64) -> f64; 7] = [
+        |t, k| libm::pow(3.0 * t, k),
+        |t, k| libm::pow(10.0, (6.0 * t - 3.0) * k),
+        |t, k| libm::pow(10.0 * t, k),
+        |t, k| libm::pow(2000.0 * t - 1000.0, k),
+        |t, k| libm::pow(1950.0 + 75.0 * t, k),
+        |t, k| libm::exp(-(1.0 + 5.0 * t) * 0.1 * libm::pow(1.2, k)),
+        |t, k| libm::exp(-60.0 * t * (1.0 + k / 4.0)),
+    ];
+    for (family, entry) in families.into_iter().enumerate() {
+        for (columns, noise) in (6..42).step_by(3).flat_map(|columns| [(columns, 0.0), (columns, 0.01)]) {
+            let a =
+                Array2::from_shape_fn((80, columns), |(row, column)| entry(row as f64 / 79.0, column as f64));
+            let few = a.slice(s![.., ..4]).to_owned();
+            let b = (&few / &few.row(79).mapv(|x| x.abs().max(1.0))).sum_axis(Axis(1)).insert_axis(Axis(1));
+            let b = b + random(80, 1, 1) * noise;
+            on_every_device(|device| {
+                let miss = |a: &Array2<f64>| (a.dot(&fit(device, a, &b).1) - &b).pow2().sum().sqrt();
+                let (all, few) = (miss(&a), miss(&few));
+                assert!(all <= few + 1e-4, "family {family}, {columns} columns: {all} and {few}");
+            });
+        }
+    }
+}
+
+/// Two rows with a large weight hold `x[0] + x[1] = 1` and `x[2] = x[3]`, and the others pull `x` toward 1, 2, 3, 5.
+#[test]
+fn heavy_rows_act_as_constraints() {
+    for weight in [1e9, 1e14, 1e18, 1e30] {
+        let (mut a, b) = (Array2::zeros((6, 4)), array![[1.0], [2.0], [3.0], [5.0], [weight], [0.0]]);
+        a.slice_mut(s![..4, ..]).assign(&Array2::eye(4));
+        a.slice_mut(s![4.., ..]).assign(&(array![[1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, -1.0]] * weight));
+        on_every_device(|device| {
+            let (rank, x) = fit(device, &a, &b);
+            assert!(rank == 4 && largest(&(&x - array![[0.0], [1.0], [4.0], [4.0]])) < 1e-12, "{x}");
+        });
+    }
+}
+
 /// The constant is the sum of the two groups' columns, and the shortest solution has a third of their levels' sum.
 #[test]
 fn dependent_columns_beside_unix_times_share_their_part() {
