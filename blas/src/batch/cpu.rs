@@ -1,6 +1,7 @@
 //! Batched LU on the CPU, the twin of `lu.cu`. Each entry takes the same operations in the same order.
 
-use super::lu::{MOST_ROWS, NOT_FINITE};
+use super::lu::{MOST_ROWS, NEARLY_SINGULAR, NOT_FINITE};
+use super::singularity::{is_singular, is_suspect};
 use crate::Real;
 use crate::host::with_fma;
 use rayon::prelude::*;
@@ -37,6 +38,7 @@ pub(super) fn factor<T: Real>(n: usize, matrices: &mut [T], permutations: &mut [
 #[inline(always)]
 fn factor_one<T: Real>(n: usize, matrix: &mut [T], rows: &mut [u8]) -> u8 {
     let (matrix, rows, mut code) = (&mut matrix[..n * n], &mut rows[..n], 0);
+    let (mut least_pivot, mut largest) = (T::infinity(), T::zero());
     (0..).zip(rows.iter_mut()).for_each(|(index, row)| *row = index);
     for k in 0..n {
         let best =
@@ -50,6 +52,8 @@ fn factor_one<T: Real>(n: usize, matrix: &mut [T], rows: &mut [u8]) -> u8 {
         } else if pivot.is_zero() && code == 0 {
             code = k as u8 + 1;
         }
+        least_pivot = least_pivot.min(pivot.abs());
+        largest = upper.iter().fold(largest.max(pivot.abs()), |largest, entry| largest.max(entry.abs()));
         for row in below.chunks_exact_mut(n) {
             let multiplier = if pivot.is_zero() { row[k] } else { row[k] / pivot };
             row[k] = multiplier;
@@ -58,7 +62,11 @@ fn factor_one<T: Real>(n: usize, matrix: &mut [T], rows: &mut [u8]) -> u8 {
             }
         }
     }
-    code
+    if code == 0 && is_suspect(least_pivot, largest) && is_singular(n, matrix) {
+        NEARLY_SINGULAR
+    } else {
+        code
+    }
 }
 
 pub(super) fn solve<T: Real>(

@@ -57,6 +57,11 @@ struct Warp {
         }
     }
 
+    // A bit for each lane of the matrix in which a condition holds.
+    __device__ u32 among_matrix(bool holds) const {
+        return __ballot_sync(WHOLE_WARP, holds) >> group * LANES & WHOLE_WARP >> (32 - LANES);
+    }
+
     // A bit for each lane of the matrix that competes and has the greatest word.
     __device__ u32 greatest(bool competes, u32 word) const {
         u32 best = competes ? word : 0;
@@ -67,7 +72,7 @@ struct Warp {
         for (u32 distance = LANES / 2; distance > 0; distance /= 2) {
             best = max(best, __shfl_xor_sync(WHOLE_WARP, best, distance));
         }
-        return __ballot_sync(WHOLE_WARP, competes && word == best) >> group * LANES & WHOLE_WARP >> (32 - LANES);
+        return among_matrix(competes && word == best);
     }
 
     // The lowest open row with the largest magnitude. The low halves of doubles are seldom needed.
@@ -89,6 +94,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void factor(real* matrices, u8*
 
     bool open = warp.row < N;
     u32 place = 0, code = 0;
+    // The largest entry in the lane's row of U, and the matrix's least pivot.
+    real largest = 0, least_pivot = infinity();
 #pragma unroll
     for (u32 k = 0; k < N; ++k) {
         const u32 winner = warp.find_pivot(open, values[k]);
@@ -96,6 +103,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void factor(real* matrices, u8*
         if (warp.row == winner) open = false, place = k;
         if (!(fabs(pivot) < infinity())) code = NOT_FINITE;
         if (pivot == 0 && code == 0) code = k + 1;
+        least_pivot = fmin(least_pivot, fabs(pivot));
         if (k + 1 == N) break;
         if (open && pivot != 0) values[k] /= pivot;
 #pragma unroll
@@ -105,7 +113,17 @@ extern "C" __global__ __launch_bounds__(THREADS) void factor(real* matrices, u8*
         }
     }
 
+#pragma unroll
+    for (u32 j = 0; j < N; ++j) {
+        if (j >= place) largest = fmax(largest, fabs(values[j]));
+    }
+    const u32 suspect_rows = warp.among_matrix(warp.active && code == 0 && is_suspect(least_pivot, largest));
+
     warp.store(matrices, values, place);
+    // It is seldom needed, so one lane does it, on the factors that are still staged.
+    if (warp.row == 0 && suspect_rows != 0 && is_singular(warp.stage + warp.group * N * STRIDE, STRIDE)) {
+        code = NEARLY_SINGULAR;
+    }
     if (warp.active) permutations[(warp.first + warp.group) * N + place] = warp.row;
     if (warp.active && warp.row == 0) codes[warp.first + warp.group] = code;
 }

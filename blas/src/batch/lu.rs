@@ -11,8 +11,9 @@ use ndarray::Array2;
 pub(super) const MOST_ROWS: usize = 32;
 const THREADS: usize = 128;
 
-/// A matrix's code is 0, or 1 + its first zero pivot, or this.
+/// The codes of [`LuStatus::NotFinite`] and [`LuStatus::NearlySingular`]. Any other is 0, or 1 + the first zero pivot.
 pub(super) const NOT_FINITE: u8 = u8::MAX;
+pub(super) const NEARLY_SINGULAR: u8 = u8::MAX - 1;
 
 /// How one matrix of a batch fared.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +25,8 @@ pub enum LuStatus {
     Singular(u8),
     /// It holds NaN or an infinity, or elimination overflows. Its factors mean nothing.
     NotFinite,
+    /// No pivot is zero, but rounding the entries could make one so. Its factors are valid, and solutions mean nothing.
+    NearlySingular,
 }
 
 /// `P A = L U` for each of a batch of square matrices of 1 to 32 rows, with the same bits on every device.
@@ -56,8 +59,9 @@ pub(crate) fn source<T: Real>(rows: usize) -> String {
         ("LANES", rows.next_power_of_two()),
         ("THREADS", THREADS),
         ("NOT_FINITE", NOT_FINITE.into()),
+        ("NEARLY_SINGULAR", NEARLY_SINGULAR.into()),
     ];
-    crate::gpu::source::<T>(&constants, include_str!("lu.cu"))
+    crate::gpu::source::<T>(&constants, concat!(include_str!("singularity.cu"), include_str!("lu.cu")))
 }
 
 /// # Safety
@@ -105,6 +109,7 @@ impl<T: Real> BatchLu<T> {
         let status = |code| match code {
             0 => LuStatus::Factored,
             NOT_FINITE => LuStatus::NotFinite,
+            NEARLY_SINGULAR => LuStatus::NearlySingular,
             _ => LuStatus::Singular(code - 1),
         };
         Ok(self.codes.to_vec()?.into_iter().map(status).collect())
@@ -115,7 +120,7 @@ impl<T: Real> BatchLu<T> {
         &self.factors
     }
 
-    /// The same, to use their memory again.
+    /// The [factors](Self::factors) without a copy, to use their memory again.
     pub fn into_factors(self) -> Batch<T> {
         self.factors
     }
@@ -125,7 +130,8 @@ impl<T: Real> BatchLu<T> {
         Ok(self.permutations.to_array()?.into_dimensionality().expect("there are two dimensions"))
     }
 
-    /// Replaces each `B` of a batch by the `X` of `A X = B`. Where `A` has no factors, `X` is all NaN.
+    /// Replaces each `B` of a batch by the `X` of `A X = B`. Unless the status of `A` is
+    /// [`Factored`](LuStatus::Factored), `X` is all NaN.
     pub fn solve_in_place(&self, sides: &mut Batch<T>) -> Result<()> {
         let (device, [count, rows, _], shape) = (self.factors.device(), self.factors.shape(), sides.shape());
         require!(

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod lu;
+mod singularity;
 
 #[cfg(test)]
 pub(crate) use lu::source;

@@ -13,6 +13,7 @@ use crate::host::Shape;
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, VectorView, gemm};
 use std::sync::OnceLock;
 
+pub(crate) use sensitivity::HOPELESS;
 pub use system::{Solution, solve};
 
 pub(crate) const CUDA: &str = include_str!("lu.cu");
@@ -77,6 +78,27 @@ impl<T: Real> Lu<T> {
                 singular: OnceLock::new(),
             }),
         }
+    }
+
+    /// Factors a square matrix, and chooses each pivot by its size within its own row. So a row in large units does not
+    /// swallow the others, but entries of L may exceed 1.
+    pub fn with_scaled_pivots<'a>(matrix: impl Into<MatrixView<'a, T>>, method: LuMethod) -> Result<Self> {
+        let matrix = matrix.into();
+        let norm = matrix.to_matrix(Layout::ColumnMajor)?.one_norm("the matrix")?;
+        let scales = matrix.row_scales()?;
+        let Self { factors, permutation, .. } = Self::in_place(matrix.gather(None, Some(&scales))?, method)?;
+        // From `P R A = L U` follows `P A = (S^-1 L S) (S^-1 U)`, with `S = P R P^T`.
+        let (mut entries, scale) = (factors.to_array()?, |row: usize| scales[permutation[row] as usize]);
+        for ((row, column), entry) in entries.indexed_iter_mut() {
+            *entry = if column < row { *entry * scale(column) } else { *entry } / scale(row);
+        }
+        let pivots = entries.diag().to_vec();
+        if entries.iter().any(|entry| !entry.is_finite()) || pivots.iter().any(T::is_zero) {
+            return Err(Error::Overflow("elimination"));
+        }
+        let factors =
+            Matrix::from_array(factors.device(), &entries)?.view().to_matrix(Layout::ColumnMajor)?;
+        Ok(Self { factors, permutation, pivots, norm, condition: OnceLock::new(), singular: OnceLock::new() })
     }
 
     /// L below the diagonal, without its ones, and U on and above it.

@@ -12,7 +12,7 @@ use astragal_gpu_runtime::Seed;
 const PROBES: usize = 8;
 
 /// A solution with this relative error has no digit that can be trusted.
-pub(super) const HOPELESS: f64 = 0.1;
+pub(crate) const HOPELESS: f64 = 0.1;
 
 impl<T: Real> Lu<T> {
     /// Whether rounding the entries could make the matrix singular. Its determinant and solutions then mean nothing.

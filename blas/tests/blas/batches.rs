@@ -32,6 +32,10 @@ fn factor_and_solve<T: Number>(device: &Device, a: &Array3<f64>) -> Digest {
             Some(pivot) => {
                 assert!(*status == LuStatus::Singular(pivot as u8) && x.iter().all(|x| x.is_nan()))
             }
+            // The product of the pivots is the determinant, which for integers is 0 or at least 1.
+            None if *status == LuStatus::NearlySingular => {
+                assert!(upper.diag().product().abs() < 0.5 && x.iter().all(|x| x.is_nan()))
+            }
             None => assert!(
                 *status == LuStatus::Factored
                     && largest(&(a.dot(&x) - b)) <= 4.0 * n as f64 * epsilon * largest(x).max(1.0)
@@ -59,7 +63,7 @@ fn factors_are_right_and_the_same_on_every_device() {
         }
     }
     let all = Digest::of(digests.iter().map(Digest::to_string).collect::<String>().as_bytes());
-    assert_eq!(all.to_string(), "6493c8fda4e29f1a0caacec22f84b0cc");
+    assert_eq!(all.to_string(), "970bc5c65e68306476a0f50816fd21b9");
 }
 
 #[test]
@@ -85,4 +89,32 @@ fn a_bad_matrix_leaves_the_others_alone() {
         assert_refused(BatchLu::new(batch(&Array3::ones((1, 33, 33)))), "1 to 32 rows, not 33");
         assert_eq!(BatchLu::new(batch(&Array3::ones((0, 2, 2)))).unwrap().statuses().unwrap(), []);
     });
+}
+
+/// The statuses of 200 matrices of this size and rank, half of them with units from 1e-6 to 1e6.
+fn statuses<T: Number>(device: &Device, n: usize, rank: usize) -> Vec<LuStatus> {
+    let mut a = Array3::zeros((200, n, n));
+    for (seed, mut matrix) in (0..).step_by(4).zip(a.outer_iter_mut()) {
+        let spread = if seed % 8 == 0 { 6.0 } else { 0.0 };
+        let units = |seed| random(n, 1, seed).mapv(|x| libm::pow(10.0, spread * x));
+        let plain = match rank < n {
+            true => (random(n, rank, seed) / 3.0).dot(&random(rank, n, seed + 1)),
+            false => random(n, n, seed) + Array2::<f64>::eye(n) * (2.0 + n as f64).sqrt(),
+        };
+        matrix.assign(&(plain * units(seed + 2).t() * units(seed + 3).sqrt().sqrt()));
+    }
+    BatchLu::new(Batch::<T>::from_array(device, &a).unwrap()).unwrap().statuses().unwrap()
+}
+
+#[test]
+fn matrices_that_only_rounding_keeps_from_being_singular_are_flagged_in_any_units() {
+    for n in [2, 3, 4, 7, 16, 32] {
+        for statuses in [statuses::<f32>, statuses::<f64>] {
+            let factored = |rank| {
+                let all = same_on_every_device(|device| statuses(device, n, rank));
+                all.into_iter().filter(|&status| status == LuStatus::Factored).count()
+            };
+            assert_eq!([n / 2, n - 1, n].map(factored), [0, 0, 200], "{n} rows");
+        }
+    }
 }
