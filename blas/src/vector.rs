@@ -19,7 +19,7 @@ pub struct VectorView<'a, T: Real> {
     pub(crate) shape: Shape,
 }
 
-/// The same to change. `&mut Vector` converts into it.
+/// A [`Vector`], or a row or column of a [`Matrix`], to change. `&mut Vector` converts into it.
 #[derive(Debug)]
 pub struct VectorViewMut<'a, T: Real> {
     pub(crate) buffer: &'a mut Buffer<T>,

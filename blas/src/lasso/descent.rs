@@ -68,7 +68,7 @@ impl<T: Real> Descent<T> {
         self.squares()
     }
 
-    /// The same for coefficients of all columns, before any are in play.
+    /// Goes to coefficients of all columns, before any are in play, and gives the squared norm of their residual.
     pub(super) fn start_at(&mut self, lasso: &LassoProblem<T>, coefficients: &[T]) -> Result<f64> {
         copy(&lasso.side, &mut self.residual)?;
         if !coefficients.iter().all(T::is_zero) {

@@ -20,7 +20,7 @@ const FILES: [&str; 3] = ["coefficients.npy", "coefficients.csv", "coefficients.
 pub(crate) struct Arguments {
     /// A: a Matrix Market file, a .npy file or a table
     matrix: PathBuf,
-    /// b: the same, with one column
+    /// b: a Matrix Market file, a .npy file or a table, with one column
     rhs: PathBuf,
     /// The MU of 1/2 |Ax - b|^2 + MU |x|_1
     #[arg(long, value_name = "MU")]

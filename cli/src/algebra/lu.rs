@@ -5,8 +5,9 @@ use crate::console::note;
 use crate::failure::Failure;
 use crate::matrix_input::{MatrixInput, Number, hash, in_precision, upload};
 use crate::solving::{Report, Solving};
-use astragal_blas::Lu;
+use astragal_blas::{Error, Lu, Matrix, solve};
 use astragal_files::write_npy;
+use ndarray::Array2;
 use serde_json::json;
 use std::path::PathBuf;
 
@@ -39,22 +40,40 @@ fn run_in<T: Number>(Arguments { matrix: path, method, inverse, input }: &Argume
     drop(data);
     let size = matrix.rows();
     let failure = |error| elimination_failure::<T>(path, size, error);
-    let lu = solving.timed(|| Lu::new(&matrix, method.method()).map_err(failure))?;
-    let inverse = inverse.then(|| lu.inverse().map_err(failure)).transpose()?;
-
+    let (method_flag, method, epsilon) = (method, method.method(), Into::<f64>::into(T::epsilon()));
+    let lu = solving.timed(|| match Lu::new(&matrix, method) {
+        Err(Error::Singular { .. }) => Lu::with_scaled_pivots(&matrix, method).map_err(failure),
+        lu => lu.map_err(failure),
+    })?;
     let (residual, condition) = (lu.residual(&matrix)?, lu.condition()?);
-    let determinant = (!lu.is_singular()?).then(|| (lu.log_abs_det(), lu.sign() as i32));
+
+    // Where half the digits are in doubt, a large row or growing entries may be the cause, and both can be avoided.
+    let is_doubtful = condition * (epsilon + residual) > epsilon.sqrt();
+    let invert = || match is_doubtful {
+        true => {
+            let identity = Matrix::from_array(matrix.device(), &Array2::<f32>::eye(size))?;
+            Ok(solve(&matrix, &identity, method)?.values)
+        }
+        false => lu.inverse(),
+    };
+    let inverse = inverse.then(invert).transpose().map_err(failure)?;
+    let determinant = match is_doubtful.then(|| Lu::with_scaled_pivots(&matrix, method)) {
+        Some(Ok(scaled)) => determinant(&scaled)?,
+        Some(Err(Error::Singular { .. })) => None,
+        Some(Err(Error::Overflow(_))) | None => determinant(&lu)?,
+        Some(Err(error)) => return Err(failure(error)),
+    };
     if determinant.is_none() {
         note("the matrix is so nearly singular that its determinant cannot be told from 0 at this precision");
     }
     drop(matrix);
-    let scaled_residual = residual / (size as f64 * T::epsilon().into() / 2.0);
+    let scaled_residual = residual / (size as f64 * epsilon / 2.0);
     let mut hasher = hash(&lu.factors().to_array()?);
     for &row in lu.permutation() {
         hasher.integer(row.into());
     }
     let report = Report {
-        settings: json!({ "file": path.to_string_lossy(), "method": method.name() }),
+        settings: json!({ "file": path.to_string_lossy(), "method": method_flag.name() }),
         results: json!({
             "rows": size,
             "log_abs_det": determinant.map(|(log, _)| log),
@@ -85,4 +104,9 @@ fn run_in<T: Number>(Arguments { matrix: path, method, inverse, input }: &Argume
         }
         Ok(())
     })
+}
+
+/// The logarithm of the determinant's magnitude and its sign, unless rounding could make it 0.
+fn determinant<T: Number>(lu: &Lu<T>) -> Result<Option<(f64, i32)>, Failure> {
+    Ok((!lu.is_singular()?).then(|| (lu.log_abs_det(), lu.sign() as i32)))
 }

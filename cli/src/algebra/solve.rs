@@ -16,7 +16,7 @@ const FILES: [&str; 2] = ["solution.npy", "solution.csv"];
 pub(crate) struct Arguments {
     /// A Matrix Market file, a .npy file or a table
     matrix: PathBuf,
-    /// The same, with a right-hand side in each column
+    /// A Matrix Market file, a .npy file or a table, with a right-hand side in each column
     rhs: PathBuf,
     /// The order of elimination, for a square matrix
     #[arg(long, default_value = "blocked")]

@@ -1,6 +1,7 @@
 //! Algebra on inputs that invite a confident wrong answer.
 
 use crate::{Outcome, astragal};
+use ndarray::Array2;
 use serde_json::Value;
 use std::fs;
 
@@ -60,6 +61,31 @@ fn a_system_without_a_solution_is_refused() {
     // The pseudo-inverse's first column is (-23, -2, 19) / 3.6.
     let fit = numbers(&run(a, b, "solve a.csv b.csv --least-squares --json").json()["solution"]);
     assert!(fit.iter().zip([-23.0, -2.0, 19.0]).all(|(x, truth)| (x - truth / 3.6).abs() < 1e-12), "{fit:?}");
+}
+
+/// The determinant of rows `(2, L, L)`, `(1, 1.5, 2.25)` and `(1, 3.75, 1)` is `3.5 L - 13.875`.
+#[test]
+fn a_large_row_does_not_spoil_the_determinant() {
+    for large in [1.1e14f64, 1.1e20] {
+        let report = run(&format!("2,{large},{large}\n1,1.5,2.25\n1,3.75,1\n"), "", "lu a.csv --json").json();
+        let miss = report["log_abs_det"].as_f64().unwrap() - libm::log(3.5 * large - 13.875);
+        assert!(miss.abs() < 1e-12 && report["sign"] == 1, "{report}");
+    }
+}
+
+/// Partial pivoting doubles the last column of Wilkinson's matrix in each step.
+#[test]
+fn growing_entries_do_not_spoil_the_inverse() {
+    let matrix = Array2::from_shape_fn((60, 60), |(row, column)| match column {
+        59 => 1.0 / (1.0 + row as f64 / 7.0),
+        _ => f64::from(row == column) - f64::from(row > column),
+    });
+    let folder = tempfile::tempdir().unwrap();
+    astragal_files::write_npy(&folder.path().join("a.npy"), &matrix).unwrap();
+    Outcome::of(astragal("lu a.npy --inverse --out out --json").current_dir(&folder)).json();
+    let inverse =
+        astragal_files::DataReader::new(1 << 20).read(folder.path().join("out/inverse.npy")).unwrap();
+    assert!((matrix.dot(&inverse.values) - Array2::<f64>::eye(60)).iter().all(|miss| miss.abs() < 1e-12));
 }
 
 #[test]
