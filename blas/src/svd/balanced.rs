@@ -182,7 +182,10 @@ impl<T: Real> Balanced<T> {
         if self.row_scales.is_none() || self.rank == rows {
             return Ok(true);
         }
-        if self.condition() * half_the_digits > 1.0 {
+        // Below full rank, a bad condition means that the values fall without a gap, and any cut is as good as another.
+        let rounding = 64.0 * self.condition() * T::epsilon().wide();
+        let is_full = self.rank == matrix.columns() && rounding <= 0.01;
+        if !is_full && self.condition() * half_the_digits > 1.0 {
             return Ok(false);
         }
         // Refinement must change a trial's solution by little, in units that give the columns one size.
@@ -192,7 +195,7 @@ impl<T: Real> Balanced<T> {
         let solution = self.invert(Some(trial.view()))?;
         let correction = self.correction(matrix, trial.view(), &solution)?;
         Ok(length(correction.view(), Some(&sizes))?
-            <= half_the_digits * length(solution.view(), Some(&sizes))?)
+            <= half_the_digits.max(rounding) * length(solution.view(), Some(&sizes))?)
     }
 }
 

@@ -211,6 +211,18 @@ fn heavy_rows_act_as_constraints() {
     }
 }
 
+/// The rows are those of Hilbert's matrix, with weights from 1e-9 to 1e9.
+#[test]
+fn weights_on_an_ill_conditioned_fit_do_not_lower_its_rank() {
+    let weights = random(25, 1, 1).mapv(|x| libm::ldexp(1.0, (30.0 * x) as i32));
+    let a =
+        Array2::from_shape_fn((25, 9), |(row, column)| 1.0 / ((row * 7 % 25) + column + 1) as f64) * weights;
+    on_every_device(|device| {
+        let (rank, x) = fit(device, &a, &a.dot(&Array2::ones((9, 1))));
+        assert!(rank == 9 && largest(&(&x - 1.0)) < 1e-2, "{rank}: {x}");
+    });
+}
+
 /// The constant is the sum of the two groups' columns, and the shortest solution has a third of their levels' sum.
 #[test]
 fn dependent_columns_beside_unix_times_share_their_part() {
