@@ -45,6 +45,43 @@ proptest! {
     }
 
     #[test]
+    fn the_pseudo_inverse_of_a_square_matrix_in_any_units_is_its_inverse(size in 1..12usize, seed: u64) {
+        let (a, down, across) = (random(size, size, seed), units(size, seed ^ 1), units(size, seed ^ 2));
+        on_every_device(|device| {
+            let (rank, inverse) = fit(device, &(&a * &down * across.t()), &Array2::eye(size));
+            assert!(rank == size && largest(&(a.dot(&(inverse * &across * down.t())) - Array2::<f64>::eye(size))) < 1e-8);
+        });
+    }
+
+    /// Columns that are multiples `c` of one column share its coefficient as `c / |c|^2`.
+    #[test]
+    fn repeated_columns_in_any_units_share_their_part(rank in 1..5usize, rows in 8..30usize, seed: u64) {
+        let (base, x, units) = (random(rows, rank, seed), random(rank, 1, !seed), units(3 * rank, seed ^ 1));
+        let a = Array2::from_shape_fn((rows, 3 * rank), |(row, column)| base[[row, column / 3]]) * units.t();
+        let squares = |group: usize| units.slice(s![3 * group..3 * group + 3, 0]).pow2().sum();
+        on_every_device(|device| {
+            let (found_rank, found) = fit(device, &a, &base.dot(&x));
+            assert_eq!(found_rank, rank);
+            for (column, found) in found.column(0).iter().enumerate() {
+                let (unit, squares) = (units[[column, 0]], squares(column / 3));
+                assert!((found - x[[column / 3, 0]] * unit / squares).abs() * squares.sqrt() < 1e-9);
+            }
+        });
+    }
+
+    /// The shortest solution of `B D x = B D D^T y` is `D^T y`. The columns of `D` come in fours of one unit.
+    #[test]
+    fn dependent_columns_in_any_units_get_the_shortest_solution(rows in 4..30usize, seed: u64) {
+        let (units, d) = (units(3, seed ^ 1), random(3, 12, seed));
+        let d = Array2::from_shape_fn((3, 12), |(row, column)| d[[row, column]] * units[[column / 4, 0]]);
+        let (a, x) = (random(rows, 3, !seed).dot(&d), d.t().dot(&random(3, 1, seed ^ 2)));
+        on_every_device(|device| {
+            let (rank, found) = fit(device, &a, &a.dot(&x));
+            assert!(rank == 3 && largest(&(found - &x)) < 1e-9 * largest(&x));
+        });
+    }
+
+    #[test]
     fn square_systems_in_any_units_are_within_their_error(size in 1..40usize, seed: u64) {
         let (a, x) = (random(size, size, seed), random(size, 1, !seed));
         let (down, across) = (units(size, seed ^ 1), units(size, seed ^ 2));
@@ -130,6 +167,60 @@ fn polynomials_in_years_and_unix_times_keep_their_highest_power() {
             );
         });
     }
+}
+
+/// More columns cannot fit worse, so each family must do as well as its first four columns, which are well conditioned.
+#[test]
+fn many_like_columns_of_far_different_sizes_still_fit() {
+    let families: [fn(f64, f64) -> f64; 7] = [
+        |t, k| libm::pow(3.0 * t, k),
+        |t, k| libm::pow(10.0, (6.0 * t - 3.0) * k),
+        |t, k| libm::pow(10.0 * t, k),
+        |t, k| libm::pow(2000.0 * t - 1000.0, k),
+        |t, k| libm::pow(1950.0 + 75.0 * t, k),
+        |t, k| libm::exp(-(1.0 + 5.0 * t) * 0.1 * libm::pow(1.2, k)),
+        |t, k| libm::exp(-60.0 * t * (1.0 + k / 4.0)),
+    ];
+    for (family, entry) in families.into_iter().enumerate() {
+        for (columns, noise) in (6..42).step_by(3).flat_map(|columns| [(columns, 0.0), (columns, 0.01)]) {
+            let a =
+                Array2::from_shape_fn((80, columns), |(row, column)| entry(row as f64 / 79.0, column as f64));
+            let few = a.slice(s![.., ..4]).to_owned();
+            let b = (&few / &few.row(79).mapv(|x| x.abs().max(1.0))).sum_axis(Axis(1)).insert_axis(Axis(1));
+            let b = b + random(80, 1, 1) * noise;
+            on_every_device(|device| {
+                let miss = |a: &Array2<f64>| (a.dot(&fit(device, a, &b).1) - &b).pow2().sum().sqrt();
+                let (all, few) = (miss(&a), miss(&few));
+                assert!(all <= few + 1e-4, "family {family}, {columns} columns: {all} and {few}");
+            });
+        }
+    }
+}
+
+/// Two rows with a large weight hold `x[0] + x[1] = 1` and `x[2] = x[3]`, and the others pull `x` toward 1, 2, 3, 5.
+#[test]
+fn heavy_rows_act_as_constraints() {
+    for weight in [1e9, 1e14, 1e18, 1e30] {
+        let (mut a, b) = (Array2::zeros((6, 4)), array![[1.0], [2.0], [3.0], [5.0], [weight], [0.0]]);
+        a.slice_mut(s![..4, ..]).assign(&Array2::eye(4));
+        a.slice_mut(s![4.., ..]).assign(&(array![[1.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, -1.0]] * weight));
+        on_every_device(|device| {
+            let (rank, x) = fit(device, &a, &b);
+            assert!(rank == 4 && largest(&(&x - array![[0.0], [1.0], [4.0], [4.0]])) < 1e-12, "{x}");
+        });
+    }
+}
+
+/// The rows are those of Hilbert's matrix, with weights from 1e-9 to 1e9.
+#[test]
+fn weights_on_an_ill_conditioned_fit_do_not_lower_its_rank() {
+    let weights = random(25, 1, 1).mapv(|x| libm::ldexp(1.0, (30.0 * x) as i32));
+    let a =
+        Array2::from_shape_fn((25, 9), |(row, column)| 1.0 / ((row * 7 % 25) + column + 1) as f64) * weights;
+    on_every_device(|device| {
+        let (rank, x) = fit(device, &a, &a.dot(&Array2::ones((9, 1))));
+        assert!(rank == 9 && largest(&(&x - 1.0)) < 1e-2, "{rank}: {x}");
+    });
 }
 
 /// The constant is the sum of the two groups' columns, and the shortest solution has a third of their levels' sum.
