@@ -15,10 +15,13 @@ pub(super) fn formula<F: Float>(formula: &Formula, inputs: &[Val<F>]) -> Val<F> 
         recorder::with(Location::caller(), |recorder| recorder.reject(problem));
         return Val::ZERO;
     }
-    Traced::opaque(|| {
+    let emit = || {
         Emitter { inputs: Inputs::Listed(inputs), indices: Vec::new(), counters: Vec::new() }
             .node(&formula.root)
-    })
+    };
+    // A search wants to see the divisors and comparisons inside.
+    let is_searched = recorder::peek(|recorder| recorder.powers_watched_as.is_some()) == Some(true);
+    if is_searched { emit() } else { Traced::opaque(emit) }
 }
 
 #[track_caller]

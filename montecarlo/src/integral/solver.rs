@@ -46,7 +46,7 @@ impl IntegralJob {
         let (summary, problem) = (state.summary(), &self.problem);
         let judge = Judge {
             method: problem.method,
-            witnesses: &self.survey.witnesses,
+            witnesses: &self.survey.witnesses(&problem.spans, state.mixture()),
             // A mixture's weights pass through logarithms.
             epsilon: problem.spans[0].epsilon.max(if summary.exponent.is_some() { 1e-13 } else { 0.0 }),
             scaled: &|mean| self.times_unit(mean, summary.exponent),

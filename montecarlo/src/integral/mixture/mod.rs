@@ -108,6 +108,11 @@ pub(super) fn log_density(channels: &[Channel], point: &[f64]) -> f64 {
 }
 
 impl Mixture {
+    /// The logarithm of the density at a point.
+    pub(super) fn log_density(&self, point: &[f64]) -> f64 {
+        log_sum(self.channels.iter().map(|channel| log(channel.share) + channel.log_density(point)))
+    }
+
     /// Moves all shares toward the least variance. `sums` has each channel's sum of lessons, and `squares` the sum of
     /// their squares in each bin: those of the channel's lines, and then those of its radius.
     pub(super) fn refine(&mut self, sums: &[f64], squares: &[f64]) {

@@ -14,7 +14,11 @@ use libm::{exp, log};
 /// The walkers have arrived if their heights differ by less than this, in the logarithm.
 const LEVEL: f64 = 0.1;
 
+/// About so many places of a census are kept.
+const KEPT: f64 = 1000.0;
+
 /// Where a walker was dropped.
+#[derive(Debug, Clone)]
 pub(super) struct Place {
     pub point: Vec<f64>,
     /// The logarithm of the volume that it stands for.
@@ -138,19 +142,42 @@ impl Walk<'_> {
     }
 }
 
-/// What samples may miss of these places. `logs` gives the logarithms of the integrand and of the samples' density.
-pub(super) fn witnesses(places: Vec<Place>, logs: impl Fn(&[f64]) -> [f64; 2]) -> Vec<Witness> {
-    let witness = |Place { point, log_volume }| {
-        let [mass, chance] = logs(&point).map(|log| exp(log + log_volume));
-        Witness { point, mass, chance: chance.max(f64::MIN_POSITIVE) }
-    };
-    let mut witnesses: Vec<_> = places.into_iter().map(witness).filter(|it| it.mass.is_normal()).collect();
-    // A hit on any place where samples are at least as large speaks for a place.
-    witnesses.sort_by(|a, b| (b.mass / b.chance).total_cmp(&(a.mass / a.chance)));
-    let mut chance = 0.0;
-    for witness in &mut witnesses {
-        chance += witness.chance;
-        witness.chance = chance;
+/// Some places of a census, which stand for all.
+#[derive(Debug, Clone)]
+pub(in crate::integral) struct Crowd(Vec<(Place, f64)>);
+
+impl Crowd {
+    /// `height` is the logarithm of the integrand. Light places are thinned out, and those that stay grow to make up for it.
+    pub(super) fn of(places: Vec<Place>, height: impl Fn(&[f64]) -> f64) -> Self {
+        let places: Vec<_> = places.into_iter().map(|place| (height(&place.point), place)).collect();
+        let log_root = |(height, place): &(f64, Place)| (height + place.log_volume) / 2.0;
+        let (total, mut owed) = (log_sum(places.iter().map(log_root)), 0.5);
+        let kept = places.into_iter().filter(|it| is_something(it.0)).filter_map(|it| {
+            let chance = (KEPT * exp(log_root(&it) - total)).min(1.0);
+            owed += chance;
+            (owed >= 1.0).then(|| {
+                owed -= 1.0;
+                (Place { log_volume: it.1.log_volume - log(chance), ..it.1 }, it.0)
+            })
+        });
+        Self(kept.collect())
     }
-    witnesses
+
+    /// What samples may miss, if this is the logarithm of their density.
+    pub(super) fn witnesses(&self, density: impl Fn(&[f64]) -> f64) -> Vec<Witness> {
+        let witness = |(Place { point, log_volume }, height): &(Place, f64)| Witness {
+            point: point.clone(),
+            mass: exp(height + log_volume),
+            chance: exp(density(point) + log_volume).max(f64::MIN_POSITIVE),
+        };
+        let mut witnesses: Vec<_> = self.0.iter().map(witness).filter(|it| it.mass.is_normal()).collect();
+        // A hit on any place where samples are at least as large speaks for a place.
+        witnesses.sort_by(|a, b| (b.mass / b.chance).total_cmp(&(a.mass / a.chance)));
+        let mut chance = 0.0;
+        for witness in &mut witnesses {
+            chance += witness.chance;
+            witness.chance = chance;
+        }
+        witnesses
+    }
 }

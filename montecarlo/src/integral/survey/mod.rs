@@ -56,7 +56,8 @@ pub(super) struct Survey {
     /// For VEGAS, unless an even grid will do.
     pub mixture: Option<Mixture>,
     /// Tops that the samples may miss.
-    pub witnesses: Vec<Witness>,
+    witnesses: Vec<Witness>,
+    crowds: Vec<census::Crowd>,
 }
 
 /// A top, by what it adds to the integral and how hard it is to hit.
@@ -91,6 +92,22 @@ struct Findings {
 }
 
 impl Survey {
+    /// What samples from a mixture, or else plain ones, may miss.
+    pub(super) fn witnesses(&self, spans: &[Span], mixture: Option<&Mixture>) -> Vec<Witness> {
+        // The passes that count were drawn from earlier mixtures too.
+        let density = |point: &[f64]| {
+            mixture.map_or_else(
+                || plan::log_of_plain_density(spans, point),
+                |it| it.log_density(point) - log(2.0),
+            )
+        };
+        self.crowds
+            .iter()
+            .flat_map(|crowd| crowd.witnesses(density))
+            .chain(self.witnesses.iter().cloned())
+            .collect()
+    }
+
     /// Of a formula, whose terms are searched one by one. `adapts` says whether the method is VEGAS.
     pub(super) fn of_formula(spans: &[Span], formula: &Magnitude, adapts: bool) -> Result<Self> {
         let boxed = |part: Magnitude| -> Log<'_> {
@@ -224,14 +241,14 @@ impl<'a> Surveyor<'a> {
                 crowds.extend(bent);
                 survey
             }
-            false => Survey { mixture: None, witnesses: planner.plain_witnesses() },
+            false => Survey { witnesses: planner.plain_witnesses(), ..Survey::default() },
         };
         for source in crowds.into_iter().take(MOST_CROWDS) {
             let crowd = |point: &[f64]| match source.checked_sub(terms.len() + 1) {
                 Some(landmark) => self.counted(&landmarks[landmark])(point),
                 None => terms.get(source).map_or_else(|| whole(point), |term| term(point)),
             };
-            survey.witnesses.extend(planner.census(survey.mixture.as_ref(), &crowd));
+            survey.crowds.push(planner.census(survey.mixture.as_ref(), &crowd));
         }
         // The kernel of a mixture takes NaN for 0 outside its cores. That is meant for overflow, which a formula's
         // logarithm does not suffer.

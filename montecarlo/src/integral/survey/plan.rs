@@ -1,6 +1,6 @@
 //! From the features of an integrand to a way of sampling it.
 
-use super::census;
+use super::census::Crowd;
 use super::channels::{Builder, Built};
 use super::landscape::{Landscape, Span};
 use super::search::{Draws, Probe};
@@ -29,7 +29,7 @@ pub(super) struct Planner<'a> {
 }
 
 /// The logarithm of the density of plain sampling.
-fn log_of_plain_density(spans: &[Span], point: &[f64]) -> f64 {
+pub(super) fn log_of_plain_density(spans: &[Span], point: &[f64]) -> f64 {
     spans.iter().zip(point).map(|(span, &x)| span.log_of_plain_density(x, 1.0)).sum()
 }
 
@@ -176,22 +176,17 @@ impl Planner<'_> {
             exponent: if log_mass.is_finite() { (log_mass / log(2.0)).clamp(-1e5, 1e5) as i32 } else { 0 },
         };
         let bent = built.iter().filter(|(_, it)| it.is_misfit).map(|(feature, _)| feature.source);
-        (Survey { mixture: Some(mixture), witnesses }, bent.collect())
+        (Survey { mixture: Some(mixture), witnesses, crowds: Vec::new() }, bent.collect())
     }
 
-    /// What samples from a mixture, or else even ones, will miss of a crowd.
-    pub(super) fn census(&self, mixture: Option<&Mixture>, crowd: &dyn Fn(&[f64]) -> f64) -> Vec<Witness> {
+    /// Where the mass of a crowd lies. The spheres of a mixture tell how far it reaches.
+    pub(super) fn census(&self, mixture: Option<&Mixture>, crowd: &dyn Fn(&[f64]) -> f64) -> Crowd {
         let places = self.builder.census(Landscape { raw: crowd, ..self.whole }, |axis, origin| {
             let tops = self.features.iter().take(MOST_OF_CROWD).map(|it| it.top.reach_from(axis, origin));
             let spheres = mixture.iter().flat_map(|it| &it.channels).filter_map(|it| it.sphere_axis(axis));
             tops.chain(spheres.map(|it| (it.centre - origin).abs())).reduce(f64::max).unwrap_or(1.0)
         });
-        let density = |point: &[f64]| match mixture {
-            // Passes may leave a channel a tenth of its share.
-            Some(mixture) => mixture::log_density(&mixture.channels, point) - log(10.0),
-            None => log_of_plain_density(self.whole.spans, point),
-        };
-        census::witnesses(places, |point| [self.builder.zoned(self.whole, point), density(point)])
+        Crowd::of(places, |point| self.builder.zoned(self.whole, point))
     }
 
     /// Whether a feature needs no channel beside those that are built, whose mass is given.
