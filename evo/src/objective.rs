@@ -1,9 +1,9 @@
 //! What a search minimises.
 
 use crate::constraints::Constraints;
-use crate::engine::Scope;
+use crate::engine::Stage;
 use crate::error::require;
-use crate::{Error, Genes, Genome, Population, Real, Reals, Result, Score};
+use crate::{Error, Genes, Genome, Optimizer, Population, Real, Reals, Result, Score};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Seed};
 use astragal_kernel::{Arguments, LoopedFormula, Number, Tracer, Val};
 use rayon::prelude::*;
@@ -38,8 +38,8 @@ pub struct Objective<'a, G: Genome> {
 
 pub(crate) type Trace<'a, G> = dyn Fn(&Tracer, &Genes<G>) -> Result<Val<f64>> + Send + Sync + 'a;
 
-/// Traces what moves a candidate onto the constraints, before it is scored.
-pub(crate) type Project<'a, G> = dyn Fn(&Scope, &G) -> Result<()> + Send + Sync + 'a;
+/// Traces the kernels that move the candidates onto the constraints, before they are scored.
+pub(crate) type Project<'a, G> = dyn Fn(&Optimizer<G>) -> Result<Vec<Stage>> + Send + Sync + 'a;
 
 /// Writes each candidate's value and violation.
 pub(crate) type Scorer<'a, G> = Box<dyn FnMut(Batch<'_, G>) -> Result<()> + Send + 'a>;
@@ -182,7 +182,8 @@ impl<'a, G: Genome> Objective<'a, G> {
 impl<F: Real> Objective<'_, Reals<F>> {
     /// A formula whose inputs are the coordinates, subject to each of `constraints` being 0 or less.
     ///
-    /// A candidate that breaks some is moved onto them by Newton's method, so they may be thin and curved.
+    /// A candidate that breaks some is moved onto them by Newton's method, so they may be thin and curved. Its integers
+    /// get there by a short tabu search.
     pub fn formula(formula: &LoopedFormula, constraints: &[LoopedFormula]) -> Self {
         Self::formula_with_equalities(formula, constraints, &[])
     }
@@ -218,7 +219,7 @@ impl<F: Real> Objective<'_, Reals<F>> {
         };
         let mut objective = Self::of(Kind::Traced(Arc::new(trace)), problem.finish());
         if constraints.formulas().count() > 0 {
-            objective.projection = Some(Arc::new(move |scope, genome| constraints.project(scope, genome)));
+            objective.projection = Some(Arc::new(move |optimizer| constraints.repairs(optimizer)));
         }
         objective
     }

@@ -105,6 +105,7 @@ pub(crate) enum Draws {
     Mutation,
     Velocity,
     Entrants,
+    Repair,
 }
 
 /// The words of one step of a [sweep](Scope::sweep): four for each gene.

@@ -53,10 +53,7 @@ pub(super) fn generation<G: Genome>(
     } else {
         steps.push(proposal(optimizer)?);
         if let Some(project) = projection {
-            let stage = Stage::of_search("project", &[Slot::Candidates], &Arguments::new(), |scope| {
-                project(scope, genome)
-            });
-            steps.push(Step::Kernel(stage?));
+            steps.extend(project(optimizer)?.into_iter().map(Step::Kernel));
         }
         steps.push(Step::Objective(Stage::of_search("score", &[Slot::Trials], arguments, score)?));
     }

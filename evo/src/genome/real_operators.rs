@@ -33,7 +33,7 @@ impl<'s, F: Real> Space<'s, F> {
         }
     }
 
-    fn is_whole(&self, gene: Val<u32>) -> Val<bool> {
+    pub(crate) fn is_whole(&self, gene: Val<u32>) -> Val<bool> {
         self.whole.map_or(Val::new(false), |whole| whole.get(gene).eq(1))
     }
 
@@ -77,6 +77,14 @@ impl<'s, F: Real> Space<'s, F> {
         let ([low, high], whole) = (self.start.map(|end| end.get(gene)), self.is_whole(gene));
         let offset = random.uniform::<F>() * whole.select(high - low + 1.0, high - low);
         (low + whole.select(offset.floor(), offset)).min(high)
+    }
+
+    /// Another value for a gene: a fresh one, but for an integer mostly the next above or below.
+    pub(crate) fn elsewhere(&self, gene: Val<u32>, value: Val<F>, random: &impl Random) -> Val<F> {
+        let (fresh, step) = (self.fresh(gene, random), random.bernoulli::<f32>(0.5).cast::<F>() * 2.0 - 1.0);
+        let [ahead, behind] = [step, -step].map(|step| self.nearest(gene, value + step));
+        (self.is_whole(gene) & random.bernoulli::<f32>(0.75))
+            .select(ahead.eq(value).select(behind, ahead), fresh)
     }
 
     pub(super) fn scatter(&self, child: Rows<F>) {

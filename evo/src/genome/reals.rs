@@ -98,6 +98,11 @@ impl<F: Real> Reals<F> {
         self.bounds[0].iter().copied().zip(self.bounds[1].iter().copied())
     }
 
+    /// The number of coordinates that are integers.
+    pub(crate) fn integers(&self) -> usize {
+        self.whole.iter().filter(|&&whole| whole == 1).count()
+    }
+
     fn holds(&self, coordinate: usize, value: F) -> bool {
         self.bounds[0][coordinate] <= value && value <= self.bounds[1][coordinate]
     }

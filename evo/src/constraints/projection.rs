@@ -1,92 +1,42 @@
-//! Constraints that are formulas, and moving a candidate onto them.
+//! Moving a candidate's real coordinates onto the constraints.
 //!
-//! A random step leaves a curved or thin feasible region at once, so by Deb's rules alone a search stalls at the first
-//! feasible point. Each candidate is therefore projected: Gauss-Newton steps take the shortest way, in units of the
-//! coordinates' ranges, to where the constraints that it has broken just hold.
+//! Gauss-Newton steps take the shortest way, in units of the coordinates' ranges, to where the constraints that the
+//! candidate has broken just hold.
 
+use super::{Constraints, ROOM, epsilon, measure, tolerance};
 use crate::engine::{Scope, Slot};
 use crate::error::require;
 use crate::genome::Space;
-use crate::{Genes, Genome, Real, Reals, Result};
+use crate::{Genome, Real, Reals, Result};
 use astragal_kernel::{Local, LoopedFormula, Rows, Tracer, Val, Var};
-
-/// The elements of a kernel's local arrays that a projection may take.
-const ROOM: usize = 2000;
 
 const MOST_STEPS: u32 = 20;
 
-/// Formulas that have to be 0 or less, and formulas that have to be 0.
-#[derive(Debug, Clone)]
-pub(crate) struct Constraints {
-    pub inequalities: Vec<LoopedFormula>,
-    pub equalities: Vec<LoopedFormula>,
-}
-
-/// The relative spacing of floats.
-fn epsilon<F: Real>() -> f64 {
-    if F::PRECISION > 24 { f64::EPSILON } else { f32::EPSILON.into() }
-}
-
-/// An equality holds if a change of the coordinates by this fraction could make up for the rest.
-fn tolerance<F: Real>() -> f64 {
-    if F::PRECISION > 24 { 2e-15 } else { 1e-6 }
-}
-
-/// A constraint's value, and by how much it could change if all coordinates were to double. `add` gets its gradient.
-fn measure<F: Real>(
-    k: &Tracer,
-    formula: &LoopedFormula,
-    x: impl Fn(Val<u32>) -> Val<F>,
-    add: impl Fn(Val<u32>, Val<F>),
-) -> (Val<f64>, Val<f64>) {
-    let size = k.var(Val::<F>::ZERO);
-    let value = formula.apply_with_gradient(&x, |gene, slope| {
-        size.update(|size| size + (slope * x(gene)).abs().max(0.0));
-        add(gene, slope);
-    });
-    (value.cast(), size.get().cast())
-}
-
-impl Constraints {
-    pub(crate) fn formulas(&self) -> impl Iterator<Item = &LoopedFormula> {
-        self.equalities.iter().chain(&self.inequalities)
+/// Traces the projection of a member's candidate.
+pub(super) fn project<F: Real>(scope: &Scope, genome: &Reals<F>, constraints: &Constraints) -> Result<()> {
+    let (width, count) = (genome.genes(), constraints.formulas().count());
+    let fits = |rows: &usize| (rows + 1) * width + rows * (rows + 1) + count <= ROOM;
+    let rows = (1..=count).take_while(fits).last().unwrap_or(0);
+    require!(
+        rows >= constraints.equalities.len(),
+        "{width} coordinates can have at most {rows} equalities; solve some of them for a coordinate, and substitute"
+    );
+    if rows > 0 {
+        let k = &scope.k;
+        let projection = Projection {
+            k,
+            space: Space::new(scope, genome),
+            x: scope.rows(Slot::Candidates, genome.width()),
+            width: genome.width(),
+            most_rows: rows as u32,
+            rows: k.var(0u32),
+            gradients: k.local(rows * width),
+            system: k.local(rows * (rows + 1)),
+            freedom: k.local(width),
+        };
+        projection.run(constraints);
     }
-
-    /// Adds them to a candidate's violation.
-    pub(crate) fn impose<F: Real>(&self, k: &Tracer, x: &Genes<Reals<F>>) {
-        self.inequalities.iter().for_each(|formula| x.subject_to(formula.apply(|gene| x.get(gene))));
-        for formula in &self.equalities {
-            let (value, size) = measure(k, formula, |gene| x.get(gene), |_, _| {});
-            x.subject_to(value.abs() - tolerance::<F>() * size.min(f64::MAX));
-        }
-    }
-
-    /// Traces the projection of a member's candidate.
-    pub(crate) fn project<F: Real>(&self, scope: &Scope, genome: &Reals<F>) -> Result<()> {
-        let (width, count) = (genome.genes(), self.formulas().count());
-        let fits = |rows: &usize| (rows + 1) * width + rows * (rows + 1) + count <= ROOM;
-        let rows = (1..=count).take_while(fits).last().unwrap_or(0);
-        require!(
-            rows >= self.equalities.len(),
-            "{width} coordinates can have at most {rows} equalities; solve some of them for a coordinate, and substitute"
-        );
-        if rows > 0 {
-            let k = &scope.k;
-            let projection = Projection {
-                k,
-                space: Space::new(scope, genome),
-                x: scope.rows(Slot::Candidates, genome.width()),
-                width: genome.width(),
-                most_rows: rows as u32,
-                rows: k.var(0u32),
-                gradients: k.local(rows * width),
-                system: k.local(rows * (rows + 1)),
-                freedom: k.local(width),
-            };
-            projection.run(self);
-        }
-        Ok(())
-    }
+    Ok(())
 }
 
 struct Projection<'s, F> {
