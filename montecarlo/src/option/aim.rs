@@ -1,7 +1,7 @@
 //! Choosing the [`Tilt`]: whether the market's own paths would show the payoff, and where to send them if not.
 
 use super::paths::Plan;
-use super::tilt::{AverageTilt, Bell, Tilt};
+use super::tilt::{AverageTilt, Bell, Direction, Tilt};
 use super::{Average, Contract, Market, Style};
 use crate::logarithms::log_sum;
 use astragal_gpu_runtime::Estimate;
@@ -132,7 +132,8 @@ impl Aim<'_> {
             (mean * (steps + 1.0) / (2.0 * fixings), deviation / steps.sqrt() * length / fixings);
         let paid = |y: f64| [self.vanilla(self.market.spot * exp(mean + deviation * y)), 0.0];
         let kink = (log(self.contract.strike / self.market.spot) - mean) / deviation;
-        Tilt { ramp: [(steps + 1.0) / length, -1.0 / length], ..self.profiled(&paid, &[kink], false) }
+        let direction = Direction::Ramp { level: (steps + 1.0) / length, slope: -1.0 / length };
+        Tilt { direction, ..self.profiled(&paid, &[kink], false) }
     }
 
     /// From the payoff and the control as functions of y, which are smooth but for some `kinks`.
@@ -231,12 +232,12 @@ impl Aim<'_> {
         }
         // With the spot among the fixings, a put whose strike is below that share of it can never pay.
         if (bells.len() == 1 && spread < 1.0) || (wanted <= 0.0 && typical[0] == 0.0) {
-            return Tilt { average: Some(it), ..Tilt::none() };
+            return Tilt { direction: Direction::Average(it), ..Tilt::none() };
         } else if bells.len() == 1 {
             bells = vec![Bell::at(0.0, 0.25); 2];
         }
         it.share = 1.0 - bells.iter().map(|bell| bell.share).sum::<f64>();
-        Tilt { average: Some(it), typical, ..Tilt::level(bells, steps) }
+        Tilt { direction: Direction::Average(it), typical, bells }
     }
 }
 

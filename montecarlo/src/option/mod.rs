@@ -21,6 +21,7 @@ mod paths;
 mod payoff;
 mod problem;
 mod result;
+mod scenarios;
 mod standard;
 mod tilt;
 

@@ -2,6 +2,7 @@
 //!
 //! The logarithm of the price takes exact normal steps. Twins share those normals, and whatever else they have in common.
 
+use super::scenarios::Scenarios;
 use super::tilt::Tilting;
 use super::{Market, Payoff, Step};
 use astragal_kernel::{Float, KernelJob, Tracer, Val};
@@ -33,26 +34,6 @@ impl Plan {
     /// The signs of the normals.
     pub(super) fn signs(self) -> &'static [f64] {
         if self.antithetic { &[1.0, -1.0] } else { &[1.0] }
-    }
-}
-
-/// Three spots and three volatilities: the market's own, and a lower and a higher one for the Greeks.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Scenarios {
-    pub spots: [f64; 3],
-    pub volatilities: [f64; 3],
-    /// The totals of the Greeks are slopes times these changes of the spot and of the volatility. They follow from the
-    /// market alone, so that runs merge however finely they have taken their differences.
-    pub units: [f64; 2],
-}
-
-impl Scenarios {
-    /// The slope at the market's own spot is these multiples of the changes at the other two, over the unit.
-    /// That is exact for a parabola, even if both lie on one side.
-    fn spot_weights(&self) -> [f64; 2] {
-        let [one, other] = [1, 2].map(|scenario| self.spots[scenario] - self.spots[0]);
-        let distance = self.spots[2] - self.spots[1];
-        [other / one, -one / other].map(|weight| weight * self.units[0] / distance)
     }
 }
 
@@ -97,12 +78,12 @@ fn spot_weights<F: Float>(k: &Tracer) -> [Val<F>; 2] {
 }
 
 /// Follows an item's paths. Gives for each scenario, and in it for each sign, the payoff's state and the last price.
-/// `tilted` gives a path's normal from the number of the step, the number of the path, and the item's standard normal.
+/// Without a `tilting`, the paths are the market's own.
 fn follow<F: Float, P: Payoff<F>>(
     k: &Tracer,
     plan: Plan,
     payoff: &P,
-    tilted: &dyn Fn(Val<u32>, usize, Val<F>) -> Val<F>,
+    tilting: Option<&Tilting<'_, F>>,
 ) -> Vec<Vec<(P::State, Val<F>)>> {
     let three = |what| [0, 1, 2].map(|scenario| k.param::<F>(&name(what, scenario)));
     let (spots, drifts, deviations) = (three("spot"), three("drift"), three("deviation"));
@@ -118,10 +99,14 @@ fn follow<F: Float, P: Payoff<F>>(
         |&(spot, _): &(usize, usize)| signs.iter().map(|_| k.var(payoff.start(k, spots[spot]))).collect();
     let states: Vec<Vec<_>> = scenarios.iter().map(start).collect();
 
-    let take_step = |number: Val<u32>, normal: Val<F>| {
+    let take_step = |tilting: Option<&Tilting<'_, F>>, number: Val<u32>, normal: Val<F>| {
         let noise = Words::<_, 4>::of(bridges, k.item(), number).normal();
-        for side in 0..signs.len() {
-            let normal = tilted(number, side, normal);
+        for (side, &sign) in signs.iter().enumerate() {
+            let normal = match tilting {
+                Some(tilting) => tilting.normal(number, side, sign, normal),
+                None if sign < 0.0 => -normal,
+                None => normal,
+            };
             let moved = |volatility: usize| {
                 let before = logs[volatility][side].get();
                 logs[volatility][side]
@@ -142,12 +127,19 @@ fn follow<F: Float, P: Payoff<F>>(
             }
         }
     };
-    k.for_range(0, steps / 2, |pair: Val<u32>| {
-        let (first, second) = rng.normal_pair();
-        take_step(2 * pair + 1, first);
-        take_step(2 * pair + 2, second);
-    });
-    k.when((steps % 2).eq(1), || take_step(steps, rng.normal()));
+    let take_steps = |tilting| {
+        k.for_range(0, steps / 2, |pair: Val<u32>| {
+            let (first, second) = rng.normal_pair();
+            take_step(tilting, 2 * pair + 1, first);
+            take_step(tilting, 2 * pair + 2, second);
+        });
+        k.when((steps % 2).eq(1), || take_step(tilting, steps, rng.normal()));
+    };
+    // The loop is traced twice, so that an idle tilt costs a step nothing.
+    match tilting {
+        Some(it) => k.if_else(it.is_idle, || take_steps(None), || take_steps(tilting)),
+        None => take_steps(None),
+    }
 
     let end = |(&(spot, volatility), states): (&(usize, usize), &Vec<astragal_kernel::Var<P::State>>)| {
         states
@@ -170,7 +162,7 @@ pub(super) fn score<F: Float, P: Payoff<F>>(
 ) {
     let signs = plan.signs();
     let tilting = Tilting::open(k, signs.len(), k.param(STEPS), sum.is_some());
-    let ends = follow(k, plan, payoff, &|step, path, normal| tilting.normal(step, path, signs[path], normal));
+    let ends = follow(k, plan, payoff, Some(&tilting));
     let weights: Vec<_> =
         (0..signs.len()).map(|path| tilting.weight(path, sum.map(|sum| sum(ends[0][path].0)))).collect();
     let mean = |value: &dyn Fn(usize) -> Val<F>| match weights[..] {
@@ -222,7 +214,5 @@ pub(super) fn record<F: Float>(k: &Tracer, plan: Plan) {
             last
         }
     }
-    follow::<F, _>(k, Plan { greeks: false, ..plan }, &Recorder(Cell::new(0)), &|_, path, normal| {
-        normal * plan.signs()[path]
-    });
+    follow::<F, _>(k, Plan { greeks: false, ..plan }, &Recorder(Cell::new(0)), None);
 }

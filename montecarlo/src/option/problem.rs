@@ -3,8 +3,9 @@
 use super::aim::{self, Aim};
 use super::closed_forms::control_mean;
 use super::contract::validate_steps;
-use super::paths::{self, Plan, Scenarios};
+use super::paths::{self, Plan};
 use super::result::Reading;
+use super::scenarios::Scenarios;
 use super::tilt::{Bell, Tilt};
 use super::{Contract, Market, OptionResult, Payoff, Style, standard};
 use crate::{Error, Result};
@@ -16,9 +17,6 @@ use std::sync::{Arc, OnceLock};
 
 /// Rises with each change to the bits of a result.
 const REVISION: u64 = 2;
-
-/// The Greeks move the volatility by at most this fraction, and the spot by at most this fraction of its spread at maturity.
-const BUMP: f64 = 0.01;
 
 #[derive(Clone)]
 enum Terms {
@@ -38,6 +36,8 @@ pub struct OptionProblem {
     arguments: Arguments,
     /// Traced on first use, and kept while only numbers change.
     kernel: Arc<OnceLock<Kernel>>,
+    /// The tilt of a payoff of one's own. It is found on first use, and kept while its paths and payoffs stay the same.
+    tried_tilt: Arc<OnceLock<Tilt>>,
 }
 
 impl OptionProblem {
@@ -73,13 +73,13 @@ impl OptionProblem {
 
     fn of(market: Market, terms: Terms, maturity: f64, steps: u32, precision: Precision) -> Result<Self> {
         market.validate(maturity)?;
-        let (plan, arguments, kernel) = Default::default();
-        Ok(Self { market, terms, maturity, steps, plan, precision, arguments, kernel })
+        let (plan, arguments, kernel, tried_tilt) = Default::default();
+        Ok(Self { market, terms, maturity, steps, plan, precision, arguments, kernel, tried_tilt })
     }
 
     /// This option in another market. It needs no new trace or compile.
     pub fn with_market(self, market: Market) -> Result<Self> {
-        market.validate(self.maturity).map(|()| Self { market, ..self })
+        market.validate(self.maturity).map(|()| Self { market, tried_tilt: Arc::default(), ..self })
     }
 
     /// This problem with 1 to 100,000 steps to a path. Those of an Asian option are its fixings, and cannot be changed.
@@ -89,7 +89,9 @@ impl OptionProblem {
             Some(Contract { style: Style::Asian { .. }, .. }) => {
                 Err(Error::Invalid("the steps of an Asian option are its fixings".into()))
             }
-            _ => validate_steps("steps", steps, 1).map(|()| Self { steps, ..self }),
+            _ => {
+                validate_steps("steps", steps, 1).map(|()| Self { steps, tried_tilt: Arc::default(), ..self })
+            }
         }
     }
 
@@ -106,7 +108,12 @@ impl OptionProblem {
     /// Whether paths come in pairs with opposite normals. An odd number of paths is then rounded up.
     #[must_use]
     pub fn with_antithetic(self, antithetic: bool) -> Self {
-        Self { plan: Plan { antithetic, ..self.plan }, kernel: Arc::default(), ..self }
+        Self {
+            plan: Plan { antithetic, ..self.plan },
+            tried_tilt: Arc::default(),
+            kernel: Arc::default(),
+            ..self
+        }
     }
 
     /// Whether to correct the price by something whose mean is known: an arithmetic Asian option by the geometric one, a
@@ -125,7 +132,7 @@ impl OptionProblem {
     /// This problem with these values for the parameters and arrays of its payoff.
     #[must_use]
     pub fn with_arguments(self, arguments: Arguments) -> Self {
-        Self { arguments, ..self }
+        Self { arguments, tried_tilt: Arc::default(), ..self }
     }
 
     /// Prices the option along this many paths.
@@ -133,7 +140,7 @@ impl OptionProblem {
         self.job(seed, paths)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,
@@ -219,6 +226,9 @@ impl OptionProblem {
 
     /// A payoff of one's own is tried on a few paths at each of many drifts, which are the same for every seed.
     fn tilt_by_trial(&self) -> Result<Tilt> {
+        if let Some(tilt) = self.tried_tilt.get() {
+            return Ok(tilt.clone());
+        }
         let (cpu, kernel) = (Device::cpu(), self.kernel()?);
         let (arguments, items) =
             (self.arguments.to_device(&cpu)?, (65_536 / u64::from(self.steps)).clamp(16, 128));
@@ -237,40 +247,11 @@ impl OptionProblem {
                 trials.push((shift, Estimate { error: mean.error * (items as f64).sqrt(), ..mean }));
             }
         }
-        Ok(aim::from_trials(&trials, self.steps))
+        Ok(self.tried_tilt.get_or_init(|| aim::from_trials(&trials, self.steps)).clone())
     }
 
-    /// `reach` is the distance of the payoff, in standard deviations. The farther it is, the faster the price changes.
     fn scenarios(&self, reach: f64) -> Scenarios {
-        let Market { spot, volatility, .. } = self.market;
-        let (shift, change) = (
-            (BUMP * volatility * self.maturity.sqrt()).clamp(1e-4, BUMP) * spot,
-            (BUMP * volatility).max(1e-6),
-        );
-        let (mut below, mut above) = (spot - shift, spot + shift);
-        // The price has a kink at a barrier, so a difference stays on the spot's side of it.
-        if let Some(&Contract { style: Style::Barrier { knock, level, .. }, .. }) = self.contract() {
-            match spot > level || (spot == level && !knock.is_down()) {
-                true if below <= level => (below, above) = (above, above + shift),
-                false if above >= level => (below, above) = (below - shift, below),
-                _ => {}
-            }
-        }
-        let round = |spot: f64| if self.precision == Precision::F32 { f64::from(spot as f32) } else { spot };
-        let (lower, higher) = ((volatility - change).max(0.0), volatility + change);
-        // A standard payoff is continuous, so in f64 a small difference is no noisier than a large one.
-        let fine = if self.contract().is_some() && self.precision == Precision::F64 { 0.01 } else { 1.0 };
-        let (spread, least) =
-            (volatility * self.maturity.sqrt(), if self.precision == Precision::F32 { 1e-5 } else { 1e-10 });
-        let spot_part = (fine * BUMP * spread / (1.0 + reach / 8.0)).max(least) * spot / shift;
-        // Farther than `shift`, a difference could cross a barrier.
-        let spot_part = if self.contract().is_some() { spot_part.min(1.0) } else { spot_part };
-        let part = fine / (1.0 + reach * reach / 4.0);
-        Scenarios {
-            spots: [spot, below, above].map(|it| round(spot + (it - spot) * spot_part)),
-            volatilities: [volatility, lower, higher].map(|it| volatility + (it - volatility) * part),
-            units: [round(above) - round(below), higher - lower],
-        }
+        Scenarios::new(&self.market, self.maturity, self.contract(), self.precision, reach)
     }
 
     fn fingerprint(&self) -> Result<Digest> {

@@ -12,6 +12,7 @@ use astragal_rng::{Key, Random, Words};
 const MOST_BELLS: usize = 9;
 
 const BELLS: &str = "option: bells";
+const IS_IDLE: &str = "option: tilt is idle";
 const TABLE: &str = "option: direction";
 
 /// The mean of y, and its standard deviation, for a share of the paths.
@@ -34,13 +35,19 @@ impl Bell {
 pub(super) struct Tilt {
     /// With only one, paths have no weights.
     pub bells: Vec<Bell>,
-    /// The direction at step i, from 1, is `ramp[0] + ramp[1] * i`.
-    pub ramp: [f64; 2],
-    /// What stands in for the ramp in an arithmetic Asian option.
-    pub average: Option<AverageTilt>,
+    pub direction: Direction,
     /// A typical payoff and control. Only a path's difference from them is weighted, so that what hardly varies gains no
     /// noise from the weights.
     pub typical: [f64; 2],
+}
+
+/// The unit vector along which the bells shift a path's normals.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Direction {
+    /// Its part at step i, from 1, is `level + slope * i`.
+    Ramp { level: f64, slope: f64 },
+    /// For an arithmetic Asian option.
+    Average(AverageTilt),
 }
 
 /// Some paths of an arithmetic Asian option rise by the variance until one fixing, which is chosen by its forward price.
@@ -66,7 +73,8 @@ fn name(what: &str, number: usize) -> String {
 impl Tilt {
     /// Bells along the direction in which all steps rise alike.
     pub(super) fn level(bells: Vec<Bell>, steps: u32) -> Self {
-        Self { bells, ramp: [1.0 / f64::from(steps).sqrt(), 0.0], average: None, typical: [0.0; 2] }
+        let direction = Direction::Ramp { level: 1.0 / f64::from(steps).sqrt(), slope: 0.0 };
+        Self { bells, direction, typical: [0.0; 2] }
     }
 
     /// Paths as the market has them.
@@ -84,7 +92,8 @@ impl Tilt {
     }
 
     pub(super) fn supply<'a, F: Float>(&self, job: KernelJob<'a>) -> crate::Result<KernelJob<'a>> {
-        let mut job = job.param(BELLS, self.bells.len() as u32);
+        let is_idle = self.bells == Self::none().bells;
+        let mut job = job.param(BELLS, self.bells.len() as u32).param(IS_IDLE, u32::from(is_idle));
         for number in 0..MOST_BELLS {
             let Bell { share, shift, scale } = self.bells.get(number).copied().unwrap_or(Bell::at(0.0, 0.0));
             // The weights have to be those of the bell that is really drawn from.
@@ -97,10 +106,11 @@ impl Tilt {
         for number in 0..2 {
             job = job.param(&name("typical", number), F::from_f64(self.typical[number]));
         }
-        Ok(match &self.average {
-            None => (0..2)
-                .fold(job, |job, number| job.param(&name("ramp", number), F::from_f64(self.ramp[number]))),
-            Some(it) => [it.share, it.growth, it.mean_sum, it.deviation]
+        Ok(match &self.direction {
+            &Direction::Ramp { level, slope } => {
+                job.param(&name("ramp", 0), F::from_f64(level)).param(&name("ramp", 1), F::from_f64(slope))
+            }
+            Direction::Average(it) => [it.share, it.growth, it.mean_sum, it.deviation]
                 .into_iter()
                 .enumerate()
                 .fold(job, |job, (number, value)| job.param(&name("average", number), value))
@@ -113,16 +123,18 @@ impl Tilt {
 pub(super) struct Tilting<'k, F> {
     k: &'k Tracer,
     is_active: Val<bool>,
+    /// Whether all paths are the market's own, so that their steps need no [`normal`](Self::normal).
+    pub is_idle: Val<bool>,
     /// The share, shift and scale of each bell.
     bells: [[Val<f64>; 3]; MOST_BELLS],
-    direction: Direction<F>,
+    direction: TracedDirection<F>,
     shift: Val<F>,
     scale: Val<F>,
     projections: Vec<Var<Val<F>>>,
     pub typical: [Val<F>; 2],
 }
 
-enum Direction<F> {
+enum TracedDirection<F> {
     Ramp([Val<F>; 2]),
     /// The fields are those of an [`AverageTilt`]. The item rises up to the step `until`.
     Average {
@@ -159,8 +171,8 @@ impl<'k, F: Float> Tilting<'k, F> {
             }
         });
         let direction = match average {
-            None => Direction::Ramp([0, 1].map(|number| k.param(&name("ramp", number)))),
-            Some([share, _, mean_sum, deviation]) => Direction::Average {
+            None => TracedDirection::Ramp([0, 1].map(|number| k.param(&name("ramp", number)))),
+            Some([share, _, mean_sum, deviation]) => TracedDirection::Average {
                 table: k.array(TABLE),
                 share,
                 mean_sum,
@@ -171,14 +183,24 @@ impl<'k, F: Float> Tilting<'k, F> {
         let [shift, scale] = chosen.get().map(|value: Val<f64>| value.cast::<F>());
         let projections = (0..paths).map(|_| k.var(Val::<F>::ZERO)).collect();
         let typical = [0, 1].map(|number| k.param(&name("typical", number)));
-        Self { k, is_active, bells, direction, shift, scale, projections, typical }
+        Self {
+            k,
+            is_active,
+            is_idle: k.param::<u32>(IS_IDLE).eq(1),
+            bells,
+            direction,
+            shift,
+            scale,
+            projections,
+            typical,
+        }
     }
 
     /// The normal of one step of one of the item's paths, from one that is standard.
     pub(super) fn normal(&self, step: Val<u32>, path: usize, sign: f64, standard: Val<F>) -> Val<F> {
         let (direction, rise) = match self.direction {
-            Direction::Ramp([level, slope]) => (step.cast::<F>().mul_add(slope, level), Val::ZERO),
-            Direction::Average { table, deviation, until, .. } => {
+            TracedDirection::Ramp([level, slope]) => (step.cast::<F>().mul_add(slope, level), Val::ZERO),
+            TracedDirection::Average { table, deviation, until, .. } => {
                 (table.get([step.min(table.extent(0)) - 1]).cast(), step.le(until).select(deviation, 0.0))
             }
         };
@@ -193,7 +215,7 @@ impl<'k, F: Float> Tilting<'k, F> {
         let weight = k.var(Val::<F>::from(1.0));
         k.when(self.is_active, || {
             let density = k.var(match (&self.direction, sum) {
-                (&Direction::Average { share, mean_sum, .. }, Some(sum)) => {
+                (&TracedDirection::Average { share, mean_sum, .. }, Some(sum)) => {
                     share / mean_sum * sum.cast::<f64>()
                 }
                 _ => Val::ZERO,
