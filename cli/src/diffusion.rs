@@ -64,6 +64,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         common.out.as_deref(),
         &["signals.csv", "starts.npy", "positions.npy", "trajectories.npy", "packing.csv"],
     )?;
+    // The problem keeps its survey, which Ctrl-C would have to wait for if it came after the walk.
+    problem.steps_needed(walkers)?;
     let mut solving = Solving::start(common)?;
     let walk = solving.solve(&job, Task::new("walkers").judged_by(relative_to_one))?.0;
     let [fewest, steps] = walk.steps;

@@ -15,17 +15,31 @@ pub(super) fn in_errors(relative: f64, walkers: u64) -> f64 {
     relative * (walkers as f64 / 2.0).sqrt()
 }
 
+/// What a survey has found of a problem's pores and walls.
+#[derive(Debug)]
+pub(super) struct Findings {
+    populations: Vec<Surroundings>,
+    curvature: Curvature,
+}
+
 /// What the bias of one problem depends on.
 pub(super) struct StepBias<'p> {
     problem: &'p DiffusionProblem,
-    populations: Vec<Surroundings>,
-    curvature: Curvature,
+    populations: &'p [Surroundings],
+    curvature: &'p Curvature,
     waveforms: Vec<Waveform>,
 }
 
 impl<'p> StepBias<'p> {
     pub(super) fn new(problem: &'p DiffusionProblem) -> Result<Self> {
-        let (populations, curvature) = (survey(problem)?, Curvature::new(problem)?);
+        let Findings { populations, curvature } = match problem.findings.get() {
+            Some(findings) => findings,
+            None => {
+                let findings =
+                    Findings { populations: survey(problem)?, curvature: Curvature::new(problem)? };
+                problem.findings.get_or_init(|| findings)
+            }
+        };
         Ok(Self { problem, populations, curvature, waveforms: Waveform::all(&problem.protocol) })
     }
 

@@ -20,7 +20,7 @@ const CORNERS: usize = 1024;
 /// Of the corners that jut into a compartment, one in so many is taken to line the necks that limit its flow.
 const ONE_IN: usize = 10;
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub(super) struct Curvature {
     /// The sum of the two principal curvatures, averaged over the walls, in 1/m.
     mean: f64,
@@ -30,6 +30,7 @@ pub(super) struct Curvature {
     corners: Vec<Corner>,
 }
 
+#[derive(Debug)]
 struct Corner {
     /// By which the surface turns: near 0 if it is almost flat, and pi at a rim.
     angle: f64,

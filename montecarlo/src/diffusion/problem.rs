@@ -1,6 +1,6 @@
 //! A validated problem, and its job.
 
-use super::bias::StepBias;
+use super::bias::{Findings, StepBias};
 use super::steps::{MOST_STEPS, Schedule};
 use super::substrate::Form;
 use super::walls::skin;
@@ -8,6 +8,7 @@ use super::{DiffusionResult, Protocol, Start, Substrate, walk};
 use crate::error::require;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
+use std::sync::{Arc, OnceLock};
 
 /// Rises with each change to the bits of a result.
 const REVISION: u64 = 1;
@@ -76,6 +77,8 @@ pub struct DiffusionProblem {
     pub(super) positions: bool,
     pub(super) trajectories: u64,
     pub(super) precision: Option<Precision>,
+    /// Found on first use, and kept while the walls and the liquids stay the same.
+    pub(super) findings: Arc<OnceLock<Findings>>,
 }
 
 impl DiffusionProblem {
@@ -94,6 +97,7 @@ impl DiffusionProblem {
             positions: false,
             trajectories: 0,
             precision: None,
+            findings: Arc::default(),
         })
     }
 
@@ -101,14 +105,14 @@ impl DiffusionProblem {
     pub fn with_inside(self, inside: Compartment) -> Result<Self> {
         inside.validate("inside")?;
         self.substrate.require_inside()?;
-        Ok(Self { compartments: [self.compartments[0], inside], ..self })
+        Ok(Self { compartments: [self.compartments[0], inside], findings: Arc::default(), ..self })
     }
 
     /// Lets walkers through the walls: their flux over the difference in density, from 0 to 1e3 m/s.
     pub fn with_permeability(self, permeability: f64) -> Result<Self> {
         require((0.0..=1e3).contains(&permeability), "the permeability", permeability, "from 0 to 1e3 m/s")
             .map_err(Error::Invalid)?;
-        Ok(Self { permeability, ..self })
+        Ok(Self { permeability, findings: Arc::default(), ..self })
     }
 
     /// Gives every walker this many steps, up to 1e7. [`steps_needed`](Self::steps_needed) tells whether they are enough.

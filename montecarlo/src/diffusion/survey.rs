@@ -16,6 +16,7 @@ const STEPS: u32 = 128;
 const MOST_HITS: f64 = 8.0;
 
 /// What the walkers that start in one compartment have found.
+#[derive(Debug)]
 pub(super) struct Surroundings {
     pub is_inside: bool,
     /// Their share of all walkers.
@@ -106,6 +107,7 @@ fn scouts(problem: &DiffusionProblem, start: Start, steps: u32) -> Result<Diffus
         positions: false,
         trajectories: 0,
         precision: Some(Precision::F64),
+        findings: Default::default(),
     })
 }
 
