@@ -62,7 +62,7 @@ const SAMPLED_ROWS: usize = 1000;
 const FARTHEST_CENTRE: f64 = 256.0;
 
 /// Up to 1,000 values of a column, from evenly spaced rows, in rising order.
-pub(crate) fn sorted_sample(column: ArrayView1<'_, f64>) -> Vec<f64> {
+fn sorted_sample(column: ArrayView1<'_, f64>) -> Vec<f64> {
     let count = column.len().min(SAMPLED_ROWS);
     let mut sorted = Vec::from_iter((0..count).map(|index| column[index * column.len() / count]));
     sorted.sort_by(f64::total_cmp);

@@ -6,7 +6,7 @@ use crate::console::rounded;
 use crate::failure::Failure;
 use crate::labels::{Class, require_columns};
 use crate::matrix_input::rows_json;
-use crate::options::{name_of, small_count};
+use crate::options::{PrecisionFlag, name_of, precision_name, small_count};
 use crate::plot::write_cells;
 use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_inputs};
@@ -79,6 +79,9 @@ struct TrainingFlags {
     /// Round the numbers to f32 as they are, without centring the columns that lie far from 0
     #[arg(long, conflicts_with = "scale")]
     uncentred: bool,
+    /// The float type of the rows and the weights [default: f32 where that resolves the rows, else f64]
+    #[arg(long, conflicts_with = "uncentred")]
+    precision: Option<PrecisionFlag>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -117,7 +120,10 @@ impl Arguments {
                 map.samples(&data.values)
             }
             None if self.training.uncentred => Samples::new(data.values.mapv(|value| value as f32)),
-            None => Samples::scaled(&data.values, self.training.scale.scaling()),
+            None => match (self.training.scale.scaling(), self.training.precision) {
+                (scaling, Some(flag)) => Samples::scaled_in(&data.values, scaling, flag.precision()),
+                (scaling, None) => Samples::scaled(&data.values, scaling),
+            },
         };
         let samples = samples.map_err(|error| Failure::of_file(&self.data, error))?;
         if saved.is_none() {
@@ -194,6 +200,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         "hexagonal": grid.is_hexagonal(),
         "toroidal": grid.is_toroidal(),
         "scale": map.scaling(),
+        "precision": precision_name(map.precision()),
     });
     let report = Report {
         settings: extend(extend(settings, schedule.unwrap_or_default()), input.settings()),

@@ -75,15 +75,29 @@ fn a_map_tells_unix_times_apart() {
 }
 
 #[test]
-fn a_map_that_is_finer_than_the_rounding_of_far_groups_is_refused() {
+fn a_map_resolves_groups_of_rows_however_far_apart_they_lie() {
     let folder = Folder::new();
-    let sites = |apart: f64| {
+    let sites = |apart: f64, flags: &str| {
         folder
             .write_rows("in.csv", (0..).zip(plot()).map(|(row, [x, y])| [x, y + f64::from(row % 2) * apart]));
-        folder.run("som in.csv --rows 1 --cols 8 --end-radius 0")
+        folder
+            .run(&format!(
+                "som in.csv --rows 1 --cols 8 --epochs 0 --end-radius 0 --smoothing-epochs 40{flags}"
+            ))
+            .json()
     };
-    assert!(number(&sites(1e3).json()["quantization_error"]) < 0.4);
-    sites(5e6).assert_failed(2, "map each group on its own");
+    // Steps of k-means leave the two sites alone, so their distance cannot matter.
+    let near = sites(50.0, "");
+    assert_eq!(near["settings"]["precision"], "f32");
+    for apart in [5e5, 1e8, 1e11] {
+        let far = sites(apart, " --out out");
+        assert!(far["settings"]["precision"] == "f64" && far["hits"] == near["hits"], "{far:#}");
+        assert!(
+            (number(&far["quantization_error"]) / number(&near["quantization_error"]) - 1.0).abs() < 1e-4
+        );
+        assert_eq!(folder.run("som in.csv --map out/map.json").json()["digest"], far["digest"]);
+    }
+    assert_ne!(sites(1e8, " --precision f32")["hits"], near["hits"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use super::grid::Shape;
 use super::matches::Matching;
+use super::precision::{join, layers};
 use super::samples::MOST_COLUMNS;
 use super::search::squared_distance;
 use super::{Grid, MatchResult, Samples};
@@ -9,9 +10,10 @@ use crate::error::require;
 use crate::scaling::Fitted;
 use crate::{Error, Result, Scaling};
 use astragal_files::SavedFormat;
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision};
 use ndarray::{Array2, Array3, ArrayView3, AsArray, Ix2};
 use serde::{Deserialize, Serialize};
+use std::borrow::Cow;
 use std::path::Path;
 
 const FORMAT: SavedFormat = SavedFormat::new("map", 1, 8 << 30);
@@ -31,11 +33,25 @@ struct Contents {
     column_names: Option<Vec<String>>,
     scaling: Option<Fitted>,
     weights: Vec<f32>,
+    /// The further [layers](super::precision) of the weights of a map in `f64`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    remainders: Vec<f32>,
 }
 
 impl Som {
-    pub(super) fn new(grid: Grid, weights: Vec<f32>, scaling: Option<Fitted>, epochs: u64) -> Self {
-        Self { grid, contents: Contents { grid: grid.0, epochs, column_names: None, scaling, weights } }
+    /// The weights come in layers, as the samples' precision has them.
+    pub(super) fn new(grid: Grid, mut weights: Vec<f32>, samples: &Samples<'_>, epochs: u64) -> Self {
+        let (remainders, scaling) =
+            (weights.split_off(grid.nodes() * samples.columns()), samples.scaling.clone());
+        Self {
+            grid,
+            contents: Contents { grid: grid.0, epochs, column_names: None, scaling, weights, remainders },
+        }
+    }
+
+    /// The float type that it was trained in.
+    pub fn precision(&self) -> Precision {
+        if self.contents.remainders.is_empty() { Precision::F32 } else { Precision::F64 }
     }
 
     /// Where the nodes lie.
@@ -44,7 +60,7 @@ impl Som {
     }
 
     /// Indexed by the node's row and column, and the data's column. They are [scaled and centred](Samples::scaled)
-    /// as the rows were; [`prototypes`](Self::prototypes) undoes that.
+    /// as the rows were, and rounded to `f32`; [`prototypes`](Self::prototypes) has neither.
     pub fn weights(&self) -> ArrayView3<'_, f32> {
         let shape = (self.grid.rows(), self.grid.columns(), self.columns());
         ArrayView3::from_shape(shape, &self.contents.weights).expect("each node has a weight")
@@ -52,7 +68,8 @@ impl Som {
 
     /// The weights with the scaling undone: in the units of the table that the map has learnt from.
     pub fn prototypes(&self) -> Array3<f64> {
-        let mut prototypes = self.weights().mapv(f64::from);
+        let mut prototypes = Array3::from_shape_vec(self.weights().dim(), self.precise_weights())
+            .expect("each node has a weight");
         if let Some(scaling) = &self.contents.scaling {
             prototypes
                 .indexed_iter_mut()
@@ -75,7 +92,7 @@ impl Som {
     pub fn samples<'a>(&self, table: impl AsArray<'a, f64, Ix2>) -> Result<Samples<'static>> {
         let table = table.into();
         self.check_columns(table.ncols())?;
-        Samples::under(table, self.contents.scaling.clone())
+        Samples::under(table, self.contents.scaling.clone(), self.precision())
     }
 
     fn check_columns(&self, columns: usize) -> Result<()> {
@@ -99,28 +116,31 @@ impl Som {
         Ok(self)
     }
 
-    /// Those names, if it has any.
+    /// The names of the data's columns, if it has any.
     pub fn column_names(&self) -> Option<&[String]> {
         self.contents.column_names.as_deref()
     }
 
     /// For each node, the mean distance from its weight to those of its neighbours. Ridges of it part the clusters.
     pub fn u_matrix(&self) -> Array2<f64> {
+        let weights = self.precise_weights();
+        let weight = |node: usize| &weights[node * self.columns()..][..self.columns()];
         Array2::from_shape_fn((self.grid.rows(), self.grid.columns()), |(row, column)| {
             let node = row * self.grid.columns() + column;
             let neighbors = self.grid.neighbors(node);
-            let distances = neighbors.iter().map(|&other| self.distance(node, self.weight(other)));
+            let distances = neighbors
+                .iter()
+                .map(|&other| squared_distance(weight(other), weight(node)).sqrt() * self.unit_distance());
             distances.fold(0.0, |sum, distance| sum + distance) / neighbors.len().max(1) as f64
         })
     }
 
-    /// Finds the nearest node of each row. It is an error if the map is finer than the rounding of [scaled](Samples::scaled)
-    /// rows to `f32`.
+    /// Finds the nearest node of each row.
     pub fn apply(&self, device: &Device, samples: &Samples<'_>) -> Result<MatchResult> {
         self.apply_job(samples)?.solve(device)
     }
 
-    /// The same as a job for the runner. If it is stopped, its output covers the first rows.
+    /// [`apply`](Self::apply) as a job for the runner. If it is stopped, its output covers the first rows.
     pub fn apply_job<'m>(
         &'m self,
         samples: &'m Samples<'m>,
@@ -137,7 +157,7 @@ impl Som {
     pub fn digest(&self) -> Digest {
         let mut hasher = Hasher::new();
         self.grid.hash(&mut hasher);
-        self.contents.weights.iter().fold(&mut hasher, |hasher, &weight| hasher.float(weight.into())).finish()
+        self.layers().iter().fold(&mut hasher, |hasher, &weight| hasher.float(weight.into())).finish()
     }
 
     /// Writes it as JSON, whole or not at all. Every later release reads it.
@@ -152,14 +172,24 @@ impl Som {
 
     fn checked(contents: Contents) -> Result<Self> {
         let map = Self { grid: contents.grid.checked()?, contents };
-        let (Contents { column_names, scaling, weights, .. }, columns) = (&map.contents, map.columns());
+        let (Contents { column_names, scaling, weights, remainders, .. }, columns) =
+            (&map.contents, map.columns());
         require!(
             (1..=MOST_COLUMNS).contains(&columns) && weights.len() == columns * map.grid.nodes(),
             "its {} numbers are not the weights of {} nodes",
             weights.len(),
             map.grid.nodes()
         );
-        require!(weights.iter().all(|weight| weight.is_finite()), "a weight is too large for f32");
+        require!(
+            weights.len() + remainders.len() == weights.len() * layers(map.precision()),
+            "its {} remainders do not fit its {} weights",
+            remainders.len(),
+            weights.len()
+        );
+        require!(
+            weights.iter().chain(remainders).all(|weight| weight.is_finite()),
+            "a weight is too large for f32"
+        );
         require!(
             scaling.iter().all(|scaling| scaling.fits(columns))
                 && column_names.iter().all(|names| names.len() == columns),
@@ -172,19 +202,16 @@ impl Som {
         self.contents.weights.len() / self.grid.nodes()
     }
 
-    pub(super) fn flat_weights(&self) -> &[f32] {
-        &self.contents.weights
+    pub(super) fn layers(&self) -> Cow<'_, [f32]> {
+        let Contents { weights, remainders, .. } = &self.contents;
+        if remainders.is_empty() { weights.into() } else { [&weights[..], remainders].concat().into() }
     }
 
-    fn weight(&self, node: usize) -> &[f32] {
-        &self.contents.weights[node * self.columns()..][..self.columns()]
+    fn precise_weights(&self) -> Vec<f64> {
+        join(&self.layers(), self.contents.weights.len())
     }
 
     pub(super) fn unit_distance(&self) -> f64 {
         self.contents.scaling.as_ref().map_or(1.0, Fitted::unit_distance)
-    }
-
-    fn distance(&self, node: usize, row: &[f32]) -> f64 {
-        squared_distance(row, self.weight(node)).sqrt() * self.unit_distance()
     }
 }

@@ -2,14 +2,11 @@
 
 use super::search::{Match, NONE, Search, on_device};
 use super::{Grid, REVISION, Samples, Som};
-use crate::error::require;
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Worker, reserve};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Precision, Worker, reserve};
 use ndarray::Array2;
+use std::borrow::Cow;
 use std::ops::Range;
-
-/// Rounding may move the rows by this share of the quantisation error, which changes that error by about half a per cent.
-const MOST_BLUR: f64 = 0.1;
 
 /// Each row's best-matching unit: the node whose weight is nearest, and of equally near ones the first.
 #[derive(Debug, Clone, PartialEq)]
@@ -96,9 +93,12 @@ impl Job for Matching<'_> {
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
-        let mut search = on_device(device, self.samples, self.map.grid().nodes())?;
-        search.set_weights(self.map.flat_weights())?;
-        Ok(Box::new(Matcher { weights: self.map.flat_weights(), search, found: Vec::new() }))
+        let precision =
+            if self.map.precision() == Precision::F64 { Precision::F64 } else { self.samples.precision() };
+        let mut search = on_device(device, self.samples, self.map.grid().nodes(), precision)?;
+        let weights = self.map.layers();
+        search.set_weights(&weights)?;
+        Ok(Box::new(Matcher { weights, search, found: Vec::new() }))
     }
 
     fn merge(&self, earlier: &mut Vec<Match>, later: Vec<Match>) {
@@ -114,18 +114,12 @@ impl Job for Matching<'_> {
         let mut matches =
             MatchResult { grid: self.map.grid(), rows: if is_whole { rows } else { unfinished } };
         matches.rows.iter_mut().for_each(|row| row.distance *= unit);
-        if let Some((column, blur)) = self.samples.blur.filter(|_| is_whole) {
-            require!(
-                blur * unit <= MOST_BLUR * matches.quantization_error(),
-                "column {column} (counted from 0) has groups of values so far apart that f32 cannot resolve the map within them; map each group on its own, or leave out the stray rows"
-            );
-        }
         Ok(matches)
     }
 }
 
 struct Matcher<'m> {
-    weights: &'m [f32],
+    weights: Cow<'m, [f32]>,
     search: Box<dyn Search + 'm>,
     found: Vec<Match>,
 }
@@ -138,7 +132,7 @@ impl Worker<Matching<'_>> for Matcher<'_> {
     fn run(&mut self, _: &Vec<Match>, rows: Range<u64>) -> Result<()> {
         let rows = rows.start as usize..rows.end as usize;
         reserve(&mut self.found, rows.len())?;
-        self.search.matches(rows, self.weights, &mut self.found)
+        self.search.matches(rows, &self.weights, &mut self.found)
     }
 
     fn collect(&mut self) -> Result<Vec<Match>> {

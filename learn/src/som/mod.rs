@@ -21,6 +21,7 @@
 mod grid;
 mod map;
 mod matches;
+mod precision;
 mod samples;
 mod search;
 mod smoothing;

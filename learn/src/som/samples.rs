@@ -1,9 +1,10 @@
 //! The rows that a map learns from or is applied to.
 
+use super::precision::needed;
 use crate::error::require;
-use crate::scaling::{Fitted, sorted_sample};
+use crate::scaling::Fitted;
 use crate::{Result, Scaling};
-use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
+use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Precision};
 use ndarray::{Array2, ArrayView2, AsArray, Ix2};
 use rayon::prelude::*;
 use std::borrow::Cow;
@@ -18,9 +19,9 @@ pub(super) const MOST_COLUMNS: usize = 1 << 16;
 pub struct Samples<'d> {
     /// Row-major.
     values: Cow<'d, [f32]>,
+    /// The values before they were rounded, for a map in `f64`.
+    precise: Option<Vec<f64>>,
     pub(super) scaling: Option<Fitted>,
-    /// The column in which rounding to `f32` has merged distinct values and moved them most, and their mean move.
-    pub(super) blur: Option<(usize, f64)>,
     /// The least and the greatest value of each column.
     pub(super) ranges: Vec<[f32; 2]>,
     pub(super) most_bytes: Option<u64>,
@@ -40,7 +41,7 @@ impl<'d> Samples<'d> {
         Self::checked(values.into(), shape)
     }
 
-    /// The same for a view, such as one of a mapped file. It is copied only if it is not row-major.
+    /// Takes a view, such as one of a mapped file. It is copied only if it is not row-major.
     pub fn borrowed(values: impl AsArray<'d, f32, Ix2>) -> Result<Self> {
         let view = values.into();
         Self::checked(view.to_slice().map_or_else(|| view.iter().copied().collect(), Cow::from), view.dim())
@@ -66,7 +67,7 @@ impl<'d> Samples<'d> {
         Ok(Self {
             values,
             scaling: None,
-            blur: None,
+            precise: None,
             ranges,
             most_bytes: None,
             digest: OnceLock::new(),
@@ -74,27 +75,46 @@ impl<'d> Samples<'d> {
         })
     }
 
-    /// Scales a table, and then rounds it to `f32`. Even with [`Scaling::None`], columns that lie far from 0 are centred,
-    /// and tiny or huge numbers get another unit, so that `f32` resolves them. A map remembers all that, and takes new
-    /// rows only through [`Som::samples`](super::Som::samples).
+    /// Scales a table, and then rounds it to `f32` if that resolves the rows. Even with [`Scaling::None`], columns that lie
+    /// far from 0 are centred, and tiny or huge numbers get another unit. Where that is not enough, as for groups of rows
+    /// that lie far apart, the rows stay in `f64`. A map remembers all that, and takes new rows only through
+    /// [`Som::samples`](super::Som::samples).
     pub fn scaled<'a>(table: impl AsArray<'a, f64, Ix2>, scaling: Scaling) -> Result<Self> {
-        let table = table.into();
-        let samples = Self::under(table, scaling.fit(table)?.or_else(|| Fitted::for_f32(table)))?;
-        let blurs = table.columns().into_iter().enumerate().filter_map(|(column, values)| {
-            let scaled =
-                |value: f64| samples.scaling.as_ref().map_or(value, |scaling| scaling.of(column, value));
-            Some((column, blur(sorted_sample(values), scaled)?))
-        });
-        Ok(Self { blur: blurs.max_by(|one, other| one.1.total_cmp(&other.1)), ..samples })
+        Self::fitted(table.into(), scaling, None)
+    }
+
+    /// As [`scaled`](Self::scaled), in this precision whatever the rows are.
+    pub fn scaled_in<'a>(
+        table: impl AsArray<'a, f64, Ix2>,
+        scaling: Scaling,
+        precision: Precision,
+    ) -> Result<Self> {
+        Self::fitted(table.into(), scaling, Some(precision))
+    }
+
+    fn fitted(table: ArrayView2<'_, f64>, scaling: Scaling, precision: Option<Precision>) -> Result<Self> {
+        let scaling = scaling.fit(table)?.or_else(|| Fitted::for_f32(table));
+        let precision = precision
+            .unwrap_or_else(|| needed(table, |column, value| scale(scaling.as_ref(), column, value)));
+        Self::under(table, scaling, precision)
     }
 
     /// The scaling fits the table's columns.
-    pub(super) fn under(table: ArrayView2<'_, f64>, scaling: Option<Fitted>) -> Result<Self> {
-        let values = Array2::from_shape_fn(table.dim(), |(row, column)| {
-            let value = table[[row, column]];
-            scaling.as_ref().map_or(value, |scaling| scaling.of(column, value)) as f32
-        });
-        Ok(Self { scaling, ..Self::new(values)? })
+    pub(super) fn under(
+        table: ArrayView2<'_, f64>,
+        scaling: Option<Fitted>,
+        precision: Precision,
+    ) -> Result<Self> {
+        let scaled = |(row, column)| scale(scaling.as_ref(), column, table[[row, column]]);
+        let rounded = Self::new(Array2::from_shape_fn(table.dim(), |place| scaled(place) as f32))?;
+        let precise =
+            (precision == Precision::F64).then(|| table.indexed_iter().map(|it| scaled(it.0)).collect());
+        Ok(Self { scaling, precise, ..rounded })
+    }
+
+    /// The float type of the rows, and of the weights of a map that learns from them.
+    pub fn precision(&self) -> Precision {
+        if self.precise.is_some() { Precision::F64 } else { Precision::F32 }
     }
 
     /// Lets the rows take about so much of a GPU, in place of half its free memory.
@@ -113,6 +133,14 @@ impl<'d> Samples<'d> {
 
     pub(super) fn rows(&self, rows: Range<usize>) -> &[f32] {
         &self.values[rows.start * self.columns()..rows.end * self.columns()]
+    }
+
+    /// Rows with all the digits that they have.
+    pub(super) fn precise_rows(&self, rows: Range<usize>) -> Cow<'_, [f64]> {
+        match &self.precise {
+            Some(values) => values[rows.start * self.columns()..rows.end * self.columns()].into(),
+            None => self.rows(rows).iter().copied().map(f64::from).collect(),
+        }
     }
 
     /// The copy that a GPU has. If it has none, it gets one where the rows take no more than `room` bytes.
@@ -136,18 +164,13 @@ impl<'d> Samples<'d> {
         let parts: Vec<_> = self.rows(0..self.count()).par_chunks(1 << 16).map(of_part).collect();
         let mut hasher = Hasher::new();
         parts.into_iter().fold(hasher.integer(self.columns() as u64), Hasher::digest);
+        self.precise.iter().flatten().for_each(|&value| _ = hasher.float(value));
         *self.digest.get_or_init(|| hasher.finish())
     }
 }
 
-/// How far rounding to `f32` moves a column's scaled values on average, if it merges a tenth of the distinct ones.
-fn blur(mut sorted: Vec<f64>, scaled: impl Fn(f64) -> f64) -> Option<f64> {
-    // Values that differ only by the rounding of f64 are not distinct.
-    sorted.dedup_by(|later, earlier| *later - *earlier <= 1e-14 * later.abs());
-    let values = Vec::from_iter(sorted.into_iter().map(scaled));
-    let merged = values.windows(2).filter(|pair| pair[0] as f32 == pair[1] as f32).count();
-    let moves = values.iter().map(|&value| (value - f64::from(value as f32)).abs());
-    (10 * merged >= values.len()).then(|| moves.sum::<f64>() / values.len() as f64)
+fn scale(scaling: Option<&Fitted>, column: usize, value: f64) -> f64 {
+    scaling.map_or(value, |scaling| scaling.of(column, value))
 }
 
 impl fmt::Debug for Samples<'_> {

@@ -5,7 +5,7 @@
 //! too, so two passes of one dimension do it.
 
 use super::Grid;
-use astragal_kernel::Native;
+use astragal_kernel::{Float, Native};
 use rayon::prelude::*;
 
 /// The Gaussian ends at so many radii along an axis, where it is 3e-18.
@@ -15,7 +15,7 @@ const REACH: f64 = 9.0;
 const LEAST_WORK: usize = 1 << 18;
 
 /// `sums` has a row for each node: S and then N. A node beyond the reach of all rows keeps its weight.
-pub(super) fn smooth(grid: Grid, radius: f64, sums: &[f64], weights: &mut [f32]) {
+pub(super) fn smooth<F: Float>(grid: Grid, radius: f64, sums: &[f64], weights: &mut [F]) {
     let (rows, columns, width) = (grid.rows(), grid.columns(), sums.len() / grid.nodes());
     // Each shift with its factor, if that is not 0. On a torus no shift is negative.
     let factors = |nodes: usize, indent: f64, spacing: f64| -> Vec<(isize, f64)> {
@@ -55,7 +55,10 @@ pub(super) fn smooth(grid: Grid, radius: f64, sums: &[f64], weights: &mut [f32])
                 });
                 let count = total[width - 1];
                 if count > 0.0 {
-                    weight.iter_mut().zip(total).for_each(|(weight, sum)| *weight = (*sum / count) as f32);
+                    weight
+                        .iter_mut()
+                        .zip(total)
+                        .for_each(|(weight, sum)| *weight = F::from_f64(*sum / count));
                 }
             },
         );

@@ -1,11 +1,12 @@
 //! Training a map, with an epoch as the round.
 
+use super::precision::{join, layers, split};
 use super::search::{Search, Units, on_device};
 use super::smoothing::smooth;
 use super::{Grid, REVISION, Samples, Som};
 use crate::error::require;
 use crate::{Error, Result};
-use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed, Worker, zeroed_vec};
+use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed, Worker, zeroed_vec};
 use astragal_rng::{HostStream, Random};
 use ndarray::{AsArray, Ix3};
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,7 @@ use std::ops::Range;
 
 const MOST_WEIGHTS: usize = 1 << 28;
 
-/// What an epoch holds on the host for each weight, in words of 8 bytes.
+/// What an epoch holds on the host for each weight and layer, in words of 8 bytes.
 const WORDS_PER_WEIGHT: usize = 6;
 
 /// Where the weights start.
@@ -84,7 +85,7 @@ impl<'s> SomProblem<'s> {
             "{nodes} nodes with {columns} columns are more than the {MOST_WEIGHTS} weights that a map may have"
         );
         // Untouched zeros cost nothing, and a map that will not fit is refused before any work.
-        zeroed_vec::<u64>(nodes * (columns + 1) * WORDS_PER_WEIGHT)?;
+        zeroed_vec::<u64>(nodes * (columns + 1) * WORDS_PER_WEIGHT * layers(samples.precision()))?;
         Ok(Self { samples, grid, training, start_radius, given: None })
     }
 
@@ -123,7 +124,7 @@ impl<'s> SomProblem<'s> {
         self.job(seed)?.solve(device)
     }
 
-    fn draw_weights(&self, seed: Seed) -> Vec<f32> {
+    fn draw_weights(&self, seed: Seed) -> Vec<f64> {
         let (samples, mut weights) = (self.samples, Vec::new());
         // The places that Fisher and Yates's shuffle has changed.
         let mut moved = HashMap::new();
@@ -131,16 +132,14 @@ impl<'s> SomProblem<'s> {
             let rng = HostStream::for_item(seed, "starting weights", node as u64);
             if self.training.start == Start::Random {
                 let ranges = samples.ranges.iter().map(|range| range.map(f64::from));
-                weights.extend(
-                    ranges.map(|[low, high]| (low + rng.uniform::<f64>().get() * (high - low)) as f32),
-                );
+                weights.extend(ranges.map(|[low, high]| low + rng.uniform::<f64>().get() * (high - low)));
                 continue;
             }
             let next = node % samples.count();
             let drawn = rng.between::<u64>(next as u64, samples.count() as u64 - 1).get() as usize;
             let [row, other] = [drawn, next].map(|place| moved.get(&place).copied().unwrap_or(place));
             moved.extend([(drawn, other), (next, row)]);
-            weights.extend(samples.rows(row..row + 1));
+            weights.extend(samples.precise_rows(row..row + 1).iter());
         }
         weights
     }
@@ -155,6 +154,7 @@ struct Epochs<'p> {
 #[derive(Serialize, Deserialize)]
 struct State {
     epoch: u64,
+    /// In [layers](super::precision).
     weights: Vec<f32>,
 }
 
@@ -183,10 +183,11 @@ impl Job for Epochs<'_> {
     }
 
     fn start(&self) -> State {
-        State {
-            epoch: 0,
-            weights: self.problem.given.clone().unwrap_or_else(|| self.problem.draw_weights(self.seed)),
-        }
+        let weights = match &self.problem.given {
+            Some(given) => join(given, given.len()),
+            None => self.problem.draw_weights(self.seed),
+        };
+        State { epoch: 0, weights: split(weights, self.problem.samples.precision()) }
     }
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
@@ -199,7 +200,12 @@ impl Job for Epochs<'_> {
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
-        let search = on_device(device, self.problem.samples, self.problem.grid.nodes())?;
+        let search = on_device(
+            device,
+            self.problem.samples,
+            self.problem.grid.nodes(),
+            self.problem.samples.precision(),
+        )?;
         Ok(Box::new(Summing { search, units: &self.units, epoch: None }))
     }
 
@@ -210,12 +216,20 @@ impl Job for Epochs<'_> {
     fn step(&self, state: &mut State, sums: Vec<i64>) {
         // Any radius far below the nodes' spacing does what 0 would.
         let radius = self.problem.radius(state.epoch).max(1e-3);
-        smooth(self.problem.grid, radius, &self.units.values(&sums), &mut state.weights);
+        let (&SomProblem { grid, samples, .. }, sums) = (self.problem, self.units.values(&sums));
+        match samples.precision() {
+            Precision::F32 => smooth(grid, radius, &sums, &mut state.weights),
+            Precision::F64 => {
+                let mut weights = join(&state.weights, grid.nodes() * samples.columns());
+                smooth(grid, radius, &sums, &mut weights);
+                state.weights = split(weights, Precision::F64);
+            }
+        }
         state.epoch += 1;
     }
 
     fn output(&self, state: State, _: Vec<i64>) -> Result<Som> {
-        Ok(Som::new(self.problem.grid, state.weights, self.problem.samples.scaling.clone(), state.epoch))
+        Ok(Som::new(self.problem.grid, state.weights, self.problem.samples, state.epoch))
     }
 }
 

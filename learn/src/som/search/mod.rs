@@ -9,10 +9,11 @@
 mod cpu;
 mod feed;
 mod gpu;
+mod precise;
 
 use super::Samples;
 use crate::Result;
-use astragal_gpu_runtime::Device;
+use astragal_gpu_runtime::{Device, Precision};
 use astragal_kernel::Native;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -24,6 +25,7 @@ pub(super) trait Search: Send {
     /// The fewest rows that keep the device busy.
     fn least_rows(&self) -> usize;
 
+    /// The weights come in [layers](super::precision).
     fn set_weights(&mut self, weights: &[f32]) -> Result<()>;
 
     /// Adds rows to the sums of their nodes.
@@ -49,16 +51,18 @@ pub(super) fn on_device<'s>(
     device: &Device,
     samples: &'s Samples<'s>,
     nodes: usize,
+    precision: Precision,
 ) -> Result<Box<dyn Search + 's>> {
     Ok(match device.is_gpu() {
+        _ if precision == Precision::F64 => Box::new(precise::PreciseSearch::new(device, samples, nodes)),
         true => Box::new(gpu::GpuSearch::new(device, samples, nodes)?),
         false => Box::new(cpu::CpuSearch::new(device, samples, nodes)),
     })
 }
 
 /// The squares are added column after column.
-pub(super) fn squared_distance(row: &[f32], weight: &[f32]) -> f64 {
-    let differences = row.iter().zip(weight).map(|(&value, &weight)| f64::from(value) - f64::from(weight));
+pub(super) fn squared_distance<T: Copy + Into<f64>>(row: &[T], weight: &[T]) -> f64 {
+    let differences = row.iter().zip(weight).map(|(&value, &weight)| value.into() - weight.into());
     Native::accelerated(
         #[inline(always)]
         || differences.fold(0.0, |sum, difference| difference.mul_add(difference, sum)),
@@ -107,10 +111,13 @@ fn slack(columns: usize) -> f32 {
     1.1 * (columns + 4) as f32 * f32::EPSILON
 }
 
-/// The fixed point in which rows are summed: for each column a power of two, as fine as 64 bits allow.
+/// The fixed point in which rows are summed: for each column a power of two, as fine as 64 bits allow. Rows in `f64`
+/// have a second table of sums after the first, for what rounding to those units leaves.
 pub(super) struct Units {
     /// How many units make 1.
     scales: Vec<f64>,
+    /// How many units of the second table make one of the first, if there is one.
+    finer: Option<f64>,
 }
 
 impl Units {
@@ -120,7 +127,10 @@ impl Units {
     pub(super) fn of(samples: &Samples<'_>) -> Self {
         let bits = (62 - samples.count().next_power_of_two().ilog2() as i32).min(50);
         let scale = |&[low, high]: &[f32; 2]| libm::ldexp(1.0, bits - libm::frexp(high.max(-low).into()).1);
-        Self { scales: samples.ranges.iter().map(scale).collect() }
+        Self {
+            scales: samples.ranges.iter().map(scale).collect(),
+            finer: (samples.precision() == Precision::F64).then(|| libm::ldexp(1.0, bits)),
+        }
     }
 
     /// Adds a row to a node's sums.
@@ -129,6 +139,17 @@ impl Units {
         for ((sum, &value), scale) in sums.iter_mut().zip(row).zip(&self.scales) {
             *sum +=
                 (f64::from(value) * scale + Self::ROUNDER).to_bits() as i64 - Self::ROUNDER.to_bits() as i64;
+        }
+        sums[row.len()] += 1;
+    }
+
+    /// Adds a row in `f64` to a node's sums in both tables.
+    fn add_precisely(&self, sums: &mut [i64], rests: &mut [i64], row: &[f64]) {
+        let finer = self.finer.expect("the rows are in f64");
+        for (column, (value, scale)) in row.iter().zip(&self.scales).enumerate() {
+            let whole = (value * scale).round_ties_even();
+            sums[column] += whole as i64;
+            rests[column] += ((value * scale - whole) * finer).round_ties_even() as i64;
         }
         sums[row.len()] += 1;
     }
@@ -147,6 +168,10 @@ impl Units {
         let mut values = Vec::with_capacity(sums.len());
         for sums in sums.chunks_exact(units.len()) {
             values.extend(sums.iter().zip(&units).map(|(&sum, unit)| sum as f64 * unit));
+        }
+        if let Some(finer) = self.finer {
+            let rests = values.split_off(sums.len() / 2);
+            values.iter_mut().zip(rests).for_each(|(value, rest)| *value += rest / finer);
         }
         values
     }
