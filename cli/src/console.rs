@@ -26,7 +26,7 @@ pub(crate) fn note(text: impl Display) {
     }
 }
 
-/// The same from any rank.
+/// Prints a remark on stderr, from any rank.
 pub(crate) fn shout(text: impl Display) {
     let _ = writeln!(io::stderr(), "astragal: {text}");
 }

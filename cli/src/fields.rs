@@ -16,7 +16,7 @@ pub(crate) fn write_arrays<D: Dimension>(
     write_pair(path, what, [Some(&field.value), field.error.as_ref()])
 }
 
-/// The same for values and errors that may be missing or empty.
+/// Writes values and errors that may be missing or empty. `path` gives the file with a suffix.
 pub(crate) fn write_pair<D: Dimension>(
     path: impl Fn(&str) -> PathBuf,
     what: &str,

@@ -138,7 +138,7 @@ pub(crate) fn description(graph: &Graph) -> Value {
     })
 }
 
-/// The same in a line.
+/// A line that describes the graph.
 pub(crate) fn summary(graph: &Graph) -> String {
     let (loops, repeats) = (graph.origin().self_loops, graph.origin().repeated_arcs);
     format!(

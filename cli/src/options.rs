@@ -15,7 +15,7 @@ pub(crate) struct Common {
     /// CPU threads [default: all]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
     threads: Option<u16>,
-    /// The same seed gives the same bits on every device
+    /// One seed gives the same bits on every device
     #[arg(long, default_value = "0", value_name = "N", value_parser = astragal_files::parse_count)]
     pub seed: u64,
     /// Write result files into this folder

@@ -29,7 +29,7 @@ impl<'a> Solving<'a> {
         Self::start_with(options, |_| Ok(()))
     }
 
-    /// The same for a command that needs more of a device than the runtime. `prepare` loads that.
+    /// As [`start`](Self::start), for a command that needs more of a device than the runtime. `prepare` loads that.
     pub(crate) fn start_with(
         options: &'a Common,
         prepare: impl Fn(&Device) -> Result<(), Failure>,

@@ -29,13 +29,13 @@ pub(crate) struct Arguments {
     /// The column to predict: a name, a number from 1, or "last"
     #[arg(long, default_value = "last", value_name = "COLUMN")]
     label: String,
-    /// That column holds numbers to estimate, not classes
+    /// The --label column holds numbers to estimate, not classes
     #[arg(long)]
     regression: bool,
     /// The units of each hidden layer, or 0 for none
     #[arg(long, default_value = "8", value_name = "N,N,...", value_delimiter = ',', value_parser = small_count)]
     hidden: Vec<u32>,
-    /// That of all hidden layers, or of each
+    /// The activation of all hidden layers, or of each
     #[arg(long, default_value = "tanh", value_delimiter = ',')]
     activation: Vec<ActivationFlag>,
     /// The share of each class's rows that is kept out of training, to test on

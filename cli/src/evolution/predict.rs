@@ -20,7 +20,7 @@ pub(crate) struct Arguments {
     network: PathBuf,
     /// The network's inputs in each row. With one more column, the predictions are compared with that
     data: PathBuf,
-    /// That column: a name, a number from 1, or "last" [default: as in training]
+    /// The column to compare with: a name, a number from 1, or "last" [default: as in training]
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
     /// Whether the table starts with a header [default: if the first row has no numbers]

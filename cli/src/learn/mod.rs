@@ -45,7 +45,7 @@ impl TableInput {
         })
     }
 
-    /// The same for a file with other columns than those that `--ignore` counts.
+    /// As [`read`](Self::read), for a file with other columns than those that `--ignore` counts.
     fn read_unrelated(
         &self,
         path: &Path,
@@ -71,7 +71,7 @@ impl TableInput {
         Ok(data)
     }
 
-    /// These flags, for the JSON.
+    /// The table's flags, for the JSON.
     pub(crate) fn settings(&self) -> Value {
         let header = self.header.map(|answer| answer == Answer::Yes);
         json!({ "ignore": self.ignore, "header": header, "drop_missing": self.drop_missing })

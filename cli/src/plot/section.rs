@@ -18,7 +18,7 @@ pub(crate) struct Section<'a> {
     pub values: ArrayView2<'a, f64>,
     /// The label and the range of the axis to the right.
     pub across: (&'a str, Range<f64>),
-    /// The same for the axis downward, whose range may fall.
+    /// The label and the range of the axis downward. The range may fall.
     pub down: (&'a str, Range<f64>),
     /// Depths at which to draw a line.
     pub faces: &'a [f64],

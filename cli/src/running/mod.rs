@@ -41,6 +41,8 @@ pub(crate) struct Runner<'a> {
     mixes_revisions: bool,
     /// Whether all jobs have met `--error`.
     pub reached_error: Option<bool>,
+    /// Whether `--error` has ended on a result that no sample had scored.
+    has_stayed_zero: bool,
     setbacks: Vec<Setback>,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Runner<'a> {
             is_resumed,
             mixes_revisions,
             reached_error,
+            has_stayed_zero: false,
             setbacks,
         })
     }
@@ -128,7 +131,8 @@ impl<'a> Runner<'a> {
             control = self.limit(control)?;
         }
 
-        let judge = flags.error.zip(estimates).map(|(wanted, estimates)| {
+        let goal = flags.error.zip(estimates.as_ref());
+        let judge = goal.map(|(wanted, estimates)| {
             move |output: &J::Output, samples| task::are_within(&estimates(output), wanted, samples)
         });
         let mut run = match flags.shard {
@@ -169,15 +173,14 @@ impl<'a> Runner<'a> {
             return Err(Failure::Interrupted("there is no result yet"));
         }
         let output = flags.shard.is_none().then(|| run.into_output()).transpose().map_err(&explain)?;
-        if let Some(is_reached) = judge.zip(output.as_ref()).map(|(judge, output)| judge(output, 0)) {
-            match status {
-                Status::Finished if !is_reached => {
-                    note("the wanted error is not reached with the samples that were allowed")
+        if let Some(((wanted, estimates), output)) = goal.zip(output.as_ref()) {
+            let estimates = estimates(output);
+            let is_reached = task::are_within(&estimates, wanted, 0);
+            if matches!(status, Status::Finished | Status::Accepted(_)) && !is_reached {
+                match estimates.iter().any(|estimate| estimate.value == 0.0) {
+                    true => self.has_stayed_zero = true,
+                    false => note("the wanted error is not reached with the samples that were allowed"),
                 }
-                Status::Accepted(samples) if !is_reached => {
-                    note(format!("a result is still 0 after {samples} samples, so it has no relative error"))
-                }
-                _ => {}
             }
             self.reached_error = Some(is_reached && self.reached_error != Some(false));
         }
@@ -245,13 +248,18 @@ impl<'a> Runner<'a> {
         })
     }
 
-    /// Fails if the last save has, or the run was interrupted.
+    /// Fails if the last save has, if the run was interrupted, or if `--error` has no answer.
     pub(crate) fn close(&mut self) -> Result<(), Failure> {
         let is_saved = self.checkpoint.is_some();
         self.checkpoint.take().map_or(Ok(()), Checkpoint::close)?;
         match self.is_interrupted {
             true if is_saved => Err(Failure::Interrupted("the same command goes on from the checkpoint")),
             true => Err(Failure::Interrupted("the results cover the work done so far")),
+            false if self.has_stayed_zero => Err(Failure::Input(
+                "a result is still 0, so it has no relative error for --error to reach. Check that a sample can score \
+                 it, or give a number of samples in place of --error"
+                    .into(),
+            )),
             false => Ok(()),
         }
     }

@@ -9,7 +9,7 @@ pub(super) enum Role {
     Main,
     /// It works on the result of a main job, and is saved too.
     FollowUp,
-    /// The same, but cheaper to do again than to save.
+    /// It works on the result of a main job, and is cheaper to do again than to save.
     Aside,
 }
 
