@@ -309,10 +309,10 @@ fn nonsense_is_refused() {
 #[test]
 fn two_days_that_are_years_apart_keep_their_seconds() {
     // Each node gets a burst of eleven seconds, and ends at the middle one.
-    let time = |row: usize| 1.6e9 + (row / 44) as f64 * 3e8 + (row / 11 % 4 * 100 + row % 11) as f64;
+    let time = |row: usize| 1.6e9 + (row / 44) as f64 * 3e8 + (row / 11 % 4 * 1000 + row % 11) as f64;
     let samples =
         Samples::scaled(&Array2::from_shape_fn((88, 1), |(row, _)| time(row)), Scaling::None).unwrap();
-    let start = Array3::from_shape_fn((1, 8, 1), |(_, node, _)| (time(11 * node + 5) - time(44)) as f32);
+    let start = Array3::from_shape_fn((1, 8, 1), |(_, node, _)| time(11 * node) as f32);
     let problem = SomProblem::new(&samples, Grid::rectangular(1, 8).unwrap(), training(0, 3, 0.0)).unwrap();
     let problem = problem.with_start(&start).unwrap();
     same_on_every_device(|device| {
