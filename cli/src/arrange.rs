@@ -168,7 +168,7 @@ impl Shape {
         if MatrixMarket::recognises(&lines) {
             return Ok(Self { is_square: !MatrixMarket::new(lines)?.is_sparse(), ..Self::default() });
         }
-        let (mut table, mut row, mut corner) = (Table::new(lines), Row::default(), Vec::new());
+        let (mut table, mut row, mut corner) = (Table::without_header(lines)?, Row::default(), Vec::new());
         let (mut rows, mut width, mut has_row_names) = (0, 0, false);
         let number = |cell: &str| cell.replace(',', ".").parse::<f64>().ok();
         while rows <= width + 1 && table.read(&mut row)? {

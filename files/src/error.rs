@@ -38,6 +38,17 @@ pub enum Error {
         /// What is wrong, with the value.
         problem: String,
     },
+    /// The file can be read in two ways that give different results.
+    #[error("{}{}: {problem}", .path.display(), .line.map(|line| format!(", line {line}")).unwrap_or_default())]
+    #[non_exhaustive]
+    Ambiguous {
+        /// The file.
+        path: PathBuf,
+        /// The line, counted from 1, where one is to blame.
+        line: Option<usize>,
+        /// Both readings, and the program's flag that settles it. A [`Dialect`](crate::Dialect) has a field for each flag.
+        problem: String,
+    },
     /// A cell of a matrix holds no value. [`DataReader::drop_missing`](crate::DataReader::drop_missing) skips such rows.
     #[error("{}{}: {cell}", .path.display(), .line.map(|line| format!(", line {line}")).unwrap_or_default())]
     #[non_exhaustive]
@@ -52,6 +63,12 @@ pub enum Error {
 }
 
 impl Error {
+    /// An [`Error::Ambiguous`].
+    #[doc(hidden)]
+    pub fn ambiguous(path: &Path, line: Option<usize>, problem: impl Into<String>) -> Self {
+        Self::Ambiguous { path: path.to_owned(), line, problem: problem.into() }
+    }
+
     /// An [`Error::Content`].
     #[doc(hidden)]
     pub fn content(path: &Path, line: Option<usize>, problem: impl Into<String>) -> Self {

@@ -25,6 +25,7 @@ mod write;
 
 pub use data::{Data, DataReader, read_array};
 pub use error::{Error, Result};
+pub use table::{Decimal, Dialect, Separator};
 pub use write::{NpyElement, write_npy, write_whole};
 
 // For our own crates, which depend on exactly this version.
@@ -34,7 +35,7 @@ pub use {
     lines::Lines,
     matrix_market::MatrixMarket,
     saved::SavedFormat,
-    table::{Row, Table, csv_cell},
-    text::{ending, excerpt, fields, numbered_lines, parse_count, read_bytes, read_text},
+    table::{Row, Table, Width},
+    text::{csv_cell, ending, excerpt, fields, folded, numbered_lines, parse_count, read_bytes, read_text},
     write::{prepare_folder, write_npy_in_parts},
 };

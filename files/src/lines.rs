@@ -50,7 +50,7 @@ impl Lines {
             }
         }
         let ahead = &self.block.as_bytes()[self.next..];
-        let length = ahead.iter().position(|&byte| byte == b'\n' || byte == b'\r').unwrap_or(ahead.len());
+        let length = memchr::memchr2(b'\n', b'\r', ahead).unwrap_or(ahead.len());
         self.line = self.next..self.next + length;
         let ending = if ahead[length..].starts_with(b"\r\n") { 2 } else { 1 };
         self.next = (self.line.end + ending).min(self.block.len());
@@ -95,7 +95,11 @@ impl Lines {
     /// Some of the lines to come, trimmed, without the blank ones. At the start they cover the file's first MiB,
     /// which serves to tell its format.
     pub fn ahead(&self) -> impl Iterator<Item = &str> {
-        self.block[self.next..].split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty())
+        self.untrimmed_ahead().map(str::trim)
+    }
+
+    pub(crate) fn untrimmed_ahead(&self) -> impl Iterator<Item = &str> {
+        self.block[self.next..].split(['\n', '\r']).filter(|line| !line.trim().is_empty())
     }
 
     /// The file.

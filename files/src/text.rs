@@ -3,9 +3,11 @@
 use crate::{Error, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
+use unicode_normalization::UnicodeNormalization;
 
 /// Reads a text file, gzipped or not, of at most `most_bytes` once unpacked.
 ///
@@ -80,4 +82,23 @@ pub fn parse_count(text: &str) -> Result<u64, String> {
         )),
         _ => Err(format!("{} is not a whole number of 0 or more", excerpt(text))),
     })
+}
+
+/// A name without what people do not mean as a difference: case, outer spaces, and how Unicode composes a letter.
+pub fn folded(name: &str) -> String {
+    name.trim().nfd().flat_map(char::to_lowercase).nfc().collect()
+}
+
+/// A user's text as one CSV cell. It is quoted where need be, and text that a spreadsheet would run as a formula
+/// gets an apostrophe in front.
+pub fn csv_cell(text: &str) -> Cow<'_, str> {
+    let formula =
+        text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse().is_ok_and(f64::is_finite);
+    let plain = !text.contains([',', ';', '"', '\t', '\n', '\r'])
+        && !text.starts_with(['#', '%'])
+        && text == text.trim();
+    match (formula, plain) {
+        (false, true) => text.into(),
+        _ => format!("\"{}{}\"", if formula { "'" } else { "" }, text.replace('"', "\"\"")).into(),
+    }
 }

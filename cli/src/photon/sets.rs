@@ -56,7 +56,7 @@ impl Sets {
             .map_while(|line| line.strip_prefix('#'))
             .last()
             .map(|line| Vec::from_iter(fields(line).map(str::to_owned)));
-        let mut table = Table::new(lines);
+        let mut table = Table::without_header(lines)?;
         let mut has_row = table.read(&mut row)?;
         let headings = match comment {
             _ if has_row && table.number(&row, row.len() - 1).is_err() => {
@@ -107,7 +107,7 @@ impl Sets {
             sets.rows.push(row.clone());
             has_row = table.read(&mut row)?;
         }
-        table.doubts(sets.rows.first().map_or(0, Row::line)).iter().for_each(note);
+        table.notes().iter().for_each(note);
         if sets.rows.is_empty() {
             Err(Error::content(path, None, "it has no rows of numbers").into())
         } else {

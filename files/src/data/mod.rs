@@ -8,9 +8,9 @@ pub use columns::OtherColumn;
 pub use npy::read_array;
 
 use crate::text::open;
-use crate::{Error, Lines, MatrixMarket, Result, Table};
+use crate::{Dialect, Error, Lines, MatrixMarket, Result, Width};
 use columns::Columns;
-use ndarray::Array2;
+use ndarray::{Array2, Axis};
 use std::path::Path;
 
 /// The numbers of a file, all finite, and at least one.
@@ -21,7 +21,9 @@ pub struct Data {
     pub values: Array2<f64>,
     /// What a table's header calls those columns.
     pub names: Option<Vec<String>>,
-    /// Where those columns are in the file, counted from 0.
+    /// The cells of a table's column of ids, if it has one.
+    pub row_names: Option<Vec<String>>,
+    /// Where the columns of the values are in the file, counted from 0.
     pub places: Vec<usize>,
     /// The file's other columns in their order, if they were [asked for](DataReader::keep_other_columns).
     #[doc(hidden)]
@@ -30,7 +32,7 @@ pub struct Data {
     pub labels: Option<Vec<String>>,
     /// The rows that were left out for a missing value, counted from 0 without the header.
     pub dropped: Vec<usize>,
-    /// Where the file could be read in two ways: which was taken. They are meant for the user.
+    /// For the user: what was left out, or read in a way that is not plain from the file.
     pub notes: Vec<String>,
 }
 
@@ -40,13 +42,33 @@ impl Data {
         let all = 0..self.values.nrows() + self.dropped.len();
         all.filter(|row| self.dropped.binary_search(row).is_err()).collect()
     }
+
+    /// Leaves out more rows, which are given as [`row_numbers`](Self::row_numbers) gives them, in ascending order.
+    #[doc(hidden)]
+    pub fn drop_rows(&mut self, rows: &[usize]) {
+        let numbers = self.row_numbers();
+        let (kept, gone): (Vec<_>, Vec<_>) =
+            (0..numbers.len()).partition(|&row| rows.binary_search(&numbers[row]).is_err());
+        if !gone.is_empty() {
+            self.values = self.values.select(Axis(0), &kept);
+            let others = self.others.iter_mut().map(|other| &mut other.cells);
+            for cells in others.chain(&mut self.labels).chain(&mut self.row_names) {
+                *cells = kept.iter().map(|&row| std::mem::take(&mut cells[row])).collect();
+            }
+            self.dropped.extend(gone.iter().map(|&row| numbers[row]));
+            self.dropped.sort_unstable();
+        }
+    }
 }
 
 /// Reads [`Data`]. The contents tell the format, and files may be gzipped.
 #[derive(Debug, Clone)]
 pub struct DataReader {
     most_bytes: u64,
-    header: Option<bool>,
+    dialect: Dialect,
+    width: Width,
+    names: Vec<String>,
+    keep_ids: bool,
     label: Option<String>,
     features: Option<usize>,
     ignored: Vec<String>,
@@ -60,7 +82,10 @@ impl DataReader {
     pub fn new(most_bytes: u64) -> Self {
         Self {
             most_bytes,
-            header: None,
+            dialect: Dialect::default(),
+            width: Width::Any,
+            names: Vec::new(),
+            keep_ids: false,
             label: None,
             features: None,
             ignored: Vec::new(),
@@ -70,10 +95,51 @@ impl DataReader {
         }
     }
 
-    /// Whether a table's first row is a header. Without this, it is one if it has no numbers.
+    /// Whether a table's first row is a header. Without this, a row that could be either is refused.
     #[must_use]
     pub fn header(self, header: bool) -> Self {
-        Self { header: Some(header), ..self }
+        Self { dialect: Dialect { header: Some(header), ..self.dialect }, ..self }
+    }
+
+    /// How a table is written. It replaces what [`header`](Self::header) has set.
+    #[must_use]
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// Whether a column that is plainly a row index or an id counts among the values. Otherwise it gives
+    /// [`Data::row_names`].
+    #[must_use]
+    pub fn keep_ids(self, keep_ids: bool) -> Self {
+        Self { keep_ids, ..self }
+    }
+
+    /// How many columns a table is expected to have.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn width(self, width: Width) -> Self {
+        Self { width, ..self }
+    }
+
+    /// Names of columns that are looked for. A row or a comment that has one of them is the header.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn names(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { names: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Reads a file. If its first row may be a header or data, it takes the only reading that `fits`.
+    #[doc(hidden)]
+    pub fn read_fitting(&self, path: &Path, fits: impl Fn(&Data) -> bool) -> Result<Data> {
+        match self.read(path) {
+            Err(doubt @ Error::Ambiguous { .. }) if self.dialect.header.is_none() => {
+                match [true, false].map(|header| self.clone().header(header).read(path).ok().filter(&fits)) {
+                    [Some(data), None] | [None, Some(data)] => Ok(data),
+                    _ => Err(doubt),
+                }
+            }
+            read => read,
+        }
     }
 
     /// The column of labels, which may be text: a name from the header, a number from 1, or `last`.
@@ -125,7 +191,7 @@ impl DataReader {
         } else {
             let lines = Lines::new(path, bytes)?;
             if !MatrixMarket::recognises(&lines) {
-                return table::read(self, Table::new(lines));
+                return table::read(self, lines);
             }
             self.read_matrix_market(MatrixMarket::new(lines)?, path)?
         };
@@ -163,8 +229,8 @@ impl DataReader {
 
     /// Parts an array into values and labels, and looks for gaps in those.
     fn split(&self, path: &Path, array: Array2<f64>) -> Result<Data> {
-        let chosen = self.choose_columns(0..array.ncols(), |_| None);
-        let Columns { values: places, label, others } =
+        let chosen = self.choose_columns(array.ncols(), |_| None, |_| false);
+        let Columns { values: places, label, others, .. } =
             chosen.map_err(|problem| Error::content(path, None, problem))?;
         let mut dropped = Vec::new();
         let is_used = |column| label == Some(column) || places.binary_search(&column).is_ok();
@@ -197,7 +263,7 @@ impl DataReader {
                 array[[kept[row], places[column]]]
             })
         };
-        Ok(Data { values, names: None, places, others, labels, dropped, notes: Vec::new() })
+        Ok(Data { values, names: None, row_names: None, places, others, labels, dropped, notes: Vec::new() })
     }
 }
 

@@ -5,12 +5,12 @@ use ndarray::{Array3, array};
 use ndarray_npy::WriteNpyExt;
 use proptest::prelude::*;
 
-fn reader() -> DataReader {
+pub(super) fn reader() -> DataReader {
     DataReader::new(1000)
 }
 
-fn read(reader: &DataReader, bytes: impl AsRef<[u8]>) -> Result<Data, String> {
-    let file = tempfile::NamedTempFile::new().unwrap();
+pub(super) fn read(reader: &DataReader, bytes: impl AsRef<[u8]>) -> Result<Data, String> {
+    let file = tempfile::NamedTempFile::with_suffix(".csv").unwrap();
     std::fs::write(&file, bytes).unwrap();
     reader.read(&file).map_err(|error| error.to_string())
 }
@@ -43,11 +43,7 @@ fn every_format_gives_the_same_matrix() {
         );
     }
     assert_eq!(read(&reader(), npy(&array![3u8, 200])).unwrap().values, array![[3.0], [200.0]]);
-    for (text, note) in [
-        ("0,1\n4,5", "pass --header yes"),
-        ("5%,7%\n4,5", "read as a header"),
-        ("1,2\n,\n4,5", "line 2: a row without"),
-    ] {
+    for (text, note) in [("5%,7%\n4,5", "read as a header"), ("1,2\n,\n4,5", "line 2: a row without")] {
         assert!(read(&reader(), text).unwrap().notes[0].contains(note));
     }
     assert_eq!(read(&reader(), "TRUE\nFalse\n").unwrap().values, array![[1.0], [0.0]]);
@@ -80,13 +76,13 @@ fn bad_matrices_name_the_place() {
     for (bytes, message) in [
         ("".into(), "no rows of numbers"),
         ("a,b\n".into(), "no rows of numbers"),
-        ("1,2\n3\n".into(), "line 2: the value in column 2 is missing"),
+        ("1.5,2\n3\n".into(), "line 2: the value in column 2 is missing"),
         ("?,NA\n1,2\n".into(), "line 1: the value in column 1 is missing (\"?\")"),
         ("1,2\n3,4,5\n".into(), "line 2: this row has 3 cells, and the first 2"),
         ("1,2\n3,1e999\n".into(), "line 2: \"1e999\" in column 2 is not finite"),
-        ("1,2\n#N/A,4\n".into(), "line 2: \"#N/A\" in column 1 is not a number"),
-        ("5%\n7%\n".into(), "line 2: \"7%\" in column 1 is not a number"),
-        ("1,x\n3,4\n".into(), "line 1: \"x\" in column 2 is not a number"),
+        ("1,2\n#NUM!,4\n".into(), "line 2: \"#NUM!\" in column 1 is not a number"),
+        ("5%\n7%\n".into(), "line 1: \"5%\" in column 1 is not a number"),
+        ("1,x\n3,4\n".into(), "line 1: the row \"1, x\" names the columns, or is data"),
         ("1\n".repeat(200).into(), "line 126: a dense 126 x 1 matrix"),
         (
             format!("{banner} real general\n4000000000 4000000000 0\n").into(),
@@ -185,8 +181,7 @@ fn a_bad_first_row_does_not_join_the_header() {
         let error = read(&reader(), format!("x,y\n{row}\n1,2\n3,4\n")).unwrap_err();
         assert!(error.contains("line 2"), "{error}");
     }
-    let notes = read(&reader(), "b\n1\n\"\"\n2\n").unwrap().notes;
-    assert!(notes[0].contains("line 3: a row without values"), "{notes:?}");
+    assert_eq!(read(&reader().drop_missing(true), "b\n1\n\"\"\n2\n").unwrap().dropped, [1]);
 }
 
 #[test]

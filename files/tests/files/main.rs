@@ -1,4 +1,5 @@
 //! Reading and writing, on files made here.
 
 mod data;
+mod tables;
 mod text;

@@ -87,9 +87,6 @@ impl Reader {
                 format!("most nodes are numbers, and {count} of {all} are read as names, such as {name}");
             self.note(None, note);
         }
-        if let Some(line) = self.table.doubtful_comment().filter(|_| count > 0) {
-            self.note(Some(line), "skipped as a comment; put names that start with # or % in quotes".into());
-        }
         Ok(())
     }
 }

@@ -32,7 +32,7 @@ enum First {
 
 pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     let kind = declared_kind(&lines, builder.undirected);
-    let (mut table, mut head, mut row) = (Table::new(lines), Vec::new(), Row::default());
+    let (mut table, mut head, mut row) = (Table::without_header(lines)?, Vec::new(), Row::default());
     while head.len() < HEAD_ROWS && table.read(&mut row)? {
         head.push(row.clone());
     }
@@ -167,7 +167,7 @@ impl Reader {
         if counts && self.labeller.names().count() == self.labeller.len() {
             return Ok(First::Header);
         }
-        doubtful |= counts && !known[0] && self.table.has_separator();
+        doubtful |= counts && !known[0] && self.table.separator() != astragal_files::Separator::Space;
         if !first.cells().any(is_number) && known == [false; 2] {
             if self.labeller.names().all(is_number) {
                 return Ok(First::Header);

@@ -100,7 +100,7 @@ fn read_npy(path: &Path) -> Result<Vec<Block>, Error> {
 /// With the first state, if a column names the states.
 fn read_text(path: &Path, states: Option<usize>) -> Result<(Vec<Block>, Option<u8>), Error> {
     let (mut table, mut row, mut blocks) =
-        (Table::new(Lines::open(path)?), Row::default(), Vec::<Block>::new());
+        (Table::without_header(Lines::open(path)?)?, Row::default(), Vec::<Block>::new());
     // The letters that the latest header names.
     let (mut named_letters, mut first_state, mut last_line, mut total) = (None, None, 0, 0);
     while table.read(&mut row)? {

@@ -1,0 +1,350 @@
+//! Tables: CSV, TSV, and columns that spaces divide. Every reader of a table in the workspace starts here.
+
+pub(crate) mod cells;
+mod dialect;
+pub(crate) mod header;
+mod row;
+mod split;
+
+pub use dialect::{Decimal, Dialect, Separator};
+pub use row::Row;
+
+use crate::{Error, Lines, Result, ending, excerpt, fields};
+use dialect::Sample;
+use split::{Kind, Splitter};
+use std::collections::VecDeque;
+use std::path::Path;
+use std::sync::OnceLock;
+
+/// The header and the decimal mark are told from so many rows, or from fewer that have so many bytes.
+const HEAD_ROWS: usize = 1000;
+const HEAD_BYTES: usize = 1 << 20;
+
+/// How many columns a reader has use for. It settles whether `5,25` is one number or two.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Width {
+    /// Mostly one.
+    List,
+    /// One or more.
+    #[default]
+    Any,
+    /// At least two.
+    Several,
+}
+
+/// The header of a table, and its rows one by one.
+///
+/// Cells are trimmed, and may be quoted as in RFC 4180. Titles, comments and rows without content are skipped. Where white
+/// space divides, a Python dictionary at the end of a line is one cell.
+#[derive(Debug)]
+pub struct Table {
+    splitter: Splitter,
+    dialect: Dialect,
+    separator: Separator,
+    header: Option<Row>,
+    is_in_doubt: bool,
+    /// The first rows of the data, as far as they have not been read.
+    head: VecDeque<Row>,
+    /// The cells in a row of the head, and the columns in which these are numbers.
+    shape: (usize, Vec<usize>),
+    /// The decimal mark, and whether the other mark may group thousands.
+    decimal: OnceLock<(Decimal, bool)>,
+    /// The first row that has separators and nothing else.
+    empty_row: Option<usize>,
+    notes: Vec<String>,
+}
+
+impl Table {
+    /// Takes the lines that have not been read yet. `has_names` says whether a row has the names of the columns that the
+    /// reader looks for, which makes it the header.
+    ///
+    /// A first row that may be a header or data counts as data, and the reader has to heed [`doubt`](Self::doubt).
+    pub fn new(
+        mut lines: Lines,
+        mut dialect: Dialect,
+        width: Width,
+        has_names: &dyn Fn(&Row) -> bool,
+    ) -> Result<Self> {
+        // Excel's way of stating it.
+        let stated = lines.ahead().next().and_then(|line| line.strip_prefix("sep=")?.parse().ok());
+        if stated.is_some() {
+            dialect.separator = dialect.separator.or(stated);
+            lines.advance()?;
+        }
+        let (sample, mut notes) = (Sample::of(&lines, dialect), Vec::new());
+        let is_open = dialect.separator.is_none() && dialect.decimal.is_none() && width != Width::Several;
+        let separator = match sample.as_comma_list().filter(|_| is_open) {
+            Some(list) if list.has_name => {
+                notes.push(
+                    lines
+                        .file_error("read as one column with decimal commas; --separator comma makes it two")
+                        .to_string(),
+                );
+                Separator::Semicolon
+            }
+            Some(list) if list.is_ragged || width == Width::List => {
+                let problem = format!(
+                    "{} is one number with a decimal comma, or two numbers. For two, pass --decimal point. For one, put a \
+                     name above the column",
+                    excerpt(list.example)
+                );
+                return Err(Error::ambiguous(lines.path(), None, problem));
+            }
+            _ => dialect.separator.unwrap_or_else(|| sample.separator(&lines, dialect.decimal)),
+        };
+        let mut table = Self {
+            splitter: Splitter { lines, separator: separator.byte(), comments: dialect.comments },
+            dialect,
+            separator,
+            header: None,
+            is_in_doubt: false,
+            head: VecDeque::new(),
+            shape: (0, Vec::new()),
+            decimal: OnceLock::new(),
+            empty_row: None,
+            notes,
+        };
+        table.read_head(has_names)?;
+        Ok(table)
+    }
+
+    /// A table of several columns in which every row is data.
+    pub fn without_header(lines: Lines) -> Result<Self> {
+        Self::new(lines, Dialect { header: Some(false), ..Dialect::default() }, Width::Several, &|_| false)
+    }
+
+    fn read_head(&mut self, has_names: &dyn Fn(&Row) -> bool) -> Result<()> {
+        let (mut rows, mut marked, mut comments) = (Vec::new(), Vec::new(), VecDeque::new());
+        let (mut row, mut bytes) = (Row::default(), 0);
+        while (rows.len() < 8 || bytes < HEAD_BYTES) && rows.len() + marked.len() < HEAD_ROWS {
+            let Some(kind) = self.splitter.next(&mut row)? else { break };
+            if kind != Kind::Row && rows.is_empty() {
+                comments.truncate(HEAD_ROWS);
+                comments.push_front((row.line, self.splitter.lines.text().to_owned()));
+            }
+            bytes += row.text.len();
+            match kind {
+                Kind::Row if self.is_kept(&row) => rows.push(row.clone()),
+                Kind::Marked => marked.push(row.clone()),
+                _ => {}
+            }
+        }
+        if !rows.is_empty() {
+            let is_spaced = self.separator == Separator::Space;
+            let may_be_pandas = !is_spaced || ending(self.path()) == "csv";
+            let verdict = header::Judge {
+                rows: &rows,
+                stated: self.dialect.header,
+                has_names,
+                is_spaced,
+                may_be_pandas,
+            }
+            .verdict();
+            self.note_skipped(&rows[..verdict.skipped], verdict.header.as_ref());
+            (self.header, self.is_in_doubt) = (verdict.header, verdict.is_in_doubt);
+            rows.drain(..verdict.skipped);
+            rows.retain(|row| !self.repeats_header(row));
+        }
+        let width = rows.iter().chain(&self.header).map(Row::len).max();
+        self.shape = (width.or(marked.last().map(Row::len)).unwrap_or(0), header::columns_of_numbers(&rows));
+        let top = self.header.as_ref().map_or(0, Row::line);
+        if self.header.is_none() && self.dialect.header != Some(false) {
+            self.header =
+                comments.iter().find_map(|(line, text)| self.names_in_comment(*line, text, has_names));
+        }
+        let top = self.header.as_ref().map_or(top, Row::line);
+        marked.iter().filter(|row| row.line > top).try_for_each(|row| self.require_comment(row))?;
+        self.empty_row.take_if(|line| rows.first().is_some_and(|row| row.line > *line));
+        self.head = rows.into();
+        self.choose_decimal();
+        Ok(())
+    }
+
+    fn note_skipped(&mut self, skipped: &[Row], header: Option<&Row>) {
+        let starts_with_digit =
+            |cell: &str| cell.trim_start_matches(['-', '.']).starts_with(|c: char| c.is_ascii_digit());
+        let (row, note) = match (skipped.last(), header) {
+            _ if self.dialect.header.is_some() => return,
+            (_, Some(header))
+                if header.get(0) != Some("") && header.cells().last().is_some_and(starts_with_digit) =>
+            {
+                (header, "read as a header; if it is data, pass --header no")
+            }
+            (Some(title), None) => (title, "skipped as a title"),
+            _ => return,
+        };
+        self.notes.push(self.error(row, note).to_string());
+    }
+
+    /// NumPy writes a header as a comment, and McStas after `variables:`.
+    fn names_in_comment(&self, line: usize, comment: &str, has_names: &dyn Fn(&Row) -> bool) -> Option<Row> {
+        let text = comment.trim_start().trim_start_matches(['#', '%']).rsplit(':').next()?;
+        let divided = self.splitter.separator.map(char::from).filter(|&separator| text.contains(separator));
+        let names = match divided {
+            Some(separator) => Row::of(line, text.trim().split(separator).map(str::trim)),
+            None => Row::of(line, fields(text)),
+        };
+        let fits = names.len() == self.shape.0 && names.cells().all(cells::is_word);
+        (fits && has_names(&names)).then_some(names)
+    }
+
+    /// Refuses a line that starts with a comment's mark, and would be a row like the others.
+    fn require_comment(&self, row: &Row) -> Result<()> {
+        let (width, numbers) = &self.shape;
+        let fits = |&column: &usize| column > 0 && row.get(column).is_none_or(|cell| !cells::is_word(cell));
+        if row.len().max(row.written) != *width || !numbers.iter().all(fits) {
+            return Ok(());
+        }
+        let problem = format!(
+            "the line that starts with {} is a comment, or a row. Pass --comments yes or --comments no",
+            excerpt(row.get(0).unwrap_or_default())
+        );
+        Err(Error::ambiguous(self.path(), Some(row.line), problem))
+    }
+
+    /// By the mark that most numbers of the head show.
+    fn choose_decimal(&mut self) {
+        let shown: Vec<_> = self.head.iter().flat_map(Row::cells).filter_map(cells::shown_mark).collect();
+        let commas = shown.iter().filter(|it| it.0 == Decimal::Comma).count();
+        let mark = if 2 * commas > shown.len() { Decimal::Comma } else { Decimal::Point };
+        match self.dialect.decimal {
+            Some(stated) => self.decimal = (stated, true).into(),
+            None if !shown.is_empty() => self.decimal = (mark, shown.contains(&(mark, true))).into(),
+            None => {}
+        }
+    }
+
+    /// A row of nothing but separators is skipped. A lone `""` is how pandas writes a gap in a single column.
+    fn is_kept(&mut self, row: &Row) -> bool {
+        let is_empty = row.is_empty() && !(row.written == 1 && row.is_quoted);
+        if is_empty {
+            self.empty_row.get_or_insert(row.line);
+        }
+        !is_empty
+    }
+
+    /// Files that were joined repeat their header.
+    fn repeats_header(&self, row: &Row) -> bool {
+        self.header
+            .as_ref()
+            .is_some_and(|header| row.cells().eq(header.cells()) && row.cells().any(cells::is_word))
+    }
+
+    /// The names of the columns. Row names have the name `""` if the file gives them none.
+    pub fn header(&self) -> Option<&Row> {
+        self.header.as_ref()
+    }
+
+    /// The first rows of the data that have not been read: up to 1,000, or fewer if they are long.
+    pub fn head(&self) -> &VecDeque<Row> {
+        &self.head
+    }
+
+    /// The refusal of a table whose first row may be a header or data. Ask before the first row is read.
+    pub fn doubt(&self) -> Option<Error> {
+        let first = self.head.front().filter(|_| self.is_in_doubt)?;
+        let cells = excerpt(&first.cells().take(12).collect::<Vec<_>>().join(", "));
+        let problem =
+            format!("the row {cells} names the columns, or is data. Pass --header yes or --header no");
+        Some(Error::ambiguous(self.path(), Some(first.line), problem))
+    }
+
+    /// Reads the next row of the data into `row`, and says whether there is one.
+    pub fn read(&mut self, row: &mut Row) -> Result<bool> {
+        let mut is_found = self.head.pop_front().map(|first| *row = first).is_some();
+        while !is_found {
+            match self.splitter.next(row)? {
+                None => return Ok(false),
+                Some(Kind::Row) => is_found = self.is_kept(row) && !self.repeats_header(row),
+                Some(Kind::Marked) => self.require_comment(row)?,
+                Some(Kind::Comment) => {}
+            }
+        }
+        if let Some(line) = self.empty_row.filter(|&line| 0 < line && line < row.line) {
+            let note = Error::content(
+                self.path(),
+                Some(line),
+                "a row without values is skipped, and is not counted",
+            );
+            self.notes.push(note.to_string());
+            // One note is enough.
+            self.empty_row = Some(0);
+        }
+        Ok(true)
+    }
+
+    /// A cell as a number, which may be infinite or NaN.
+    #[inline]
+    pub fn number(&self, row: &Row, column: usize) -> Result<f64> {
+        let cell = row.get(column).unwrap_or_default();
+        match (cell.parse(), self.decimal.get()) {
+            (Ok(number), Some((Decimal::Point, _))) => Ok(number),
+            (Ok(number), _) if !cell.contains('.') => Ok(number),
+            _ => self.marked_number(row, column),
+        }
+    }
+
+    fn marked_number(&self, row: &Row, column: usize) -> Result<f64> {
+        let (cell, place) = (row.get(column).unwrap_or_default(), column + 1);
+        let shown = cells::shown_mark(cell);
+        // Only where semicolons divide is a point likely to group thousands.
+        let is_plain = !cell.contains(',') && (self.separator != Separator::Semicolon || !cell.contains('.'));
+        let decimal = shown.map(|shown| *self.decimal.get_or_init(|| shown)).or(self.decimal.get().copied());
+        let decimal = decimal.or(is_plain.then_some((Decimal::Point, false)));
+        let number =
+            decimal.and_then(|(mark, may_group)| cells::number(cell, mark, may_group || shown.is_some()));
+        let problem = match (number, cells::any_number(cell).filter(|_| cell.contains(['.', ',']))) {
+            (Some(number), _) => return Ok(number),
+            (None, None) if cell.is_empty() => format!("column {place} is empty, and should hold a number"),
+            (None, None) => format!("{} in column {place} is not a number", excerpt(cell)),
+            (None, Some(_)) => match decimal.filter(|_| shown.is_some()) {
+                Some((mark, _)) => {
+                    format!("{} in column {place} does not fit the table's decimal {mark}", excerpt(cell))
+                }
+                None => {
+                    let [point, comma] =
+                        [Decimal::Point, Decimal::Comma].map(|mark| cells::number(cell, mark, true));
+                    let problem = format!(
+                        "{} in column {place} is {} with --decimal point, and {} with --decimal comma. Pass one of them",
+                        excerpt(cell),
+                        point.unwrap_or(f64::NAN),
+                        comma.unwrap_or(f64::NAN)
+                    );
+                    return Err(Error::ambiguous(self.path(), Some(row.line), problem));
+                }
+            },
+        };
+        Err(self.error(row, problem))
+    }
+
+    /// A cell as a name or a label. Bytes that are not UTF-8 are refused, since two names might become one.
+    pub fn text<'r>(&self, row: &'r Row, column: usize) -> Result<&'r str> {
+        match row.get(column).unwrap_or_default() {
+            cell if cell.contains('\u{fffd}') => Err(self.error(
+                row,
+                format!("{} in column {} is not UTF-8; save the file as UTF-8", excerpt(cell), column + 1),
+            )),
+            cell => Ok(cell),
+        }
+    }
+
+    /// For the user: what was skipped so far, or read in a way that is not plain from the file.
+    pub fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// What divides the cells.
+    pub fn separator(&self) -> Separator {
+        self.separator
+    }
+
+    /// The file.
+    pub fn path(&self) -> &Path {
+        self.splitter.lines.path()
+    }
+
+    /// An error that names a row's line.
+    pub fn error(&self, row: &Row, problem: impl Into<String>) -> Error {
+        Error::content(self.path(), Some(row.line), problem)
+    }
+}

@@ -1,0 +1,181 @@
+//! Tables as programs and people write them: each is read rightly, or refused with the flag that settles it.
+
+use super::data::{read, reader};
+use astragal_files::{DataReader, Decimal, Dialect, Separator, Width};
+use ndarray::{Array2, array};
+use proptest::prelude::*;
+
+fn stated(change: impl FnOnce(&mut Dialect)) -> DataReader {
+    let mut dialect = Dialect::default();
+    change(&mut dialect);
+    reader().dialect(dialect)
+}
+
+#[track_caller]
+fn values(reader: &DataReader, text: &str) -> Array2<f64> {
+    read(reader, text).unwrap_or_else(|error| panic!("{text:?}: {error}")).values
+}
+
+#[track_caller]
+fn assert_refused(reader: &DataReader, text: impl AsRef<[u8]>, cause: &str) {
+    let outcome = read(reader, text.as_ref());
+    assert!(
+        outcome.as_ref().is_err_and(|error| error.contains(cause)),
+        "expected {cause:?}, got {outcome:?}"
+    );
+}
+
+#[test]
+fn what_programs_write_by_default_is_read() {
+    let texts = [
+        // pandas
+        "0,1\n4.0,5.0\n7.0,1200.5\n1.0,2.0\n",
+        ",0,1\n3,4.0,5.0\n9,7.0,1200.5\n12,1.0,2.0\n",
+        "\t0\t1\n0\t4.0\t5.0\n1\t7.0\t1200.5\n2\t1.0\t2.0\n",
+        "id,u,v\n0,4.0,5.0\n1,7.0,1200.5\n2,1.0,2.0\n",
+        ",Unnamed: 0,u,v\n0,0,4.0,5.0\n1,1,7.0,1200.5\n2,2,1.0,2.0\n",
+        ",2019,2020\n5,4,5\n6,7,1200.5\n7,1,2\n",
+        // R
+        "\"X\",\"V1\",\"V2\"\n1,4,5\n2,7,1200.5\n3,1,2\n",
+        "\"V1\" \"V2\"\n\"1\" 4 5\n\"2\" 7 1200.5\n\"3\" 1 2\n",
+        "V1\tV2\nash\t4\t5\nbox\t7\t1200.5\nelm\t1\t2\n",
+        "\"\";\"V1\";\"V2\"\n\"1\";4;5\n\"2\";7;1200,5\n\"3\";1;2\n",
+        // Excel
+        "sep=;\r\na;b\r\n4;5\r\n7;1.200,5\r\n1;2\r\n",
+        "a,b\r\n4,5\r\n7,\"1,200.5\"\r\n1,2\r\n,\r\n",
+        "a;b\n4;5\n7;1\u{a0}200,5\n1;2\n",
+        "#,a,b\n1,4,5\n2,7,1200.5\n3,1,2\n",
+        "Sample,a,b\nash,4,5\nbox,7,1200.5\nelm,1,2\n",
+        "town,2019,2020\nAlder,4,5\nBirch,7,1200.5\nCedar,1,2\n",
+        // MATLAB and NumPy
+        "   4.0000000e+00\t   5.0000000e+00\t\n   7.0000000e+00\t   1.2005000e+03\t\n   1.0000000e+00\t   2.0000000e+00\t\n",
+        "# id u v\n1 4 5\n2 7 1200.5\n3 1 2\n",
+        // People
+        "4\t\t5\n7\t1200.5\n1\t\t2\n",
+        "My three wells\n4 5\n#9 9\n7 1200.5 # deep\n1 2\n",
+        "a|b\n4|5\n7|1200.5\na|b\n1|2\n",
+    ];
+    for text in texts {
+        assert_eq!(values(&reader(), text), array![[4.0, 5.0], [7.0, 1200.5], [1.0, 2.0]], "{text:?}");
+    }
+    assert_eq!(values(&reader(), "Wert\r\n3,0\r\n6\r\n-0,25\r\n"), array![[3.0], [6.0], [-0.25]]);
+}
+
+#[test]
+fn an_empty_cell_between_tabs_keeps_its_place() {
+    assert_refused(&reader(), "1\t\t3\n4\t5\t\n\t8\t9\n", "line 1: the value in column 2 is missing");
+    let text = "1\t10\t100\t7\n2\t\t200\t8\n3\t30\t300\t9\n";
+    assert_refused(&reader().ignore("4"), text, "line 2: the value in column 2 is missing");
+    assert_eq!(read(&reader().drop_missing(true), text).unwrap().dropped, [1]);
+}
+
+#[test]
+fn each_ambiguity_is_refused_and_both_of_its_readings_can_be_stated() {
+    type Change = fn(&mut Dialect);
+    let header: [Change; 2] = [|it| it.header = Some(true), |it| it.header = Some(false)];
+    let decimal: [Change; 2] =
+        [|it| it.decimal = Some(Decimal::Point), |it| it.decimal = Some(Decimal::Comma)];
+    let cases = [
+        ("0,1\n4,5\n", "--header yes", header, [array![[4.0, 5.0]], array![[0.0, 1.0], [4.0, 5.0]]]),
+        (
+            "a;b\n1.200;300\n",
+            "is 1.2 with --decimal point, and 1200",
+            decimal,
+            [array![[1.2, 300.0]], array![[1200.0, 300.0]]],
+        ),
+        (
+            "a\tb\n1,200\t3\n",
+            "is 1200 with --decimal point, and 1.2",
+            decimal,
+            [array![[1200.0, 3.0]], array![[1.2, 3.0]]],
+        ),
+    ];
+    for (text, cause, changes, readings) in cases {
+        assert_refused(&reader(), text, cause);
+        assert_eq!(changes.map(|change| values(&stated(change), text)), readings);
+    }
+    assert_refused(&reader(), "400,410,420\n1,2,1\n2,3,2\n1,1,4\n", "--header yes");
+
+    let text = "tag,w\n#1,1\nA2,2\n";
+    assert_refused(
+        &reader().ignore("1"),
+        text,
+        "line 2: the line that starts with \"#1\" is a comment, or a row",
+    );
+    let readings =
+        [true, false].map(|comments| values(&stated(|it| it.comments = Some(comments)).ignore("1"), text));
+    assert_eq!(readings, [array![[2.0]], array![[1.0], [2.0]]]);
+
+    let text = "5,5\n4,25\n";
+    assert_refused(&reader().width(Width::List), text, "\"5,5\" is one number with a decimal comma, or two");
+    assert_eq!(values(&stated(decimal[1]), text), array![[5.5], [4.25]]);
+    assert_eq!(values(&stated(decimal[0]).width(Width::List), text), array![[5.0, 5.0], [4.0, 25.0]]);
+    assert_eq!(
+        values(&stated(|it| it.separator = Some(Separator::Comma)), "Title\n1,2\n"),
+        array![[1.0, 2.0]]
+    );
+    assert_refused(
+        &reader(),
+        "1,5;2,5\n3,5;4.5\n",
+        "\"4.5\" in column 2 does not fit the table's decimal comma",
+    );
+}
+
+#[test]
+fn an_id_names_the_rows_unless_it_is_kept() {
+    let text = "PassengerId,humid,shop_id\n1000,3,7\n2000,4,7\n";
+    let data = read(&reader(), text).unwrap();
+    assert_eq!(
+        (data.values, data.row_names.unwrap()),
+        (array![[3.0, 7.0], [4.0, 7.0]], vec!["1000".into(), "2000".into()])
+    );
+    assert!(data.notes[0].contains("\"PassengerId\" names the rows"), "{:?}", data.notes);
+    for keeping in [reader().keep_ids(true), reader().features(3), reader().names(["PassengerId"])] {
+        assert_eq!(values(&keeping, text).ncols(), 3);
+    }
+    assert_eq!(values(&reader(), "X,Y,Z\n1,5,6\n2,7,9\n").ncols(), 3);
+}
+
+#[test]
+fn labels_are_text_in_which_case_and_unicode_form_make_no_class() {
+    let data = read(&reader().label("last"), "x,kind\n0,B\u{e4}r\n1,\" ba\u{308}r\"\n2,Bar\n").unwrap();
+    assert_eq!(data.labels.unwrap(), ["B\u{e4}r", "B\u{e4}r", "Bar"]);
+    assert_refused(
+        &reader().label("last"),
+        b"x;Klasse\n0;B\xe4r\n1;B\xf6r\n",
+        "line 2: \"B\u{fffd}r\" in column 2 is not UTF-8",
+    );
+    assert_eq!(read(&reader().ignore("2"), b"\xb5m;Klasse\n0,5;B\xe4r\n").unwrap().values, array![[0.5]]);
+}
+
+proptest! {
+    #![proptest_config(astragal_testing::seeded(400))]
+
+    #[test]
+    fn a_written_table_comes_back_or_is_refused_as_ambiguous(
+        (rows, columns) in (1..6usize, 1..5usize),
+        numbers in prop::collection::vec(-3000..3000i32, 20),
+        divisor in prop::sample::select(vec![1.0, 8.0, 1000.0]),
+        (separator, mark) in prop::sample::select(vec![(",", "."), ("\t", "."), ("\t", ","), (";", ","), (" ", ".")]),
+        names in prop::sample::select(vec![None, Some(""), Some("V")]),
+        has_index: bool,
+    ) {
+        let table = Array2::from_shape_fn((rows, columns), |(row, column)| f64::from(numbers[4 * row + column]) / divisor);
+        let has_index = has_index && names.is_some() && separator != " ";
+        prop_assume!(names != Some("") || separator != " ");
+        // One column shows no separator, and the reader of a list says so.
+        let reader = reader().width(if columns == 1 { Width::List } else { Width::Any });
+        let line = |index: String, cells: Vec<String>| {
+            has_index.then_some(index).into_iter().chain(cells).collect::<Vec<_>>().join(separator) + "\n"
+        };
+        let header = names.map(|stem| line(String::new(), (0..columns).map(|it| format!("{stem}{it}")).collect()));
+        let body = table.rows().into_iter().enumerate().map(|(index, row)| {
+            line(index.to_string(), row.iter().map(|value| value.to_string().replace('.', mark)).collect())
+        });
+        let text: String = header.into_iter().chain(body).collect();
+        match read(&reader, &text) {
+            Ok(data) => prop_assert_eq!(data.values, table, "{:?}", text),
+            Err(error) => prop_assert!(error.contains("ass --") || error.contains("Pass one"), "{:?}: {}", text, error),
+        }
+    }
+}
