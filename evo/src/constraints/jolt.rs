@@ -10,8 +10,9 @@ use astragal_rng::Random;
 /// A real coordinate has settled if it moves by less than this fraction of its range.
 const SETTLED: f64 = 1e-4;
 
-/// The share of the settled candidates that get a jolt. The others go on refining the real coordinates.
-const SHARE: f64 = 0.125;
+/// Settled candidates get a jolt in one of so many generations, and refine their real coordinates in the others. They get it
+/// together because a generation takes as long as its longest projection.
+const PERIOD: u64 = 8;
 
 /// Gives one of the moves by which the candidate's integers then differ from the member's. Its length is 0 if there is none.
 pub(super) fn jolt<F: Real>(scope: &Scope, optimizer: &Optimizer<Reals<F>>) -> Move<F> {
@@ -29,8 +30,9 @@ pub(super) fn jolt<F: Real>(scope: &Scope, optimizer: &Optimizer<Reals<F>>) -> M
             k.when(space.is_whole(gene) & length.ne(0.0), || change.set((gene, length)));
         });
         // A particle would take many generations to come back from a jolt.
-        let share = if optimizer.algorithm.moves_candidates() { 0.0 } else { SHARE };
-        k.when(is_same.get() | (is_settled.get() & random.bernoulli::<f32>(share)), || {
+        let is_idle = if optimizer.algorithm.moves_candidates() { is_same.get() } else { is_settled.get() };
+        let is_due = (scope.generation % PERIOD).eq(0) | Val::new(genome.integers() == genome.genes());
+        k.when(is_idle & is_due, || {
             let from = x.get(chosen);
             x.set(chosen, space.elsewhere(chosen, from, &random));
             change.set((chosen, x.get(chosen) - from));
