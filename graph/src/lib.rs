@@ -26,7 +26,8 @@ pub mod reset;
 #[doc(no_inline)]
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use error::{Error, Result};
-pub use graph::{Graph, GraphBuilder, Label, Origin, Repeats, Weights};
+pub use graph::{Graph, GraphBuilder, Label, Origin, Repeats, SimilarNames, Weights};
+pub use read::Format;
 #[doc(no_inline)]
 pub use {astragal_files as files, astragal_kernel as kernel};
 

@@ -1,44 +1,108 @@
 //! From arcs in any order to a graph.
 
-use super::{Graph, GraphBuilder, Labels, MOST_NODES, Origin, Parts, Repeats, Weights};
+use super::{Graph, GraphBuilder, Labels, MOST_NODES, Need, Origin, Parts, Repeats, Weights};
 use crate::{Error, Result};
+use astragal_files::{Dialect, excerpt};
 use astragal_gpu_runtime::{reserve, zeroed_vec};
 use bytemuck::Zeroable;
+use rayon::slice::ParallelSliceMut;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+/// Pairs of nodes, with a weight for each or for none.
+#[derive(Default)]
+struct Pairs {
+    ends: Vec<[u32; 2]>,
+    weights: Vec<f64>,
+}
+
+impl Pairs {
+    fn retain(&mut self, keeps: impl Fn(usize, [u32; 2]) -> bool) {
+        let (mut weighed, mut visited) = (0.., 0..);
+        self.weights.retain(|_| weighed.next().is_some_and(|pair| keeps(pair, self.ends[pair])));
+        self.ends.retain(|&ends| visited.next().is_some_and(|pair| keeps(pair, ends)));
+    }
+
+    /// Drops the second listing of each edge that has the same weights in both directions.
+    ///
+    /// If another edge has different weights in its two directions, the listings may be separate counts that agree by
+    /// chance. Then nothing is dropped, and the ends of that edge are returned.
+    fn drop_mirrors(&mut self) -> Result<Option<[u32; 2]>> {
+        let key = |&pair: &u32| {
+            let [from, to] = self.ends[pair as usize];
+            ([from.min(to), from.max(to)], from > to, self.weights[pair as usize].to_bits())
+        };
+        let mut order = Vec::new();
+        reserve(&mut order, self.ends.len())?;
+        order.extend((0..self.ends.len() as u32).map(|pair| (key(&pair), pair)));
+        order.par_sort_unstable();
+        let (mut is_mirror, mut uneven) = (zeroed_vec::<u8>(order.len())?, None);
+        for edge in order.chunk_by(|a, b| a.0.0 == b.0.0) {
+            let (forth, back) = edge.split_at(edge.partition_point(|(key, _)| !key.1));
+            if forth.iter().map(|(key, _)| key.2).eq(back.iter().map(|(key, _)| key.2)) {
+                back.iter().for_each(|&(_, pair)| is_mirror[pair as usize] = 1);
+            } else if !forth.is_empty() && !back.is_empty() {
+                uneven = uneven.or(Some(edge[0].0.0));
+            }
+        }
+        if uneven.is_none() {
+            self.retain(|pair, _| is_mirror[pair] == 0);
+        }
+        Ok(uneven.filter(|_| is_mirror.contains(&1)))
+    }
+}
 
 /// Arcs as they come, with the builder's choices applied.
 pub(crate) struct ArcList {
-    ends: Vec<[u32; 2]>,
-    weights: Vec<f64>,
+    arcs: Pairs,
+    /// The pairs that stand for an arc in both directions.
+    edges: Pairs,
     /// `None` if weights are not kept.
     kind: Option<Weights>,
-    repeats: Option<Repeats>,
-    reverse: bool,
-    /// Whether each pair stands for an arc in both directions.
+    builder: GraphBuilder,
+    /// The file that the arcs come from.
+    path: Option<PathBuf>,
+    /// Whether the next pair stands for an arc in both directions.
     pub(crate) both_ways: bool,
-    pub(crate) origin: Origin,
+    origin: Origin,
 }
 
 impl ArcList {
     pub(crate) fn new(builder: &GraphBuilder, kind: Option<Weights>) -> Self {
         Self {
-            ends: Vec::new(),
-            weights: Vec::new(),
+            arcs: Pairs::default(),
+            edges: Pairs::default(),
             kind,
-            repeats: builder.repeats,
-            reverse: builder.reverse,
+            builder: builder.clone(),
+            path: None,
             both_ways: builder.undirected,
             origin: Origin::default(),
         }
     }
 
-    pub(crate) fn is_weighted(&self) -> bool {
-        self.kind.is_some()
+    pub(crate) fn of_file(builder: &GraphBuilder, path: &Path, is_weighted: bool) -> Self {
+        Self { path: Some(path.to_owned()), ..Self::new(builder, builder.weights.filter(|_| is_weighted)) }
+    }
+
+    /// Heeds what a file says of the pairs to come, unless the user has said otherwise.
+    #[inline]
+    pub(crate) fn declare_undirected(&mut self, is_undirected: bool) {
+        self.both_ways = self.builder.undirected || (is_undirected && !self.builder.directed);
+    }
+
+    pub(crate) fn note(&mut self, line: Option<usize>, note: impl Into<String>) {
+        let path = self.path.as_deref().unwrap_or(Path::new(""));
+        self.origin.notes.push(astragal_files::Error::content(path, line, note).to_string());
+    }
+
+    /// Adds a note that already names its file.
+    pub(crate) fn pass_on(&mut self, note: &str) {
+        self.origin.notes.push(note.to_owned());
     }
 
     /// The number of pairs so far, with the self-loops.
     pub(crate) fn pushed(&self) -> u64 {
-        self.ends.len() as u64 + self.origin.self_loops
+        (self.arcs.ends.len() + self.edges.ends.len()) as u64 + self.origin.self_loops
     }
 
     /// Adds an arc. The weight is ignored if none are kept.
@@ -48,45 +112,66 @@ impl ArcList {
             self.origin.self_loops += 1;
             return Ok(());
         }
-        if self.ends.len() >= u32::MAX as usize >> u32::from(self.both_ways) {
+        if self.arcs.ends.len() + 2 * self.edges.ends.len() + usize::from(self.both_ways) >= u32::MAX as usize {
             return Err("a graph holds fewer than 2^32 arcs".into());
         }
+        let pairs = if self.both_ways { &mut self.edges } else { &mut self.arcs };
         if let Some(kind) = self.kind {
-            kind.check(weight)?;
-            reserve(&mut self.weights, 1).map_err(|error| error.to_string())?;
+            kind.check(weight).map_err(|problem| match self.builder.need {
+                Need::Always => problem,
+                _ => problem + "; --unweighted leaves the weights out",
+            })?;
+            reserve(&mut pairs.weights, 1).map_err(|error| error.to_string())?;
             // Adding zero turns -0 into 0.
-            self.weights.push(weight + 0.0);
+            pairs.weights.push(weight + 0.0);
         }
-        reserve(&mut self.ends, 1).map_err(|error| error.to_string())?;
-        self.ends.push(if self.reverse { [to, from] } else { [from, to] });
+        reserve(&mut pairs.ends, 1).map_err(|error| error.to_string())?;
+        pairs.ends.push(if self.builder.reverse { [to, from] } else { [from, to] });
         Ok(())
     }
 
-    /// Replaces the ends of the arcs so far.
+    /// Replaces the ends of the arcs so far. Two may become one.
     pub(crate) fn renumber(&mut self, node: impl Fn(u32) -> u32) {
-        self.ends.as_flattened_mut().iter_mut().for_each(|end| *end = node(*end));
+        for pairs in [&mut self.arcs, &mut self.edges] {
+            let count = pairs.ends.len();
+            pairs.ends.as_flattened_mut().iter_mut().for_each(|end| *end = node(*end));
+            pairs.retain(|_, [from, to]| from != to);
+            self.origin.self_loops += (count - pairs.ends.len()) as u64;
+        }
     }
 
     /// Sorts the arcs, whose ends must be below `nodes`, and merges the repeats.
     pub(crate) fn into_graph(self, nodes: usize, labels: Labels) -> Result<Graph> {
         check_node_count(nodes as u64).map_err(Error::Invalid)?;
-        let Self { ends, weights, kind, repeats, both_ways, mut origin, .. } = self;
-        let mirrored = &ends[..if both_ways { ends.len() } else { 0 }];
-        let listed = ends.len() + mirrored.len();
-        let forward = ends.iter().enumerate().map(|(arc, &[from, to])| (arc, from, to));
-        let arcs = forward.chain(mirrored.iter().enumerate().map(|(arc, &[from, to])| (arc, to, from)));
+        let Self { arcs: one_way, mut edges, kind, builder, path, mut origin, .. } = self;
+        let (listed, repeats) = (one_way.ends.len() + 2 * edges.ends.len(), builder.repeats);
+        if repeats.is_none()
+            && kind.is_some_and(|kind| kind.usual_repeats() == Repeats::Sum)
+            && let Some((ends, path)) = edges.drop_mirrors()?.zip(path)
+        {
+            let [from, to] = ends.map(|node| excerpt(&labels.get(node).to_string()));
+            let problem = format!(
+                "some edges are listed in both directions with one weight, and that from {from} to {to} with two. To add \
+                 the two directions up, pass --repeats sum. To count one, pass --repeats max or --repeats min"
+            );
+            return Err(astragal_files::Error::ambiguous(&path, None, problem).into());
+        }
+        let arcs = [(&one_way, 0), (&edges, 0), (&edges, 1)].into_iter().flat_map(|(pairs, tail)| {
+            let weights = &pairs.weights;
+            pairs.ends.iter().enumerate().map(move |(pair, ends)| (weights.get(pair), ends[tail], ends[1 - tail]))
+        });
 
         let (offsets, targets, weights) = match kind {
             None => {
                 let (mut offsets, mut targets) = group(nodes, arcs.map(|(_, from, to)| (from, to)))?;
-                drop(ends);
+                drop((one_way, edges));
                 merge(&mut offsets, &mut targets, <[u32]>::sort_unstable, |kept, next| *kept == next);
                 (offsets, targets, None)
             }
             Some(kind) => {
                 let (mut offsets, mut arcs) =
-                    group(nodes, arcs.map(|(arc, from, to)| (from, (to, weights[arc]))))?;
-                drop((ends, weights));
+                    group(nodes, arcs.map(|(weight, from, to)| (from, (to, weight.copied().unwrap_or(1.0)))))?;
+                drop((one_way, edges));
                 let repeats = repeats.unwrap_or(kind.usual_repeats());
                 // Sorting by weight as well gives sums that do not depend on the order of the input.
                 let sort = |row: &mut [(u32, f64)]| {
@@ -106,7 +191,9 @@ impl ArcList {
             }
         };
         origin.repeated_arcs = (listed - targets.len()) as u64;
-        Ok(Graph(Arc::new(Parts { offsets, targets, weights, labels, origin })))
+        let mut dialect = Dialect::default();
+        (dialect.decimal, dialect.comments) = (builder.dialect.decimal, builder.dialect.comments);
+        Ok(Graph(Arc::new(Parts { offsets, targets, weights, labels, origin, dialect })))
     }
 }
 

@@ -1,7 +1,8 @@
 //! The choices that turn edges, a matrix or a file into a graph.
 
 use super::{ArcList, Graph, Labels, check_node_count};
-use crate::{Error, Result};
+use crate::{Error, Format, Result};
+use astragal_files::Dialect;
 use ndarray::{AsArray, Ix2};
 use std::path::Path;
 
@@ -27,6 +28,24 @@ pub enum Repeats {
     Max,
     /// The smallest.
     Min,
+}
+
+/// What becomes of the names in a file that differ only in case, outer spaces or Unicode form.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SimilarNames {
+    /// They are one node, under the spelling that sorts first.
+    Merge,
+    /// Each spelling is a node.
+    Keep,
+}
+
+/// When the weights of a file are read.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Need {
+    #[default]
+    Always,
+    IfAny,
+    IfNamed,
 }
 
 impl Weights {
@@ -78,26 +97,37 @@ impl Repeats {
 #[derive(Debug, Clone, Default)]
 pub struct GraphBuilder {
     pub(crate) undirected: bool,
+    pub(crate) directed: bool,
     pub(crate) reverse: bool,
     pub(crate) weights: Option<Weights>,
-    /// Whether a file may be without them.
-    weights_are_optional: bool,
+    pub(crate) need: Need,
     pub(crate) repeats: Option<Repeats>,
     pub(crate) columns: Option<Vec<String>>,
     pub(crate) weight_column: Option<String>,
-    pub(crate) header: Option<bool>,
+    pub(crate) format: Option<Format>,
+    pub(crate) dialect: Dialect,
+    pub(crate) drop_missing: bool,
+    pub(crate) similar_names: Option<SimilarNames>,
+    pub(crate) name_by: Option<String>,
 }
 
 impl GraphBuilder {
-    /// Arcs as they are listed.
+    /// Arcs as they are listed, and edges where a file says that it is undirected.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Whether each pair stands for an arc in both directions.
+    /// Whether each pair stands for an arc in both directions. An edge that is listed in both directions with the same
+    /// weight counts once, unless [`repeats`](Self::repeats) is set.
     #[must_use]
     pub fn undirected(self, undirected: bool) -> Self {
         Self { undirected, ..self }
+    }
+
+    /// Whether each pair that a file lists is one arc, even if the file says that it is undirected.
+    #[must_use]
+    pub fn directed(self, directed: bool) -> Self {
+        Self { directed, ..self }
     }
 
     /// Whether each arc is turned round, as when a table says who follows whom and influence runs the other way.
@@ -109,23 +139,20 @@ impl GraphBuilder {
     /// What the weights mean. Without this, those of a file are ignored, and others are [`Weights::Numbers`].
     #[must_use]
     pub fn weights(self, weights: Weights) -> Self {
-        Self { weights: Some(weights), weights_are_optional: false, ..self }
+        Self { weights: Some(weights), need: Need::Always, ..self }
     }
 
-    /// The same, except that a file without weights is no error, and gives a graph without them.
+    /// What the weights mean, if a file has any. A file without weights gives a graph without them.
     #[must_use]
     pub fn weights_if_any(self, weights: Weights) -> Self {
-        Self { weights: Some(weights), weights_are_optional: true, ..self }
+        Self { weights: Some(weights), need: Need::IfAny, ..self }
     }
 
-    /// The choices for a file that has weights, or has none.
-    pub(crate) fn for_file(&self, has_weights: bool) -> Self {
-        Self {
-            weights: self
-                .weights
-                .filter(|_| has_weights || self.weight_column.is_some() || !self.weights_are_optional),
-            ..self.clone()
-        }
+    /// What the weights mean, if a file has a column or an attribute that is named so, such as `probability`. Any other
+    /// file gives a graph without weights.
+    #[must_use]
+    pub fn weights_if_named(self, weights: Weights) -> Self {
+        Self { weights: Some(weights), need: Need::IfNamed, ..self }
     }
 
     /// How the weights of repeated arcs are merged, in place of what suits their [meaning](Weights).
@@ -141,7 +168,7 @@ impl GraphBuilder {
         Self { columns: Some(columns.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// The column of a table that holds the weights, in place of any other, by its name or its number from 1.
+    /// The column or the attribute that holds the weights, by its name. A column may go by its number from 1.
     #[must_use]
     pub fn weight_column(self, column: impl Into<String>) -> Self {
         Self { weight_column: Some(column.into()), ..self }
@@ -149,8 +176,39 @@ impl GraphBuilder {
 
     /// Whether a table's first row is a header rather than an arc. Without this, the contents tell.
     #[must_use]
-    pub fn header(self, header: bool) -> Self {
-        Self { header: Some(header), ..self }
+    pub fn header(mut self, header: bool) -> Self {
+        self.dialect.header = Some(header);
+        self
+    }
+
+    /// How a table is written. The decimal mark and the comments also hold for the graph's lists of nodes and coordinates.
+    #[must_use]
+    pub fn dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
+    }
+
+    /// The format of a file, whatever its ending and its banner say.
+    #[must_use]
+    pub fn format(self, format: Format) -> Self {
+        Self { format: Some(format), ..self }
+    }
+
+    /// Whether a file's arcs that lack an end, or a weight that is needed, are left out. Otherwise they are refused.
+    #[must_use]
+    pub fn drop_missing(self, drop_missing: bool) -> Self {
+        Self { drop_missing, ..self }
+    }
+
+    /// What becomes of names such as `Mill` and `mill` in a list of arcs or neighbours. Without this, they are refused.
+    #[must_use]
+    pub fn similar_names(self, similar_names: SimilarNames) -> Self {
+        Self { similar_names: Some(similar_names), ..self }
+    }
+
+    /// The attribute that names the nodes of a GML, GraphML, GEXF or Pajek file, such as `id` or `label`.
+    #[must_use]
+    pub fn name_by(self, attribute: impl Into<String>) -> Self {
+        Self { name_by: Some(attribute.into()), ..self }
     }
 
     /// A graph without weights on the nodes `0..nodes`.
@@ -181,8 +239,8 @@ impl GraphBuilder {
         self.weighted_edges(rows, entries.filter(|entry| entry.2 != 0.0))
     }
 
-    /// Reads an edge list (SNAP, CSV or TSV, or a list that starts with `n m`), a Matrix Market file, a DIMACS file or
-    /// Petit's .gra, gzipped or not. But for .gra the contents tell which, and [`Graph::origin`] has notes on any doubt.
+    /// Reads a file of any [`Format`], gzipped or not. A file that can be read in two ways is refused, and
+    /// [`Graph::origin`] has notes on what was left out.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Graph> {
         crate::read::read(self, path.as_ref())
     }

@@ -1,6 +1,7 @@
 //! What the input calls the nodes.
 
 use crate::Result;
+use astragal_files::folded;
 use astragal_gpu_runtime::{reserve, zeroed_vec};
 use std::collections::HashMap;
 use std::fmt;
@@ -30,6 +31,8 @@ pub(crate) enum Labels {
     From(u64),
     Numbers(Vec<u64>),
     Names(Vec<Box<str>>),
+    /// Names that stand for all their spellings, with the node of each folded name.
+    Merged(Vec<Box<str>>, HashMap<String, u32>),
 }
 
 /// The number that prints as `text`, if every reader of JSON holds it exactly.
@@ -52,7 +55,7 @@ impl Labels {
         match self {
             Self::From(first) => Label::Number(first + u64::from(node)),
             Self::Numbers(numbers) => Label::Number(numbers[node as usize]),
-            Self::Names(names) => Label::Name(&names[node as usize]),
+            Self::Names(names) | Self::Merged(names, _) => Label::Name(&names[node as usize]),
         }
     }
 
@@ -62,8 +65,16 @@ impl Labels {
             Self::From(first) => whole_number(label)?.checked_sub(*first)?.try_into().ok()?,
             Self::Numbers(numbers) => numbers.binary_search(&whole_number(label)?).ok()?,
             Self::Names(names) => names.binary_search_by_key(&order(label), |name| order(name)).ok()?,
+            Self::Merged(_, nodes) => *nodes.get(&folded(label))? as usize,
         };
         index.try_into().ok()
+    }
+
+    /// Lets each name be found under any of its spellings.
+    pub(crate) fn merged(self) -> Self {
+        let Self::Names(names) = self else { return self };
+        let nodes = names.iter().map(|name| folded(name)).zip(0..).collect();
+        Self::Merged(names, nodes)
     }
 }
 
@@ -129,6 +140,18 @@ impl Labeller {
     /// The ids that are no whole numbers, in any order.
     pub(crate) fn names(&self) -> impl Iterator<Item = &str> + Clone {
         self.others.keys().map(|name| &**name).filter(|name| whole_number(name).is_none())
+    }
+
+    /// Gives the names other spellings, and returns the way from an old code to the new one.
+    pub(crate) fn respell(
+        &mut self,
+        spellings: &HashMap<String, String>,
+    ) -> Result<impl Fn(u32) -> u32 + use<>, String> {
+        let mut codes = vec![0; self.others.len()];
+        for (name, code) in std::mem::take(&mut self.others) {
+            codes[(code - SMALL) as usize] = self.code(spellings.get(&*name).map_or(&*name, String::as_str))?;
+        }
+        Ok(move |code: u32| code.checked_sub(SMALL).map_or(code, |other| codes[other as usize]))
     }
 
     /// The first of `nodes` consecutive numbers, 0 or else 1, that hold all ids.

@@ -5,11 +5,13 @@ mod builder;
 mod labels;
 
 pub(crate) use arcs::{ArcList, check_node_count, group};
-pub use builder::{GraphBuilder, Repeats, Weights};
+pub(crate) use builder::Need;
+pub use builder::{GraphBuilder, Repeats, SimilarNames, Weights};
 pub use labels::Label;
 pub(crate) use labels::{Labeller, Labels, whole_number};
 
 use crate::{Error, Result};
+use astragal_files::Dialect;
 use astragal_gpu_runtime::{Digest, Hasher};
 use bytemuck::cast_slice;
 use std::fmt;
@@ -33,6 +35,8 @@ struct Parts {
     weights: Option<Vec<f64>>,
     labels: Labels,
     origin: Origin,
+    /// What the user has stated of the tables that go with the graph.
+    dialect: Dialect,
 }
 
 /// How a graph differs from its input.
@@ -43,7 +47,7 @@ pub struct Origin {
     pub self_loops: u64,
     /// Arcs that were merged into another with the same ends.
     pub repeated_arcs: u64,
-    /// Where a file could be read in two ways: which was taken. They are meant for the user.
+    /// What was left out of a file, or assumed about it. The notes are meant for the user.
     pub notes: Vec<String>,
 }
 
@@ -83,7 +87,7 @@ impl Graph {
         self.0.labels.get(node)
     }
 
-    /// The node with this label.
+    /// The node with this label, or with any spelling of it if [similar names](SimilarNames) were merged.
     pub fn find(&self, label: &str) -> Option<u32> {
         self.0.labels.find(label).filter(|&node| (node as usize) < self.nodes())
     }
@@ -91,6 +95,10 @@ impl Graph {
     /// What was dropped, merged or assumed on the way from the input.
     pub fn origin(&self) -> &Origin {
         &self.0.origin
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.0.dialect
     }
 
     pub(crate) fn span(&self, node: u32) -> Range<usize> {

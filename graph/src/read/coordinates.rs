@@ -1,7 +1,7 @@
 //! Files that say where a graph's nodes are.
 
 use crate::{Graph, Result};
-use astragal_files::{Error, Lines, Row, Table, excerpt};
+use astragal_files::{Error, Lines, Row, Table, Width, excerpt};
 use ndarray::Array2;
 use std::path::Path;
 
@@ -11,23 +11,24 @@ impl Graph {
     pub fn read_coordinates(&self, path: impl AsRef<Path>) -> Result<Array2<f64>> {
         let lines = Lines::open(path.as_ref())?;
         let is_dimacs = lines.ahead().any(|line| line.starts_with("p aux"));
-        let (mut table, mut row, mut rows) = (Table::without_header(lines)?, Row::default(), vec![None; self.nodes()]);
+        let mut dialect = self.dialect();
+        dialect.header = is_dimacs.then_some(false);
+        let mut table = Table::new(lines, dialect, Width::Several, &|row| header(row).is_some())?;
+        let unknown = "a header must name the columns x and y, in a plane with one unit, beside that of the nodes";
         // The columns of the label and of the coordinates.
-        let mut columns = is_dimacs.then(|| (1, vec![2, 3]));
+        let (label, axes) = match table.header() {
+            _ if is_dimacs => (1, vec![2, 3]),
+            Some(row) => header(row).ok_or_else(|| table.error(row, unknown))?,
+            None => (0, Vec::from_iter(1..table.head().front().map_or(0, Row::len))),
+        };
+        let (mut row, mut rows) = (Row::default(), vec![None; self.nodes()]);
         while table.read(&mut row)? {
             if is_dimacs && row.get(0) != Some("v") {
                 continue;
-            }
-            let Some((label, axes)) = columns.clone().or_else(|| {
-                table.number(&row, row.len() - 1).is_ok().then(|| (0, Vec::from_iter(1..row.len())))
-            }) else {
-                columns = Some(header(&row).ok_or_else(|| table.error(&row, "a header must name the columns x and y, in a plane with one unit, beside that of the nodes"))?);
-                continue;
-            };
-            if !(2..=3).contains(&axes.len()) {
+            } else if !(2..=3).contains(&axes.len()) {
                 return Err(table.error(&row, "a row needs a node and 2 or 3 coordinates").into());
             }
-            let name = row.get(label).unwrap_or_default();
+            let name = table.text(&row, label)?;
             if let Some(node) = self.find_in_csv(name) {
                 let point =
                     axes.iter().map(|&column| table.number(&row, column)).collect::<Result<Vec<_>, _>>()?;
@@ -40,7 +41,6 @@ impl Graph {
                         .into());
                 }
             }
-            columns = Some((label, axes));
         }
         match (0..).zip(&rows).find(|(_, point)| point.is_none()) {
             Some((node, _)) => Err(Error::content(
@@ -50,7 +50,7 @@ impl Graph {
             )
             .into()),
             None => {
-                let shape = (rows.len(), columns.map_or(0, |columns| columns.1.len()));
+                let shape = (rows.len(), axes.len());
                 Ok(Array2::from_shape_vec(shape, rows.into_iter().flatten().flatten().collect())
                     .expect("the rows are alike"))
             }
@@ -60,6 +60,6 @@ impl Graph {
 
 fn header(row: &Row) -> Option<(usize, Vec<usize>)> {
     let axes = Vec::from_iter([row.find("x")?, row.find("y")?].into_iter().chain(row.find("z")));
-    let named = ["node", "id", "name", "label"].into_iter().find_map(|name| row.find(name));
+    let named = ["node", "id", "osmid", "name", "label"].into_iter().find_map(|name| row.find(name));
     Some((named.or((0..row.len()).find(|column| !axes.contains(column)))?, axes))
 }

@@ -1,7 +1,9 @@
 //! Files that list some of a graph's nodes.
 
+use super::content;
+use super::names::written_as_float;
 use crate::{Graph, Result};
-use astragal_files::{Error, Lines, Row, Table, excerpt, fields};
+use astragal_files::{Error, Lines, Row, Table, Width, excerpt, fields};
 use std::path::Path;
 
 const HEADERS: [&str; 10] =
@@ -15,7 +17,7 @@ impl Graph {
         // Then a line is a whole name, spaces and commas included.
         let plain =
             lines.ahead().all(|line| line.starts_with(['#', '%']) || self.find_in_csv(line).is_some());
-        let nodes = if plain { self.read_names(lines)? } else { self.read_cells(Table::without_header(lines)?)? };
+        let nodes = if plain { self.read_names(lines)? } else { self.read_table(lines)? };
         match nodes.is_empty() {
             true => Err(Error::content(path.as_ref(), None, "it lists no nodes").into()),
             false => Ok(nodes),
@@ -35,21 +37,22 @@ impl Graph {
         Ok(nodes)
     }
 
-    fn read_cells(&self, mut table: Table) -> Result<Vec<u32>> {
-        let (mut row, mut nodes, mut header, mut widths) = (Row::default(), Vec::new(), None, Vec::new());
+    fn read_table(&self, lines: Lines) -> Result<Vec<u32>> {
+        let column = |row: &Row| {
+            let heads = |name| row.find(name).filter(|&column| row.get(column).and_then(|cell| self.find(cell)).is_none());
+            // pandas and R write their row names under an empty name.
+            HEADERS.into_iter().find_map(heads).or((row.len() == 2 && row.get(0) == Some("")).then_some(1))
+        };
+        let starts_list = |line: &str| line.starts_with('[') || fields(line).all(|word| self.find(word).is_some()) && !line.starts_with([',', ';']);
+        let mut dialect = self.dialect();
+        dialect.header = content(&lines).next().is_some_and(starts_list).then_some(false);
+        let mut table = Table::new(lines, dialect, Width::Several, &|row| column(row).is_some())?;
+        let header = table.header().map(|row| {
+            let column = column(row).or((row.len() == 1).then_some(0));
+            column.map(|column| (column, row.len())).ok_or_else(|| table.error(row, "the header must call the column of ids node"))
+        });
+        let (header, mut row, mut nodes, mut widths) = (header.transpose()?, Row::default(), Vec::new(), Vec::new());
         while table.read(&mut row)? {
-            if nodes.is_empty() && header.is_none() {
-                let heads = |name| {
-                    row.find(name)
-                        .filter(|&column| row.get(column).and_then(|cell| self.find(cell)).is_none())
-                };
-                // pandas and R write their row names under an empty name.
-                let unnamed = (row.len() == 2 && row.get(0) == Some("")).then_some(1);
-                header = HEADERS.into_iter().find_map(heads).or(unnamed).map(|column| (column, row.len()));
-                if header.is_some() {
-                    continue;
-                }
-            }
             match header {
                 Some((column, width)) => {
                     let whole_row = || row.cells().collect::<Vec<_>>().join(" ");
@@ -90,9 +93,9 @@ impl Graph {
         Ok(())
     }
 
-    /// Our own CSV files put an apostrophe before a name that looks like a formula.
+    /// Our own CSV files put an apostrophe before a name that looks like a formula, and NumPy writes ids as floats.
     pub(super) fn find_in_csv(&self, cell: &str) -> Option<u32> {
-        self.find(cell).or_else(|| self.find(cell.strip_prefix('\'')?))
+        self.find(cell).or_else(|| self.find(cell.strip_prefix('\'')?)).or_else(|| self.find(&written_as_float(cell)?))
     }
 }
 

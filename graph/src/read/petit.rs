@@ -1,7 +1,8 @@
 //! Petit's .gra files: the numbers of nodes and edges, each node's degree, and then each one's neighbours, from 0. What
 //! follows those repeats the degrees as offsets.
 
-use crate::graph::{ArcList, Labels, check_node_count};
+use super::weights::unnamed;
+use crate::graph::{Labels, check_node_count};
 use crate::{Graph, GraphBuilder, Result};
 use astragal_files::{Lines, excerpt, fields};
 
@@ -33,7 +34,7 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         let [count, sum, ends] = listed;
         return Err(refuse(format!("it announces {nodes} nodes and {edges} edges, and has {count} degrees that add up to {sum}, and {ends} neighbours")).into());
     }
-    let mut arcs = ArcList::new(builder, builder.for_file(false).weights);
+    let mut arcs = unnamed(builder, lines.path(), false)?;
     arcs.both_ways = false;
     for (from, &to) in (0..)
         .zip(degrees)

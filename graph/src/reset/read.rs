@@ -3,7 +3,7 @@
 use super::Automaton;
 use super::automaton::Size;
 use crate::Result;
-use astragal_files::{Error, Lines, Row, Table, excerpt, read_array};
+use astragal_files::{Dialect, Error, Lines, Row, Table, Width, excerpt, read_array};
 use ndarray::Axis;
 use std::path::Path;
 
@@ -31,9 +31,14 @@ impl AutomataFile {
     /// States count as a column of their names does. Without one they count from 1 if none is 0 and one is the number of states,
     /// and else from 0.
     pub fn read(path: impl AsRef<Path>, states: Option<usize>) -> Result<Self> {
+        Self::read_as(path, states, Dialect::default())
+    }
+
+    /// Reads as [`read`](Self::read) does, with what the user states about a file of text.
+    pub fn read_as(path: impl AsRef<Path>, states: Option<usize>, dialect: Dialect) -> Result<Self> {
         let path = path.as_ref();
         let is_npy = astragal_files::ending(path) == "npy";
-        let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states)? };
+        let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states, dialect)? };
         let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
         let has_zero = blocks.iter().any(|block| block.2.contains(&0));
         let has_last =
@@ -98,20 +103,27 @@ fn read_npy(path: &Path) -> Result<Vec<Block>, Error> {
 }
 
 /// With the first state, if a column names the states.
-fn read_text(path: &Path, states: Option<usize>) -> Result<(Vec<Block>, Option<u8>), Error> {
-    let (mut table, mut row, mut blocks) =
-        (Table::without_header(Lines::open(path)?)?, Row::default(), Vec::<Block>::new());
+fn read_text(path: &Path, states: Option<usize>, dialect: Dialect) -> Result<(Vec<Block>, Option<u8>), Error> {
+    let has_states = |row: &Row| ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0));
+    let mut table = Table::new(Lines::open(path)?, dialect, Width::Several, &has_states)?;
+    table.doubt().map_or(Ok(()), Err)?;
+    let (mut header, mut row, mut blocks) = (table.header().cloned(), Row::default(), Vec::<Block>::new());
     // The letters that the latest header names.
     let (mut named_letters, mut first_state, mut last_line, mut total) = (None, None, 0, 0);
-    while table.read(&mut row)? {
+    loop {
+        // Each further automaton may have a header of its own.
+        let is_header = header.take().map(|header| row = header).is_some();
+        if !is_header && !table.read(&mut row)? {
+            break;
+        }
         let follows = !blocks.is_empty() && last_line + 1 == row.line();
         // pandas writes its row names under no name, and may number the columns.
         if row.find("state").is_some_and(|column| column > 0) {
             return Err(table.error(&row, "the column of states must be the first"));
         }
-        let names_states = ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0))
-            || (row.get(0) == Some("") && !follows);
-        if names_states
+        let names_states = has_states(&row) || (row.get(0) == Some("") && !follows);
+        if is_header
+            || names_states
             || row.cells().all(|cell| {
                 !cell.contains(|c: char| c.is_ascii_digit()) || cell.starts_with(char::is_alphabetic)
             })

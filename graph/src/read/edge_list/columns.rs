@@ -1,0 +1,164 @@
+//! Which columns of an edge list hold what.
+
+use crate::GraphBuilder;
+use crate::graph::Need;
+use crate::read::content;
+use crate::read::weights::{Field, choose, is_row_number, names_weights, words};
+use astragal_files::{Error, Lines, Result, Row, Table, excerpt};
+use std::collections::HashSet;
+
+/// Names of an arc's ends. The first pair that a header has is taken.
+const ENDS: [(&str, &str); 19] = [
+    ("source", "target"),
+    ("from", "to"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("source", "destination"),
+    ("source", "dest"),
+    ("origin", "destination"),
+    ("origin", "dest"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("node1", "node2"),
+    ("nodea", "nodeb"),
+    ("id1", "id2"),
+    ("vertex1", "vertex2"),
+    ("init", "term"),
+    ("start", "end"),
+    ("u", "v"),
+];
+
+/// So many pairs at the end of [`ENDS`] are also likely names of nodes, and do not make a row a header.
+const WEAK_ENDS: usize = 2;
+
+/// What stands for a missing id or weight.
+const MISSING: [&str; 9] = ["", "NA", "N/A", "NaN", "nan", "NULL", "None", "<NA>", "#N/A"];
+
+pub(super) fn is_missing(cell: &str) -> bool {
+    !cell.starts_with(|c: char| c.is_ascii_digit()) && MISSING.contains(&cell)
+}
+
+pub(super) fn is_number(cell: &str) -> bool {
+    cell.replacen(',', ".", 1).parse().is_ok_and(f64::is_finite)
+}
+
+/// The columns that have such names as `Source` and `Target`, `from_id` and `to_id`, or `FromNodeId` and `ToNodeId`.
+fn ends<'a>(names: impl Iterator<Item = &'a str>, pairs: &[(&str, &str)]) -> Option<[usize; 2]> {
+    let names = Vec::from_iter(names.take(200).map(|name| words(name).concat()));
+    let column = |end: &str| {
+        names.iter().position(|name| {
+            let without_id = name.strip_suffix("id").unwrap_or(name);
+            name == end || without_id.strip_suffix("node").unwrap_or(without_id) == end
+        })
+    };
+    pairs.iter().find_map(|(from, to)| Some([column(from)?, column(to)?]))
+}
+
+/// Whether the first line of a file names the ends of arcs.
+pub(in crate::read) fn names_ends(lines: &Lines) -> bool {
+    let has_ends = |line| ends(astragal_files::fields(line), &ENDS[..ENDS.len() - WEAK_ENDS]).is_some();
+    content(lines).next().is_some_and(has_ends)
+}
+
+/// The columns that the user asks for: the ends, and the weights.
+pub(super) struct Wanted<'a> {
+    ends: Option<[&'a str; 2]>,
+    weight: Option<&'a str>,
+}
+
+impl<'a> Wanted<'a> {
+    pub(super) fn of(builder: &'a GraphBuilder) -> Result<Self, String> {
+        let columns = Vec::from_iter(builder.columns.iter().flatten().map(|column| column.trim()));
+        if builder.columns.is_some() && !(2..=3).contains(&columns.len()) {
+            return Err(format!("the columns are FROM,TO or FROM,TO,WEIGHT, not {}", excerpt(&columns.join(","))));
+        }
+        let weight = builder.weight_column.as_deref().map(str::trim).or(columns.get(2).copied());
+        Ok(Self { ends: columns.first_chunk().copied(), weight })
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.ends.into_iter().flatten().chain(self.weight).filter(|column| column.parse::<usize>().is_err())
+    }
+
+    /// Whether a row has the names that make it the header.
+    pub(super) fn heads(&self, row: &Row) -> bool {
+        (self.names().next().is_some() && self.names().all(|name| row.find(name).is_some()))
+            || ends(row.cells(), &ENDS[..ENDS.len() - WEAK_ENDS]).is_some()
+    }
+}
+
+/// Columns, from 0.
+#[derive(Clone, Copy)]
+pub(super) struct Columns {
+    pub ends: [usize; 2],
+    pub weight: Option<usize>,
+    /// Gephi's column that says `Directed` or `Undirected`.
+    pub kind: Option<usize>,
+    /// Whether the ends are the first two columns for want of anything better.
+    pub are_assumed: bool,
+}
+
+impl Columns {
+    /// `rows` are the first rows that may be arcs, of which there is at least one.
+    pub(super) fn new(builder: &GraphBuilder, wanted: &Wanted<'_>, table: &Table, header: Option<&Row>, rows: &[&Row]) -> Result<Self> {
+        let top = header.unwrap_or(rows[0]);
+        let locate = |column: &str| match column.parse::<usize>() {
+            Ok(0) => Err(table.error(top, "columns count from 1, so there is no column 0")),
+            Ok(number) => Ok(number - 1),
+            Err(_) => header.and_then(|row| row.find(column)).ok_or_else(|| {
+                let cells = Vec::from_iter(top.cells().take(12).map(excerpt)).join(", ");
+                table.error(top, format!("no header names a column {}; this row has {cells}", excerpt(column)))
+            }),
+        };
+        let cells = |column: usize| rows.iter().filter_map(move |row| row.get(column)).filter(|cell| !is_missing(cell));
+        let width = rows.iter().map(|row| row.len()).max().unwrap_or(0);
+
+        let chosen = match wanted.ends {
+            Some([from, to]) => Some([locate(from)?, locate(to)?]),
+            None => header.and_then(|row| ends(row.cells(), &ENDS)),
+        };
+        let numbers_rows = |name| is_row_number(name) && HashSet::<_>::from_iter(cells(0)).len() == rows.len();
+        let first = usize::from(header.is_some_and(|row| row.len() > 2 && row.get(0).is_some_and(numbers_rows)));
+        let ends = chosen.unwrap_or([first, first + 1]);
+
+        let others = Vec::from_iter((0..width).filter(|column| !ends.contains(column)));
+        let field = |name, column| Field {
+            name,
+            has_numbers: rows.iter().any(|row| table.number(row, column).is_ok_and(|number| !number.is_nan())) || cells(column).any(is_number),
+            has_text: cells(column).next().is_some(),
+        };
+        let weight = match (wanted.weight, header) {
+            (Some(column), _) => Some(locate(column)?),
+            (None, Some(header)) => {
+                let fields = Vec::from_iter(others.iter().map(|&column| field(header.get(column).unwrap_or_default(), column)));
+                choose(builder, table.path(), &fields)?.map(|place| others[place])
+            }
+            (None, None) => {
+                let next = (0..).find(|column| !ends.contains(column));
+                next.filter(|&next| builder.need == Need::Always || (builder.need == Need::IfAny && field("", next).has_numbers))
+            }
+        };
+        if ends[0] == ends[1] || weight.is_some_and(|weight| ends.contains(&weight)) {
+            return Err(table.error(top, "the same column is asked for twice"));
+        }
+
+        // Nodes occur at both ends of arcs. A time or the kind of a tie does not.
+        let share = |a: usize, b: usize| !HashSet::<_>::from_iter(cells(a)).is_disjoint(&cells(b).collect());
+        let (third, are_assumed) = (first + 2, chosen.is_none());
+        if are_assumed && !share(first, first + 1) && (wanted.weight.is_none() && header.is_none_or(|row| row.get(third).is_some_and(|name| !names_weights(name)))) {
+            let has_names = !cells(third).any(is_number);
+            let other = [(first + 1, has_names || header.is_some()), (first, has_names)].into_iter().find(|&(column, counts)| counts && share(column, third));
+            if let Some((other, _)) = other {
+                let [a, b, c, d] = [first, first + 1, other, third].map(|column| column + 1);
+                let problem = format!("the arcs run between columns {a} and {b}, or {c} and {d}. Pass --columns {a},{b} or --columns {c},{d}");
+                return Err(Error::ambiguous(table.path(), None, problem));
+            }
+        }
+        let is_kind = |&column: &usize| header.and_then(|row| row.get(column)).is_some_and(|name| words(name).last().is_some_and(|word| ["type", "direction"].contains(&&**word)))
+            && cells(column).any(|cell| ["directed", "undirected", "mutual"].contains(&&*cell.to_lowercase()));
+        let kind = others.iter().copied().find(is_kind);
+        Ok(Self { ends, weight: weight.filter(|_| builder.weights.is_some()), kind, are_assumed })
+    }
+}

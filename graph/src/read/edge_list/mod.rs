@@ -1,0 +1,220 @@
+//! Tables with an arc in each row.
+//!
+//! The table reader finds the header. Without one, the first row may be an arc, a header in unknown words, or the sizes
+//! `n m`. It is held back, and judged by all the other rows.
+
+mod banner;
+mod columns;
+mod first_rows;
+mod shape;
+
+pub(super) use banner::{is_konect, says_undirected};
+pub(super) use columns::names_ends;
+
+use super::matrix::{self, Likeness, counts_columns};
+use super::{Format, metis, names};
+use crate::graph::{ArcList, Labeller, Labels, check_node_count, whole_number};
+use crate::{Graph, GraphBuilder, Result};
+use astragal_files::{Error, Lines, Row, Table, Width, excerpt};
+use banner::Konect;
+use columns::{Columns, Wanted, is_missing, is_number};
+use first_rows::{First, counts};
+use std::ops::RangeInclusive;
+
+struct Reader {
+    table: Table,
+    columns: Columns,
+    /// The numbers of cells that a row may have.
+    widths: RangeInclusive<usize>,
+    konect: Option<Konect>,
+    is_undirected: bool,
+    drop_missing: bool,
+    /// Whether `NA` and the like are gaps. Among names, they may be names.
+    heeds_gap_words: bool,
+    labeller: Labeller,
+    arcs: ArcList,
+    /// The rows that were taken, and those among them that were dropped.
+    listed: u64,
+    dropped: u64,
+}
+
+/// `format` is `None` if neither the user nor the file declares one.
+pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>) -> Result<Graph> {
+    let wanted = Wanted::of(builder).map_err(|problem| lines.file_error(problem))?;
+    let is_open = format.is_none() && builder.columns.is_none();
+    if is_open && metis::fits(&lines) {
+        let problem = "it is a valid METIS file, but its name does not end in .graph. Pass --format metis, or --format edges if each line is an arc";
+        return Err(Error::ambiguous(lines.path(), None, problem).into());
+    }
+    let konect = (format == Some(Format::Konect)).then(|| Konect::of(&lines).unwrap_or_default());
+    let is_undirected = says_undirected(&lines) || Konect::of(&lines).is_some_and(|konect| konect.is_undirected);
+    let may_be_pandas = lines.ahead().next().is_some_and(|line| !line.starts_with(['#', '%']));
+    let mut dialect = builder.dialect;
+    if let Some(konect) = &konect {
+        if konect.is_dynamic {
+            return Err(lines.file_error("its rows add and remove edges over time; list the edges of one time").into());
+        }
+        (dialect.header, dialect.comments) = (dialect.header.or(Some(false)), Some(true));
+    }
+    let table = Table::new(lines, dialect, Width::Several, &|row| wanted.heads(row))?;
+    match if is_open && !table.header().is_some_and(|row| wanted.heads(row)) { matrix::likeness(builder, &table) } else { Likeness::None } {
+        Likeness::Certain => return matrix::read_table(builder, table),
+        Likeness::Possible => {
+            let problem = "the table is an adjacency matrix, or a list of arcs. Pass --format matrix or --format edges";
+            return Err(Error::ambiguous(table.path(), None, problem).into());
+        }
+        Likeness::None => {}
+    }
+
+    let (doubt, top) = (table.doubt(), Top::of(&table, dialect.header));
+    let rows = Vec::from_iter(top.arc.iter().chain(table.head().iter().skip(top.skipped)));
+    if rows.is_empty() {
+        return ArcList::new(builder, None).into_graph(0, Labels::From(0));
+    }
+    let (header, is_plain) = (top.header.as_ref(), builder.columns.is_none() && konect.is_none());
+    let is_numbered = builder.columns.iter().flatten().next().is_some_and(|column| whole_number(column.trim()).is_some());
+    let widths = if is_numbered || konect.is_some() { 0..=usize::MAX } else { shape::widths(&table, header, &rows)? };
+    let columns = Columns::new(builder, &wanted, &table, header, &rows)?;
+    let further = shape::further_neighbours(&rows).filter(|_| is_open && header.is_none());
+    let mut ids = rows.iter().flat_map(|row| columns.ends.map(|column| row.get(column).unwrap_or_default()));
+    let heeds_gap_words = builder.drop_missing || ids.all(|id| is_number(id) || is_missing(id));
+    let mut arcs = ArcList::of_file(builder, table.path(), columns.weight.is_some());
+    arcs.declare_undirected(is_undirected);
+    if is_plain && columns.are_assumed && rows[0].len() > columns.ends[1] + 2 {
+        let name = |column| header.and_then(|header| header.get(column)).map_or(format!("column {}", column + 1), excerpt);
+        let [from, to] = columns.ends.map(name);
+        arcs.note(None, format!("arcs run from {from} to {to}; --columns chooses others"));
+    }
+    let (drop_missing, labeller) = (builder.drop_missing, Labeller::default());
+    let mut reader = Reader { table, columns, widths, konect, is_undirected, drop_missing, heeds_gap_words, labeller, arcs, listed: 0, dropped: 0 };
+
+    let (mut row, mut held) = (Row::default(), top.arc);
+    for _ in 0..top.skipped {
+        reader.table.read(&mut row)?;
+    }
+    if held.is_none() && header.is_none() && top.counts.is_none() && dialect.header.is_none() && reader.table.read(&mut row)? {
+        held = Some(row.clone());
+    }
+    while reader.table.read(&mut row)? {
+        reader.take(&row)?;
+    }
+    let first = match (&top.counts, &held) {
+        (Some((row, counts)), _) => reader.judge_counts(row, counts, dialect.header == Some(true))?,
+        (None, Some(row)) => reader.judge(row, doubt, may_be_pandas)?,
+        (None, None) => First::Skipped,
+    };
+    if let (First::Arc, Some(row)) = (&first, &held) {
+        reader.take(row)?;
+    }
+    if let Some(further) = further {
+        shape::check_regular(&reader.table, &further, &reader.labeller, reader.listed)?;
+    }
+    reader.into_graph(builder, if let First::Nodes(nodes) = first { Some(nodes) } else { None })
+}
+
+/// The rows above the arcs.
+#[derive(Default)]
+struct Top {
+    header: Option<Row>,
+    /// A row of ids that the table has taken for a header, since they look like years.
+    arc: Option<Row>,
+    /// The numbers in rows that are too short for arcs, with the first such row.
+    counts: Option<(Row, Vec<u64>)>,
+    /// How many of those rows are in the table's head.
+    skipped: usize,
+}
+
+impl Top {
+    fn of(table: &Table, stated: Option<bool>) -> Self {
+        let mut top = Self { header: table.header().cloned(), ..Self::default() };
+        let has_ids = |row: &mut Row| row.cells().take(2).all(|cell| whole_number(cell).is_some()) && !(row.len() > 1 && counts_columns(row));
+        match (top.header.take_if(has_ids), stated) {
+            (Some(row), None) => top.arc = Some(row),
+            (Some(row), _) => top.counts = counts(&row).map(|counts| (row, counts)),
+            (None, _) => {}
+        }
+        if stated == Some(false) || top.header.is_some() || top.arc.is_some() {
+            return top;
+        }
+        let head = table.head();
+        for (place, row) in head.iter().enumerate().take(2) {
+            let known = top.counts.as_ref().map_or(0, |counts| counts.1.len());
+            let below = || head.iter().skip(place + 1);
+            let is_short = match row.len() {
+                1 => known < 2 && head.len() > place + 1 && below().skip(usize::from(known == 0)).all(|row| row.len() > 1),
+                2 => known == 0 && head.len() > 1 && below().all(|row| row.len() > 2),
+                _ => known == 0 && head.len() > 1 && row.len() == 3 && row.get(0) == row.get(1) && below().all(|row| row.len() == 2),
+            };
+            let Some(numbers) = counts(row).filter(|_| is_short) else { break };
+            top.counts.get_or_insert_with(|| (row.clone(), Vec::new())).1.extend(numbers);
+            top.skipped += 1;
+        }
+        top
+    }
+}
+
+impl Reader {
+    #[inline]
+    fn take(&mut self, row: &Row) -> Result<(), Error> {
+        self.listed += 1;
+        if !self.widths.contains(&row.len()) && !(self.drop_missing && row.len() < *self.widths.end()) {
+            let problem = format!("this row has {} cells, and the table {}; names that hold the separator need quotes", row.len(), self.widths.end());
+            return Err(self.table.error(row, problem));
+        }
+        let cell = |column: usize| row.get(column).unwrap_or_default();
+        let Columns { ends, weight, kind, .. } = self.columns;
+        // KONECT leaves out a weight of 1.
+        let weight = weight.filter(|&column| self.konect.is_none() || column < row.len());
+        let is_gap = |&column: &usize| cell(column).is_empty() || (self.heeds_gap_words && is_missing(cell(column)));
+        if let Some(column) = ends.into_iter().find(is_gap).or(weight.filter(|&column| is_missing(cell(column)))) {
+            self.dropped += 1;
+            let content = if cell(column).is_empty() { "empty".into() } else { excerpt(cell(column)) };
+            let lack = if ends.contains(&column) { "two nodes" } else { "a weight" };
+            // Dropping every row would not help.
+            let has_others = self.listed > self.dropped || self.table.head().iter().any(|row| row.get(column).is_some());
+            let hint = if has_others { "; --drop-missing leaves such rows out" } else { "" };
+            let refuse = || self.table.error(row, format!("column {} is {content}, and an arc needs {lack}{hint}", column + 1));
+            return if self.drop_missing { Ok(()) } else { Err(refuse()) };
+        }
+        let weight = weight.map_or(Ok(1.0), |column| self.table.number(row, column))?;
+        if let Some(kind) = kind.map(cell) {
+            let says = |word: &str| kind.eq_ignore_ascii_case(word);
+            self.arcs.declare_undirected(says("undirected") || says("mutual") || (self.is_undirected && !says("directed")));
+        }
+        let [from, to] = [self.table.text(row, ends[0])?, self.table.text(row, ends[1])?];
+        let codes = match self.konect.as_ref().is_some_and(|konect| konect.is_bipartite) {
+            true => [self.labeller.code(&format!("L{from}")), self.labeller.code(&format!("R{to}"))],
+            false => [self.labeller.code(from), self.labeller.code(to)],
+        };
+        let [from, to] = codes;
+        from.and_then(|from| self.arcs.push(from, to?, weight)).map_err(|problem| self.table.error(row, problem))
+    }
+
+    /// `declared` nodes exist even if no arc touches them, as long as the ids count from 0 or 1.
+    fn into_graph(mut self, builder: &GraphBuilder, declared: Option<u64>) -> Result<Graph> {
+        let (listed, path) = (self.listed, self.table.path().to_owned());
+        self.table.notes().iter().for_each(|note| self.arcs.pass_on(note));
+        if self.dropped > 0 {
+            self.arcs.note(None, format!("{} of {listed} rows lack an end or a weight, and are left out", self.dropped));
+        }
+        let Konect { sizes, is_bipartite, .. } = self.konect.unwrap_or_default();
+        if let Some([edges, ..]) = sizes.filter(|sizes| sizes[0] > listed) {
+            self.arcs.note(Some(2), format!("this line says {edges} edges, and {listed} rows follow"));
+        }
+        if is_bipartite {
+            self.arcs.note(None, "the graph is bipartite: the first column has the nodes L1, L2 and so on, and the second R1, R2");
+        }
+        let from_one = sizes.filter(|_| !is_bipartite && !self.labeller.knows("0")).map(|sizes| sizes[1]);
+        let range = |nodes| Some((nodes, self.labeller.first_of(nodes)?));
+        if let Some((nodes, start)) = declared.and_then(range).or(from_one.and_then(range).map(|(nodes, _)| (nodes, 1))) {
+            let nodes = check_node_count(nodes).map_err(|problem| Error::content(&path, None, problem))?;
+            self.arcs.renumber(|code| code - start);
+            return self.arcs.into_graph(nodes, Labels::From(start.into()));
+        }
+        let nodes = self.labeller.len();
+        if let Some(declared) = declared.filter(|&declared| declared != nodes as u64) {
+            self.arcs.note(None, format!("it says {declared} nodes, and the arcs have {nodes}"));
+        }
+        names::into_graph(builder, &path, self.labeller, self.arcs)
+    }
+}
