@@ -3,11 +3,12 @@
 use crate::console::{first_few, note, rounded};
 use crate::failure::Failure;
 use crate::graph_input::{self, GraphInput};
-use crate::matrix_input::read_table;
+use crate::matrix_input::COPIES;
 use crate::options::Common;
 use crate::plot::write_matrices;
 use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_inputs};
+use crate::table_input::{TableFlags, announce};
 use astragal_files::{Data, Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_graph::Weights;
@@ -63,9 +64,10 @@ pub(crate) fn run(
             ));
         }
         let has_row_names = shape.is_some_and(|shape| shape.has_row_names);
-        let mut data = read_table(&input.graph, input.header, None, &[], |reader| {
-            if has_row_names { reader.label("1") } else { reader }
-        })?;
+        let reader = TableFlags::default().reader(COPIES)?.dialect(input.dialect.dialect());
+        let reader = if has_row_names { reader.label("1") } else { reader };
+        let mut data =
+            announce(&input.graph, reader.read_fitting(&input.graph, |data| data.values.is_square()))?;
         align_rows(&mut data);
         let diagonal = data.values.diag();
         if diagonal.iter().all(|&entry| entry == 0.0)

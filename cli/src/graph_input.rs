@@ -2,7 +2,7 @@
 
 use crate::console::note;
 use crate::failure::Failure;
-use crate::options::Answer;
+use crate::table_input::DialectFlags;
 use astragal_files::excerpt;
 use astragal_graph::{Graph, GraphBuilder, Label, Repeats, Weights};
 use clap::ValueEnum;
@@ -24,9 +24,8 @@ pub(crate) struct GraphInput {
     /// A table's columns, by their names in the header or by numbers from 1
     #[arg(long, value_name = "FROM,TO[,WEIGHT]")]
     columns: Option<String>,
-    /// Whether a table's first row is a header [default: told from the contents]
-    #[arg(long)]
-    pub header: Option<Answer>,
+    #[command(flatten)]
+    pub dialect: DialectFlags,
     /// How the weights of repeated arcs are merged [default: the least length, and else the sum]
     #[arg(long)]
     repeats: Option<RepeatsFlag>,
@@ -57,8 +56,8 @@ impl GraphInput {
         if let Some(columns) = &self.columns {
             builder = builder.columns(columns.split(','));
         }
-        if let Some(answer) = self.header {
-            builder = builder.header(answer == Answer::Yes);
+        if let Some(header) = self.dialect.dialect().header {
+            builder = builder.header(header);
         }
         match self.repeats {
             Some(RepeatsFlag::Sum) => builder.repeats(Repeats::Sum),
@@ -91,7 +90,7 @@ impl GraphInput {
             "undirected": self.undirected,
             "reverse": self.reverse,
             "columns": self.columns,
-            "header": self.header.map(|answer| answer == Answer::Yes),
+            "header": self.dialect.dialect().header,
             "repeats": repeats.as_ref().map(|repeats| repeats.get_name()),
         })
     }

@@ -1,7 +1,8 @@
 //! The labels of rows, and the columns that go with them.
 
 use crate::failure::Failure;
-use astragal_files::{Data, excerpt};
+use astragal_files::{Data, excerpt, folded};
+use ndarray::Array2;
 use std::path::Path;
 
 /// A label. Numbers are compared by value, and come before text.
@@ -28,7 +29,7 @@ pub(crate) fn count_correct(predictions: &[&str], truth: &[impl AsRef<str>]) -> 
     predictions
         .iter()
         .zip(truth)
-        .filter(|(prediction, truth)| Class::of(prediction) == Class::of(truth.as_ref()))
+        .filter(|(prediction, truth)| Class::of(&folded(prediction)) == Class::of(&folded(truth.as_ref())))
         .count()
 }
 
@@ -37,26 +38,35 @@ pub(crate) fn accuracy(correct: usize, count: usize) -> String {
     format!("{:.2} %, {correct} of {count}", 100.0 * correct as f64 / count as f64)
 }
 
-/// The first pair of column names that differ, where both tables have names.
-pub(crate) fn first_mismatch(ours: Option<&[String]>, theirs: Option<&[String]>) -> Option<(String, String)> {
-    let (ours, theirs) =
-        ours?.iter().zip(theirs?).find(|(ours, theirs)| !ours.eq_ignore_ascii_case(theirs))?;
-    Some((excerpt(ours), excerpt(theirs)))
-}
-
-/// Refuses a table unless it has the columns of an `owner` such as "the map": so many, and these names if both have names.
-pub(crate) fn require_columns(
+/// Gives a table the columns of an `owner` such as "the map". Where both have names, they go by these. Otherwise their
+/// number has to be `count`.
+pub(crate) fn arrange_columns(
     path: &Path,
-    table: &Data,
+    table: &mut Data,
     owner: &str,
     count: usize,
     names: Option<&[String]>,
 ) -> Result<(), Failure> {
-    let found = table.values.ncols();
-    let problem = match first_mismatch(names, table.names.as_deref()) {
-        _ if found != count => format!("{found} columns of numbers, and {owner} has {count}"),
-        Some((ours, theirs)) => format!("the column {theirs} where {owner} has {ours}"),
-        None => return Ok(()),
+    let refuse = |problem: String| Failure::Input(format!("{} has {problem}", path.display()));
+    if table.values.ncols() != count {
+        return Err(refuse(format!("{} columns of numbers, and {owner} has {count}", table.values.ncols())));
+    }
+    let Some((wanted, found)) = names.zip(table.names.take()) else { return Ok(()) };
+    let mut left = Vec::from_iter(found.iter().map(|name| folded(name)).enumerate());
+    let place = |name: &String| match left.iter().position(|other| other.1 == folded(name)) {
+        Some(place) => Ok(left.remove(place).0),
+        None => Err(refuse(format!(
+            "the column {} where {owner} has {}",
+            excerpt(&found[left[0].0]),
+            excerpt(name)
+        ))),
     };
-    Err(Failure::Input(format!("{} has {problem}", path.display())))
+    let order = wanted.iter().map(place).collect::<Result<Vec<_>, _>>()?;
+    if !order.is_sorted() {
+        table.values =
+            Array2::from_shape_fn(table.values.dim(), |(row, column)| table.values[[row, order[column]]]);
+        table.places = order.iter().map(|&column| table.places[column]).collect();
+    }
+    table.names = Some(wanted.to_vec());
+    Ok(())
 }

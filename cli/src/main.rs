@@ -28,8 +28,10 @@ mod price;
 mod random;
 mod reset_words;
 mod running;
+mod scale;
 mod sensors;
 mod solving;
+mod table_input;
 mod verify;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};

@@ -1,18 +1,19 @@
 //! What the commands that read matrices share: their flags, and their way of ending.
 
-use crate::console::note;
 use crate::failure::Failure;
-use crate::options::{Answer, Common, PrecisionFlag};
+use crate::options::{Common, PrecisionFlag};
 use crate::solving::{Report, Solving, extend, spare_inputs};
+use crate::table_input::{self, TableFlags, announce};
 use astragal_blas::{Matrix, Real};
-use astragal_files::{Data, DataReader, NpyElement};
+use astragal_files::{Data, DataReader, Error, NpyElement, Width};
 use astragal_gpu_runtime::{Device, Hasher};
 use ndarray::{ArrayView2, AsArray, Ix2};
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// A command holds up to so many copies of a matrix.
-const COPIES: u64 = 5;
+pub(crate) const COPIES: u64 = 5;
 
 /// Larger arrays are only in the files.
 const MOST_IN_JSON: usize = 1_000_000;
@@ -38,9 +39,8 @@ pub(crate) struct MatrixInput {
     /// The float type to compute in
     #[arg(long, default_value = "f64")]
     pub precision: PrecisionFlag,
-    /// Whether tables start with a header [default: if the first row has no numbers]
-    #[arg(long)]
-    header: Option<Answer>,
+    #[command(flatten)]
+    table: TableFlags,
     #[command(flatten)]
     pub common: Common,
 }
@@ -53,32 +53,71 @@ impl MatrixInput {
         outputs: &[&str],
         adjust: impl FnOnce(DataReader) -> DataReader,
     ) -> Result<Data, Failure> {
-        read_table(path, self.header, self.common.out.as_deref(), outputs, adjust)
+        table_input::read(&adjust(self.table.reader(COPIES)?), path, self.common.out.as_deref(), outputs)
     }
 
     pub(crate) fn read(&self, path: &Path, outputs: &[&str]) -> Result<Data, Failure> {
         self.read_with(path, outputs, |reader| reader)
     }
 
-    /// Reads right-hand sides for so many rows. One may be written as a row.
-    pub(crate) fn read_sides(&self, path: &Path, outputs: &[&str], rows: usize) -> Result<Data, Failure> {
-        let mut data = self.read(path, outputs)?;
-        if data.values.dim() == (1, rows) {
-            data.values.swap_axes(0, 1);
-        }
-        let counts = (0..).zip(data.values.row(0)).all(|(index, &value)| value == f64::from(index));
-        if data.values.nrows() == rows + 1 && counts && data.names.is_none() && self.header.is_none() {
-            note(format!(
-                "{}: its first row is taken for the column numbers that pandas writes",
-                path.display()
-            ));
-            data.values.remove_index(ndarray::Axis(0), 0);
-        }
-        match data.values.nrows() {
-            found if found == rows => Ok(data),
-            found => {
-                Err(Failure::Input(format!("the matrix has {rows} rows, and {} has {found}", path.display())))
+    /// Reads a matrix that has to be square, which may tell whether it has a header.
+    pub(crate) fn read_square(&self, path: &Path, outputs: &[&str]) -> Result<Data, Failure> {
+        spare_inputs([path], self.common.out.as_deref(), outputs)?;
+        announce(path, self.table.reader(COPIES)?.read_fitting(path, |data| data.values.is_square()))
+    }
+
+    /// Reads a matrix, and a file with a row for each of its rows, such as right-hand sides. One column may be written as a
+    /// row. Where the header of one file is in doubt, the length of the other may tell. A row that is dropped from one is
+    /// dropped from both.
+    pub(crate) fn read_with_sides(
+        &self,
+        [path, sides_path]: [&Path; 2],
+        outputs: &[&str],
+        adjust: impl FnOnce(DataReader) -> DataReader,
+    ) -> Result<[Data; 2], Failure> {
+        spare_inputs([path, sides_path], self.common.out.as_deref(), outputs)?;
+        let (reader, sides_reader) =
+            (adjust(self.table.reader(COPIES)?), self.table.unrelated_reader(COPIES)?.width(Width::List));
+        let length = |data: &Data| data.values.nrows() + data.dropped.len();
+        let fits = |data: &Data, sides: &Data| {
+            length(sides) == length(data) || sides.values.dim() == (1, length(data))
+        };
+        let read = match (reader.read(path), sides_reader.read(sides_path)) {
+            (Err(Error::Ambiguous { .. }), Ok(sides)) => {
+                (reader.read_fitting(path, |data| fits(data, &sides)), Ok(sides))
             }
+            (Ok(data), Err(Error::Ambiguous { .. })) => {
+                let sides = sides_reader.read_fitting(sides_path, |sides| fits(&data, sides));
+                (Ok(data), sides)
+            }
+            read => read,
+        };
+        let (mut data, mut sides) = (announce(path, read.0)?, announce(sides_path, read.1)?);
+        let [first, second] = [path, sides_path].map(Path::display);
+        if !fits(&data, &sides) {
+            return Err(Failure::Input(format!(
+                "the matrix has {} rows, and {second} has {}",
+                length(&data),
+                length(&sides)
+            )));
+        } else if length(&sides) != length(&data) {
+            sides.values.swap_axes(0, 1);
+            sides.row_names = None;
+        }
+        sides.drop_rows(&data.dropped);
+        data.drop_rows(&sides.dropped);
+        let sorted = |names: &[String]| BTreeSet::from_iter(names.to_vec());
+        match data.row_names.as_ref().zip(sides.row_names.as_ref()) {
+            Some((ours, theirs)) if ours != theirs && sorted(ours) == sorted(theirs) => {
+                Err(Failure::Input(format!(
+                    "{first} and {second} have the same ids in different orders. Sort both by them, or pass --ignore with the \
+                 first file's column of ids to pair the rows as they stand"
+                )))
+            }
+            _ if data.values.is_empty() => {
+                Err(Failure::Input(format!("every row has a missing cell in {first} or in {second}")))
+            }
+            _ => Ok([data, sides]),
         }
     }
 
@@ -89,29 +128,9 @@ impl MatrixInput {
         report: Report,
         write: impl Fn(&Path) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
-        let ours = json!({ "precision": self.precision.name(), "header": self.header.map(|answer| answer == Answer::Yes) });
+        let ours = extend(json!({ "precision": self.precision.name() }), self.table.settings());
         solving.conclude(Report { settings: extend(report.settings, ours), ..report }, write)
     }
-}
-
-/// [`MatrixInput::read_with`], for a command with flags of its own.
-pub(crate) fn read_table(
-    path: &Path,
-    header: Option<Answer>,
-    out: Option<&Path>,
-    outputs: &[&str],
-    adjust: impl FnOnce(DataReader) -> DataReader,
-) -> Result<Data, Failure> {
-    spare_inputs([path], out, outputs)?;
-    let data = adjust(reader(header, COPIES)?).read(path)?;
-    data.notes.iter().for_each(note);
-    Ok(data)
-}
-
-/// A reader for a matrix of which so many copies have to fit in memory.
-pub(crate) fn reader(header: Option<Answer>, copies: u64) -> Result<DataReader, Failure> {
-    let reader = DataReader::new(Device::cpu().free_memory()? / copies);
-    Ok(header.iter().fold(reader, |reader, &answer| reader.header(answer == Answer::Yes)))
 }
 
 /// Puts a file's numbers on the device.

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::error::require;
-use ndarray::{ArrayView1, ArrayView2};
+use ndarray::{ArrayView1, ArrayView2, ArrayViewMut2};
 use serde::{Deserialize, Serialize};
 
 /// What is done to each column before distances are taken.
@@ -32,6 +32,27 @@ pub(crate) struct Fitted {
 }
 
 impl Scaling {
+    /// Scales the columns of a table, and those of `others` by the table's shift and factor.
+    pub fn apply(
+        self,
+        mut table: ArrayViewMut2<'_, f64>,
+        others: Option<ArrayViewMut2<'_, f64>>,
+    ) -> Result<()> {
+        let Some(fitted) = self.fit(table.view())? else { return Ok(()) };
+        let scale = |((_, column), value): ((usize, usize), &mut f64)| *value = fitted.of(column, *value);
+        if let Some(mut others) = others {
+            require!(
+                fitted.fits(others.ncols()),
+                "the tables have {} and {} columns",
+                table.ncols(),
+                others.ncols()
+            );
+            others.indexed_iter_mut().for_each(scale);
+        }
+        table.indexed_iter_mut().for_each(scale);
+        Ok(())
+    }
+
     /// `None` if there is nothing to do.
     pub(crate) fn fit(self, table: ArrayView2<'_, f64>) -> Result<Option<Fitted>> {
         if self == Self::None {

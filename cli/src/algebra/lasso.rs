@@ -41,9 +41,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { matrix: path, rhs, penalty, tolerance, sweeps, input } = arguments;
-    let data = input.read(path, &FILES)?;
+    let [data, side] = input.read_with_sides([path, rhs], &FILES, |reader| reader)?;
     let (rows, columns) = data.values.dim();
-    let side = input.read_sides(rhs, &FILES, rows)?;
     if side.values.ncols() > 1 {
         return Err(Failure::Input(format!(
             "{} has {} columns, and the lasso takes one",
@@ -86,6 +85,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
         results: json!({
             "rows": rows,
             "columns": columns,
+            "dropped_rows": data.dropped,
             "objective": fit.objective,
             "gap": fit.gap,
             "converged": fit.converged,

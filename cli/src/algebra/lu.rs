@@ -32,7 +32,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn run_in<T: Number>(Arguments { matrix: path, method, inverse, input }: &Arguments) -> Result<(), Failure> {
-    let data = input.read(path, &FILES)?;
+    let data = input.read_square(path, &FILES)?;
     let mut solving = Solving::start_with(&input.common, |device| {
         Ok(Lu::new(&trial_matrix::<T>(device)?, method.method()).map(drop)?)
     })?;

@@ -42,9 +42,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
     let Arguments { matrix: path, rhs, method, truncation, input, .. } = arguments;
-    let data = input.read(path, &FILES)?;
-    let (rows, columns) = data.values.dim();
-    let sides = input.read_sides(rhs, &FILES, rows)?;
+    let [mut data, sides] = input.read_with_sides([path, rhs], &FILES, |reader| reader)?;
+    let ((rows, columns), dropped) = (data.values.dim(), std::mem::take(&mut data.dropped));
     let least_squares = rows != columns || arguments.least_squares || truncation.are_given();
     let solve = |matrix: &Matrix<T>, sides: &Matrix<T>| -> Result<_, Failure> {
         if least_squares {
@@ -105,7 +104,7 @@ fn run_in<T: Number>(arguments: &Arguments) -> Result<(), Failure> {
             "smallest": truncation.smallest,
             "keep": truncation.keep,
         }),
-        results: extend(extend(results, how), json!({ "solution": listed })),
+        results: extend(extend(results, how), json!({ "dropped_rows": dropped, "solution": listed })),
         digest: hash(&x).finish(),
         lines: vec![
             ("matrix", format!("{rows} x {columns}; right-hand sides: {}", x.ncols())),

@@ -4,10 +4,11 @@ use super::{HISTORY, PLOT, SearchFlags, write_history};
 use crate::console::{first_few, rounded};
 use crate::failure::Failure;
 use crate::formula_input::{Constants, Constraints};
-use crate::matrix_input::read_table;
+use crate::matrix_input::COPIES;
 use crate::options::{Common, PrecisionFlag, name_of, positive_count};
 use crate::running::Task;
 use crate::solving::{Report, Solving, number_json};
+use crate::table_input::{self, TableFlags};
 use astragal_evo::{Differential, Genetic, Genome, Objective, Optimizer, Real, Reals, Swarm, Topology};
 use astragal_files::{NpyElement, write_npy};
 use astragal_gpu_runtime::Seed;
@@ -48,6 +49,8 @@ pub(crate) struct Arguments {
     /// A table or .npy file of points for the first generation, one in each row
     #[arg(long, value_name = "FILE")]
     start: Option<PathBuf>,
+    #[command(flatten)]
+    table: TableFlags,
     /// The float type of the coordinates and the formula
     #[arg(long, default_value = "f64")]
     precision: PrecisionFlag,
@@ -150,7 +153,8 @@ impl Arguments {
         };
         let optimizer = self.search.resize(optimizer?, Optimizer::with_population)?;
         let Some(path) = &self.start else { return Ok(optimizer) };
-        let mut rows = read_table(path, None, self.common.out.as_deref(), &FILES, |reader| reader)?.values;
+        let mut rows =
+            table_input::read(&self.table.reader(COPIES)?, path, self.common.out.as_deref(), &FILES)?.values;
         // One point is saved as a list, and that is read as a column.
         if rows.dim() == (genome.genes(), 1) {
             rows.swap_axes(0, 1);

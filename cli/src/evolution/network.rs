@@ -184,7 +184,8 @@ fn run_in<F: Real>(arguments: &Arguments) -> Result<(), Failure> {
     );
     let results = json!({
         "training": trained.quality(),
-        "held_out_rows": tested.rows,
+        "held_out_rows": tested.row_numbers(),
+    "dropped_rows": data.dropped,
         "loss": result.search.score.value,
         "classes": network.classes(),
         "layers": sizes,

@@ -2,10 +2,10 @@
 
 use crate::console::{first_few, print, rounded};
 use crate::failure::Failure;
-use crate::labels::{accuracy, count_correct, first_mismatch};
-use crate::matrix_input::{hash, read_table, rows_json};
-use crate::options::Answer;
+use crate::labels::{accuracy, arrange_columns, count_correct};
+use crate::matrix_input::{COPIES, hash, rows_json};
 use crate::solving::{extend, spare_inputs};
+use crate::table_input::{self, TableFlags, name_cell};
 use astragal_evo::network::Network;
 use astragal_files::{Data, csv_cell, excerpt, prepare_folder, write_whole};
 use ndarray::{Array1, Array2, Axis};
@@ -23,9 +23,8 @@ pub(crate) struct Arguments {
     /// The column to compare with: a name, a number from 1, or "last" [default: as in training]
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
-    /// Whether the table starts with a header [default: if the first row has no numbers]
-    #[arg(long)]
-    header: Option<Answer>,
+    #[command(flatten)]
+    table: TableFlags,
     /// Write predictions.csv into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -47,8 +46,9 @@ pub(super) fn targets(labels: &[String]) -> Result<Array2<f64>, String> {
 
 pub(super) struct Predictions<'n> {
     network: &'n Network,
-    /// Counted from 0.
-    pub rows: Vec<usize>,
+    data: &'n Data,
+    /// Among the values, counted from 0.
+    rows: Vec<usize>,
     outputs: Array2<f64>,
     labels: Option<Vec<&'n str>>,
     truth: Option<Vec<&'n str>>,
@@ -81,7 +81,13 @@ impl<'n> Predictions<'n> {
             }
             _ => None,
         };
-        Ok(Self { network, rows, outputs, labels, truth, correct, error })
+        Ok(Self { network, data, rows, outputs, labels, truth, correct, error })
+    }
+
+    /// The rows as the file counts them.
+    pub(super) fn row_numbers(&self) -> Vec<usize> {
+        let numbers = self.data.row_numbers();
+        self.rows.iter().map(|&row| numbers[row]).collect()
     }
 
     pub(super) fn quality(&self) -> Value {
@@ -109,14 +115,17 @@ impl<'n> Predictions<'n> {
         Ok(write_whole(folder.join(PREDICTIONS), |file| {
             writeln!(
                 file,
-                "row,{}",
-                Vec::from_iter(texts().map(|text| text.0.to_owned()).chain(outputs)).join(",")
+                "row,{}{}",
+                Vec::from_iter(texts().map(|text| text.0.to_owned()).chain(outputs)).join(","),
+                name_cell(self.data, "name", None)
             )?;
-            for (index, (row, outputs)) in self.rows.iter().zip(self.outputs.rows()).enumerate() {
+            for (index, (row, outputs)) in self.row_numbers().into_iter().zip(self.outputs.rows()).enumerate()
+            {
                 let cells = texts()
                     .map(|text| csv_cell(text.1[index]).to_string())
                     .chain(outputs.iter().map(|output| format!("{output:?}")));
-                writeln!(file, "{row},{}", Vec::from_iter(cells).join(","))?;
+                let name = name_cell(self.data, "name", Some(self.rows[index]));
+                writeln!(file, "{row},{}{name}", Vec::from_iter(cells).join(","))?;
             }
             Ok(())
         })?)
@@ -124,13 +133,16 @@ impl<'n> Predictions<'n> {
 }
 
 pub(crate) fn run(
-    Arguments { network: saved, data: path, label, header, out, json }: &Arguments,
+    Arguments { network: saved, data: path, label, table, out, json }: &Arguments,
 ) -> Result<(), Failure> {
     let network = Network::load(saved)?;
     let label = label.as_deref().or(network.label_column()).unwrap_or("last");
-    let data = read_table(path, *header, out.as_deref(), &[PREDICTIONS], |reader| {
-        reader.label(label).features(network.inputs())
-    })?;
+    let reader = table
+        .reader(COPIES)?
+        .label(label)
+        .features(network.inputs())
+        .names(network.input_names().unwrap_or_default());
+    let mut data = table_input::read(&reader, path, out.as_deref(), &[PREDICTIONS])?;
     let (columns, inputs) = (data.values.ncols() + usize::from(data.labels.is_some()), network.inputs());
     if data.values.ncols() != inputs {
         return Err(Failure::Input(format!(
@@ -138,12 +150,7 @@ pub(crate) fn run(
             path.display()
         )));
     }
-    if let Some((ours, theirs)) = first_mismatch(network.input_names(), data.names.as_deref()) {
-        return Err(Failure::Input(format!(
-            "{} has the column {theirs} where the network takes {ours}",
-            path.display()
-        )));
-    }
+    arrange_columns(path, &mut data, "the network", inputs, network.input_names())?;
     let predictions = Predictions::new(&network, path, &data, (0..data.values.nrows()).collect())?;
     if let Some(folder) = out {
         spare_inputs([saved], Some(folder), &[PREDICTIONS])?;
@@ -154,9 +161,12 @@ pub(crate) fn run(
     let Predictions { outputs, labels, .. } = &predictions;
     let digest = hash(outputs).finish();
     if *json {
+        let settings =
+            json!({ "network": saved.to_string_lossy(), "file": path.to_string_lossy(), "label": label });
         let report = json!({
             "version": env!("CARGO_PKG_VERSION"),
-            "settings": { "network": saved.to_string_lossy(), "file": path.to_string_lossy(), "label": label },
+            "settings": extend(settings, table.settings()),
+        "dropped_rows": data.dropped,
             "digest": digest.to_string(),
             "classes": network.classes(),
             "predictions": labels,

@@ -1,17 +1,18 @@
 //! `astragal select-instances`.
 
 use super::TableInput;
-use super::scale::ScaleFlag;
 use crate::algebra::trial_matrix;
 use crate::console::{first_few, note, rounded};
 use crate::evolution::{HISTORY, PLOT, SearchFlags, write_history};
 use crate::failure::Failure;
-use crate::labels::{Class, accuracy, count_correct, require_columns};
+use crate::labels::{Class, accuracy, arrange_columns, count_correct};
 use crate::options::name_of;
 use crate::running::Task;
+use crate::scale::ScaleFlag;
 use crate::solving::{Report, Solving, extend};
+use crate::table_input::name_cell;
 use astragal_blas::{Metric, NeighborSearch};
-use astragal_files::{Data, csv_cell, excerpt, write_whole};
+use astragal_files::{Data, csv_cell, excerpt, folded, write_whole};
 use astragal_gpu_runtime::Seed;
 use astragal_learn::instances::InstanceProblem;
 use serde_json::{Value, json};
@@ -54,10 +55,11 @@ impl Arguments {
     }
 
     fn read_test(&self, path: &Path, data: &Data) -> Result<Data, Failure> {
-        let test = self.read(path)?;
-        require_columns(path, &test, "the data", data.values.ncols(), data.names.as_deref())?;
-        let known: BTreeSet<_> = labels(data).iter().map(|label| Class::of(label)).collect();
-        if let Some(label) = labels(&test).iter().find(|label| !known.contains(&Class::of(label))) {
+        let mut test = self.read(path)?;
+        arrange_columns(path, &mut test, "the data", data.values.ncols(), data.names.as_deref())?;
+        let known: BTreeSet<_> = labels(data).iter().map(|label| folded(label)).collect();
+        let known: BTreeSet<_> = known.iter().map(|label| Class::of(label)).collect();
+        if let Some(label) = labels(&test).iter().find(|label| !known.contains(&Class::of(&folded(label)))) {
             note(format!(
                 "{}: the data has no label {}, so such rows count as wrong",
                 path.display(),
@@ -184,7 +186,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         "alpha": arguments.alpha,
     });
     let report = Report {
-        settings: extend(settings, input.settings()),
+        settings: extend(settings, input.table.settings()),
         results: json!({
             "rows": rows,
             "columns": data.values.ncols(),
@@ -201,8 +203,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     solving.conclude(budget.report(&result.search, report), |folder| {
         write_kept(&folder.join(KEPT), &data, &result.kept)?;
         write_whole(folder.join(ROWS), |file| {
-            writeln!(file, "row")?;
-            kept.iter().try_for_each(|row| writeln!(file, "{row}"))
+            writeln!(file, "row{}", name_cell(&data, "name", None))?;
+            let mut rows = kept.iter().zip(&result.kept);
+            rows.try_for_each(|(number, &row)| {
+                writeln!(file, "{number}{}", name_cell(&data, "name", Some(row)))
+            })
         })?;
         write_history(folder, &result.search, "cost")
     })

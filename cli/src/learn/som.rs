@@ -1,15 +1,16 @@
 //! `astragal som`.
 
 use super::TableInput;
-use super::scale::ScaleFlag;
 use crate::console::rounded;
 use crate::failure::Failure;
-use crate::labels::{Class, require_columns};
+use crate::labels::{Class, arrange_columns};
 use crate::matrix_input::rows_json;
 use crate::options::{PrecisionFlag, name_of, precision_name, small_count};
 use crate::plot::write_cells;
 use crate::running::Task;
+use crate::scale::ScaleFlag;
 use crate::solving::{Report, Solving, extend, spare_inputs};
+use crate::table_input::name_cell;
 use astragal_files::{Data, DataReader, csv_cell, write_npy, write_whole};
 use astragal_gpu_runtime::{Control, Hasher, Run, Seed, Status};
 use astragal_learn::som::{Grid, MatchResult, Samples, Som, SomProblem, Start, Training};
@@ -112,11 +113,13 @@ impl Arguments {
         spare_inputs(self.map.as_slice(), self.input.common.out.as_deref(), outputs)?;
         let mut data = self.input.read(&self.data, outputs, |reader| {
             let reader = self.label.iter().fold(reader, DataReader::label);
-            saved.iter().fold(reader, |reader, map| reader.features(map.weights().dim().2))
+            saved.iter().fold(reader, |reader, map| {
+                reader.features(map.weights().dim().2).names(map.column_names().unwrap_or_default())
+            })
         })?;
         let samples = match saved {
             Some(map) => {
-                require_columns(&self.data, &data, "the map", map.weights().dim().2, map.column_names())?;
+                arrange_columns(&self.data, &mut data, "the map", map.weights().dim().2, map.column_names())?;
                 map.samples(&data.values)
             }
             None if self.training.uncentred => Samples::new(data.values.mapv(|value| value as f32)),
@@ -203,7 +206,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         "precision": precision_name(map.precision()),
     });
     let report = Report {
-        settings: extend(extend(settings, schedule.unwrap_or_default()), input.settings()),
+        settings: extend(extend(settings, schedule.unwrap_or_default()), input.table.settings()),
         results: json!({
             "rows": count,
             "columns": columns,
@@ -260,11 +263,15 @@ fn write(
     let last_cell = |text: Option<&str>| text.map_or(String::new(), |text| format!(",{}", csv_cell(text)));
     let heading = last_cell(labels.and(Some("label")));
     write_whole(&units, |file| {
-        writeln!(file, "row,node_row,node_column,distance{heading}")?;
+        writeln!(file, "row,node_row,node_column,distance{heading}{}", name_cell(data, "name", None))?;
         let rows = data.row_numbers().into_iter().zip(matches.units()).zip(matches.distances());
         rows.enumerate().try_for_each(|(index, ((row, (down, across)), distance))| {
             let label = last_cell(labels.map(|labels| labels[index].as_str()));
-            writeln!(file, "{row},{down},{across},{distance:?}{label}")
+            writeln!(
+                file,
+                "{row},{down},{across},{distance:?}{label}{}",
+                name_cell(data, "name", Some(index))
+            )
         })
     })?;
     write_whole(&nodes, |file| {

@@ -112,7 +112,7 @@ fn sweep(
     photons: u64,
 ) -> Result<(), Failure> {
     let (sets, seed) = (
-        Sets::read(table, problem.layers().len(), problem.detectors().len(), true)?,
+        Sets::read(table, arguments.dialect, problem.layers().len(), problem.detectors().len(), true)?,
         Seed::new(arguments.common.seed),
     );
     let layers = sets.apply(problem.layers(), |layer: &mut Layer, property, value| match property {

@@ -35,6 +35,8 @@ pub(crate) struct Arguments {
     /// Run once for each row of a table whose columns are optical properties, such as mua1 and mus1
     #[arg(long, value_name = "TABLE")]
     sweep: Option<PathBuf>,
+    #[command(flatten)]
+    dialect: crate::table_input::DialectFlags,
     /// In a sweep, also find each set's fluence, and write the files of a lone run for each
     #[arg(long, requires = "sweep")]
     fluence: bool,

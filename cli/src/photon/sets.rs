@@ -2,7 +2,8 @@
 
 use crate::console::note;
 use crate::failure::Failure;
-use astragal_files::{Error, Lines, Row, Table, excerpt, fields};
+use crate::table_input::DialectFlags;
+use astragal_files::{Error, Lines, Row, Table, Width, excerpt};
 use std::path::Path;
 
 const MOST_SETS: usize = 100_000;
@@ -29,7 +30,7 @@ const NAMES: [(Property, [&str; 2]); 5] = [
 ];
 
 /// Columns that only name a set. pandas and R write their row names under no name.
-const LABELS: [&str; 6] = ["name", "label", "id", "set", "", "unnamed:0"];
+const LABELS: [&str; 8] = ["name", "label", "id", "set", "index", "", "x", "unnamed:0"];
 
 pub(super) struct Sets {
     pub headings: Vec<String>,
@@ -45,35 +46,18 @@ impl Sets {
     /// For a problem with so many layers or media, and so many detectors.
     pub(super) fn read(
         path: &Path,
+        flags: DialectFlags,
         media: usize,
         detectors: usize,
         has_thickness: bool,
     ) -> Result<Self, Failure> {
-        let (lines, mut row) = (Lines::open(path)?, Row::default());
-        // NumPy writes its header as a comment.
-        let comment = lines
-            .ahead()
-            .map_while(|line| line.strip_prefix('#'))
-            .last()
-            .map(|line| Vec::from_iter(fields(line).map(str::to_owned)));
-        let mut table = Table::without_header(lines)?;
-        let mut has_row = table.read(&mut row)?;
-        let headings = match comment {
-            _ if has_row && table.number(&row, row.len() - 1).is_err() => {
-                let headings = row.cells().map(str::to_owned).collect();
-                has_row = table.read(&mut row)?;
-                headings
-            }
-            Some(words) if words.len() == row.len() => words,
-            _ => {
-                return Err(Error::content(
-                    path,
-                    None,
-                    "its first row must name the columns, such as mua1, mus1",
-                )
-                .into());
-            }
-        };
+        let cells = |row: &Row| Vec::from_iter(row.cells().map(str::to_owned));
+        let has_names = |row: &Row| columns(&cells(row), media, has_thickness).is_ok();
+        let (mut table, mut row) =
+            (Table::new(Lines::open(path)?, flags.dialect(), Width::Any, &has_names)?, Row::default());
+        let unnamed =
+            || Error::content(path, None, "its first row must name the columns, such as mua1, mus1");
+        let headings = table.header().map(cells).ok_or_else(unnamed)?;
         let columns = columns(&headings, media, has_thickness)
             .map_err(|problem| Error::content(path, None, problem))?;
 
@@ -82,7 +66,7 @@ impl Sets {
             columns.iter().map(|column| column.0).collect(),
         );
         let mut sets = Self { headings, varied, rows: Vec::new(), changes: Vec::new() };
-        while has_row {
+        while table.read(&mut row)? {
             if row.len() > sets.headings.len() {
                 return Err(table
                     .error(
@@ -105,7 +89,6 @@ impl Sets {
                 });
             sets.changes.push(changes.collect::<Result<_, _>>()?);
             sets.rows.push(row.clone());
-            has_row = table.read(&mut row)?;
         }
         table.notes().iter().for_each(note);
         if sets.rows.is_empty() {

@@ -37,7 +37,13 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
         precision.apply(file.problem.clone(), VoxelProblem::with_precision).with_bin_errors(*bin_errors)?;
     let name = names::stems([file.name.as_str()].into_iter()).remove(0);
     if let Some(table) = &arguments.sweep {
-        let sets = Sets::read(table, problem.media().len() - 1, problem.detectors().len(), false)?;
+        let sets = Sets::read(
+            table,
+            arguments.dialect,
+            problem.media().len() - 1,
+            problem.detectors().len(),
+            false,
+        )?;
         return sweep(
             &Sweep { arguments, sets: &sets, name: &name, photons, units: UNITS },
             &file,

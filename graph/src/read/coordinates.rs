@@ -11,7 +11,8 @@ impl Graph {
     pub fn read_coordinates(&self, path: impl AsRef<Path>) -> Result<Array2<f64>> {
         let lines = Lines::open(path.as_ref())?;
         let is_dimacs = lines.ahead().any(|line| line.starts_with("p aux"));
-        let (mut table, mut row, mut rows) = (Table::without_header(lines)?, Row::default(), vec![None; self.nodes()]);
+        let (mut table, mut row, mut rows) =
+            (Table::without_header(lines)?, Row::default(), vec![None; self.nodes()]);
         // The columns of the label and of the coordinates.
         let mut columns = is_dimacs.then(|| (1, vec![2, 3]));
         while table.read(&mut row)? {

@@ -15,7 +15,8 @@ impl Graph {
         // Then a line is a whole name, spaces and commas included.
         let plain =
             lines.ahead().all(|line| line.starts_with(['#', '%']) || self.find_in_csv(line).is_some());
-        let nodes = if plain { self.read_names(lines)? } else { self.read_cells(Table::without_header(lines)?)? };
+        let nodes =
+            if plain { self.read_names(lines)? } else { self.read_cells(Table::without_header(lines)?)? };
         match nodes.is_empty() {
             true => Err(Error::content(path.as_ref(), None, "it lists no nodes").into()),
             false => Ok(nodes),

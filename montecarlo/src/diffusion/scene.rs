@@ -199,7 +199,7 @@ impl Reader<'_> {
             };
             Ok((0..count).map(|_| scale * rng.gamma::<f64>(shape).get()).collect())
         };
-        let is_drawn = radii.value.is_object();
+        let is_drawn = radii.value.is_object() && radii.value.get("file").is_none();
         let radii: Vec<f64> = if is_drawn { radii.table(gamma)? } else { self.folder.list(&radii)? };
         Ok(Packing::Random {
             radii: radii

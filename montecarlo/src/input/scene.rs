@@ -2,11 +2,12 @@
 
 use super::{Node, Parsed};
 use crate::Result;
-use astragal_files::{DataReader, Error as FileError, Lines, fields, read_text};
+use astragal_files::{DataReader, Dialect, Error as FileError, Width, read_text};
 use ndarray::{Array2, Axis};
 use serde_json::Value;
 use std::cell::RefCell;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use toml::de::{DeTable, DeValue};
 
 const MOST_BYTES: u64 = 1 << 28;
@@ -53,7 +54,7 @@ fn parse_toml(text: &str) -> Parsed<Value> {
 /// Where the files that a scene names are looked for.
 pub(crate) struct Folder<'p> {
     pub path: &'p Path,
-    /// Where a table could be read in two ways: which was taken.
+    /// What the readers of tables have to tell the user.
     pub notes: RefCell<Vec<String>>,
     /// Those read so far.
     pub files: RefCell<Vec<PathBuf>>,
@@ -67,7 +68,7 @@ impl Folder<'_> {
 
     /// A table of one row or one column, with nothing negative.
     pub(crate) fn list(&self, node: &Node<'_>) -> Parsed<Vec<f64>> {
-        let table = self.table(node)?;
+        let table = self.read(node, Width::List)?.0;
         match (table.dim(), table.iter().find(|&&number| number < 0.0)) {
             ((rows @ 2.., columns @ 2..), _) => {
                 Err(format!("{} must be one row or one column, not {rows} x {columns}", node.path))
@@ -81,57 +82,101 @@ impl Folder<'_> {
     /// a unit, as in `x (um)`.
     pub(crate) fn columns(&self, node: &Node<'_>, wanted: &[&[&str]]) -> Parsed<Array2<f64>> {
         let (table, names) = self.table_with_names(node)?;
-        let Some(names) = names else {
-            return Ok(if table.ncols() == 1 { table.reversed_axes() } else { table });
-        };
-        let column = |wanted: &&[&str]| {
-            let is_wanted = |name: &String| {
-                wanted.contains(&name.to_lowercase().split([' ', '_', '(', '[']).next().unwrap_or_default())
-            };
-            names
-                .iter()
-                .position(is_wanted)
-                .ok_or_else(|| format!("{}: its header has no column {}", node.path, wanted[0]))
-        };
-        Ok(table.select(Axis(1), &wanted.iter().map(column).collect::<Parsed<Vec<_>>>()?))
+        by_names(node, table, names.as_deref(), wanted)
     }
 
-    /// A number, a list of numbers as a column, a list of rows, or the name of a file that holds one of these.
+    /// Rows of x, y and perhaps z, as [`columns`](Self::columns) gives them. A header that has none of these names leaves the
+    /// columns in their order.
+    pub(crate) fn points(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
+        let (table, names) = self.table_with_names(node)?;
+        let has = |axis: &str| names.iter().flatten().any(|name| is_called(name, &[axis]));
+        let wanted: &[&[&str]] = if has("z") { &[&["x"], &["y"], &["z"]] } else { &[&["x"], &["y"]] };
+        let is_named = ["x", "y", "z"].into_iter().any(has);
+        by_names(node, table, names.as_deref().filter(|_| is_named), wanted)
+    }
+
+    /// A number, a list of numbers as a column, a list of rows, or a file that holds one of these.
     pub(crate) fn table(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
         Ok(self.table_with_names(node)?.0)
     }
 
-    /// The same, and the names of the columns if a file has a header.
+    /// A [table](Self::table), and the names of its columns if a file has a header that says more than their order.
     pub(crate) fn table_with_names(&self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
-        if let Some(name) = node.value.as_str() {
-            let path = self.file(name);
-            let data =
-                DataReader::new(MOST_BYTES).read(&path).map_err(|error| format!("{}: {error}", node.path))?;
-            self.notes
-                .borrow_mut()
-                .extend(data.notes.iter().map(|note| note.replace("pass --header yes", "put a # before it")));
-            let names = data.names.or_else(|| names_in_comment(&path, data.values.ncols()));
-            return Ok((data.values, names));
-        }
-        let rows = node
-            .entries()
-            .iter()
-            .map(|row| row.entries().iter().map(Node::number).collect())
-            .collect::<Parsed<Vec<Vec<_>>>>()?;
-        Ok((node.grid(rows)?, None))
+        self.read(node, Width::Any)
+    }
+
+    fn read(&self, node: &Node<'_>, width: Width) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
+        let reader = DataReader::new(MOST_BYTES).width(width).names(["x", "y"]);
+        let (name, reader) = match node.value {
+            Value::String(name) => (name.clone(), reader),
+            Value::Object(_) => {
+                node.table(|it| Ok((it.need("file")?.text()?.to_owned(), stated(it, reader.clone())?)))?
+            }
+            _ => {
+                let row = |row: &Node<'_>| row.entries().iter().map(Node::number).collect();
+                return Ok((
+                    node.grid(node.entries().iter().map(row).collect::<Parsed<Vec<Vec<_>>>>()?)?,
+                    None,
+                ));
+            }
+        };
+        let hint = |text: &str| match text.contains(" --") {
+            true => format!("{text}. A scene takes such flags as in {{ file = {name:?}, header = false }}"),
+            false => text.to_owned(),
+        };
+        let data = reader
+            .read(self.file(&name))
+            .map_err(|error| format!("{}: {}", node.path, hint(&error.to_string())))?;
+        let dropped = format!("{name}: {} rows have a missing cell, and are left out", data.dropped.len());
+        let notes =
+            data.notes.iter().map(|note| hint(note)).chain((!data.dropped.is_empty()).then_some(dropped));
+        self.notes.borrow_mut().extend(notes);
+        // pandas, R and MATLAB number the columns that have no names.
+        let is_numbered =
+            |name: &String| name.trim_start_matches(['V', 'a', 'r', 'X']).parse::<u32>().is_ok();
+        Ok((data.values, data.names.filter(|names| !names.iter().all(is_numbered))))
     }
 }
 
-/// NumPy writes its header as a comment, and McStas after `variables:`. All tables whose names matter have an x and a y.
-fn names_in_comment(path: &Path, columns: usize) -> Option<Vec<String>> {
-    let lines = Lines::open(path).ok()?;
-    let names = |comment: &str| {
-        Vec::from_iter(fields(comment.rsplit(':').next().unwrap_or(comment)).map(str::to_lowercase))
+/// A reader with the settings that stand beside a file's name. They are called as the program's flags are.
+fn stated(node: &Node<'_>, reader: DataReader) -> Parsed<DataReader> {
+    fn word<T: FromStr<Err = &'static str>>(node: &Node<'_>) -> Parsed<T> {
+        node.text()?.parse().map_err(|problem| format!("{}: {problem}", node.path))
+    }
+    let mut dialect = Dialect::default();
+    (dialect.header, dialect.comments) =
+        (node.optional("header", Node::flag)?, node.optional("comments", Node::flag)?);
+    (dialect.separator, dialect.decimal) =
+        (node.optional("separator", word)?, node.optional("decimal", word)?);
+    let column =
+        |it: &Node<'_>| it.text().map(str::to_owned).or_else(|_| Ok(it.whole(u32::MAX.into())?.to_string()));
+    let ignored =
+        node.or("ignore", Vec::new(), |it| it.entries().iter().map(column).collect::<Parsed<_>>())?;
+    let reader = ignored.into_iter().fold(reader, DataReader::ignore).dialect(dialect);
+    Ok(reader.keep_ids(node.or("keep_ids", false, Node::flag)?).drop_missing(node.or(
+        "drop_missing",
+        false,
+        Node::flag,
+    )?))
+}
+
+/// Whether a heading is one of some names, perhaps with a unit.
+fn is_called(heading: &str, names: &[&str]) -> bool {
+    names.contains(&heading.to_lowercase().split([' ', '_', '(', '[']).next().unwrap_or_default())
+}
+
+fn by_names(
+    node: &Node<'_>,
+    table: Array2<f64>,
+    names: Option<&[String]>,
+    wanted: &[&[&str]],
+) -> Parsed<Array2<f64>> {
+    let Some(names) = names else {
+        return Ok(if table.ncols() == 1 { table.reversed_axes() } else { table });
     };
-    let comments = lines.ahead().map_while(|line| line.strip_prefix('#')).map(names);
-    comments
-        .filter(|names| {
-            names.len() == columns && ["x", "y"].iter().all(|axis| names.iter().any(|name| name == axis))
-        })
-        .last()
+    let column = |wanted: &&[&str]| {
+        let found = names.iter().position(|name| is_called(name, wanted));
+        found.ok_or_else(|| format!("{}: its header has no column {}", node.path, wanted[0]))
+    };
+    Ok(table.select(Axis(1), &wanted.iter().map(column).collect::<Parsed<Vec<_>>>()?))
 }

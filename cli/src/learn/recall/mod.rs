@@ -106,7 +106,7 @@ impl Arguments {
             "tau_ref": self.tau_ref,
             "decoders": self.decoders.as_ref().map(|path| path.to_string_lossy()),
         });
-        extend(settings, self.input.settings())
+        extend(settings, self.input.table.settings())
     }
 }
 

@@ -4,7 +4,7 @@ use super::bearings::{Bearings, bearing, projections};
 use super::{Arguments, FILES};
 use crate::console::{note, rounded};
 use crate::failure::Failure;
-use crate::labels::{Class, require_columns};
+use crate::labels::{Class, arrange_columns};
 use astragal_files::{Data, DataReader, excerpt};
 use astragal_learn::spiking::AssociativeMemory;
 use ndarray::{Array2, ArrayView1};
@@ -43,7 +43,10 @@ impl Vectors {
             target.zip_mut_with(&source, |target, entry| *target = (entry / divisor) as f32);
         }
         let dropped = (0..rows_in_file(&data)).filter(|row| rows.binary_search(row).is_err()).collect();
-        let names = data.labels.map(|labels| places.iter().map(|&place| labels[place].clone()).collect());
+        let names = data
+            .labels
+            .or(data.row_names)
+            .map(|labels| places.iter().map(|&place| labels[place].clone()).collect());
         Ok(Self { values, rows, dropped, names })
     }
 
@@ -126,7 +129,7 @@ impl Arguments {
     fn read_stored(&self, index: &Data) -> Result<Data, Failure> {
         // A column that is ignored by its place is the index's.
         let ignored =
-            self.input.ignore.iter().filter(|column| self.stored == self.index || !is_place(column));
+            self.input.table.ignore.iter().filter(|column| self.stored == self.index || !is_place(column));
         let read = |label: Option<&String>| {
             self.input.read_unrelated(&self.stored, &FILES, |reader| {
                 let reader = ignored.clone().fold(reader, DataReader::ignore).optional_columns();
@@ -157,7 +160,7 @@ impl Arguments {
         let mut queries =
             self.input.read(&self.queries, &FILES, |reader| self.labelled(reader).features(columns))?;
         as_one_row(&mut queries, columns);
-        require_columns(&self.queries, &queries, "the index", columns, index.names.as_deref())?;
+        arrange_columns(&self.queries, &mut queries, "the index", columns, index.names.as_deref())?;
         Ok(queries)
     }
 

@@ -78,11 +78,7 @@ fn observation(folder: &Folder<'_>, node: &Node<'_>, sensors: usize) -> Parsed<O
 /// In cm, with the counts of a grid.
 fn positions(folder: &Folder<'_>, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<usize>>)> {
     let grid = match (node.get("positions"), node.get("grid")) {
-        (Some(table), None) => {
-            // One point may be a list, and that is read as a column.
-            let table = folder.table(&table)? * CM_PER_M;
-            return Ok((if table.ncols() == 1 { table.reversed_axes() } else { table }, None));
-        }
+        (Some(table), None) => return Ok((folder.points(&table)? * CM_PER_M, None)),
         (None, Some(grid)) => grid,
         _ => return Err(format!("{} needs either positions or a grid", node.path)),
     };

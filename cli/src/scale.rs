@@ -7,14 +7,14 @@ use clap::ValueEnum;
 use ndarray::Axis;
 
 #[derive(Clone, Copy, ValueEnum)]
-pub(super) enum ScaleFlag {
+pub(crate) enum ScaleFlag {
     None,
     Standard,
     Range,
 }
 
 impl ScaleFlag {
-    pub(super) fn scaling(self) -> Scaling {
+    pub(crate) fn scaling(self) -> Scaling {
         match self {
             Self::None => Scaling::None,
             Self::Standard => Scaling::Standard,
@@ -23,7 +23,7 @@ impl ScaleFlag {
     }
 
     /// Tells the user where distances come down to one column.
-    pub(super) fn note_dominance(self, data: &Data) {
+    pub(crate) fn note_dominance(self, data: &Data) {
         let (Self::None, 2..) = (self, data.values.ncols()) else { return };
         let variances = data.values.var_axis(Axis(0), 0.0);
         let total = variances.sum();
