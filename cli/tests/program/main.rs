@@ -21,6 +21,7 @@ mod precision;
 mod recall;
 mod sampling;
 mod som;
+mod tables;
 mod verify;
 
 use std::collections::BTreeSet;
