@@ -9,14 +9,13 @@ use crate::plot::write_matrices;
 use crate::running::Task;
 use crate::solving::{Report, Solving, extend, spare_inputs};
 use crate::table_input::{TableFlags, announce};
-use astragal_files::{Data, Lines, MatrixMarket, Row, Table, csv_cell, write_whole};
+use astragal_files::{Data, Lines, MatrixMarket, Row, Table, Width, csv_cell, write_whole};
 use astragal_gpu_runtime::Seed;
-use astragal_graph::Weights;
 use astragal_graph::arrangement::ArrangementProblem;
+use astragal_graph::{Format, Weights};
 use ndarray::{Array2, Axis};
 use serde_json::{Value, json};
 use std::collections::HashMap;
-use std::path::Path;
 
 /// The side of a picture, in blocks of nodes.
 const MOST_BLOCKS: usize = 220;
@@ -25,12 +24,6 @@ const MOST_BLOCKS: usize = 220;
 pub(crate) struct Arguments {
     #[command(flatten)]
     input: GraphInput,
-    /// What the file holds [default: a matrix if it is .npy or a square table]
-    #[arg(long)]
-    format: Option<Format>,
-    /// Let every edge of a graph weigh 1
-    #[arg(long)]
-    unweighted: bool,
     /// The work, from 0.001 to 10000
     #[arg(long, default_value_t = 1.0)]
     effort: f64,
@@ -38,27 +31,18 @@ pub(crate) struct Arguments {
     common: Common,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Format {
-    Matrix,
-    Graph,
-}
-
-pub(crate) fn run(
-    Arguments { input, format, unweighted, effort, common }: &Arguments,
-) -> Result<(), Failure> {
+pub(crate) fn run(Arguments { input, effort, common }: &Arguments) -> Result<(), Failure> {
     spare_inputs([&input.graph], common.out.as_deref(), &["order.csv"])?;
-    let shape = if *format == Some(Format::Graph) { None } else { Some(Shape::of(&input.graph)?) };
-    let is_matrix = shape
-        .as_ref()
-        .is_some_and(|shape| format.is_some() || (shape.is_square && !input.is_surely_a_graph()));
+    let is_stated = input.format() == Some(Format::Matrix);
+    let shape = (is_stated || !input.is_surely_a_graph()).then(|| Shape::of(input, is_stated)).transpose()?;
+    let is_matrix = shape.as_ref().is_some_and(|shape| is_stated || shape.is_square);
     let blame = |error| match error {
         astragal_graph::Error::Invalid(problem) => Failure::of_file(&input.graph, problem),
         error => error.into(),
     };
     // What each node is called in the JSON, and the name that a matrix's header gives it.
     let (problem, labels, names) = if is_matrix {
-        if *unweighted {
+        if input.unweighted {
             return Err(Failure::Input(
                 "--unweighted is for graphs, and the file is read as a matrix".into(),
             ));
@@ -83,11 +67,7 @@ pub(crate) fn run(
             data.names.or(data.labels),
         )
     } else {
-        let graph = input.read_with(&if *unweighted {
-            input.builder()
-        } else {
-            input.builder().weights_if_any(Weights::Numbers)
-        })?;
+        let graph = input.read(&input.weighted(|builder| builder.weights_if_any(Weights::Numbers)))?;
         (
             ArrangementProblem::new(&graph).map_err(blame)?,
             graph_input::labels(&graph, &Vec::from_iter(0..graph.nodes() as u32)),
@@ -102,19 +82,15 @@ pub(crate) fn run(
     let names =
         names.map(|names| Vec::from_iter(best.order.iter().map(|&node| names[node as usize].clone())));
     let text = |label: &Value| label.as_str().map_or_else(|| label.to_string(), str::to_owned);
+    let kind = if is_matrix { "matrix" } else { "graph" };
+    let format = input.format().map_or(kind.into(), |format| format.to_string());
     let pairs = problem.pairs().count();
     let report = Report {
-        settings: extend(
-            input.settings(),
-            json!({ "format": if is_matrix { "matrix" } else { "graph" }, "unweighted": unweighted, "effort": effort }),
-        ),
+        settings: extend(input.settings(), json!({ "format": format, "effort": effort })),
         results: json!({ "nodes": problem.nodes(), "pairs": pairs, "cost": best.cost, "initial_cost": best.initial_cost, "order": order, "names": names }),
         digest: best.digest(),
         lines: vec![
-            (
-                if is_matrix { "matrix" } else { "graph" },
-                format!("{} nodes, {pairs} pairs with a weight", problem.nodes()),
-            ),
+            (kind, format!("{} nodes, {pairs} pairs with a weight", problem.nodes())),
             ("initial cost", rounded(best.initial_cost)),
             ("cost", rounded(best.cost)),
             ("order", first_few(order.iter().map(|label| text(label).escape_debug().to_string()))),
@@ -162,15 +138,21 @@ struct Shape {
 
 impl Shape {
     /// A table of two or three columns is more likely a list of edges, and so counts as square only if it is symmetric.
-    fn of(path: &Path) -> Result<Self, Failure> {
-        if let ending @ ("npy" | "gra" | "gr") = &*astragal_files::ending(path) {
-            return Ok(Self { is_square: ending == "npy", ..Self::default() });
+    fn of(input: &GraphInput, is_matrix: bool) -> Result<Self, Failure> {
+        if ["npy", "npz", "mat"].contains(&&*astragal_files::ending(&input.graph)) {
+            return Ok(Self { is_square: true, ..Self::default() });
         }
-        let lines = Lines::open(path)?;
+        let lines = Lines::open(&input.graph)?;
+        if !is_matrix && Format::is_list(&lines)? {
+            return Ok(Self::default());
+        }
         if MatrixMarket::recognises(&lines) {
             return Ok(Self { is_square: !MatrixMarket::new(lines)?.is_sparse(), ..Self::default() });
         }
-        let (mut table, mut row, mut corner) = (Table::without_header(lines)?, Row::default(), Vec::new());
+        let mut dialect = input.dialect.dialect();
+        dialect.header = Some(false);
+        let table = Table::new(lines, dialect, Width::Several, &|_| false)?;
+        let (mut table, mut row, mut corner) = (table, Row::default(), Vec::new());
         let (mut rows, mut width, mut has_row_names) = (0, 0, false);
         let number = |cell: &str| cell.replace(',', ".").parse::<f64>().ok();
         while rows <= width + 1 && table.read(&mut row)? {

@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     /// Nodes to visit in any order: ids with commas, or a file
     #[arg(long, value_name = "NODES", help_heading = None)]
     via: Option<PathBuf>,
-    /// What each arc uses: a column of the graph's table, a file with the same arcs, or "hops"
+    /// What each arc uses: a column or attribute of the graph, a file with the same arcs, or "hops"
     #[arg(long, value_name = "COLUMN|FILE|hops", requires = "budget", help_heading = None)]
     resource: Option<String>,
     /// The most of the resource that the path may use
@@ -55,9 +55,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let builder = if coordinates.is_some() {
         input.builder()
     } else {
-        input.builder().weights_if_any(Weights::Lengths)
+        input.weighted(|builder| builder.weights_if_any(Weights::Lengths))
     };
-    let graph = input.read_with(&builder)?;
+    let graph = input.read(&builder)?;
     let node = |flag, id: &str| {
         graph.find(id.trim()).ok_or_else(|| Failure::of_flag(flag, id, "the graph has no such node"))
     };
@@ -65,7 +65,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut problem = PathProblem::new(&graph, start, end)?;
     match coordinates {
         Some(path) => problem = problem.with_coordinates(&graph.read_coordinates(path)?)?,
-        None if graph.weights(start).is_none() => note("the graph has no weights, so each arc costs 1"),
+        None if graph.weights(start).is_none() && !input.unweighted => {
+            note("the graph has no weights, so each arc costs 1")
+        }
         None => {}
     }
     let visits = via

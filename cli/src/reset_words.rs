@@ -5,7 +5,8 @@ use crate::failure::Failure;
 use crate::options::{Common, positive_count};
 use crate::plot::{Axes, Curves};
 use crate::running::Task;
-use crate::solving::{Report, Solving, remove_stale, spare_inputs};
+use crate::solving::{Report, Solving, extend, remove_stale, spare_inputs};
+use crate::table_input::DialectFlags;
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
 use astragal_graph::reset::{AutomataFile, Automaton, Found, ResetProblem, ResetResult};
@@ -41,12 +42,16 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "LENGTH")]
     flag_above: Option<u32>,
     #[command(flatten)]
+    dialect: DialectFlags,
+    #[command(flatten)]
     common: Common,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Arguments { file: path, census, random, states, letters, words, flag_above, common } = arguments;
-    let file = path.iter().map(|path| AutomataFile::read(path, *states)).next().transpose()?;
+    let Arguments { file: path, census, random, states, letters, words, flag_above, dialect, common } =
+        arguments;
+    let file =
+        path.iter().map(|path| AutomataFile::read_as(path, *states, dialect.dialect())).next().transpose()?;
     file.iter().flat_map(|file| &file.notes).for_each(note);
     spare_inputs(
         path,
@@ -108,14 +113,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         words.then(|| ("words", first_few(spelled.iter().map(|word| word.clone().unwrap_or("none".into()))))),
     );
     let report = Report {
-        settings: json!({
-            "file": path.as_ref().map(|path| path.to_string_lossy()),
-            "census": census,
-            "random": random,
-            "states": states,
-            "letters": file.is_none().then_some(letters),
-            "flag_above": flag_above,
-        }),
+        settings: extend(
+            dialect.settings(),
+            json!({
+                "file": path.as_ref().map(|path| path.to_string_lossy()),
+                "census": census,
+                "random": random,
+                "states": states,
+                "letters": file.is_none().then_some(letters),
+                "flag_above": flag_above,
+            }),
+        ),
         results: json!({
             "automata": batch.automata,
             "searched": batch.searched,

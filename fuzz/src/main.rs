@@ -10,7 +10,7 @@ use astragal_evo::network::Network;
 use astragal_files::{DataReader, read_array};
 use astragal_gpu_runtime::{Checkpoint, Digest};
 use astragal_graph::reset::AutomataFile;
-use astragal_graph::{Graph, GraphBuilder, Weights};
+use astragal_graph::{Graph, GraphBuilder, SimilarNames, Weights};
 use astragal_kernel::{Formula, LoopedFormula, Variables};
 use astragal_montecarlo::diffusion::{DiffusionScene, Mesh, Protocol, Pulses};
 use astragal_montecarlo::neutron::NeutronScene;
@@ -40,6 +40,9 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match READER.as_str() {
     "camino" => _ = Protocol::read_camino(file("input", bytes)),
     "fsl" => fsl(bytes),
     "graph" => graph(file("input", bytes)),
+    "metis" | "gml" | "graphml" | "gexf" | "pajek" | "adjlist" | "lgl" => {
+        graph(file(&format!("input.{}", *READER), bytes));
+    }
     "petit" => graph(file("input.gra", bytes)),
     "nodes" => nodes(file("input", bytes)),
     "automata" => _ = [None, Some(3)].map(|states| AutomataFile::read(file("input", bytes), states)),
@@ -50,7 +53,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match READER.as_str() {
     other => panic!("there is no reader called {other:?}"),
 });
 
-fn file(name: &'static str, bytes: &[u8]) -> &'static Path {
+fn file<'a>(name: &'a str, bytes: &[u8]) -> &'a Path {
     std::fs::write(name, bytes).expect("the current folder can be written");
     Path::new(name)
 }
@@ -86,6 +89,8 @@ fn fsl(bytes: &[u8]) {
 fn graph(path: &Path) {
     _ = GraphBuilder::new().read(path);
     _ = GraphBuilder::new().undirected(true).weights_if_any(Weights::Lengths).read(path);
+    let merged = GraphBuilder::new().similar_names(SimilarNames::Merge);
+    _ = merged.undirected(true).drop_missing(true).weights_if_any(Weights::Numbers).read(path);
     _ = GraphBuilder::new().reverse(true).columns(["2", "1"]).weights(Weights::Probabilities).read(path);
 }
 

@@ -22,9 +22,9 @@ pub(crate) struct Arguments {
     #[arg(long, default_value = "ic", ignore_case = true)]
     pub model: ModelFlag,
     /// 1 / in-degree, the file's weights, 0.1, 0.01 or 0.001 at random (trivalency:N is another draw), or a number
-    /// [default: wc, or file if --columns names the weights]
+    /// [default: file if a flag or the file names the probabilities, and else wc]
     #[arg(long, value_name = "wc|file|trivalency|P", value_parser = parse_probability)]
-    probability: Option<Probability>,
+    pub probability: Option<Probability>,
     /// End each cascade after so many rounds
     #[arg(long, value_name = "N", value_parser = parse_count)]
     pub rounds: Option<u64>,
@@ -99,14 +99,8 @@ impl Arguments {
         [&self.candidates, &self.fixed, &self.score].into_iter().flatten().chain([&self.input.graph])
     }
 
-    pub(super) fn probability(&self) -> Probability {
-        let default =
-            if self.input.names_weights() { Probability::Weights } else { Probability::WeightedCascade };
-        self.probability.unwrap_or(default)
-    }
-
-    pub(super) fn settings(&self, k: usize) -> Value {
-        let probability = match self.probability() {
+    pub(super) fn settings(&self, k: usize, probability: Probability) -> Value {
+        let probability = match probability {
             Probability::Constant(value) => json!(value),
             Probability::Trivalency(seed) => json!(format!("trivalency:{}", seed.value())),
             Probability::Weights => json!("file"),

@@ -12,10 +12,10 @@ use crate::graph_input::nodes;
 use crate::running::Task;
 use crate::solving::Solving;
 use astragal_gpu_runtime::{Estimate, Seed};
-use astragal_graph::Weights;
 use astragal_graph::influence::{
     CascadeResult, InfluenceProblem, InfluenceResult, Network, Probability, RrSets,
 };
+use astragal_graph::{Graph, Weights};
 
 /// The curve of seeds that were not chosen here takes enough sets for this many to hold a seed: an error of 0.5 %.
 const CURVE_HITS: f64 = 4e4;
@@ -44,15 +44,11 @@ struct Findings {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let from_file = arguments.probability() == Probability::Weights;
-    if arguments.input.mentions_weights() && !from_file {
-        note("the file's weights are used only with --probability file");
-    }
     if let Some(folder) = &arguments.common.out {
         output::spare_inputs(arguments, folder)?;
     }
-    let graph = arguments.input.read(from_file.then_some(Weights::Probabilities))?;
-    let network = Network::new(&graph, arguments.model.model(), arguments.probability())?;
+    let (graph, probability) = read(arguments)?;
+    let network = Network::new(&graph, arguments.model.model(), probability)?;
     let network = network
         .with_round_limit(arguments.rounds.and_then(|rounds| rounds.try_into().ok()).unwrap_or(u32::MAX));
     let listed =
@@ -98,9 +94,34 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         return followed;
     }
     let summary = solving.summarise(&report::summary(&graph, &findings, &solving));
-    let finished =
-        solving.finish(arguments.settings(k), report::digest(&findings), report::json(&graph, &findings));
+    let finished = solving.finish(
+        arguments.settings(k, probability),
+        report::digest(&findings),
+        report::json(&graph, &findings),
+    );
     followed.and(written).and(summary).and(finished)
+}
+
+/// The graph, and where its probabilities come from.
+fn read(Arguments { input, probability, .. }: &Arguments) -> Result<(Graph, Probability), Failure> {
+    let builder = match probability {
+        Some(Probability::Weights) if input.unweighted => {
+            return Err(Failure::Input(
+                "--probability file needs the weights that --unweighted leaves out".into(),
+            ));
+        }
+        Some(Probability::Weights) => input.weighted(|builder| builder.weights(Weights::Probabilities)),
+        None if input.names_weights() => input.weighted(|builder| builder.weights(Weights::Probabilities)),
+        None => input.weighted(|builder| builder.weights_if_named(Weights::Probabilities)),
+        Some(_) => input.builder(),
+    };
+    let graph = input.read(&builder)?;
+    let from_file = graph.weights(0).is_some();
+    if input.mentions_weights() && !from_file {
+        note("the file's weights are used only with --probability file");
+    }
+    let default = if from_file { Probability::Weights } else { Probability::WeightedCascade };
+    Ok((graph, probability.unwrap_or(default)))
 }
 
 /// The simulations, baselines and sets that the flags ask for.

@@ -112,7 +112,8 @@ impl ArcList {
             self.origin.self_loops += 1;
             return Ok(());
         }
-        if self.arcs.ends.len() + 2 * self.edges.ends.len() + usize::from(self.both_ways) >= u32::MAX as usize {
+        if self.arcs.ends.len() + 2 * self.edges.ends.len() + usize::from(self.both_ways) >= u32::MAX as usize
+        {
             return Err("a graph holds fewer than 2^32 arcs".into());
         }
         let pairs = if self.both_ways { &mut self.edges } else { &mut self.arcs };
@@ -158,7 +159,11 @@ impl ArcList {
         }
         let arcs = [(&one_way, 0), (&edges, 0), (&edges, 1)].into_iter().flat_map(|(pairs, tail)| {
             let weights = &pairs.weights;
-            pairs.ends.iter().enumerate().map(move |(pair, ends)| (weights.get(pair), ends[tail], ends[1 - tail]))
+            pairs
+                .ends
+                .iter()
+                .enumerate()
+                .map(move |(pair, ends)| (weights.get(pair), ends[tail], ends[1 - tail]))
         });
 
         let (offsets, targets, weights) = match kind {
@@ -169,8 +174,10 @@ impl ArcList {
                 (offsets, targets, None)
             }
             Some(kind) => {
-                let (mut offsets, mut arcs) =
-                    group(nodes, arcs.map(|(weight, from, to)| (from, (to, weight.copied().unwrap_or(1.0)))))?;
+                let (mut offsets, mut arcs) = group(
+                    nodes,
+                    arcs.map(|(weight, from, to)| (from, (to, weight.copied().unwrap_or(1.0)))),
+                )?;
                 drop((one_way, edges));
                 let repeats = repeats.unwrap_or(kind.usual_repeats());
                 // Sorting by weight as well gives sums that do not depend on the order of the input.

@@ -149,7 +149,8 @@ impl Labeller {
     ) -> Result<impl Fn(u32) -> u32 + use<>, String> {
         let mut codes = vec![0; self.others.len()];
         for (name, code) in std::mem::take(&mut self.others) {
-            codes[(code - SMALL) as usize] = self.code(spellings.get(&*name).map_or(&*name, String::as_str))?;
+            codes[(code - SMALL) as usize] =
+                self.code(spellings.get(&*name).map_or(&*name, String::as_str))?;
         }
         Ok(move |code: u32| code.checked_sub(SMALL).map_or(code, |other| codes[other as usize]))
     }

@@ -11,7 +11,8 @@ use astragal_files::{Lines, excerpt};
 /// Whether a file starts as NetworkX's adjacency lists do: with a comment on the program, and one on the time.
 pub(super) fn has_banner(lines: &Lines) -> bool {
     let mut top = lines.ahead();
-    top.next().is_some_and(|line| line.starts_with('#')) && top.next().is_some_and(|line| line.starts_with("# GMT "))
+    top.next().is_some_and(|line| line.starts_with('#'))
+        && top.next().is_some_and(|line| line.starts_with("# GMT "))
 }
 
 /// Only in the list of several lines does a neighbour have attributes.
@@ -40,7 +41,8 @@ fn banner_lines(lines: &Lines) -> usize {
 /// `NODE NEIGHBOUR ...`, or `NODE: NEIGHBOUR, ...`.
 pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     let (cells, banner) = (Cells::of(builder, &lines), banner_lines(&lines));
-    let has_colons = banner == 0 && content(&lines).all(|line| line.split_whitespace().next().is_some_and(|word| word.ends_with(':')));
+    let has_colons = banner == 0
+        && content(&lines).all(|line| line.split_whitespace().next().is_some_and(|word| word.ends_with(':')));
     let (mut arcs, mut labeller) = (unnamed(builder, lines.path(), false)?, Labeller::default());
     arcs.declare_undirected(edge_list::says_undirected(&lines));
     let (mut heads, mut is_first) = (std::collections::HashSet::new(), true);
@@ -49,9 +51,17 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
             continue;
         }
         let line = lines.text();
-        let row = match line.split_once(": ").or(line.trim_end().strip_suffix(':').map(|node| (node, ""))).filter(|_| has_colons) {
-            Some((node, rest)) => Vec::from_iter([node.trim()].into_iter().chain(astragal_files::fields(rest))),
-            None if line.contains('"') => return Err(lines.error("an adjacency list cannot have quotes").into()),
+        let row = match line
+            .split_once(": ")
+            .or(line.trim_end().strip_suffix(':').map(|node| (node, "")))
+            .filter(|_| has_colons)
+        {
+            Some((node, rest)) => {
+                Vec::from_iter([node.trim()].into_iter().chain(astragal_files::fields(rest)))
+            }
+            None if line.contains('"') => {
+                return Err(lines.error("an adjacency list cannot have quotes").into());
+            }
             None => cells.split(line),
         };
         let mut take = || {
@@ -59,7 +69,10 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
             let from = labeller.code(node)?;
             // NetworkX gives each node one line, and does not quote the spaces in a name.
             if banner > 0 && !heads.insert(from) {
-                return Err(format!("{} starts an earlier line too. Save names that hold the separator as GraphML", excerpt(node)));
+                return Err(format!(
+                    "{} starts an earlier line too. Save names that hold the separator as GraphML",
+                    excerpt(node)
+                ));
             }
             neighbours.iter().try_for_each(|neighbour| arcs.push(from, labeller.code(neighbour)?, 1.0))
         };

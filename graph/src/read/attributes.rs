@@ -58,8 +58,14 @@ impl Edges {
         match (number(text), earlier) {
             (Some(value), _) if value.is_nan() || earlier == Some(value) => {}
             (Some(value), None) => attribute.values.push((edge, value)),
-            (Some(_), Some(_)) => _ = attribute.fault.get_or_insert_with(|| (edge, "has several values".into())),
-            (None, _) => _ = attribute.fault.get_or_insert_with(|| (edge, format!("is {}, and not a number", excerpt(text)))),
+            (Some(_), Some(_)) => {
+                _ = attribute.fault.get_or_insert_with(|| (edge, "has several values".into()))
+            }
+            (None, _) => {
+                _ = attribute
+                    .fault
+                    .get_or_insert_with(|| (edge, format!("is {}, and not a number", excerpt(text))))
+            }
         }
     }
 
@@ -104,15 +110,22 @@ impl Edges {
             match weight {
                 None if builder.drop_missing => continue,
                 None if !counts_one => {
-                    return Err(refuse(format!("the edge has no {}; --drop-missing leaves such edges out", excerpt(name))));
+                    return Err(refuse(format!(
+                        "the edge has no {}; --drop-missing leaves such edges out",
+                        excerpt(name)
+                    )));
                 }
                 _ => arcs.declare_undirected(edge.is_undirected),
             }
             arcs.push(edge.ends[0], edge.ends[1], weight.unwrap_or(1.0)).map_err(refuse)?;
         }
         if missing > 0 {
-            let fate = if builder.drop_missing { "are left out" } else { "weigh 1; --drop-missing leaves them out" };
-            arcs.note(None, format!("{missing} of {} edges have no {}, and {fate}", self.edges.len(), excerpt(name)));
+            let fate =
+                if builder.drop_missing { "are left out" } else { "weigh 1; --drop-missing leaves them out" };
+            arcs.note(
+                None,
+                format!("{missing} of {} edges have no {}, and {fate}", self.edges.len(), excerpt(name)),
+            );
         }
         Ok(arcs)
     }
@@ -158,13 +171,20 @@ impl Nodes {
     pub(super) fn into_graph(self, builder: &GraphBuilder, path: &Path, mut arcs: ArcList) -> Result<Graph> {
         let refuse = |problem| Error::content(path, None, problem);
         let (count, mut named) = (self.len(), None);
-        for (attribute, names) in self.names.iter().filter(|names| !names.1.is_empty() || builder.name_by.is_some()) {
-            let (labeller, codes) = coded(count, names.iter().map(|(&node, name)| (name, node))).map_err(refuse)?;
+        for (attribute, names) in
+            self.names.iter().filter(|names| !names.1.is_empty() || builder.name_by.is_some())
+        {
+            let (labeller, codes) =
+                coded(count, names.iter().map(|(&node, name)| (name, node))).map_err(refuse)?;
             if labeller.len() == count {
                 named = Some((labeller, codes));
                 break;
             }
-            let problem = format!("the {count} nodes have {} different values of {}", labeller.len(), excerpt(attribute));
+            let problem = format!(
+                "the {count} nodes have {} different values of {}",
+                labeller.len(),
+                excerpt(attribute)
+            );
             match builder.name_by {
                 Some(_) => return Err(refuse(problem + ", so it cannot name them").into()),
                 None => arcs.note(None, problem + ", so it does not name them"),
@@ -179,7 +199,10 @@ impl Nodes {
 }
 
 /// A labeller that has seen the names, and each node's code in it.
-fn coded<'a>(count: usize, names: impl Iterator<Item = (&'a String, u32)>) -> Result<(Labeller, Vec<u32>), String> {
+fn coded<'a>(
+    count: usize,
+    names: impl Iterator<Item = (&'a String, u32)>,
+) -> Result<(Labeller, Vec<u32>), String> {
     let (mut labeller, mut codes, mut names) = (Labeller::default(), vec![0; count], Vec::from_iter(names));
     // So that an error names the same node each time.
     names.sort_unstable_by_key(|name| name.1);

@@ -14,7 +14,8 @@ impl Graph {
         let mut dialect = self.dialect();
         dialect.header = is_dimacs.then_some(false);
         let mut table = Table::new(lines, dialect, Width::Several, &|row| header(row).is_some())?;
-        let unknown = "a header must name the columns x and y, in a plane with one unit, beside that of the nodes";
+        let unknown =
+            "a header must name the columns x and y, in a plane with one unit, beside that of the nodes";
         // The columns of the label and of the coordinates.
         let (label, axes) = match table.header() {
             _ if is_dimacs => (1, vec![2, 3]),

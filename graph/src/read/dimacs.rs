@@ -29,18 +29,22 @@ pub(super) fn recognises(lines: &Lines) -> bool {
 pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     while lines.advance()? && is_comment(lines.text()) {}
     let sizes = match lines.text().split_whitespace().collect::<Vec<_>>()[..] {
-        ["p", "cnf" | "wcnf", ..] => return Err(lines.error("this is a formula in DIMACS's CNF, and no graph").into()),
+        ["p", "cnf" | "wcnf", ..] => {
+            return Err(lines.error("this is a formula in DIMACS's CNF, and no graph").into());
+        }
         ["p", _, nodes, arcs] => nodes.parse::<u64>().ok().zip(arcs.parse::<u64>().ok()),
         _ => None,
     };
-    let (nodes, promised) = sizes.ok_or_else(|| lines.error(format!("expected p sp NODES ARCS, not {}", excerpt(lines.text()))))?;
+    let (nodes, promised) = sizes
+        .ok_or_else(|| lines.error(format!("expected p sp NODES ARCS, not {}", excerpt(lines.text()))))?;
     let nodes = check_node_count(nodes).map_err(|problem| lines.error(problem))?;
     let is_flow = lines.text().split_whitespace().nth(1) == Some("min");
 
     // The arcs, and the place of the weight among the numbers after their ends. The first arc shows what there is.
     let start = |lines: &Lines, numbers: usize| {
         let names = if is_flow { &["low", "capacity", "cost"][..] } else { &["weight"][..numbers.min(1)] };
-        let place = choose(builder, lines.path(), &Vec::from_iter(names.iter().copied().map(Field::of_numbers)))?;
+        let place =
+            choose(builder, lines.path(), &Vec::from_iter(names.iter().copied().map(Field::of_numbers)))?;
         Ok::<_, crate::Error>((ArcList::of_file(builder, lines.path(), place.is_some()), place))
     };
     let (mut started, mut skipped, mut has_arcs) = (None, BTreeSet::new(), false);
@@ -51,7 +55,8 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
             Some("a") => false,
             Some("e") | None => true,
             Some(kind) => {
-                let unknown = || lines.error(format!("expected a FROM TO WEIGHT, not {}", excerpt(lines.text())));
+                let unknown =
+                    || lines.error(format!("expected a FROM TO WEIGHT, not {}", excerpt(lines.text())));
                 skipped.insert(OTHER_LINES.into_iter().find(|&other| other == kind).ok_or_else(unknown)?);
                 continue;
             }
@@ -75,7 +80,10 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         return Err(lines.file_error(format!("its p line says {promised} arcs, and {listed} follow")).into());
     }
     if !skipped.is_empty() {
-        arcs.note(None, format!("the lines that start with {} are left out", Vec::from_iter(skipped).join(" or ")));
+        arcs.note(
+            None,
+            format!("the lines that start with {} are left out", Vec::from_iter(skipped).join(" or ")),
+        );
     }
     arcs.into_graph(nodes, Labels::From(1))
 }

@@ -58,9 +58,17 @@ const NAMES: [(Format, &str); 14] = [
 
 /// Formats that are not read: the name, the endings, and how a file starts, in lower case.
 const OTHERS: [(&str, &[&str], &[&str]); 8] = [
-    ("Graphviz's DOT", &["dot", "gv"], &["digraph ", "digraph{", "strict digraph", "strict graph", "graph {", "/* created by igraph"]),
+    (
+        "Graphviz's DOT",
+        &["dot", "gv"],
+        &["digraph ", "digraph{", "strict digraph", "strict graph", "graph {", "/* created by igraph"],
+    ),
     ("JSON", &["json", "cyjs"], &["{\"", "[{", "[["]),
-    ("graph6 or sparse6", &["g6", "s6", "d6", "graph6", "sparse6"], &[">>graph6<<", ">>sparse6<<", ">>digraph6<<"]),
+    (
+        "graph6 or sparse6",
+        &["g6", "s6", "d6", "graph6", "sparse6"],
+        &[">>graph6<<", ">>sparse6<<", ">>digraph6<<"],
+    ),
     ("LEDA's", &["gw", "lgr", "leda"], &["leda.graph"]),
     ("UCINET's DL", &["dl"], &["dl n=", "dl n =", "dl, n"]),
     ("GUESS's GDF", &["gdf"], &["nodedef>"]),
@@ -87,8 +95,13 @@ impl Format {
             endings.contains(&&*ending) || starts.iter().any(|banner| start.starts_with(banner))
         };
         let other = OTHERS.iter().find(is_other).map(|other| other.0);
-        if let Some(name) = other.or((start == "{").then_some("JSON")).or(start.starts_with("<?xml").then_some("XML of another kind than GraphML or GEXF")) {
-            return Err(lines.file_error(format!("its format is {name}, which is not read; save the graph as GraphML or as an edge list")));
+        if let Some(name) = other
+            .or((start == "{").then_some("JSON"))
+            .or(start.starts_with("<?xml").then_some("XML of another kind than GraphML or GEXF"))
+        {
+            return Err(lines.file_error(format!(
+                "its format is {name}, which is not read; save the graph as GraphML or as an edge list"
+            )));
         }
         let has_sizes = first.split_whitespace().all(|word| word.parse::<u64>().is_ok());
         Ok(match &*ending {
@@ -108,11 +121,16 @@ impl Format {
     /// `start` is the start of the first line that is no comment, in lower case.
     fn of_banner(lines: &Lines, start: &str) -> Option<Self> {
         let top = || content(lines).take(20);
-        let has_element = |name: &str| start.starts_with('<') && lines.ahead().take(200).any(|line| line.contains(name));
-        let is_pajek = |line: &str| fields(line).next().is_some_and(|word| word.eq_ignore_ascii_case("*vertices"));
+        let has_element =
+            |name: &str| start.starts_with('<') && lines.ahead().take(200).any(|line| line.contains(name));
+        let is_pajek =
+            |line: &str| fields(line).next().is_some_and(|word| word.eq_ignore_ascii_case("*vertices"));
         let mut gml = top().skip_while(|line| ["Creator", "Version"].iter().any(|key| line.starts_with(key)));
         let is_gml = gml.next().and_then(|line| line.strip_prefix("graph")).is_some_and(|rest| {
-            Some(rest.trim()).filter(|rest| !rest.is_empty()).or(gml.next()).is_some_and(|rest| rest.starts_with('['))
+            Some(rest.trim())
+                .filter(|rest| !rest.is_empty())
+                .or(gml.next())
+                .is_some_and(|rest| rest.starts_with('['))
         });
         let banners = [
             (Self::MatrixMarket, MatrixMarket::recognises(lines)),
@@ -141,7 +159,9 @@ impl FromStr for Format {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let found = NAMES.into_iter().find(|(_, name)| name.eq_ignore_ascii_case(text));
-        found.map(|it| it.0).ok_or_else(|| format!("expected one of {}", Vec::from_iter(Self::names()).join(", ")))
+        found
+            .map(|it| it.0)
+            .ok_or_else(|| format!("expected one of {}", Vec::from_iter(Self::names()).join(", ")))
     }
 }
 

@@ -38,7 +38,10 @@ impl<'a> Parser<'a> {
                 }
                 Some('[' | ']') => 1,
                 Some('"') => 2 + self.rest[1..].find('"').ok_or("a quote is opened and not closed")?,
-                _ => self.rest.find(|c: char| c.is_whitespace() || "[]\"".contains(c)).unwrap_or(self.rest.len()),
+                _ => self
+                    .rest
+                    .find(|c: char| c.is_whitespace() || "[]\"".contains(c))
+                    .unwrap_or(self.rest.len()),
             };
             return Ok(self.take(length));
         }
@@ -93,7 +96,9 @@ impl<'a> Parser<'a> {
         while let Some(pair) = self.pair("]")? {
             let line = self.line;
             match pair {
-                ("directed", Value::Text(text)) => is_directed = text != "0" && !text.eq_ignore_ascii_case("false"),
+                ("directed", Value::Text(text)) => {
+                    is_directed = text != "0" && !text.eq_ignore_ascii_case("false")
+                }
                 (kind @ ("node" | "edge"), Value::List) => {
                     let record = self.record()?;
                     let mut index = |key: &str| {
@@ -130,7 +135,9 @@ impl<'a> Parser<'a> {
         let mut has_graph = false;
         while let Some(pair) = self.pair("")? {
             match pair {
-                ("graph", Value::List) if has_graph => return Err("a second graph starts here; save each by itself".into()),
+                ("graph", Value::List) if has_graph => {
+                    return Err("a second graph starts here; save each by itself".into());
+                }
                 ("graph", Value::List) => has_graph = self.graph(nodes, edges).map(|()| true)?,
                 (_, Value::List) => self.skip_list()?,
                 _ => {}
@@ -144,6 +151,8 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     let (text, path) = (whole_text(&mut lines)?, lines.path());
     let (mut nodes, mut edges) = (Nodes::new(builder, &["label", "name"]), Edges::default());
     let mut parser = Parser { rest: text.trim_end(), line: 1 };
-    parser.file(&mut nodes, &mut edges).map_err(|problem| Error::content(path, Some(parser.line), problem))?;
+    parser
+        .file(&mut nodes, &mut edges)
+        .map_err(|problem| Error::content(path, Some(parser.line), problem))?;
     nodes.into_graph(builder, path, edges.into_arcs(builder, path)?)
 }

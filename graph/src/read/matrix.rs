@@ -49,16 +49,22 @@ impl<'a> Frame<'a> {
         let has_names = builder.dialect.header != Some(false) && !below.is_empty();
         let is_framed = has_names
             && top.get(0).is_some_and(|corner| corner.parse::<f64>().is_err())
-            && below.iter().all(|row| row.get(0).is_some_and(|name| names.contains(name) && seen.insert(name)));
+            && below
+                .iter()
+                .all(|row| row.get(0).is_some_and(|name| names.contains(name) && seen.insert(name)));
         // Without a header, a square has as many rows as columns. One more is a row of names.
         let has_one_more = below.len() == top.len() || (top.len() > VERY_WIDE && counts_columns(top));
-        let has_top = is_framed || table.header().is_some() || (has_names && has_one_more && (counts_columns(top) || builder.format.is_some()));
+        let has_top = is_framed
+            || table.header().is_some()
+            || (has_names && has_one_more && (counts_columns(top) || builder.format.is_some()));
         let margin = usize::from(is_framed || (has_top && top.get(0) == Some("")));
         Some(Self { top: has_top.then_some(top), body: if has_top { below.to_vec() } else { rows }, margin })
     }
 
     fn side(&self) -> usize {
-        self.top.map_or_else(|| self.body.iter().map(|row| row.len()).max().unwrap_or(0), Row::len).saturating_sub(self.margin)
+        self.top
+            .map_or_else(|| self.body.iter().map(|row| row.len()).max().unwrap_or(0), Row::len)
+            .saturating_sub(self.margin)
     }
 }
 
@@ -66,22 +72,35 @@ pub(super) fn likeness(builder: &GraphBuilder, table: &Table) -> Likeness {
     let Some(frame) = Frame::of(builder, table) else { return Likeness::None };
     let (side, rows) = (frame.side(), frame.body.len());
     let is_full = |row: &&Row| frame.top.is_some() || row.len() == side;
-    if side + frame.margin < 3 || (rows != side && side <= VERY_WIDE && side <= 4) || !frame.body.iter().all(is_full) {
+    if side + frame.margin < 3
+        || (rows != side && side <= VERY_WIDE && side <= 4)
+        || !frame.body.iter().all(is_full)
+    {
         return Likeness::None;
     }
-    let entries = |row: &&Row| (0..side).map(|column| entry(table, row, frame.margin + column).ok()).collect();
-    let Some(entries): Option<Vec<Vec<f64>>> = frame.body.iter().map(entries).collect() else { return Likeness::None };
+    let entries =
+        |row: &&Row| (0..side).map(|column| entry(table, row, frame.margin + column).ok()).collect();
+    let Some(entries): Option<Vec<Vec<f64>>> = frame.body.iter().map(entries).collect() else {
+        return Likeness::None;
+    };
     let is_binary = entries.iter().flatten().all(|&entry| entry == 0.0 || entry == 1.0);
     if rows != side && side <= VERY_WIDE {
         return if is_binary && rows > 2 { Likeness::Certain } else { Likeness::None };
     }
     let corner = rows.min(side);
     let is_hollow = (0..corner).all(|place| entries[place][place] == 0.0);
-    let is_symmetric = (0..corner).all(|row| (0..row).all(|column| entries[row][column] == entries[column][row]));
-    let names_its_rows = frame.top.is_some_and(|top| frame.margin == 1 && frame.body.iter().all(|row| row.get(0).and_then(|name| top.find(name)).is_some()));
+    let is_symmetric =
+        (0..corner).all(|row| (0..row).all(|column| entries[row][column] == entries[column][row]));
+    let names_its_rows = frame.top.is_some_and(|top| {
+        frame.margin == 1 && frame.body.iter().all(|row| row.get(0).and_then(|name| top.find(name)).is_some())
+    });
     let is_typical = is_hollow || is_symmetric || is_binary;
     match side > 4 {
-        _ if names_its_rows && (side > 3 || is_typical) => Likeness::Certain,
+        // pandas also writes 0, 1, 2 beside and above a list of three weighted arcs.
+        _ if names_its_rows && side <= 3 && frame.top.is_some_and(|top| top.get(1) == Some("0")) => {
+            Likeness::Possible
+        }
+        _ if names_its_rows => Likeness::Certain,
         true if is_typical => Likeness::Certain,
         is_wide if is_wide || (is_typical && side > 2) => Likeness::Possible,
         _ => Likeness::None,
@@ -101,8 +120,12 @@ pub(super) fn read_table(builder: &GraphBuilder, mut table: Table) -> Result<Gra
     let Some(frame) = Frame::of(builder, &table) else { return arcs.into_graph(0, Labels::From(0)) };
     let (top, side, margin, mut row) = (frame.top.cloned(), frame.side(), frame.margin, Row::default());
     let mut code = |column: usize| match &top {
-        Some(top) => labeller.code(top.get(margin + column).unwrap_or_default()).map_err(|problem| table.error(top, problem)),
-        None => labeller.code(&column.to_string()).map_err(|problem| Error::content(table.path(), None, problem)),
+        Some(top) => labeller
+            .code(top.get(margin + column).unwrap_or_default())
+            .map_err(|problem| table.error(top, problem)),
+        None => {
+            labeller.code(&column.to_string()).map_err(|problem| Error::content(table.path(), None, problem))
+        }
     };
     let codes = (0..side).map(&mut code).collect::<Result<Vec<_>, _>>()?;
     if let Some(top) = top.as_ref().filter(|_| labeller.len() < side) {
@@ -111,7 +134,8 @@ pub(super) fn read_table(builder: &GraphBuilder, mut table: Table) -> Result<Gra
         table.read(&mut row)?;
     }
     // Rows go by their names if those are the columns' names, and else by their places.
-    let is_named = margin == 1 && table.head().iter().all(|row| row.get(0).is_some_and(|name| labeller.knows(name)));
+    let is_named =
+        margin == 1 && table.head().iter().all(|row| row.get(0).is_some_and(|name| labeller.knows(name)));
     let mut seen = HashSet::new();
     while table.read(&mut row)? {
         let name = row.get(0).unwrap_or_default();
@@ -120,13 +144,18 @@ pub(super) fn read_table(builder: &GraphBuilder, mut table: Table) -> Result<Gra
             false => codes.get(seen.len()).copied(),
         };
         let Some(from) = from.filter(|&from| seen.insert(from) && row.len() <= margin + side) else {
-            let problem = format!("an adjacency matrix must be square, and the row that starts with {} does not fit {side} columns", excerpt(name));
+            let problem = format!(
+                "an adjacency matrix must be square, and the row that starts with {} does not fit {side} columns",
+                excerpt(name)
+            );
             return Err(table.error(&row, problem).into());
         };
         for (column, &to) in (margin..).zip(&codes) {
             let weight = entry(&table, &row, column)?;
             if weight.is_nan() && !builder.drop_missing {
-                return Err(table.error(&row, format!("column {} is NaN; --drop-missing makes it no arc", column + 1)).into());
+                return Err(table
+                    .error(&row, format!("column {} is NaN; --drop-missing makes it no arc", column + 1))
+                    .into());
             } else if weight != 0.0 && weight.is_finite() {
                 arcs.push(from, to, weight).map_err(|problem| table.error(&row, problem))?;
             }
@@ -152,6 +181,8 @@ fn read_market(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     let nodes = check_node_count(rows).map_err(refuse)?;
     let mut arcs = unnamed(builder, &path, !matrix.is_pattern())?;
     arcs.both_ways &= !matrix.is_mirrored();
-    matrix.for_each(|from, to, weight| if sparse || weight != 0.0 { arcs.push(from, to, weight) } else { Ok(()) })?;
+    matrix.for_each(
+        |from, to, weight| if sparse || weight != 0.0 { arcs.push(from, to, weight) } else { Ok(()) },
+    )?;
     arcs.into_graph(nodes, Labels::From(1))
 }

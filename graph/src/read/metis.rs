@@ -31,14 +31,18 @@ fn sizes(line: &str) -> Option<Sizes> {
 
 /// Whether a file that does not declare its format is valid in this one.
 pub(super) fn fits(lines: &Lines) -> bool {
-    let is_valid = |path: &Path| Lines::open(path).is_ok_and(|lines| parse(&GraphBuilder::new(), lines).is_ok());
+    let is_valid =
+        |path: &Path| Lines::open(path).is_ok_and(|lines| parse(&GraphBuilder::new(), lines).is_ok());
     // A pipe cannot be read twice.
-    content(lines).next().and_then(sizes).is_some_and(|sizes| sizes.edges > 0) && lines.path().is_file() && is_valid(lines.path())
+    content(lines).next().and_then(sizes).is_some_and(|sizes| sizes.edges > 0)
+        && lines.path().is_file()
+        && is_valid(lines.path())
 }
 
 pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     let widths = Vec::from_iter(content(&lines).skip(1).map(|line| line.split_whitespace().count()));
-    let may_list_arcs = builder.format.is_none() && [2, 3].iter().any(|arc| widths.iter().all(|width| width == arc));
+    let may_list_arcs =
+        builder.format.is_none() && [2, 3].iter().any(|arc| widths.iter().all(|width| width == arc));
     parse(builder, lines).map_err(|error| match error {
         crate::Error::File(Error::Content { path, line, problem, .. }) if may_list_arcs => {
             let hint = "The file's ending declares METIS; if each line is an arc, pass --format edges";
@@ -52,7 +56,10 @@ fn parse(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     let is_comment = |line: &str| line.trim_start().starts_with(['%', '#']);
     while lines.advance()? && (is_comment(lines.text()) || lines.text().trim().is_empty()) {}
     let Sizes { nodes, edges, skipped, has_weights } = sizes(lines.text()).ok_or_else(|| {
-        lines.error(format!("expected METIS's NODES EDGES [FLAGS [WEIGHTS_PER_NODE]], not {}", excerpt(lines.text())))
+        lines.error(format!(
+            "expected METIS's NODES EDGES [FLAGS [WEIGHTS_PER_NODE]], not {}",
+            excerpt(lines.text())
+        ))
     })?;
     let nodes = check_node_count(nodes).map_err(|problem| lines.error(problem))?;
     let mut arcs = unnamed(builder, lines.path(), has_weights)?;
@@ -63,7 +70,9 @@ fn parse(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         if is_comment(line) || (from == nodes && line.trim().is_empty()) {
             continue;
         } else if from == nodes {
-            return Err(lines.error(format!("the first line says {nodes} nodes, and this is one more")).into());
+            return Err(lines
+                .error(format!("the first line says {nodes} nodes, and this is one more"))
+                .into());
         }
         let mut words = line.split_whitespace().skip(skipped);
         while let Some(word) = words.next() {
@@ -78,15 +87,17 @@ fn parse(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     // A self-loop may be listed once.
     let listed = arcs.pushed();
     if ![listed, listed + loops].contains(&edges.saturating_mul(2)) {
-        let problem = format!("its first line says {edges} edges, each listed at both ends, and {listed} neighbours follow");
+        let problem = format!(
+            "its first line says {edges} edges, each listed at both ends, and {listed} neighbours follow"
+        );
         return Err(lines.file_error(problem).into());
     }
     let graph = arcs.into_graph(nodes, Labels::From(1))?;
     let one_way = graph.all_arcs().find(|&(_, from, to)| graph.targets(to).binary_search(&from).is_err());
     match one_way {
-        Some((_, from, to)) => {
-            Err(lines.file_error(format!("the edge between {} and {} is listed at only one of them", from + 1, to + 1)).into())
-        }
+        Some((_, from, to)) => Err(lines
+            .file_error(format!("the edge between {} and {} is listed at only one of them", from + 1, to + 1))
+            .into()),
         None => Ok(graph),
     }
 }

@@ -30,7 +30,8 @@ use std::path::Path;
 pub(crate) fn read(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
     let lines = Lines::open(path)?;
     let format = builder.format.map_or_else(|| Format::declared(&lines), |format| Ok(Some(format)))?;
-    check_choices(builder, format.unwrap_or(Format::EdgeList)).map_err(|problem| lines.file_error(problem))?;
+    check_choices(builder, format.unwrap_or(Format::EdgeList))
+        .map_err(|problem| lines.file_error(problem))?;
     let graph = match format {
         None | Some(Format::EdgeList) if networkx::recognises(&lines) => networkx::read(builder, lines),
         None | Some(Format::EdgeList | Format::Konect) => edge_list::read(builder, lines, format),
@@ -77,7 +78,8 @@ fn content(lines: &Lines) -> impl Iterator<Item = &str> {
 fn whole_text(lines: &mut Lines) -> Result<String> {
     let mut text = String::new();
     while lines.advance()? {
-        text.try_reserve(lines.text().len() + 1).map_err(|_| lines.file_error("it does not fit in memory"))?;
+        text.try_reserve(lines.text().len() + 1)
+            .map_err(|_| lines.file_error("it does not fit in memory"))?;
         text.extend([lines.text(), "\n"]);
     }
     Ok(text)
@@ -87,7 +89,9 @@ fn whole_text(lines: &mut Lines) -> Result<String> {
 fn numbered_node(word: Option<&str>, nodes: usize) -> Result<u32, String> {
     let word = word.ok_or("an arc needs two nodes")?;
     let number = word.parse::<u32>().ok().filter(|&number| (1..=nodes).contains(&(number as usize)));
-    number.map(|number| number - 1).ok_or_else(|| format!("{} is not a node from 1 to {nodes}", excerpt(word)))
+    number
+        .map(|number| number - 1)
+        .ok_or_else(|| format!("{} is not a node from 1 to {nodes}", excerpt(word)))
 }
 
 fn weight(word: Option<&str>) -> Result<f64, String> {

@@ -8,24 +8,36 @@ use std::path::Path;
 
 /// The whole number in `7.0`, `1e+05` or `7.000000e+00`, which is how pandas, R and NumPy may write an id.
 pub(super) fn written_as_float(name: &str) -> Option<String> {
-    let is_float = name.contains("e+") || name.split_once('.').is_some_and(|parts| parts.1.bytes().all(|digit| digit == b'0'));
+    let is_float = name.contains("e+")
+        || name.split_once('.').is_some_and(|parts| parts.1.bytes().all(|digit| digit == b'0'));
     let value = name.parse::<f64>().ok().filter(|_| is_float)?;
     Some(value.to_string()).filter(|number| whole_number(number).is_some_and(|number| number < 1 << 53))
 }
 
 /// The graph of arcs between the labeller's codes, in which each id is a node.
-pub(super) fn into_graph(builder: &GraphBuilder, path: &Path, mut labeller: Labeller, mut arcs: ArcList) -> Result<Graph> {
+pub(super) fn into_graph(
+    builder: &GraphBuilder,
+    path: &Path,
+    mut labeller: Labeller,
+    mut arcs: ArcList,
+) -> Result<Graph> {
     let spellings = spellings(builder, &labeller).map_err(|problem| Error::ambiguous(path, None, problem))?;
     if !spellings.is_empty() {
         arcs.renumber(labeller.respell(&spellings).map_err(|problem| Error::content(path, None, problem))?);
     }
     let (names, nodes) = (labeller.names().count(), labeller.len());
     if let Some(name) = labeller.names().min().filter(|_| 2 * names <= nodes).map(excerpt) {
-        arcs.note(None, format!("most nodes are numbers, and {names} of {nodes} are read as names, such as {name}"));
+        arcs.note(
+            None,
+            format!("most nodes are numbers, and {names} of {nodes} are read as names, such as {name}"),
+        );
     }
     let (labels, node) = labeller.finish()?;
     arcs.renumber(node);
-    arcs.into_graph(nodes, if builder.similar_names == Some(SimilarNames::Merge) { labels.merged() } else { labels })
+    arcs.into_graph(
+        nodes,
+        if builder.similar_names == Some(SimilarNames::Merge) { labels.merged() } else { labels },
+    )
 }
 
 /// The names that are another spelling of a node, each with the spelling that stays.
@@ -33,10 +45,14 @@ fn spellings(builder: &GraphBuilder, labeller: &Labeller) -> Result<HashMap<Stri
     if builder.similar_names == Some(SimilarNames::Keep) {
         return Ok(HashMap::new());
     }
-    if let Some(numbers) = labeller.names().map(|name| Some((name.to_owned(), written_as_float(name)?))).collect() {
+    if let Some(numbers) =
+        labeller.names().map(|name| Some((name.to_owned(), written_as_float(name)?))).collect()
+    {
         return Ok(numbers);
     }
-    let mut names = Vec::from_iter(labeller.names().map(|name| (written_as_float(name).unwrap_or_else(|| folded(name)), name)));
+    let mut names = Vec::from_iter(
+        labeller.names().map(|name| (written_as_float(name).unwrap_or_else(|| folded(name)), name)),
+    );
     names.sort_unstable();
     let mut spellings = HashMap::new();
     for group in names.chunk_by(|a, b| a.0 == b.0) {

@@ -12,7 +12,11 @@ const SAMPLE_LINES: usize = 200;
 pub(super) fn recognises(lines: &Lines) -> bool {
     let sample = || content(lines).take(SAMPLE_LINES);
     let has_dictionary = |line: &str| line.ends_with("{}") || (line.ends_with('}') && line.contains("{'"));
-    let has_tuple = |line: &str| line.strip_prefix('(').and_then(|rest| rest.split_once(')')).is_some_and(|parts| parts.0.contains(','));
+    let has_tuple = |line: &str| {
+        line.strip_prefix('(')
+            .and_then(|rest| rest.split_once(')'))
+            .is_some_and(|parts| parts.0.contains(','))
+    };
     // Quotes, tabs and a header make a table of it.
     let is_table = edge_list::names_ends(lines) || sample().any(|line| line.contains(['"', '\t']));
     sample().next().is_some_and(has_dictionary) || (!is_table && sample().any(has_tuple))
@@ -55,14 +59,24 @@ pub(super) struct Cells(Option<char>);
 
 impl Cells {
     pub(super) fn of(builder: &GraphBuilder, lines: &Lines) -> Self {
-        let signs = [(Separator::Tab, '\t'), (Separator::Semicolon, ';'), (Separator::Bar, '|'), (Separator::Comma, ',')];
+        let signs = [
+            (Separator::Tab, '\t'),
+            (Separator::Semicolon, ';'),
+            (Separator::Bar, '|'),
+            (Separator::Comma, ','),
+        ];
         let divides = |sign: char| {
             let spaced = |line: &&str| split(line, &|c| c.is_whitespace() || c == sign).len() > 1;
-            let divided = content(lines).take(SAMPLE_LINES).filter(spaced).map(|line| split(line, &|c| c == sign).len() > 1);
+            let divided = content(lines)
+                .take(SAMPLE_LINES)
+                .filter(spaced)
+                .map(|line| split(line, &|c| c == sign).len() > 1);
             let (count, all) = divided.fold((0, 0), |(count, all), is| (count + usize::from(is), all + 1));
             2 * count > all
         };
-        let is_used = |&(separator, sign): &(Separator, char)| builder.dialect.separator.map_or_else(|| divides(sign), |stated| stated == separator);
+        let is_used = |&(separator, sign): &(Separator, char)| {
+            builder.dialect.separator.map_or_else(|| divides(sign), |stated| stated == separator)
+        };
         Self(signs.into_iter().find(is_used).map(|used| used.1))
     }
 
@@ -74,7 +88,8 @@ impl Cells {
 /// Gives the next edge the attributes of a dictionary, or a bare weight.
 pub(super) fn set_attributes(edges: &mut Edges, cell: &str) -> Result<(), String> {
     let Some(items) = cell.strip_prefix('{') else {
-        cell.parse::<f64>().map_err(|_| format!("{} is no weight, and a name cannot hold the separator", excerpt(cell)))?;
+        cell.parse::<f64>()
+            .map_err(|_| format!("{} is no weight, and a name cannot hold the separator", excerpt(cell)))?;
         edges.set("weight", cell);
         return Ok(());
     };
@@ -99,7 +114,8 @@ fn item(text: &str, sign: char) -> (&str, Option<&str>) {
 }
 
 pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
-    let (cells, mut labeller, mut edges) = (Cells::of(builder, &lines), Labeller::default(), Edges::default());
+    let (cells, mut labeller, mut edges) =
+        (Cells::of(builder, &lines), Labeller::default(), Edges::default());
     let columns = Vec::from_iter(builder.columns.iter().flatten().map(|column| column.trim()));
     let mut builder = builder.clone();
     let [from, to] = match columns[..] {
@@ -110,15 +126,22 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     if let Some(name) = builder.weight_column.clone().or(columns.get(2).map(|&name| name.to_owned())) {
         builder.weight_column = Some(if name == "3" { "weight".into() } else { name });
     }
-    let (is_undirected, mut has_header) = (edge_list::says_undirected(&lines), builder.dialect.header == Some(true));
+    let (is_undirected, mut has_header) =
+        (edge_list::says_undirected(&lines), builder.dialect.header == Some(true));
     while lines.advance()? {
         let line = lines.text().trim();
-        if line.is_empty() || is_comment(&builder, &lines, line.ends_with('}'))? || std::mem::take(&mut has_header) {
+        if line.is_empty()
+            || is_comment(&builder, &lines, line.ends_with('}'))?
+            || std::mem::take(&mut has_header)
+        {
             continue;
         }
         let mut take = |row: Vec<&str>| {
             if !(2..=3).contains(&row.len()) || row[1].starts_with('{') {
-                return Err(format!("expected two nodes and their attributes, not {} cells. Save names that hold the separator as GraphML", row.len()));
+                return Err(format!(
+                    "expected two nodes and their attributes, not {} cells. Save names that hold the separator as GraphML",
+                    row.len()
+                ));
             }
             row.get(2).map_or(Ok(()), |cell| set_attributes(&mut edges, cell))?;
             edges.push([labeller.code(row[from])?, labeller.code(row[to])?], is_undirected, lines.number())
@@ -133,7 +156,8 @@ pub(super) fn is_comment(builder: &GraphBuilder, lines: &Lines, may_be_row: bool
     let Some(rest) = lines.text().trim_start().strip_prefix(['#', '%']) else { return Ok(false) };
     match builder.dialect.comments {
         None if may_be_row && rest.starts_with(char::is_alphanumeric) => {
-            let problem = "the line is a comment, or starts with a node. Pass --comments yes or --comments no";
+            let problem =
+                "the line is a comment, or starts with a node. Pass --comments yes or --comments no";
             Err(astragal_files::Error::ambiguous(lines.path(), Some(lines.number()), problem).into())
         }
         stated => Ok(stated.unwrap_or(true)),

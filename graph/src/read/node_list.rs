@@ -39,19 +39,27 @@ impl Graph {
 
     fn read_table(&self, lines: Lines) -> Result<Vec<u32>> {
         let column = |row: &Row| {
-            let heads = |name| row.find(name).filter(|&column| row.get(column).and_then(|cell| self.find(cell)).is_none());
+            let heads = |name| {
+                row.find(name).filter(|&column| row.get(column).and_then(|cell| self.find(cell)).is_none())
+            };
             // pandas and R write their row names under an empty name.
             HEADERS.into_iter().find_map(heads).or((row.len() == 2 && row.get(0) == Some("")).then_some(1))
         };
-        let starts_list = |line: &str| line.starts_with('[') || fields(line).all(|word| self.find(word).is_some()) && !line.starts_with([',', ';']);
+        let starts_list = |line: &str| {
+            line.starts_with('[')
+                || fields(line).all(|word| self.find(word).is_some()) && !line.starts_with([',', ';'])
+        };
         let mut dialect = self.dialect();
         dialect.header = content(&lines).next().is_some_and(starts_list).then_some(false);
         let mut table = Table::new(lines, dialect, Width::Several, &|row| column(row).is_some())?;
         let header = table.header().map(|row| {
             let column = column(row).or((row.len() == 1).then_some(0));
-            column.map(|column| (column, row.len())).ok_or_else(|| table.error(row, "the header must call the column of ids node"))
+            column
+                .map(|column| (column, row.len()))
+                .ok_or_else(|| table.error(row, "the header must call the column of ids node"))
         });
-        let (header, mut row, mut nodes, mut widths) = (header.transpose()?, Row::default(), Vec::new(), Vec::new());
+        let (header, mut row, mut nodes, mut widths) =
+            (header.transpose()?, Row::default(), Vec::new(), Vec::new());
         while table.read(&mut row)? {
             match header {
                 Some((column, width)) => {
@@ -95,7 +103,9 @@ impl Graph {
 
     /// Our own CSV files put an apostrophe before a name that looks like a formula, and NumPy writes ids as floats.
     pub(super) fn find_in_csv(&self, cell: &str) -> Option<u32> {
-        self.find(cell).or_else(|| self.find(cell.strip_prefix('\'')?)).or_else(|| self.find(&written_as_float(cell)?))
+        self.find(cell)
+            .or_else(|| self.find(cell.strip_prefix('\'')?))
+            .or_else(|| self.find(&written_as_float(cell)?))
     }
 }
 

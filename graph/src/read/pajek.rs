@@ -37,7 +37,9 @@ struct Network {
 fn words(mut line: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let start = Some(line.trim_start()).filter(|start| !start.is_empty())?;
-        let parts = start.strip_prefix('"').map_or(start.split_once(char::is_whitespace), |rest| rest.split_once('"'));
+        let parts = start
+            .strip_prefix('"')
+            .map_or(start.split_once(char::is_whitespace), |rest| rest.split_once('"'));
         let word;
         (word, line) = parts.unwrap_or((start, ""));
         Some(word)
@@ -68,7 +70,9 @@ impl Network {
         self.is_undirected = keyword.starts_with("*edges");
         self.section = match keyword.split(':').next().unwrap_or_default() {
             "*vertices" if self.section == Section::Values => Section::Other,
-            "*vertices" if self.sizes.is_some() => return Err("a second network starts here; save each by itself".into()),
+            "*vertices" if self.sizes.is_some() => {
+                return Err("a second network starts here; save each by itself".into());
+            }
             "*vertices" => {
                 let mut count = || words.next().and_then(|word| word.parse::<u64>().ok());
                 let nodes = check_node_count(count().ok_or("expected *Vertices and their number")?)?;
@@ -94,13 +98,18 @@ impl Network {
             Section::Vertices => {
                 let node = numbered_node(words.next(), nodes)?;
                 // igraph writes a quote and an ampersand as XML does.
-                let label = words.next().map(|label| quick_xml::escape::unescape(label).unwrap_or(label.into()));
+                let label =
+                    words.next().map(|label| quick_xml::escape::unescape(label).unwrap_or(label.into()));
                 self.labels.extend(label.map(|label| (node, label.into_owned())));
             }
             Section::Pairs => {
                 let ends = [numbered_node(words.next(), nodes)?, numbered_node(words.next(), nodes)?];
                 // The weight may be left out before the words that say how to draw the line.
-                let is_weight = |word: &&str| word.parse::<f64>().is_ok() || word.starts_with("np.") || !word.starts_with(char::is_alphabetic);
+                let is_weight = |word: &&str| {
+                    word.parse::<f64>().is_ok()
+                        || word.starts_with("np.")
+                        || !word.starts_with(char::is_alphabetic)
+                };
                 if let Some(weight) = words.next().filter(is_weight).filter(|word| !word.starts_with('[')) {
                     self.edges.set("weight", weight);
                     self.edges.set_default("weight", "1");
@@ -142,7 +151,8 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         taken.map_err(|problem| lines.error(problem))?;
     }
     network.end_section().map_err(|problem| lines.file_error(problem))?;
-    let (count, _) = network.sizes.ok_or_else(|| lines.file_error("it has no line *Vertices, as a Pajek network has"))?;
+    let (count, _) =
+        network.sizes.ok_or_else(|| lines.file_error("it has no line *Vertices, as a Pajek network has"))?;
     let mut arcs = network.edges.into_arcs(builder, lines.path())?;
     let labelled = network.labels.len();
     if labelled < count {

@@ -52,14 +52,29 @@ fn own_names(kind: Weights) -> &'static [&'static str] {
 }
 
 /// The place of the weights among the fields, if the graph is to have weights.
-pub(super) fn choose(builder: &GraphBuilder, path: &Path, fields: &[Field<'_>]) -> Result<Option<usize>, Error> {
+pub(super) fn choose(
+    builder: &GraphBuilder,
+    path: &Path,
+    fields: &[Field<'_>],
+) -> Result<Option<usize>, Error> {
     let Some(kind) = builder.weights else { return Ok(None) };
-    let all = |test: &dyn Fn(&Field<'_>) -> bool| Vec::from_iter((0..fields.len()).filter(|&place| test(&fields[place])));
-    let list = |places: &[usize]| Vec::from_iter(places.iter().take(12).map(|&place| excerpt(fields[place].name))).join(", ");
+    let all = |test: &dyn Fn(&Field<'_>) -> bool| {
+        Vec::from_iter((0..fields.len()).filter(|&place| test(&fields[place])))
+    };
+    let list = |places: &[usize]| {
+        Vec::from_iter(places.iter().take(12).map(|&place| excerpt(fields[place].name))).join(", ")
+    };
     if let Some(name) = &builder.weight_column {
-        let found = [all(&|field| field.name == name), all(&|field| field.name.eq_ignore_ascii_case(name))].concat();
+        let found =
+            [all(&|field| field.name == name), all(&|field| field.name.eq_ignore_ascii_case(name))].concat();
         let known = if fields.is_empty() { "none".into() } else { list(&all(&|_| true)) };
-        let absent = || Error::content(path, None, format!("the arcs have no attribute {}; they have {known}", excerpt(name)));
+        let absent = || {
+            Error::content(
+                path,
+                None,
+                format!("the arcs have no attribute {}; they have {known}", excerpt(name)),
+            )
+        };
         return found.first().map(|&place| Some(place)).ok_or_else(absent);
     }
 
@@ -71,18 +86,30 @@ pub(super) fn choose(builder: &GraphBuilder, path: &Path, fields: &[Field<'_>]) 
         Vec::from_iter(names.iter().find_map(|name| fields.iter().position(|field| is_called(field, name))))
     };
     let may_weigh = |field: &Field<'_>| {
-        field.has_numbers && !is_row_number(field.name) && !words(field.name).last().is_some_and(|word| NO_WEIGHTS.contains(&&**word))
+        field.has_numbers
+            && !is_row_number(field.name)
+            && !words(field.name).last().is_some_and(|word| NO_WEIGHTS.contains(&&**word))
     };
     let mentions = |names: &[&str]| {
-        all(&|field| may_weigh(field) && words(field.name).iter().any(|word| word.len() > 1 && names.contains(&&**word)))
+        all(&|field| {
+            may_weigh(field)
+                && words(field.name).iter().any(|word| word.len() > 1 && names.contains(&&**word))
+        })
     };
-    let ranks = [called(own_names(kind)), mentions(own_names(kind)), called(&GENERAL), mentions(&GENERAL[..1]), all(&may_weigh)];
+    let ranks = [
+        called(own_names(kind)),
+        mentions(own_names(kind)),
+        called(&GENERAL),
+        mentions(&GENERAL[..1]),
+        all(&may_weigh),
+    ];
     let considered = if builder.need == Need::IfNamed { &ranks[..2] } else { &ranks[..] };
     match considered.iter().find(|places| !places.is_empty()).map(Vec::as_slice) {
         Some(&[place]) => Ok(Some(place)),
         Some(places) => {
             let or_none = if builder.need == Need::Always { "" } else { ", or pass --unweighted" };
-            let problem = format!("each of {} could hold the weights. Name one with --weight{or_none}", list(places));
+            let problem =
+                format!("each of {} could hold the weights. Name one with --weight{or_none}", list(places));
             Err(Error::ambiguous(path, None, problem))
         }
         None if builder.need == Need::Always => Err(Error::content(path, None, "it has no weights")),

@@ -21,7 +21,10 @@ impl Element {
     fn new(start: &BytesStart<'_>, line: usize) -> Result<Self, quick_xml::Error> {
         let attributes = start.attributes().map(|attribute| {
             let attribute = attribute?;
-            Ok((attribute.key.0.to_owned(), attribute.normalized_value(XmlVersion::Implicit1_0)?.into_owned()))
+            Ok((
+                attribute.key.0.to_owned(),
+                attribute.normalized_value(XmlVersion::Implicit1_0)?.into_owned(),
+            ))
         });
         let attributes = attributes.collect::<Result<_, quick_xml::Error>>()?;
         Ok(Self { name: start.local_name().into_inner().to_owned(), attributes, text: String::new(), line })
@@ -44,7 +47,11 @@ impl Element {
 const MOST_DEPTH: usize = 256;
 
 /// Visits each element as it ends, with those around it, the outermost first.
-fn walk(lines: &mut Lines, root: &str, mut visit: impl FnMut(&Element, &[Element]) -> Result<(), String>) -> Result<()> {
+fn walk(
+    lines: &mut Lines,
+    root: &str,
+    mut visit: impl FnMut(&Element, &[Element]) -> Result<(), String>,
+) -> Result<()> {
     let text = whole_text(lines)?;
     let (mut reader, mut open) = (Reader::from_str(&text), Vec::<Element>::new());
     reader.config_mut().expand_empty_elements = true;
@@ -54,8 +61,10 @@ fn walk(lines: &mut Lines, root: &str, mut visit: impl FnMut(&Element, &[Element
         line += text.as_bytes()[counted..position].iter().filter(|&&byte| byte == b'\n').count();
         counted = position;
         let refuse = |line, problem: String| Error::content(lines.path(), Some(line), problem);
-        let malformed = |error: &dyn std::fmt::Display| refuse(line, format!("the XML is not well formed: {error}"));
-        let mut add = |text: &str| open.last_mut().into_iter().for_each(|element| element.text.push_str(text));
+        let malformed =
+            |error: &dyn std::fmt::Display| refuse(line, format!("the XML is not well formed: {error}"));
+        let mut add =
+            |text: &str| open.last_mut().into_iter().for_each(|element| element.text.push_str(text));
         match reader.read_event().map_err(|error| malformed(&error))? {
             Event::Start(start) => {
                 let element = Element::new(&start, line).map_err(|error| malformed(&error))?;
@@ -82,8 +91,12 @@ fn walk(lines: &mut Lines, root: &str, mut visit: impl FnMut(&Element, &[Element
                 let entity = format!("&{};", &*name);
                 add(escape::unescape(&entity).as_deref().unwrap_or(&entity));
             }
-            Event::Eof if !open.is_empty() => return Err(malformed(&"the file ends inside an element").into()),
-            Event::Eof if graphs == 0 => return Err(lines.file_error(format!("it has no <graph> in a <{root}>")).into()),
+            Event::Eof if !open.is_empty() => {
+                return Err(malformed(&"the file ends inside an element").into());
+            }
+            Event::Eof if graphs == 0 => {
+                return Err(lines.file_error(format!("it has no <graph> in a <{root}>")).into());
+            }
             Event::Eof => return Ok(()),
             _ => {}
         }
@@ -150,17 +163,20 @@ pub(super) fn read_gexf(builder: &GraphBuilder, mut lines: Lines) -> Result<Grap
     let (mut nodes, mut edges) = (Nodes::new(builder, &[]), Edges::default());
     // The titles of the attributes of nodes, and of edges.
     let (mut titles, mut is_dynamic) = ([HashMap::new(), HashMap::new()], false);
-    let title_of = |attribute: &Element| attribute.get("title").map_or(attribute.require("id"), Ok).map(str::to_owned);
+    let title_of =
+        |attribute: &Element| attribute.get("title").map_or(attribute.require("id"), Ok).map(str::to_owned);
     walk(&mut lines, "gexf", |element, open| {
         let Some(parent) = open.last() else { return Ok(()) };
         let is_of_edges = || within(open, "attributes").is_some_and(|list| list.get("class") == Some("edge"));
         match (&*parent.name, &*element.name) {
             ("attributes", "attribute") => {
-                titles[usize::from(is_of_edges())].insert(element.require("id")?.to_owned(), title_of(element)?);
+                titles[usize::from(is_of_edges())]
+                    .insert(element.require("id")?.to_owned(), title_of(element)?);
             }
             ("attribute", "default") if is_of_edges() => edges.set_default(&title_of(parent)?, &element.text),
             ("attvalues", "attvalue") => {
-                let (key, value) = (element.get("id").map_or(element.require("for"), Ok)?, element.require("value")?);
+                let (key, value) =
+                    (element.get("id").map_or(element.require("for"), Ok)?, element.require("value")?);
                 let title = |class: usize| titles[class].get(key).map_or(key, String::as_str);
                 match (within(open, "edge"), within(open, "node")) {
                     (Some(_), _) => edges.set(title(1), value),
@@ -180,7 +196,9 @@ pub(super) fn read_gexf(builder: &GraphBuilder, mut lines: Lines) -> Result<Grap
                     edges.set("weight", weight);
                     edges.set_default("weight", "1");
                 }
-                let kind = element.get("type").or(within(open, "graph").and_then(|graph| graph.get("defaultedgetype")));
+                let kind = element
+                    .get("type")
+                    .or(within(open, "graph").and_then(|graph| graph.get("defaultedgetype")));
                 let is_directed = kind.is_some_and(|kind| kind.eq_ignore_ascii_case("directed"));
                 edges.push(element.ends(&mut nodes)?, !is_directed, element.line)?;
             }

@@ -38,7 +38,8 @@ impl AutomataFile {
     pub fn read_as(path: impl AsRef<Path>, states: Option<usize>, dialect: Dialect) -> Result<Self> {
         let path = path.as_ref();
         let is_npy = astragal_files::ending(path) == "npy";
-        let (blocks, named_first) = if is_npy { (read_npy(path)?, None) } else { read_text(path, states, dialect)? };
+        let (blocks, named_first) =
+            if is_npy { (read_npy(path)?, None) } else { read_text(path, states, dialect)? };
         let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
         let has_zero = blocks.iter().any(|block| block.2.contains(&0));
         let has_last =
@@ -103,8 +104,13 @@ fn read_npy(path: &Path) -> Result<Vec<Block>, Error> {
 }
 
 /// With the first state, if a column names the states.
-fn read_text(path: &Path, states: Option<usize>, dialect: Dialect) -> Result<(Vec<Block>, Option<u8>), Error> {
-    let has_states = |row: &Row| ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0));
+fn read_text(
+    path: &Path,
+    states: Option<usize>,
+    dialect: Dialect,
+) -> Result<(Vec<Block>, Option<u8>), Error> {
+    let has_states =
+        |row: &Row| ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0));
     let mut table = Table::new(Lines::open(path)?, dialect, Width::Several, &has_states)?;
     table.doubt().map_or(Ok(()), Err)?;
     let (mut header, mut row, mut blocks) = (table.header().cloned(), Row::default(), Vec::<Block>::new());

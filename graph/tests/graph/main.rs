@@ -3,6 +3,7 @@
 mod arrangements;
 mod building;
 mod exact;
+mod formats;
 mod greedy;
 mod paths;
 mod reading;

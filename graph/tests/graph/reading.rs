@@ -1,7 +1,8 @@
-//! Graph files, as people save them.
+//! Edge lists and lists of nodes, as people save them.
 
 use crate::{arcs_of, assert_refused};
-use astragal_graph::{Graph, GraphBuilder, Label, Result, Weights};
+use astragal_graph::files::{Decimal, Dialect, Separator};
+use astragal_graph::{Format, Graph, GraphBuilder, Label, Repeats, Result, SimilarNames, Weights};
 use proptest::prelude::*;
 use std::io::Write;
 
@@ -11,16 +12,16 @@ fn with_file<T>(bytes: impl AsRef<[u8]>, read: impl FnOnce(&std::path::Path) -> 
     read(file.path())
 }
 
-fn read(builder: &GraphBuilder, bytes: impl AsRef<[u8]>) -> Result<Graph> {
+pub(crate) fn read(builder: &GraphBuilder, bytes: impl AsRef<[u8]>) -> Result<Graph> {
     with_file(bytes, |path| builder.read(path))
 }
 
-fn weighted() -> GraphBuilder {
+pub(crate) fn weighted() -> GraphBuilder {
     GraphBuilder::new().weights(Weights::Probabilities)
 }
 
 /// The graph as `nodes: from>to=weight ...`.
-fn show(graph: &Graph) -> String {
+pub(crate) fn show(graph: &Graph) -> String {
     let arcs = arcs_of(graph).map(|(from, to)| {
         let weight =
             graph.weights(from).map(|weights| weights[graph.targets(from).binary_search(&to).unwrap()]);
@@ -35,7 +36,7 @@ fn show(graph: &Graph) -> String {
 }
 
 #[track_caller]
-fn assert_reads(builder: &GraphBuilder, text: &str, expected: &str, note: Option<&str>) {
+pub(crate) fn assert_reads(builder: &GraphBuilder, text: &str, expected: &str, note: Option<&str>) {
     let graph = read(builder, text).unwrap_or_else(|error| panic!("{text:?}: {error}"));
     assert_eq!(show(&graph), expected, "{text:?}");
     let notes = &graph.origin().notes;
@@ -50,7 +51,7 @@ fn every_format_gives_the_same_graph() {
         "\u{feff}  1   2\t0.5 # a remark\r2 \t3 0.25\r3 1 1.0\r",
         "1 2 0,5\n2 3 0,25\n3 1 1\n",
         "3 3\n1 2 0.5\n2 3 0.25\n3 1 1\n",
-        "from,to,p\n1,2,0.5\n2, 3, 0.25,\n,,\n\"3\",\"1\",\"1\"\n",
+        "from,to,p\n1,2,0.5\n2, 3, 0.25,\n\"3\",\"1\",\"1\"\n,,\n",
         "start,end,from,to,distance,probability\n7,8,1,2,1,0.5\n7,8,2,3,1,0.25\n7,8,3,1,1,1\n",
         "1 2 {'weight': 0.5, 'kind': 'a'}\n2 3 {'kind': 'b', 'weight': np.float64(0.25)}\n3 1 {'weight': 1}\n",
         "sep=;\nSource;Target;Weight\n1;2;0,5\n2;3;0,25\n3;1;1\n",
@@ -105,62 +106,182 @@ fn ids_come_back_as_typed() {
 }
 
 #[test]
-fn the_first_row_is_judged_by_the_others() {
-    let plain = GraphBuilder::new();
-    assert_reads(&plain, "5 2\n0 1\n1 2\n", "5: 0>1 1>2", Some("line 1: read as 5 nodes and 2 arcs"));
-    assert_reads(&plain.clone().header(false), "5 2\n0 1\n1 2\n", "4: 0>1 1>2 5>2", None);
-    assert_reads(&plain.clone().header(true), "5 9\n0 1\n1 2\n", "5: 0>1 1>2", None);
-    assert_reads(&plain, "5 0\n0 1\n1 2\n", "4: 0>1 1>2 5>0", None);
-    assert_reads(&plain, "3 2\n10 20 1\n20 30 1\n", "3: 10>20 20>30", None);
-    assert_reads(&plain, "u v\n0 1\n", "2: 0>1", None);
-    assert_reads(&plain, "u v\nv w\n", "3: u>v v>w", None);
-    assert_reads(
-        &plain,
-        "fan,star\nann,bob\n",
-        "4: ann>bob fan>star",
-        Some("if it is a header, pass --header yes"),
-    );
-    assert_reads(&plain.clone().header(true), "fan,star\nann,bob\n", "2: ann>bob", None);
-    assert_reads(
-        &plain,
-        "1,2\n2,NA\n2,3\n",
-        "4: 1>2 2>3 2>NA",
-        Some("1 of 4 are read as names, such as \"NA\""),
-    );
-    assert_reads(&plain, "a,b\n#c,b\n", "2: a>b", Some("line 2: skipped as a comment"));
-}
-
-#[test]
-fn what_may_be_no_plain_edge_list_gets_a_note_or_is_refused() {
+fn sizes_and_counts_at_the_top_are_right_or_refused() {
     let plain = GraphBuilder::new();
     for (text, expected, note) in [
-        ("time,who,whom\n9,1,2\n", "2: 9>1", Some("arcs run from \"time\" to \"who\"")),
-        ("a pp b\nb pp a\n", "3: a>pp b>pp", Some("from column 1 to column 2")),
-        ("\"\",\"V1\",\"V2\"\n\"1\",\"ann\",\"bob\"\n", "2: ann>bob", None),
-        ("ann bob {'w': 1, 'k': 2}\nbob ann {}\n", "2: ann>bob bob>ann", None),
-        ("0,1\nann,bob\n", "2: ann>bob", None),
-        ("0,1\n1,2\n", "3: 0>1 1>2", Some("if it is a header")),
-        ("3 30\n0 1\n1 2\n", "5: 0>1 1>2 3>30", Some("if it is a header")),
-        ("3 4\n0 1\n1 2\n", "3: 0>1 1>2", Some("read as 3 nodes and 4 arcs")),
-        ("% sym unweighted\n1 2\n", "2: 1>2", Some("see --undirected")),
-        ("Source,Target,Type\n1,2,Undirected\n", "2: 1>2", Some("see --undirected")),
-        ("#rust,b\na,b\n", "2: a>b", Some("line 1: skipped as a comment")),
+        ("3 4\n0 1\n1 2\n", "3: 0>1 1>2", Some("line 1: read as 3 nodes and 4 arcs")),
+        ("5 2\n0 1 7\n1 2 7\n", "5: 0>1 1>2", None),
+        ("3 2\n10 20 1\n20 30 1\n", "3: 10>20 20>30", None),
+        ("5 0\n0 1\n1 2\n", "4: 0>1 1>2 5>0", None),
+        ("4\n0 1\n1 2\n2 3\n", "4: 0>1 1>2 2>3", None),
+        ("6\n0,1\n1,2\n", "6: 0>1 1>2", Some("read as the number of nodes")),
+        ("2\n10 20\n20 30\n", "3: 10>20 20>30", None),
+        ("5\n2\n0 1\n1 2\n", "5: 0>1 1>2", None),
+        ("4 4 2\n1 2\n2 3\n", "4: 1>2 2>3", None),
+        ("4 4 2\n1 2 5\n2 3 5\n", "4: 1>2 2>3", None),
+        ("1901 1950 2000\n1 2 5\n", "4: 1>2 1901>1950", None),
     ] {
         assert_reads(&plain, text, expected, note);
     }
-    let from_r = "\"from\" \"to\"\n\"1\" 5 7\n";
-    assert_reads(&plain.clone().columns(["2", "3"]), from_r, "2: 5>7", None);
-    for (text, message) in [
-        (from_r, "pass --columns 2,3"),
-        ("V1 V2\n1 5 7\n", "pass --columns 2,3"),
-        ("from,to\na,b\nSmith, J.,a\n", "line 3: this row has 3 cells, and the header 2"),
-        ("1 2 3 4\n2 3\n", "line 1: this row has 4 cells, and another 2"),
-        (&"0,1,0,0,1\n".repeat(5), "as an adjacency matrix is"),
-        ("*Vertices 2\n1 a\n", "Pajek"),
-        ("100000 1\n1e+05 2\n", "node 100000 is also written as 1e+05"),
+    for (text, with_header, without) in [
+        ("4 3\n3 2\n2 1\n1 4\n", "4: 1>4 2>1 3>2", "4: 1>4 2>1 3>2 4>3"),
+        ("5 2\n0 1\n1 2\n", "5: 0>1 1>2", "4: 0>1 1>2 5>2"),
+        ("3 30\n0 1\n1 2\n", "3: 0>1 1>2", "5: 0>1 1>2 3>30"),
+        ("0,1\n1,2\n", "2: 1>2", "3: 0>1 1>2"),
+        ("fan,star\nann,bob\n", "2: ann>bob", "4: ann>bob fan>star"),
     ] {
-        assert_refused(read(&plain, text), message);
+        assert_refused(read(&plain, text), "Pass --header yes or --header no");
+        assert_reads(&plain.clone().header(true), text, with_header, None);
+        assert_reads(&plain.clone().header(false), text, without, None);
     }
+    assert_refused(read(&plain, "1\n5 6\n6 7\n"), "does not count the 3 nodes or the 2 arcs");
+}
+
+#[test]
+fn headers_name_the_ends() {
+    let plain = GraphBuilder::new();
+    for (text, expected, note) in [
+        ("u v\n0 1\n", "2: 0>1", None),
+        ("u v\nv w\n", "3: u>v v>w", None),
+        ("id,u,v\n1,10,20\n2,20,30\n3,10,30\n", "3: 10>20 10>30 20>30", None),
+        ("index,fan,star\n1,10,20\n2,20,30\n", "3: 10>20 20>30", None),
+        ("\"\",\"V1\",\"V2\"\n\"1\",\"ann\",\"bob\"\n", "2: ann>bob", None),
+        ("\"from\" \"to\"\n\"1\" 5 7\n", "2: 5>7", None),
+        ("0,1\nann,bob\n", "2: ann>bob", None),
+        ("# FromNodeId\tToNodeId\n0\t1\n1\t2\n", "3: 0>1 1>2", None),
+        ("1,2\n2,x\n2,3\n", "4: 1>2 2>3 2>x", Some("1 of 4 are read as names, such as \"x\"")),
+    ] {
+        assert_reads(&plain, text, expected, note);
+    }
+}
+
+#[test]
+fn a_refusal_advises_only_what_reads_the_file_rightly() {
+    let plain = GraphBuilder::new;
+    let rows = |comments| {
+        let mut dialect = Dialect::default();
+        dialect.comments = Some(comments);
+        plain().dialect(dialect)
+    };
+    let adjlist = plain().format(Format::AdjacencyList);
+    for (text, advice, builder, expected) in [
+        ("V1 V2\n1 5 7\n", "--columns 2,3", plain().columns(["2", "3"]), "2: 5>7"),
+        ("time,who,whom\n8,1,2\n9,2,3\n", "--columns 2,3", plain().columns(["2", "3"]), "3: 1>2 2>3"),
+        ("a pp b\nb pp a\n", "--columns 1,3", plain().columns(["1", "3"]), "2: a>b b>a"),
+        ("1 2 3 4\n2 3\n4\n", "--format adjlist", adjlist.clone(), "4: 1>2 1>3 1>4 2>3"),
+        ("1 2 3\n2 3 1\n3 4 1\n4 1 2\n", "--format adjlist", adjlist, "4: 1>2 1>3 2>1 2>3 3>1 3>4 4>1 4>2"),
+        ("1 2 3 4\n1 3\n", "--columns 1,2", plain().columns(["1", "2"]), "3: 1>2 1>3"),
+        ("3 2\n2\n1 3\n2\n", "--format metis", plain().format(Format::Metis), "3: 1>2 2>1 2>3 3>2"),
+        ("0 1 0\n0 0 1\n1 0 0\n", "--format matrix", plain().format(Format::Matrix), "3: 0>1 1>2 2>0"),
+        (
+            "source,target\n#rust,#cuda\n#rust,ann\nann,bob\nbob,#rust\n",
+            "--comments no",
+            rows(false),
+            "4: #rust>#cuda #rust>ann ann>bob bob>#rust",
+        ),
+        ("a,b\n#c,b\n", "--comments yes", rows(true), "2: a>b"),
+    ] {
+        assert_refused(read(&plain(), text), advice);
+        assert_reads(&builder, text, expected, None);
+    }
+    for text in ["from,to\na,b\nSmith, J.,a\n", "New York Reno\nNew York Los Angeles\n"] {
+        let message = read(&plain(), text).unwrap_err().to_string();
+        assert!(message.contains("need quotes") && !message.contains("--"), "{message}");
+    }
+}
+
+#[test]
+fn what_a_list_says_of_its_direction_is_heeded() {
+    let plain = GraphBuilder::new();
+    for text in [
+        "% sym unweighted\n1 2\n2 3\n",
+        "# Undirected graph: roads.txt\n# Nodes: 3 Edges: 2\n1\t2\n2\t3\n",
+        "Source,Target,Type,Id,Label,Weight\n1,2,Undirected,0,,1\n2,3,Undirected,1,,1\n",
+    ] {
+        assert_reads(&plain, text, "3: 1>2 2>1 2>3 3>2", None);
+        assert_reads(&plain.clone().directed(true), text, "3: 1>2 2>3", None);
+    }
+    assert_reads(&plain, "Source,Target,Type\n1,2,Directed\n2,3,Undirected\n", "3: 1>2 2>3 3>2", None);
+    assert_reads(&weighted(), "%asym posweighted\n% 2 4 4\n2 1 0.5 99\n2 3\n", "4: 2>1=0.5 2>3=1", None);
+    let bipartite = "% bip unweighted\n% 2 1 2\n1 1\n1 2\n";
+    assert_reads(&plain, bipartite, "3: L1>R1 L1>R2 R1>L1 R2>L1", Some("bipartite"));
+    assert_reads(&plain.clone().format(Format::EdgeList).directed(true), bipartite, "2: 1>2", None);
+}
+
+#[test]
+fn an_edge_that_is_listed_in_both_directions_counts_once() {
+    let edges = weighted().undirected(true);
+    let both = "from,to,weight\na,b,0.25\nb,a,0.25\nb,c,0.5\n";
+    assert_reads(&edges, both, "3: a>b=0.25 b>a=0.25 b>c=0.5 c>b=0.5", None);
+    assert_reads(&edges.clone().repeats(Repeats::Sum), both, "3: a>b=0.5 b>a=0.5 b>c=0.5 c>b=0.5", None);
+    assert_reads(&edges, "a b 0.25\na b 0.25\n", "2: a>b=0.5 b>a=0.5", None);
+    assert_reads(&edges, "a b 0.25\nb a 0.5\n", "2: a>b=0.75 b>a=0.75", None);
+    assert_refused(read(&edges, format!("{both}c,b,0.125\n")), "that from \"b\" to \"c\" with two");
+}
+
+#[test]
+fn similar_names_are_refused_until_the_user_settles_them() {
+    let lengths = GraphBuilder::new().weights(Weights::Lengths);
+    let [merge, keep] = [SimilarNames::Merge, SimilarNames::Keep].map(|it| lengths.clone().similar_names(it));
+    for (first, second) in [("Mill", "mill"), ("Zoe\u{308}", "Zo\u{eb}"), ("7", "7.0"), ("Mill", "\"Mill \"")]
+    {
+        let text = format!("from,to,cost\nA,{first},1\n{second},b,2\n{first},{second},3\n");
+        assert_refused(read(&lengths, &text), "Pass --similar-names merge or --similar-names keep");
+        let (merged, kept) = (read(&merge, &text).unwrap(), read(&keep, &text).unwrap());
+        assert_eq!((merged.nodes(), merged.arcs(), merged.origin().self_loops), (3, 2, 1));
+        assert_eq!(merged.targets(merged.find(first).unwrap()), [merged.find("B").unwrap()]);
+        assert_eq!((kept.nodes(), kept.arcs(), kept.find("B")), (4, 3, None));
+    }
+    assert_reads(&GraphBuilder::new(), "100000 1.0\n1.000000e+00 1e+05\n", "2: 1>100000 100000>1", None);
+}
+
+#[test]
+fn rows_with_gaps_are_refused_or_dropped() {
+    for text in [
+        "from,to,p\n1,2.0,0.5\n2,,0.5\n2,3.0,\n",
+        "from\tto\tp\nNA\t3\t0.5\n2\t3\tNA\n1\t2\t0.5\n",
+        "1,2,0.5\n2,3,\n,3,1\n",
+    ] {
+        assert_refused(read(&weighted(), text), "--drop-missing leaves such rows out");
+        assert_reads(&weighted().drop_missing(true), text, "2: 1>2=0.5", Some("2 of 3 rows lack"));
+    }
+    assert_reads(&GraphBuilder::new(), "from,to\nNA,ZA\n", "2: NA>ZA", None);
+}
+
+#[test]
+fn a_dialect_settles_separator_and_decimal_mark() {
+    let mut dialect = Dialect::default();
+    (dialect.separator, dialect.decimal) = (Some(Separator::Semicolon), Some(Decimal::Comma));
+    let (lengths, text) = (GraphBuilder::new().weights(Weights::Lengths), "from;to;length\na;b;1.200\n");
+    assert_refused(read(&lengths, text), "--decimal comma");
+    assert_reads(&lengths.dialect(dialect), text, "2: a>b=1200", None);
+}
+
+#[test]
+fn weights_go_by_their_names() {
+    let lengths = GraphBuilder::new().weights_if_any(Weights::Lengths);
+    let named = GraphBuilder::new().weights_if_named(Weights::Probabilities);
+    for (builder, text, expected) in [
+        (&lengths, "from,to,weight,length\na,b,1,2\n", "2: a>b=2"),
+        (&lengths, "from,to,lanes,Distance (km)\na,b,1,2\n", "2: a>b=2"),
+        (&lengths, "id,u,v,key,minutes\n7,a,b,0,2\n", "2: a>b=2"),
+        (&lengths, "id,u,v\n7,a,b\n", "2: a>b"),
+        (&lengths, "a b {'weight': 1, 'length': 2.0}\n", "2: a>b=2"),
+        (&lengths.clone().weight_column("weight"), "a b {'weight': 1, 'length': 2.0}\n", "2: a>b=1"),
+        (&named, "source,target,probability\na,b,0.5\n", "2: a>b=0.5"),
+        (&named, "source,target,weight,edge_prob\na,b,3,0.5\n", "2: a>b=0.5"),
+        (&named, "a b {'p': 0.5}\n", "2: a>b=0.5"),
+        (&named, "source,target,weight\na,b,0.5\n", "2: a>b"),
+        (&named, "source,target,p\na,b,knows\n", "2: a>b"),
+        (&named, "a b 0.5\n", "2: a>b"),
+    ] {
+        assert_reads(builder, text, expected, None);
+    }
+    assert_refused(
+        read(&lengths, "from,to,lanes,speed\na,b,1,2\n"),
+        "Name one with --weight, or pass --unweighted",
+    );
+    assert_refused(read(&lengths, "from,to,length\na,b,5 km\n"), "\"5 km\" in column 3 is not a number");
 }
 
 #[test]
@@ -171,7 +292,7 @@ fn columns_go_by_name_or_number() {
     assert_reads(&GraphBuilder::new().columns(["2", "3"]), "9 1 2\n", "2: 1>2", None);
     for (columns, message) in [
         (&["fan", "idol"][..], "no header names a column \"idol\"; this row has \"day\", \"fan\""),
-        (&["fan", "star"], "several columns could hold the weights"),
+        (&["fan", "star"], "each of \"day\", \"odds\" could hold the weights"),
         (&["2", "2", "4"], "asked for twice"),
         (&["0", "1"], "count from 1"),
         (&["1"], "FROM,TO or FROM,TO,WEIGHT"),
@@ -200,10 +321,9 @@ fn bad_files_name_the_line_and_the_cause() {
         ("1 2 0.5\n2 3\n", "line 2: column 3 is empty"),
         ("1 2 0.5\n2 3 high\n", "line 2: \"high\" in column 3 is not a number"),
         ("1 2 1.5\n2 3 0.5\n", "line 1: the probability 1.5 is outside [0, 1]"),
-        ("1 2 0.5\n2 3 nan\n", "line 2: the probability NaN"),
+        ("1 2 0.5\n2 3 nan\n", "line 2: column 3 is \"nan\""),
         ("4 5\n0 1 0.5\n1 2 0.5\n", "line 1: this line says 5 arcs, and 2 follow"),
-        ("2000000000 1\n0 1 0.5\n", "line 1: 2000000000 nodes are more than the limit"),
-        ("1,2,0.5\n2.0,3,0.5\n", "node 2 is also written as 2.0"),
+        ("2000000000 1\n0 1 0.5\n", "2000000000 nodes are more than the limit"),
         ("a,b,0.5\nb,c,0.5\n\"c,d,0.5\n", "line 3: a quote is opened and not closed"),
         ("PK\u{3}\u{4}\0\0", "not a text file"),
         ("p sp 3 2\na 1 2 1\n", "says 2 arcs, and 1 follow"),
@@ -219,7 +339,7 @@ fn bad_files_name_the_line_and_the_cause() {
     }
     assert_refused(
         read(&weighted(), b"a,b,1\nJos\xe9,b,1\n"),
-        "line 2: the name \"Jos\u{fffd}\" is not UTF-8",
+        "line 2: \"Jos\u{fffd}\" in column 1 is not UTF-8",
     );
 }
 
@@ -233,6 +353,8 @@ fn lists_of_nodes_are_read_in_order() {
         "30, 7\r\n",
         "# best\nseed\n30\n\n7",
         "[30, 7]",
+        "user\n30\n7",
+        "3.0e+01\n7.0e+00\n",
         ",0\n0,30\n1,7\n",
         "[\n \"30\",\n \"7\"\n]",
         "k,node,spread\n1,30,2.5\n2,7,3\n",
@@ -267,6 +389,7 @@ proptest! {
         (lines, shuffled) in prop::collection::vec("(x|y|0?[1-9]|9{12}) (x|y|0?[1-9]) 0\\.[0-9]\n", 1..12)
             .prop_flat_map(|lines| (Just(lines.clone()), Just(lines).prop_shuffle())),
     ) {
-        prop_assert_eq!(read(&weighted(), lines.concat()).unwrap(), read(&weighted(), shuffled.concat()).unwrap());
+        let arcs = weighted().header(false);
+        prop_assert_eq!(read(&arcs, lines.concat()).unwrap(), read(&arcs, shuffled.concat()).unwrap());
     }
 }

@@ -18,7 +18,8 @@ impl Konect {
         let mut comments = lines.ahead().map(|line| line.strip_prefix('%').map(str::split_whitespace));
         let mut words = comments.next()??;
         let kind = words.next().filter(|kind| ["sym", "asym", "bip"].contains(kind))?;
-        let sizes = comments.next().flatten().and_then(|words| words.map(whole_number).collect::<Option<Vec<_>>>());
+        let sizes =
+            comments.next().flatten().and_then(|words| words.map(whole_number).collect::<Option<Vec<_>>>());
         Some(Self {
             is_undirected: kind != "asym",
             is_bipartite: kind == "bip",

@@ -72,7 +72,10 @@ impl<'a> Wanted<'a> {
     pub(super) fn of(builder: &'a GraphBuilder) -> Result<Self, String> {
         let columns = Vec::from_iter(builder.columns.iter().flatten().map(|column| column.trim()));
         if builder.columns.is_some() && !(2..=3).contains(&columns.len()) {
-            return Err(format!("the columns are FROM,TO or FROM,TO,WEIGHT, not {}", excerpt(&columns.join(","))));
+            return Err(format!(
+                "the columns are FROM,TO or FROM,TO,WEIGHT, not {}",
+                excerpt(&columns.join(","))
+            ));
         }
         let weight = builder.weight_column.as_deref().map(str::trim).or(columns.get(2).copied());
         Ok(Self { ends: columns.first_chunk().copied(), weight })
@@ -102,42 +105,61 @@ pub(super) struct Columns {
 
 impl Columns {
     /// `rows` are the first rows that may be arcs, of which there is at least one.
-    pub(super) fn new(builder: &GraphBuilder, wanted: &Wanted<'_>, table: &Table, header: Option<&Row>, rows: &[&Row]) -> Result<Self> {
+    pub(super) fn new(
+        builder: &GraphBuilder,
+        wanted: &Wanted<'_>,
+        table: &Table,
+        header: Option<&Row>,
+        rows: &[&Row],
+    ) -> Result<Self> {
         let top = header.unwrap_or(rows[0]);
         let locate = |column: &str| match column.parse::<usize>() {
             Ok(0) => Err(table.error(top, "columns count from 1, so there is no column 0")),
             Ok(number) => Ok(number - 1),
             Err(_) => header.and_then(|row| row.find(column)).ok_or_else(|| {
                 let cells = Vec::from_iter(top.cells().take(12).map(excerpt)).join(", ");
-                table.error(top, format!("no header names a column {}; this row has {cells}", excerpt(column)))
+                table
+                    .error(top, format!("no header names a column {}; this row has {cells}", excerpt(column)))
             }),
         };
-        let cells = |column: usize| rows.iter().filter_map(move |row| row.get(column)).filter(|cell| !is_missing(cell));
+        let cells = |column: usize| {
+            rows.iter().filter_map(move |row| row.get(column)).filter(|cell| !is_missing(cell))
+        };
         let width = rows.iter().map(|row| row.len()).max().unwrap_or(0);
 
         let chosen = match wanted.ends {
             Some([from, to]) => Some([locate(from)?, locate(to)?]),
             None => header.and_then(|row| ends(row.cells(), &ENDS)),
         };
-        let numbers_rows = |name| is_row_number(name) && HashSet::<_>::from_iter(cells(0)).len() == rows.len();
-        let first = usize::from(header.is_some_and(|row| row.len() > 2 && row.get(0).is_some_and(numbers_rows)));
+        let numbers_rows =
+            |name| is_row_number(name) && HashSet::<_>::from_iter(cells(0)).len() == rows.len();
+        let first =
+            usize::from(header.is_some_and(|row| row.len() > 2 && row.get(0).is_some_and(numbers_rows)));
         let ends = chosen.unwrap_or([first, first + 1]);
 
         let others = Vec::from_iter((0..width).filter(|column| !ends.contains(column)));
         let field = |name, column| Field {
             name,
-            has_numbers: rows.iter().any(|row| table.number(row, column).is_ok_and(|number| !number.is_nan())) || cells(column).any(is_number),
+            has_numbers: rows
+                .iter()
+                .any(|row| table.number(row, column).is_ok_and(|number| !number.is_nan()))
+                || cells(column).any(is_number),
             has_text: cells(column).next().is_some(),
         };
         let weight = match (wanted.weight, header) {
             (Some(column), _) => Some(locate(column)?),
             (None, Some(header)) => {
-                let fields = Vec::from_iter(others.iter().map(|&column| field(header.get(column).unwrap_or_default(), column)));
+                let fields = Vec::from_iter(
+                    others.iter().map(|&column| field(header.get(column).unwrap_or_default(), column)),
+                );
                 choose(builder, table.path(), &fields)?.map(|place| others[place])
             }
             (None, None) => {
                 let next = (0..).find(|column| !ends.contains(column));
-                next.filter(|&next| builder.need == Need::Always || (builder.need == Need::IfAny && field("", next).has_numbers))
+                next.filter(|&next| {
+                    builder.need == Need::Always
+                        || (builder.need == Need::IfAny && field("", next).has_numbers)
+                })
             }
         };
         if ends[0] == ends[1] || weight.is_some_and(|weight| ends.contains(&weight)) {
@@ -147,17 +169,29 @@ impl Columns {
         // Nodes occur at both ends of arcs. A time or the kind of a tie does not.
         let share = |a: usize, b: usize| !HashSet::<_>::from_iter(cells(a)).is_disjoint(&cells(b).collect());
         let (third, are_assumed) = (first + 2, chosen.is_none());
-        if are_assumed && !share(first, first + 1) && (wanted.weight.is_none() && header.is_none_or(|row| row.get(third).is_some_and(|name| !names_weights(name)))) {
+        if are_assumed
+            && !share(first, first + 1)
+            && (wanted.weight.is_none()
+                && header.is_none_or(|row| row.get(third).is_some_and(|name| !names_weights(name))))
+        {
             let has_names = !cells(third).any(is_number);
-            let other = [(first + 1, has_names || header.is_some()), (first, has_names)].into_iter().find(|&(column, counts)| counts && share(column, third));
+            let other = [(first + 1, has_names || header.is_some()), (first, has_names)]
+                .into_iter()
+                .find(|&(column, counts)| counts && share(column, third));
             if let Some((other, _)) = other {
                 let [a, b, c, d] = [first, first + 1, other, third].map(|column| column + 1);
-                let problem = format!("the arcs run between columns {a} and {b}, or {c} and {d}. Pass --columns {a},{b} or --columns {c},{d}");
+                let problem = format!(
+                    "the arcs run between columns {a} and {b}, or {c} and {d}. Pass --columns {a},{b} or --columns {c},{d}"
+                );
                 return Err(Error::ambiguous(table.path(), None, problem));
             }
         }
-        let is_kind = |&column: &usize| header.and_then(|row| row.get(column)).is_some_and(|name| words(name).last().is_some_and(|word| ["type", "direction"].contains(&&**word)))
-            && cells(column).any(|cell| ["directed", "undirected", "mutual"].contains(&&*cell.to_lowercase()));
+        let is_kind = |&column: &usize| {
+            header.and_then(|row| row.get(column)).is_some_and(|name| {
+                words(name).last().is_some_and(|word| ["type", "direction"].contains(&&**word))
+            }) && cells(column)
+                .any(|cell| ["directed", "undirected", "mutual"].contains(&&*cell.to_lowercase()))
+        };
         let kind = others.iter().copied().find(is_kind);
         Ok(Self { ends, weight: weight.filter(|_| builder.weights.is_some()), kind, are_assumed })
     }

@@ -31,7 +31,12 @@ impl Reader {
     }
 
     /// Judges numbers that cannot be an arc: `n`, `m`, `n m`, or `n n m` as in a Matrix Market file.
-    pub(super) fn judge_counts(&mut self, row: &Row, counts: &[u64], is_stated: bool) -> Result<First, Error> {
+    pub(super) fn judge_counts(
+        &mut self,
+        row: &Row,
+        counts: &[u64],
+        is_stated: bool,
+    ) -> Result<First, Error> {
         let (listed, found) = (self.listed, self.labeller.len());
         let problem = match *counts {
             [nodes, ..] if is_stated => return Ok(First::Nodes(nodes)),
@@ -44,25 +49,41 @@ impl Reader {
                 return Ok(First::Skipped);
             }
             [count] if self.fits(count) => {
-                self.arcs.note(Some(row.line()), format!("read as the number of nodes, of which the arcs have {found}"));
+                self.arcs.note(
+                    Some(row.line()),
+                    format!("read as the number of nodes, of which the arcs have {found}"),
+                );
                 return Ok(First::Nodes(count));
             }
-            [nodes, .., arcs] if arcs == listed || (self.agrees(arcs) && self.fits(nodes)) => return Ok(First::Nodes(nodes)),
-            [nodes, .., arcs] if self.fits(nodes) => {
-                format!("this line says {arcs} arcs, and {listed} follow; if the file is whole, pass --header yes")
+            [nodes, .., arcs] if arcs == listed || (self.agrees(arcs) && self.fits(nodes)) => {
+                return Ok(First::Nodes(nodes));
             }
-            _ => format!("this line has fewer cells than an arc, and does not count the {found} nodes or the {listed} arcs that follow"),
+            [nodes, .., arcs] if self.fits(nodes) => {
+                format!(
+                    "this line says {arcs} arcs, and {listed} follow; if the file is whole, pass --header yes"
+                )
+            }
+            _ => format!(
+                "this line has fewer cells than an arc, and does not count the {found} nodes or the {listed} arcs that follow"
+            ),
         };
         Err(self.table.error(row, problem))
     }
 
     /// Judges a row that has the shape of an arc. `doubt` is the table's, and `may_be_pandas` is false below comments.
-    pub(super) fn judge(&mut self, row: &Row, doubt: Option<Error>, may_be_pandas: bool) -> Result<First, Error> {
+    pub(super) fn judge(
+        &mut self,
+        row: &Row,
+        doubt: Option<Error>,
+        may_be_pandas: bool,
+    ) -> Result<First, Error> {
         let ends = self.columns.ends.map(|column| row.get(column).unwrap_or_default());
         let is_known = ends.map(|end| self.labeller.knows(end));
         let refuse = |other: &str| {
             let [from, to] = ends.map(excerpt);
-            let problem = format!("this line {other}, or is an arc from {from} to {to}. Pass --header yes or --header no");
+            let problem = format!(
+                "this line {other}, or is an arc from {from} to {to}. Pass --header yes or --header no"
+            );
             Err(Error::ambiguous(self.table.path(), Some(row.line()), problem))
         };
         let (listed, found) = (self.listed, self.labeller.len() as u64);
@@ -70,7 +91,8 @@ impl Reader {
             _ if listed == 0 => Ok(First::Arc),
             // pandas numbers the columns that have no names.
             Some(_) if counts_columns(row) => {
-                let is_delimited = self.table.separator() != Separator::Tab || ending(self.table.path()).ends_with("sv");
+                let is_delimited =
+                    self.table.separator() != Separator::Tab || ending(self.table.path()).ends_with("sv");
                 if self.labeller.names().count() as u64 == found && !self.labeller.names().any(is_number) {
                     Ok(First::Skipped)
                 } else if doubt.is_none() || !may_be_pandas {
@@ -78,16 +100,23 @@ impl Reader {
                 } else if is_delimited || is_known == [false; 2] {
                     refuse("numbers the columns, as pandas does")
                 } else {
-                    self.arcs.note(Some(row.line()), "read as an arc; if it numbers the columns, pass --header yes");
+                    self.arcs.note(
+                        Some(row.line()),
+                        "read as an arc; if it numbers the columns, pass --header yes",
+                    );
                     Ok(First::Arc)
                 }
             }
-            Some(&[nodes, columns, arcs]) if nodes == columns && arcs == listed && self.fits(nodes) => Ok(First::Nodes(nodes)),
+            Some(&[nodes, columns, arcs]) if nodes == columns && arcs == listed && self.fits(nodes) => {
+                Ok(First::Nodes(nodes))
+            }
             Some(&[nodes, arcs]) => {
                 let may_be_node = is_known[1] || (arcs <= nodes && self.labeller.first_of(nodes).is_some());
                 let is_plausible = match (self.fits(nodes), may_be_node) {
                     (true, false) if self.agrees(arcs) => {
-                        let note = format!("read as {nodes} nodes and {arcs} arcs; if it is an arc, pass --header no");
+                        let note = format!(
+                            "read as {nodes} nodes and {arcs} arcs; if it is an arc, pass --header no"
+                        );
                         self.arcs.note(Some(row.line()), note);
                         return Ok(First::Nodes(nodes));
                     }
@@ -95,7 +124,11 @@ impl Reader {
                     (true, true) => arcs == listed || 2 * arcs == listed,
                     (false, _) => arcs == listed && nodes >= found && !is_known[1],
                 };
-                if is_plausible { refuse(&format!("says {nodes} nodes and {arcs} arcs")) } else { Ok(First::Arc) }
+                if is_plausible {
+                    refuse(&format!("says {nodes} nodes and {arcs} arcs"))
+                } else {
+                    Ok(First::Arc)
+                }
             }
             _ if !row.cells().any(is_number) && is_known == [false; 2] => refuse("names the columns"),
             // A word above numbers is a node if it comes again.

@@ -12,10 +12,10 @@ pub(super) use banner::{is_konect, says_undirected};
 pub(super) use columns::names_ends;
 
 use super::matrix::{self, Likeness, counts_columns};
-use super::{Format, metis, names};
+use super::{Format, content, metis, names};
 use crate::graph::{ArcList, Labeller, Labels, check_node_count, whole_number};
 use crate::{Graph, GraphBuilder, Result};
-use astragal_files::{Error, Lines, Row, Table, Width, excerpt};
+use astragal_files::{Error, Lines, Row, Table, Width, excerpt, fields};
 use banner::Konect;
 use columns::{Columns, Wanted, is_missing, is_number};
 use first_rows::{First, counts};
@@ -47,20 +47,30 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         return Err(Error::ambiguous(lines.path(), None, problem).into());
     }
     let konect = (format == Some(Format::Konect)).then(|| Konect::of(&lines).unwrap_or_default());
-    let is_undirected = says_undirected(&lines) || Konect::of(&lines).is_some_and(|konect| konect.is_undirected);
+    let is_undirected =
+        says_undirected(&lines) || Konect::of(&lines).is_some_and(|konect| konect.is_undirected);
     let may_be_pandas = lines.ahead().next().is_some_and(|line| !line.starts_with(['#', '%']));
+    let title =
+        content(&lines).next().filter(|line| !fields(line).any(is_number)).map(|line| fields(line).count());
     let mut dialect = builder.dialect;
     if let Some(konect) = &konect {
         if konect.is_dynamic {
-            return Err(lines.file_error("its rows add and remove edges over time; list the edges of one time").into());
+            return Err(lines
+                .file_error("its rows add and remove edges over time; list the edges of one time")
+                .into());
         }
         (dialect.header, dialect.comments) = (dialect.header.or(Some(false)), Some(true));
     }
     let table = Table::new(lines, dialect, Width::Several, &|row| wanted.heads(row))?;
-    match if is_open && !table.header().is_some_and(|row| wanted.heads(row)) { matrix::likeness(builder, &table) } else { Likeness::None } {
+    match if is_open && !table.header().is_some_and(|row| wanted.heads(row)) {
+        matrix::likeness(builder, &table)
+    } else {
+        Likeness::None
+    } {
         Likeness::Certain => return matrix::read_table(builder, table),
         Likeness::Possible => {
-            let problem = "the table is an adjacency matrix, or a list of arcs. Pass --format matrix or --format edges";
+            let problem =
+                "the table is an adjacency matrix, or a list of arcs. Pass --format matrix or --format edges";
             return Err(Error::ambiguous(table.path(), None, problem).into());
         }
         Likeness::None => {}
@@ -72,27 +82,55 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         return ArcList::new(builder, None).into_graph(0, Labels::From(0));
     }
     let (header, is_plain) = (top.header.as_ref(), builder.columns.is_none() && konect.is_none());
-    let is_numbered = builder.columns.iter().flatten().next().is_some_and(|column| whole_number(column.trim()).is_some());
-    let widths = if is_numbered || konect.is_some() { 0..=usize::MAX } else { shape::widths(&table, header, &rows)? };
+    let is_numbered =
+        builder.columns.iter().flatten().next().is_some_and(|column| whole_number(column.trim()).is_some());
+    let widths = if is_numbered || konect.is_some() {
+        0..=usize::MAX
+    } else {
+        shape::widths(&table, header, title, &rows)?
+    };
     let columns = Columns::new(builder, &wanted, &table, header, &rows)?;
     let further = shape::further_neighbours(&rows).filter(|_| is_open && header.is_none());
-    let mut ids = rows.iter().flat_map(|row| columns.ends.map(|column| row.get(column).unwrap_or_default()));
-    let heeds_gap_words = builder.drop_missing || ids.all(|id| is_number(id) || is_missing(id));
+    let has_numbers = |row: &&Row| {
+        columns.ends.iter().filter_map(|&end| row.get(end)).all(|id| is_number(id) || is_missing(id))
+    };
+    let heeds_gap_words = builder.drop_missing || rows.iter().all(has_numbers);
     let mut arcs = ArcList::of_file(builder, table.path(), columns.weight.is_some());
     arcs.declare_undirected(is_undirected);
     if is_plain && columns.are_assumed && rows[0].len() > columns.ends[1] + 2 {
-        let name = |column| header.and_then(|header| header.get(column)).map_or(format!("column {}", column + 1), excerpt);
+        let name = |column| {
+            header.and_then(|header| header.get(column)).map_or(format!("column {}", column + 1), excerpt)
+        };
         let [from, to] = columns.ends.map(name);
         arcs.note(None, format!("arcs run from {from} to {to}; --columns chooses others"));
     }
+    // The table has a note on the header that it took.
+    let stale_notes = usize::from(top.arc.is_some());
     let (drop_missing, labeller) = (builder.drop_missing, Labeller::default());
-    let mut reader = Reader { table, columns, widths, konect, is_undirected, drop_missing, heeds_gap_words, labeller, arcs, listed: 0, dropped: 0 };
+    let mut reader = Reader {
+        table,
+        columns,
+        widths,
+        konect,
+        is_undirected,
+        drop_missing,
+        heeds_gap_words,
+        labeller,
+        arcs,
+        listed: 0,
+        dropped: 0,
+    };
 
     let (mut row, mut held) = (Row::default(), top.arc);
     for _ in 0..top.skipped {
         reader.table.read(&mut row)?;
     }
-    if held.is_none() && header.is_none() && top.counts.is_none() && dialect.header.is_none() && reader.table.read(&mut row)? {
+    if held.is_none()
+        && header.is_none()
+        && top.counts.is_none()
+        && dialect.header.is_none()
+        && reader.table.read(&mut row)?
+    {
         held = Some(row.clone());
     }
     while reader.table.read(&mut row)? {
@@ -109,6 +147,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     if let Some(further) = further {
         shape::check_regular(&reader.table, &further, &reader.labeller, reader.listed)?;
     }
+    reader.table.notes().iter().skip(stale_notes).for_each(|note| reader.arcs.pass_on(note));
     reader.into_graph(builder, if let First::Nodes(nodes) = first { Some(nodes) } else { None })
 }
 
@@ -127,7 +166,10 @@ struct Top {
 impl Top {
     fn of(table: &Table, stated: Option<bool>) -> Self {
         let mut top = Self { header: table.header().cloned(), ..Self::default() };
-        let has_ids = |row: &mut Row| row.cells().take(2).all(|cell| whole_number(cell).is_some()) && !(row.len() > 1 && counts_columns(row));
+        let has_ids = |row: &mut Row| {
+            row.cells().take(2).all(|cell| whole_number(cell).is_some())
+                && !(row.len() > 1 && counts_columns(row))
+        };
         match (top.header.take_if(has_ids), stated) {
             (Some(row), None) => top.arc = Some(row),
             (Some(row), _) => top.counts = counts(&row).map(|counts| (row, counts)),
@@ -141,9 +183,19 @@ impl Top {
             let known = top.counts.as_ref().map_or(0, |counts| counts.1.len());
             let below = || head.iter().skip(place + 1);
             let is_short = match row.len() {
-                1 => known < 2 && head.len() > place + 1 && below().skip(usize::from(known == 0)).all(|row| row.len() > 1),
+                1 => {
+                    known < 2
+                        && head.len() > place + 1
+                        && below().skip(usize::from(known == 0)).all(|row| row.len() > 1)
+                }
                 2 => known == 0 && head.len() > 1 && below().all(|row| row.len() > 2),
-                _ => known == 0 && head.len() > 1 && row.len() == 3 && row.get(0) == row.get(1) && below().all(|row| row.len() == 2),
+                _ => {
+                    known == 0
+                        && head.len() > 1
+                        && row.len() == 3
+                        && row.get(0) == row.get(1)
+                        && below().all(|row| row.len() == 2)
+                }
             };
             let Some(numbers) = counts(row).filter(|_| is_short) else { break };
             top.counts.get_or_insert_with(|| (row.clone(), Vec::new())).1.extend(numbers);
@@ -158,28 +210,41 @@ impl Reader {
     fn take(&mut self, row: &Row) -> Result<(), Error> {
         self.listed += 1;
         if !self.widths.contains(&row.len()) && !(self.drop_missing && row.len() < *self.widths.end()) {
-            let problem = format!("this row has {} cells, and the table {}; names that hold the separator need quotes", row.len(), self.widths.end());
+            let problem = format!(
+                "this row has {} cells, and the table {}; names that hold the separator need quotes",
+                row.len(),
+                self.widths.end()
+            );
             return Err(self.table.error(row, problem));
         }
         let cell = |column: usize| row.get(column).unwrap_or_default();
         let Columns { ends, weight, kind, .. } = self.columns;
         // KONECT leaves out a weight of 1.
         let weight = weight.filter(|&column| self.konect.is_none() || column < row.len());
-        let is_gap = |&column: &usize| cell(column).is_empty() || (self.heeds_gap_words && is_missing(cell(column)));
-        if let Some(column) = ends.into_iter().find(is_gap).or(weight.filter(|&column| is_missing(cell(column)))) {
+        let is_gap =
+            |&column: &usize| cell(column).is_empty() || (self.heeds_gap_words && is_missing(cell(column)));
+        if let Some(column) =
+            ends.into_iter().find(is_gap).or(weight.filter(|&column| is_missing(cell(column))))
+        {
             self.dropped += 1;
             let content = if cell(column).is_empty() { "empty".into() } else { excerpt(cell(column)) };
             let lack = if ends.contains(&column) { "two nodes" } else { "a weight" };
             // Dropping every row would not help.
-            let has_others = self.listed > self.dropped || self.table.head().iter().any(|row| row.get(column).is_some());
+            let has_others =
+                self.listed > self.dropped || self.table.head().iter().any(|row| row.get(column).is_some());
             let hint = if has_others { "; --drop-missing leaves such rows out" } else { "" };
-            let refuse = || self.table.error(row, format!("column {} is {content}, and an arc needs {lack}{hint}", column + 1));
+            let refuse = || {
+                self.table
+                    .error(row, format!("column {} is {content}, and an arc needs {lack}{hint}", column + 1))
+            };
             return if self.drop_missing { Ok(()) } else { Err(refuse()) };
         }
         let weight = weight.map_or(Ok(1.0), |column| self.table.number(row, column))?;
         if let Some(kind) = kind.map(cell) {
             let says = |word: &str| kind.eq_ignore_ascii_case(word);
-            self.arcs.declare_undirected(says("undirected") || says("mutual") || (self.is_undirected && !says("directed")));
+            self.arcs.declare_undirected(
+                says("undirected") || says("mutual") || (self.is_undirected && !says("directed")),
+            );
         }
         let [from, to] = [self.table.text(row, ends[0])?, self.table.text(row, ends[1])?];
         let codes = match self.konect.as_ref().is_some_and(|konect| konect.is_bipartite) {
@@ -187,15 +252,19 @@ impl Reader {
             false => [self.labeller.code(from), self.labeller.code(to)],
         };
         let [from, to] = codes;
-        from.and_then(|from| self.arcs.push(from, to?, weight)).map_err(|problem| self.table.error(row, problem))
+        from.and_then(|from| self.arcs.push(from, to?, weight))
+            .map_err(|problem| self.table.error(row, problem))
     }
 
     /// `declared` nodes exist even if no arc touches them, as long as the ids count from 0 or 1.
     fn into_graph(mut self, builder: &GraphBuilder, declared: Option<u64>) -> Result<Graph> {
         let (listed, path) = (self.listed, self.table.path().to_owned());
-        self.table.notes().iter().for_each(|note| self.arcs.pass_on(note));
+
         if self.dropped > 0 {
-            self.arcs.note(None, format!("{} of {listed} rows lack an end or a weight, and are left out", self.dropped));
+            self.arcs.note(
+                None,
+                format!("{} of {listed} rows lack an end or a weight, and are left out", self.dropped),
+            );
         }
         let Konect { sizes, is_bipartite, .. } = self.konect.unwrap_or_default();
         if let Some([edges, ..]) = sizes.filter(|sizes| sizes[0] > listed) {
@@ -206,7 +275,9 @@ impl Reader {
         }
         let from_one = sizes.filter(|_| !is_bipartite && !self.labeller.knows("0")).map(|sizes| sizes[1]);
         let range = |nodes| Some((nodes, self.labeller.first_of(nodes)?));
-        if let Some((nodes, start)) = declared.and_then(range).or(from_one.and_then(range).map(|(nodes, _)| (nodes, 1))) {
+        if let Some((nodes, start)) =
+            declared.and_then(range).or(from_one.and_then(range).map(|(nodes, _)| (nodes, 1)))
+        {
             let nodes = check_node_count(nodes).map_err(|problem| Error::content(&path, None, problem))?;
             self.arcs.renumber(|code| code - start);
             return self.arcs.into_graph(nodes, Labels::From(start.into()));

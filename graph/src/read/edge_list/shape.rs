@@ -10,32 +10,45 @@ fn have_distinct_starts(rows: &[&Row]) -> bool {
     HashSet::<_>::from_iter(rows.iter().map(|row| row.get(0))).len() == rows.len()
 }
 
-/// The numbers of cells that a row may have, by the header or else by the first rows.
-pub(super) fn widths(table: &Table, header: Option<&Row>, rows: &[&Row]) -> Result<RangeInclusive<usize>, Error> {
+/// The numbers of cells that a row may have, by the header or else by the first rows. `title` is the number of words in
+/// the first line, if it has no numbers.
+pub(super) fn widths(
+    table: &Table,
+    header: Option<&Row>,
+    title: Option<usize>,
+    rows: &[&Row],
+) -> Result<RangeInclusive<usize>, Error> {
     let narrowest = rows.iter().map(|row| row.len()).min().unwrap_or(0);
     let Some(&widest) = rows.iter().rev().max_by_key(|row| row.len()) else { return Ok(0..=usize::MAX) };
-    if let Some(header) = header {
-        if narrowest == header.len() + 1 && widest.len() == narrowest {
-            let problem = "each row has one cell more than the header. If rows start with their names, as R writes them, \
-                           pass --columns 2,3. If they start with the ends, pass --columns 1,2";
-            return Err(Error::ambiguous(table.path(), Some(widest.line()), problem));
-        }
+    let has_row_numbers =
+        rows.iter().all(|row| row.get(0).and_then(whole_number).is_some()) && have_distinct_starts(rows);
+    let names = header.map(Row::len).or(title.filter(|&words| words > 1 && has_row_numbers));
+    if names.is_some_and(|names| narrowest == names + 1 && widest.len() == narrowest) {
+        let problem = "each row has one cell more than the header. If rows start with their names, as R writes them, \
+                       pass --columns 2,3. If they start with the ends, pass --columns 1,2";
+        return Err(Error::ambiguous(table.path(), Some(widest.line()), problem));
+    } else if let Some(header) = header {
         return Ok(0..=header.len());
     }
     // No node is a fraction, and a node has only one line in an adjacency list.
-    let has_fraction = |row: &&Row| row.get(2).is_some_and(|cell| is_number(cell) && whole_number(cell).is_none());
+    let has_fraction =
+        |row: &&Row| row.get(2).is_some_and(|cell| is_number(cell) && whole_number(cell).is_none());
     let has_numbers = |row: &&Row| row.cells().take(2).all(is_number) || row.cells().skip(2).all(is_number);
     let lists_arcs = rows.iter().any(has_fraction) || !have_distinct_starts(rows);
     if narrowest == widest.len() {
         return Ok(if table.separator() == Separator::Space { narrowest } else { 0 }..=narrowest);
-    } else if lists_arcs && widest.len() <= 3 && rows.iter().all(has_numbers) || widest.len() == 2 && table.separator() != Separator::Space {
+    } else if lists_arcs && widest.len() <= 3 && rows.iter().all(has_numbers)
+        || widest.len() == 2 && table.separator() != Separator::Space
+    {
         return Ok(0..=widest.len());
     }
     let hint = match (lists_arcs, rows.iter().all(|row| row.cells().take(2).all(is_number))) {
         (true, true) => "To ignore what follows the two ends, pass --columns 1,2",
         (true, false) => "A line is one arc, and names that hold the separator need quotes",
         (false, true) => "If a line is a node and its neighbours, pass --format adjlist",
-        (false, false) => "Names that hold the separator need quotes. If none does, and a line is a node and its neighbours, pass --format adjlist",
+        (false, false) => {
+            "Names that hold the separator need quotes. If none does, and a line is a node and its neighbours, pass --format adjlist"
+        }
     };
     Err(table.error(widest, format!("this row has {} cells, and another {narrowest}. {hint}", widest.len())))
 }
@@ -48,7 +61,12 @@ pub(super) fn further_neighbours(rows: &[&Row]) -> Option<Vec<String>> {
 }
 
 /// Refuses a table with a row for each node, in which all cells are nodes.
-pub(super) fn check_regular(table: &Table, further: &[String], labeller: &Labeller, rows: u64) -> Result<(), Error> {
+pub(super) fn check_regular(
+    table: &Table,
+    further: &[String],
+    labeller: &Labeller,
+    rows: u64,
+) -> Result<(), Error> {
     if labeller.len() as u64 != rows || !further.iter().all(|cell| labeller.knows(cell)) {
         return Ok(());
     }
