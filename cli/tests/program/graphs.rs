@@ -1,4 +1,4 @@
-//! `astragal path`, `arrange` and `reset-words`.
+//! `astragal path`, `arrange` and `reset-words`, and the files of graphs.
 
 use super::{Outcome, astragal, folder, names_in};
 use serde_json::{Value, json};
@@ -116,4 +116,102 @@ fn reset_words_of_a_file_a_census_and_random_automata() {
 
     assert_eq!(report(&folder, "", "reset-words --states 12 --letters 3 --random 1e3")["automata"], 1000);
     Outcome::of(&mut astragal("reset-words --states 25 --random 1")).assert_failed(2, "1 to 24 states");
+}
+
+/// Runs a command on a file of this name, which stands first among its arguments.
+fn run_on(name: &str, text: &str, command: &str) -> Outcome {
+    let (folder, (command, flags)) = (folder(), command.split_once(' ').unwrap());
+    fs::write(folder.path().join(name), text).unwrap();
+    Outcome::of(astragal(&format!("{command} {name} {flags} --json")).current_dir(&folder))
+}
+
+#[test]
+fn what_a_file_declares_decides_its_paths() {
+    let mill = "from,to,cost\nHarbour,Mill,1\nmill,Summit,1\nHarbour,Summit,10\n";
+    let lengths = "0 1 {'length': 1.0}\n0 2 {'length': 5.0}\n1 2 {'length': 1.0}\n2 3 {'length': 1.0}\n";
+    let (gephi, cycle) = (
+        "Source,Target,Type,Id,Label,Weight\n1,2,Undirected,0,,1\n2,3,Undirected,1,,1\n",
+        "4 3\n3 2\n2 1\n1 4\n",
+    );
+    for (text, flags, cost) in [
+        (mill, "--from harbour --to Summit --similar-names merge", json!(2.0)),
+        (mill, "--from Harbour --to Summit --similar-names keep", json!(10.0)),
+        (gephi, "--from 3 --to 1", json!(2.0)),
+        (gephi, "--from 3 --to 1 --directed", Value::Null),
+        ("% sym unweighted\n1 2\n2 3\n3 4\n", "--from 4 --to 1", json!(3.0)),
+        (lengths, "--from 0 --to 3", json!(3.0)),
+        (lengths, "--from 0 --to 3 --unweighted", json!(2.0)),
+        (cycle, "--from 4 --to 3 --header no", json!(1.0)),
+        (
+            "from,to,cost,toll\na,b,1,\na,c,1,2\nc,b,1,3\n",
+            "--from a --to b --weight toll --drop-missing",
+            json!(5.0),
+        ),
+    ] {
+        assert_eq!(run_on("in", text, &format!("path {flags}")).json()["cost"], cost, "{flags}");
+    }
+    run_on("in", mill, "path --from Harbour --to Summit").assert_failed(2, "--similar-names merge");
+    run_on("in", cycle, "path --from 4 --to 3").assert_failed(2, "--header no");
+}
+
+#[test]
+fn what_a_file_declares_decides_its_probabilities() {
+    let assert_spread = |report: &Value, expected: f64| {
+        let [spread, error] = ["value", "error"].map(|key| report["spread"][key].as_f64().unwrap());
+        assert!((spread - expected).abs() <= 4.0 * error, "{report}");
+    };
+    let named = "source,target,probability\nhub,a,0.01\nhub,b,0.01\nhub,c,0.01\nx,y,0.9\n";
+    for (flags, seed, spread, probability) in [("", "x", 1.9, "file"), ("--probability wc", "hub", 4.0, "wc")]
+    {
+        let report = run_on("in", named, &format!("influence --k 1 --sets 1e4 {flags}")).json();
+        assert!(report["seeds"] == json!([seed]) && report["settings"]["probability"] == probability);
+        assert_spread(&report, spread);
+    }
+    let both = "from,to,weight\na,b,0.3\nb,a,0.3\n";
+    assert_spread(&run_on("in", both, "influence --score a --probability file --undirected").json(), 1.3);
+}
+
+#[test]
+fn graphs_of_every_kind_have_their_nodes_and_arcs() {
+    let grid = String::from_iter((0..3).flat_map(|a| {
+        (0..2).map(move |b| format!("({a}, {b}) ({a}, {})\n({b}, {a}) ({}, {a})\n", b + 1, b + 1))
+    }));
+    let (cycle, tags) =
+        ("0 1 0\n0 0 1\n1 0 0\n", "source,target\n#rust,#cuda\n#rust,ann\nann,bob\nbob,#rust\n");
+    let complete = "5 10\n2 3 4 5\n1 3 4 5\n1 2 4 5\n1 2 3 5\n1 2 3 4\n";
+    for (name, text, flags, counts) in [
+        ("grid.txt", &*grid, "", [9, 12]),
+        ("uv.csv", "id,u,v\n1,10,20\n2,20,30\n3,10,30\n", "", [3, 3]),
+        (
+            "regular.adjlist",
+            "#mk.py\n# GMT Wed Dec 30 06:05:14 2026\n# \n0 1 2\n1 2 3\n2 3 0\n3 0 1\n",
+            "",
+            [4, 8],
+        ),
+        (
+            "titled.net",
+            "*Network tiny\n*Vertices 3\n1 \"a\"\n2 \"b\"\n3 \"c\"\n*Arcs :1\n1 2\n2 3\n",
+            "",
+            [3, 2],
+        ),
+        ("complete.graph", complete, "", [5, 20]),
+        ("cycle.txt", cycle, "--format matrix", [3, 3]),
+        ("flow.max", "c three pipes\np max 4 3\nn 1 s\nn 4 t\na 1 2 5\na 2 3 4\na 3 4 6\n", "", [4, 3]),
+        ("count.txt", "4\n0 1\n1 2\n2 3\n", "", [4, 3]),
+        ("tags.csv", tags, "--comments no", [4, 4]),
+    ] {
+        let report = run_on(name, text, &format!("influence --k 1 --sets 100 {flags}")).json();
+        assert_eq!([&report["nodes"], &report["arcs"]], counts, "{name}");
+    }
+    run_on("cycle.txt", cycle, "influence --k 1").assert_failed(2, "--format matrix");
+    run_on("tags.csv", tags, "influence --k 1").assert_failed(2, "--comments no");
+    // Both are nearly square.
+    for (name, text, pairs) in [
+        ("complete.graph", complete, 10),
+        ("in", "from,to,weight,toll\n1,2,1,0\n2,3,1,0\n3,4,1,0\n4,5,1,0\n", 4),
+    ] {
+        assert_eq!(run_on(name, text, "arrange --effort 0.01").json()["pairs"], pairs);
+    }
+    run_on("in.csv", "0,1\n1,1\n0,1\n", "reset-words --words").assert_failed(2, "--header yes");
+    assert_eq!(run_on("in.csv", "0,1\n1,1\n0,1\n", "reset-words --words --header yes").json()["each"][0], 1);
 }

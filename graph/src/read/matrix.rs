@@ -52,11 +52,22 @@ impl<'a> Frame<'a> {
             && below
                 .iter()
                 .all(|row| row.get(0).is_some_and(|name| names.contains(name) && seen.insert(name)));
-        // Without a header, a square has as many rows as columns. One more is a row of names.
-        let has_one_more = below.len() == top.len() || (top.len() > VERY_WIDE && counts_columns(top));
-        let has_top = is_framed
-            || table.header().is_some()
-            || (has_names && has_one_more && (counts_columns(top) || builder.format.is_some()));
+        // A square has as many rows as columns, so one more has the names. Where rows lie beyond the head, the diagonal tells.
+        let has_ids = top
+            .cells()
+            .map(whole_number)
+            .collect::<Option<HashSet<_>>>()
+            .is_some_and(|ids| ids.len() == top.len());
+        let starts_with_zero = |row: &Row| entry(table, row, 0).is_ok_and(|entry| entry == 0.0);
+        let has_one_more = match top.len() > VERY_WIDE && below.len() + 1 < top.len() {
+            true => {
+                has_ids
+                    && (counts_columns(top)
+                        || (!starts_with_zero(top) && below.first().is_some_and(|row| starts_with_zero(row))))
+            }
+            false => below.len() == top.len() && (has_ids || builder.format.is_some()),
+        };
+        let has_top = is_framed || table.header().is_some() || (has_names && has_one_more);
         let margin = usize::from(is_framed || (has_top && top.get(0) == Some("")));
         Some(Self { top: has_top.then_some(top), body: if has_top { below.to_vec() } else { rows }, margin })
     }
@@ -72,10 +83,7 @@ pub(super) fn likeness(builder: &GraphBuilder, table: &Table) -> Likeness {
     let Some(frame) = Frame::of(builder, table) else { return Likeness::None };
     let (side, rows) = (frame.side(), frame.body.len());
     let is_full = |row: &&Row| frame.top.is_some() || row.len() == side;
-    if side + frame.margin < 3
-        || (rows != side && side <= VERY_WIDE && side <= 4)
-        || !frame.body.iter().all(is_full)
-    {
+    if side + frame.margin < 3 || (rows != side && side <= 4) || !frame.body.iter().all(is_full) {
         return Likeness::None;
     }
     let entries =

@@ -126,6 +126,7 @@ fn sizes_and_counts_at_the_top_are_right_or_refused() {
     for (text, with_header, without) in [
         ("4 3\n3 2\n2 1\n1 4\n", "4: 1>4 2>1 3>2", "4: 1>4 2>1 3>2 4>3"),
         ("5 2\n0 1\n1 2\n", "5: 0>1 1>2", "4: 0>1 1>2 5>2"),
+        ("3 2\n4 1\n4 3\n", "3: 4>1 4>3", "4: 3>2 4>1 4>3"),
         ("3 30\n0 1\n1 2\n", "3: 0>1 1>2", "5: 0>1 1>2 3>30"),
         ("0,1\n1,2\n", "2: 1>2", "3: 0>1 1>2"),
         ("fan,star\nann,bob\n", "2: ann>bob", "4: ann>bob fan>star"),
@@ -148,6 +149,7 @@ fn headers_name_the_ends() {
         ("\"\",\"V1\",\"V2\"\n\"1\",\"ann\",\"bob\"\n", "2: ann>bob", None),
         ("\"from\" \"to\"\n\"1\" 5 7\n", "2: 5>7", None),
         ("0,1\nann,bob\n", "2: ann>bob", None),
+        ("0,1\n0,1\n1,2\n", "3: 0>1 1>2", None),
         ("# FromNodeId\tToNodeId\n0\t1\n1\t2\n", "3: 0>1 1>2", None),
         ("1,2\n2,x\n2,3\n", "4: 1>2 2>3 2>x", Some("1 of 4 are read as names, such as \"x\"")),
     ] {
@@ -268,6 +270,8 @@ fn weights_go_by_their_names() {
         (&lengths, "id,u,v\n7,a,b\n", "2: a>b"),
         (&lengths, "a b {'weight': 1, 'length': 2.0}\n", "2: a>b=2"),
         (&lengths.clone().weight_column("weight"), "a b {'weight': 1, 'length': 2.0}\n", "2: a>b=1"),
+        (&lengths.clone().columns(["a", "b"]), "a,b,lanes,length\nx,y,1,2\n", "2: x>y=2"),
+        (&lengths.clone().columns(["1", "2"]), "x y 2\n", "2: x>y"),
         (&named, "source,target,probability\na,b,0.5\n", "2: a>b=0.5"),
         (&named, "source,target,weight,edge_prob\na,b,3,0.5\n", "2: a>b=0.5"),
         (&named, "a b {'p': 0.5}\n", "2: a>b=0.5"),

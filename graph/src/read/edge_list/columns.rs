@@ -138,6 +138,8 @@ impl Columns {
         let ends = chosen.unwrap_or([first, first + 1]);
 
         let others = Vec::from_iter((0..width).filter(|column| !ends.contains(column)));
+        // A user who lists only the ends means no column as the weights that is not named so.
+        let needs_name = builder.need != Need::Always && wanted.ends.is_some();
         let field = |name, column| Field {
             name,
             has_numbers: rows
@@ -149,18 +151,18 @@ impl Columns {
         let weight = match (wanted.weight, header) {
             (Some(column), _) => Some(locate(column)?),
             (None, Some(header)) => {
-                let fields = Vec::from_iter(
-                    others.iter().map(|&column| field(header.get(column).unwrap_or_default(), column)),
-                );
-                choose(builder, table.path(), &fields)?.map(|place| others[place])
+                let named = others
+                    .iter()
+                    .map(|&column| (column, field(header.get(column).unwrap_or_default(), column)));
+                let (places, fields): (Vec<_>, Vec<_>) =
+                    named.filter(|(_, field)| !needs_name || names_weights(field.name)).unzip();
+                choose(builder, table.path(), &fields)?.map(|place| places[place])
             }
-            (None, None) => {
-                let next = (0..).find(|column| !ends.contains(column));
-                next.filter(|&next| {
-                    builder.need == Need::Always
-                        || (builder.need == Need::IfAny && field("", next).has_numbers)
-                })
-            }
+            (None, None) => (0..).find(|column| !ends.contains(column)).filter(|&next| match builder.need {
+                Need::Always => true,
+                Need::IfAny => !needs_name && field("", next).has_numbers,
+                Need::IfNamed => false,
+            }),
         };
         if ends[0] == ends[1] || weight.is_some_and(|weight| ends.contains(&weight)) {
             return Err(table.error(top, "the same column is asked for twice"));

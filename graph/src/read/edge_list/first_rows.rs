@@ -6,6 +6,8 @@ use crate::graph::whole_number;
 use crate::read::matrix::counts_columns;
 use astragal_files::{Error, Row, Separator, ending, excerpt};
 
+const FEW_ARCS: u64 = 100;
+
 /// The cells of a row of whole numbers.
 pub(super) fn counts(row: &Row) -> Option<Vec<u64>> {
     row.cells().map(whole_number).collect()
@@ -111,7 +113,9 @@ impl Reader {
                 Ok(First::Nodes(nodes))
             }
             Some(&[nodes, arcs]) => {
-                let may_be_node = is_known[1] || (arcs <= nodes && self.labeller.first_of(nodes).is_some());
+                // Among sparse ids any number may be a node, but only in a short list do both counts agree by chance.
+                let is_in_range = self.labeller.first_of(nodes).map_or(listed < FEW_ARCS, |_| arcs <= nodes);
+                let may_be_node = is_known[1] || is_in_range;
                 let is_plausible = match (self.fits(nodes), may_be_node) {
                     (true, false) if self.agrees(arcs) => {
                         let note = format!(

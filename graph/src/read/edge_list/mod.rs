@@ -87,7 +87,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     let widths = if is_numbered || konect.is_some() {
         0..=usize::MAX
     } else {
-        shape::widths(&table, header, title, &rows)?
+        shape::widths(&table, header, title, &rows, builder.drop_missing)?
     };
     let columns = Columns::new(builder, &wanted, &table, header, &rows)?;
     let further = shape::further_neighbours(&rows).filter(|_| is_open && header.is_none());
@@ -138,6 +138,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     }
     let first = match (&top.counts, &held) {
         (Some((row, counts)), _) => reader.judge_counts(row, counts, dialect.header == Some(true))?,
+        (None, Some(_)) if top.is_repeated_header => First::Skipped,
         (None, Some(row)) => reader.judge(row, doubt, may_be_pandas)?,
         (None, None) => First::Skipped,
     };
@@ -161,6 +162,8 @@ struct Top {
     counts: Option<(Row, Vec<u64>)>,
     /// How many of those rows are in the table's head.
     skipped: usize,
+    /// Whether the first row may be the `0,1` of pandas, and adds no arc since it comes again.
+    is_repeated_header: bool,
 }
 
 impl Top {
@@ -179,6 +182,10 @@ impl Top {
             return top;
         }
         let head = table.head();
+        let is_zero_one = |row: &Row| row.cells().eq(["0", "1"]);
+        top.is_repeated_header = table.doubt().is_some()
+            && head.front().is_some_and(is_zero_one)
+            && head.iter().skip(1).any(is_zero_one);
         for (place, row) in head.iter().enumerate().take(2) {
             let known = top.counts.as_ref().map_or(0, |counts| counts.1.len());
             let below = || head.iter().skip(place + 1);

@@ -17,6 +17,7 @@ pub(super) fn widths(
     header: Option<&Row>,
     title: Option<usize>,
     rows: &[&Row],
+    drop_missing: bool,
 ) -> Result<RangeInclusive<usize>, Error> {
     let narrowest = rows.iter().map(|row| row.len()).min().unwrap_or(0);
     let Some(&widest) = rows.iter().rev().max_by_key(|row| row.len()) else { return Ok(0..=usize::MAX) };
@@ -25,7 +26,8 @@ pub(super) fn widths(
     let names = header.map(Row::len).or(title.filter(|&words| words > 1 && has_row_numbers));
     if names.is_some_and(|names| narrowest == names + 1 && widest.len() == narrowest) {
         let problem = "each row has one cell more than the header. If rows start with their names, as R writes them, \
-                       pass --columns 2,3. If they start with the ends, pass --columns 1,2";
+                       pass --columns 2,3. If they start with the ends, pass --columns 1,2. Add the column \
+                       of any weights, as in --columns 2,3,4";
         return Err(Error::ambiguous(table.path(), Some(widest.line()), problem));
     } else if let Some(header) = header {
         return Ok(0..=header.len());
@@ -35,11 +37,15 @@ pub(super) fn widths(
         |row: &&Row| row.get(2).is_some_and(|cell| is_number(cell) && whole_number(cell).is_none());
     let has_numbers = |row: &&Row| row.cells().take(2).all(is_number) || row.cells().skip(2).all(is_number);
     let lists_arcs = rows.iter().any(has_fraction) || !have_distinct_starts(rows);
+    let are_numbers = rows.iter().all(|row| row.cells().all(|cell| cell.is_empty() || is_number(cell)));
+    let may_have_gaps = match widest.len() {
+        2 => drop_missing || (are_numbers && table.separator() != Separator::Space),
+        3 => drop_missing || (lists_arcs && rows.iter().all(has_numbers)),
+        _ => false,
+    };
     if narrowest == widest.len() {
         return Ok(if table.separator() == Separator::Space { narrowest } else { 0 }..=narrowest);
-    } else if lists_arcs && widest.len() <= 3 && rows.iter().all(has_numbers)
-        || widest.len() == 2 && table.separator() != Separator::Space
-    {
+    } else if may_have_gaps {
         return Ok(0..=widest.len());
     }
     let hint = match (lists_arcs, rows.iter().all(|row| row.cells().take(2).all(is_number))) {
