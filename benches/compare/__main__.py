@@ -13,12 +13,13 @@ from pathlib import Path
 import algebra
 import learning
 import physics
+import reading
 import sampling
 from case import Bench, Case, Figure
 from report import Outcome, draw, table, write_into
 
 ROOT = Path(__file__).resolve().parents[2]
-CASES = physics.CASES + sampling.CASES + algebra.CASES + learning.CASES
+CASES = physics.CASES + sampling.CASES + algebra.CASES + learning.CASES + reading.CASES
 MOST_SECONDS = 300
 
 

@@ -44,7 +44,7 @@ class Bench:
 
     def library(self, case: str, size: int) -> Figure:
         line = [str(self.programs / "examples" / "library"), case, self.device, str(size)]
-        seconds, answer = subprocess.run(line, check=True, stdout=subprocess.PIPE).stdout.split()
+        seconds, answer = subprocess.run(line, cwd=self.folder, check=True, stdout=subprocess.PIPE).stdout.split()
         return float(seconds), float(answer)
 
 

@@ -106,6 +106,11 @@ fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
                 nalgebra::DMatrix::from_fn(16, 16, |row, column| matrix[[row, column]]).determinant();
             (seconds, (pivots / determinant).abs() - 1.0)
         }
+        "read-table" => {
+            let reader = astragal_montecarlo::files::DataReader::new(8 * size as u64);
+            let (seconds, data) = time(device, || Ok(()), |()| Ok(reader.read("table.csv")?))?;
+            (seconds, data.values.iter().map(|value| value * value).sum::<f64>() / size as f64)
+        }
         _ => return Err(format!("there is no case {case:?}").into()),
     })
 }
