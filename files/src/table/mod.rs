@@ -43,6 +43,8 @@ pub struct Table {
     separator: Separator,
     header: Option<Row>,
     is_in_doubt: bool,
+    /// The rows above the data, other than the header.
+    skipped: Vec<Row>,
     /// The first rows of the data, as far as they have not been read.
     head: VecDeque<Row>,
     /// The cells in a row of the head, and the columns in which these are numbers.
@@ -98,6 +100,7 @@ impl Table {
             separator,
             header: None,
             is_in_doubt: false,
+            skipped: Vec::new(),
             head: VecDeque::new(),
             shape: (0, Vec::new()),
             decimal: OnceLock::new(),
@@ -142,7 +145,8 @@ impl Table {
             .verdict();
             self.note_skipped(&rows[..verdict.skipped], verdict.header.as_ref());
             (self.header, self.is_in_doubt) = (verdict.header, verdict.is_in_doubt);
-            rows.drain(..verdict.skipped);
+            let top = self.header.as_ref().map(Row::line);
+            self.skipped = rows.drain(..verdict.skipped).filter(|row| Some(row.line) != top).collect();
             rows.retain(|row| !self.repeats_header(row));
         }
         let width = rows.iter().chain(&self.header).map(Row::len).max();
@@ -233,6 +237,11 @@ impl Table {
     /// The names of the columns. Row names have the name `""` if the file gives them none.
     pub fn header(&self) -> Option<&Row> {
         self.header.as_ref()
+    }
+
+    /// The rows that were taken for titles above the header, or for units below it.
+    pub fn skipped(&self) -> &[Row] {
+        &self.skipped
     }
 
     /// The first rows of the data that have not been read: up to 1,000, or fewer if they are long.
