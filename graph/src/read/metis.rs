@@ -41,8 +41,9 @@ pub(super) fn fits(lines: &Lines) -> bool {
 
 pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
     let widths = Vec::from_iter(content(&lines).skip(1).map(|line| line.split_whitespace().count()));
-    let may_list_arcs =
-        builder.format.is_none() && [2, 3].iter().any(|arc| widths.iter().all(|width| width == arc));
+    let may_list_arcs = builder.format.is_none()
+        && !widths.is_empty()
+        && [2, 3].iter().any(|arc| widths.iter().all(|width| width == arc));
     parse(builder, lines).map_err(|error| match error {
         crate::Error::File(Error::Content { path, line, problem, .. }) if may_list_arcs => {
             let hint = "The file's ending declares METIS; if each line is an arc, pass --format edges";

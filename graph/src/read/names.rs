@@ -9,6 +9,7 @@ use std::path::Path;
 /// The whole number in `7.0`, `1e+05` or `7.000000e+00`, which is how pandas, R and NumPy may write an id.
 pub(super) fn written_as_float(name: &str) -> Option<String> {
     let is_float = name.contains("e+")
+        || name.contains("E+")
         || name.split_once('.').is_some_and(|parts| parts.1.bytes().all(|digit| digit == b'0'));
     let value = name.parse::<f64>().ok().filter(|_| is_float)?;
     Some(value.to_string()).filter(|number| whole_number(number).is_some_and(|number| number < 1 << 53))

@@ -149,6 +149,8 @@ fn headers_name_the_ends() {
         ("\"\",\"V1\",\"V2\"\n\"1\",\"ann\",\"bob\"\n", "2: ann>bob", None),
         ("\"from\" \"to\"\n\"1\" 5 7\n", "2: 5>7", None),
         ("0,1\nann,bob\n", "2: ann>bob", None),
+        ("from,to\nann,bob\ncy,dee\n1,2\n", "6: 1>2 ann>bob cy>dee", None),
+        ("from,to,length\n,,km\nann,bob,2\n", "2: ann>bob", None),
         ("0,1\n0,1\n1,2\n", "3: 0>1 1>2", None),
         ("# FromNodeId\tToNodeId\n0\t1\n1\t2\n", "3: 0>1 1>2", None),
         ("1,2\n2,x\n2,3\n", "4: 1>2 2>3 2>x", Some("1 of 4 are read as names, such as \"x\"")),
@@ -181,10 +183,11 @@ fn a_refusal_advises_only_what_reads_the_file_rightly() {
             rows(false),
             "4: #rust>#cuda #rust>ann ann>bob bob>#rust",
         ),
+        ("hub,a,inf\nhub,b,1\n", "--header no", plain().header(false), "3: hub>a hub>b"),
         ("a,b\n#c,b\n", "--comments yes", rows(true), "2: a>b"),
     ] {
         assert_refused(read(&plain(), text), advice);
-        assert_reads(&builder, text, expected, None);
+        assert_eq!(show(&read(&builder, text).unwrap()), expected, "{text:?}");
     }
     for text in ["from,to\na,b\nSmith, J.,a\n", "New York Reno\nNew York Los Angeles\n"] {
         let message = read(&plain(), text).unwrap_err().to_string();
@@ -323,6 +326,7 @@ fn bad_files_name_the_line_and_the_cause() {
         ("source,target,weight\n", "the graph is empty"),
         ("1 2 0.5\n\n3\n", "line 3: column 2 is empty"),
         ("1 2 0.5\n2 3\n", "line 2: column 3 is empty"),
+        ("from,to,p\na,b,high\nb,c,1\n", "line 2: \"high\" in column 3 is not a number"),
         ("1 2 0.5\n2 3 high\n", "line 2: \"high\" in column 3 is not a number"),
         ("1 2 1.5\n2 3 0.5\n", "line 1: the probability 1.5 is outside [0, 1]"),
         ("1 2 0.5\n2 3 nan\n", "line 2: column 3 is \"nan\""),

@@ -34,7 +34,8 @@ const ENDS: [(&str, &str); 19] = [
 const WEAK_ENDS: usize = 2;
 
 /// What stands for a missing id or weight.
-const MISSING: [&str; 9] = ["", "NA", "N/A", "NaN", "nan", "NULL", "None", "<NA>", "#N/A"];
+const MISSING: [&str; 12] =
+    ["", "?", "NA", "N/A", "n/a", "null", "NaN", "nan", "NULL", "None", "<NA>", "#N/A"];
 
 pub(super) fn is_missing(cell: &str) -> bool {
     !cell.starts_with(|c: char| c.is_ascii_digit()) && MISSING.contains(&cell)

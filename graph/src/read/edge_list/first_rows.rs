@@ -32,6 +32,18 @@ impl Reader {
         [self.listed, 2 * self.listed].contains(&arcs) || 2 * arcs == self.listed
     }
 
+    /// Refuses a header in unknown words if its ends are nodes, since it may be an arc whose weight is no number.
+    pub(super) fn check_header(&self, header: &Row) -> Result<(), Error> {
+        let is_node =
+            |&end: &usize| header.get(end).is_some_and(|name| !is_number(name) && self.labeller.knows(name));
+        let is_like = |row: &Row| row.line() < header.line() && row.len() == header.len();
+        if !self.columns.ends.iter().any(is_node) && !self.table.skipped().iter().any(is_like) {
+            return Ok(());
+        }
+        let problem = "this line names the columns, or is an arc. Pass --header yes or --header no";
+        Err(Error::ambiguous(self.table.path(), Some(header.line()), problem))
+    }
+
     /// Judges numbers that cannot be an arc: `n`, `m`, `n m`, or `n n m` as in a Matrix Market file.
     pub(super) fn judge_counts(
         &mut self,

@@ -133,8 +133,22 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     {
         held = Some(row.clone());
     }
+    // The ends have no units, so a row below the header that names both is an arc, whatever its weight looks like.
+    let is_arc = |row: &&Row| {
+        header.is_some_and(|header| row.line() > header.line())
+            && columns
+                .ends
+                .iter()
+                .all(|&end| row.get(end).is_some_and(|id| id.starts_with(char::is_alphanumeric)))
+    };
+    for row in Vec::from_iter(reader.table.skipped().iter().filter(is_arc).cloned()) {
+        reader.take(&row)?;
+    }
     while reader.table.read(&mut row)? {
         reader.take(&row)?;
+    }
+    if let Some(header) = header.filter(|header| dialect.header.is_none() && !wanted.heads(header)) {
+        reader.check_header(header)?;
     }
     let first = match (&top.counts, &held) {
         (Some((row, counts)), _) => reader.judge_counts(row, counts, dialect.header == Some(true))?,
