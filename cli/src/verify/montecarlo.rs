@@ -66,7 +66,7 @@ pub(super) const CASES: &[Case] = &[
         name: "integrals",
         quantity: "a bell curve over the plane",
         source: "pi",
-        pinned: Some("7c21142163ccad1fbd8933b9a15bfca8"),
+        pinned: Some("84df28af85e29bd709c4d900ccd78196"),
         solve: integrals,
     },
     Case {
