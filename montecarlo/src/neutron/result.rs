@@ -5,7 +5,7 @@ use super::problem::Role;
 use super::source::COLUMNS;
 use super::transport::{STOPPED, records_of};
 use super::{Axis, NeutronProblem};
-use crate::unseen::{self, or_unseen};
+use crate::unseen::Samples;
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::Tallies;
@@ -33,12 +33,14 @@ pub struct Reading {
     pub name: String,
     /// Its axes, which are those of the arrays.
     pub axes: Vec<Axis>,
-    /// The neutrons/s in all bins. If no ray was counted, its error is what the source's heaviest ray would add.
+    /// The neutrons/s in all bins. Its error allows for rays too rare to have been counted.
     pub intensity: Estimate,
     /// The neutrons/s in each bin, always with errors.
     pub bins: Field<IxDyn>,
     /// The rays in each bin, whatever their weight.
     pub counts: ArrayD<u64>,
+    /// The error of the intensity without the allowance for unseen rays.
+    tallied_error: f64,
 }
 
 /// The neutrons that have reached a recorder.
@@ -70,7 +72,8 @@ impl NeutronResult {
                     monitors.push(Reading {
                         name,
                         axes: monitor.axes.clone(),
-                        intensity: or_unseen(intensity(total), scale / rays as f64),
+                        intensity: Samples::new(rays, scale).cover(intensity(total)),
+                        tallied_error: intensity(total).error,
                         bins: Field::from_fn(moments.raw_dim(), true, |bin| intensity(moments[bin])),
                         counts: moments.map(|bin| bin.count),
                     });
@@ -98,7 +101,7 @@ impl NeutronResult {
         let mut hasher = Hasher::new();
         hasher.integer(self.rays).integer(self.stopped);
         for reading in &self.monitors {
-            unseen::hash(reading.intensity, &mut hasher);
+            hasher.float(reading.intensity.value).float(reading.tallied_error);
             reading.bins.hash(&mut hasher);
             reading.counts.iter().for_each(|&count| _ = hasher.integer(count));
         }

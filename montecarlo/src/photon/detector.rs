@@ -3,7 +3,7 @@
 use super::medium::{LIGHT_SPEED, require, require_lengths};
 use super::odometer::Odometer;
 use crate::settings::{self, Settings};
-use crate::unseen::or_unseen;
+use crate::unseen::Samples;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Estimate, Hasher};
 use astragal_kernel::{Float, Local, Recorded, Tracer, Val, Var, Vec3};
@@ -169,7 +169,7 @@ impl Detections {
             value: sum / count,
             error: ((squares - sum * sum / count).max(0.0) / (count * (count - 1.0))).sqrt(),
         };
-        moments.into_iter().map(|moments| or_unseen(estimate(moments), 1.0 / count)).collect()
+        moments.into_iter().map(|moments| Samples::new(self.launched, 1.0).cover(estimate(moments))).collect()
     }
 }
 

@@ -60,7 +60,7 @@ pub enum Beam {
 pub struct Source {
     pub(super) position: [f64; 3],
     direction: [f64; 3],
-    beam: Beam,
+    pub(super) beam: Beam,
     pixels: Option<Choice>,
 }
 

@@ -1,4 +1,4 @@
-//! Problems that `f32` cannot resolve, and results that no photon has added to.
+//! Problems that `f32` cannot resolve, and results that few photons or none have added to.
 
 use super::{THREE_LAYERS, grid, in_air, layer};
 use astragal_gpu_runtime::{Device, Estimate, Job, Precision, Seed};
@@ -89,6 +89,61 @@ fn what_no_photon_has_reached_has_the_error_of_one_photon() {
     let time = Axis { bins: 1, step: 1e3 };
     let speck = SensorProblem::new(AIR, &array![ALONG_Z], &[1e-3], &array![[0.0; 3]], time).unwrap();
     assert_eq!(speck.solve(&cpu, SEED, 1000).unwrap().detected(0), unseen);
+}
+
+#[test]
+fn totals_that_few_photons_carry_cover_the_truth() {
+    // Scattering straight ahead leaves Beer and Lambert's law, and spreads the weights over many decades.
+    for (absorption, scattering) in [(12.0, 1.0), (9.0, 3.0), (12.0, 12.0), (7.0, 0.0), (5.0, 5.0)] {
+        let slab = in_air(&[layer(1.0, absorption, scattering, 1.0, 1.0)], grid(1, 1, 1.0));
+        let slab = slab.with_detectors(&[Detector::new([0.0, 0.0, 1.0], 1.0)]).unwrap();
+        for seed in 0..40 {
+            let light = slab.solve(&Device::cpu(), Seed::new(seed), 2000).unwrap();
+            for total in [light.transmittance, light.detections.signals()[0]] {
+                assert_agrees("the transmittance", total, libm::exp(-absorption), 0.0);
+            }
+            assert_agrees("absorbed", light.absorbed, -libm::expm1(-absorption), 0.0);
+        }
+    }
+}
+
+#[test]
+fn a_nearly_clear_layer_is_not_taken_for_a_clear_one() {
+    let light = |layer| in_air(&[layer], grid(1, 1, 1.0)).solve(&Device::cpu(), SEED, 10_000).unwrap();
+    let faint = light(layer(1.0, 1e-9, 0.0, 0.0, 1.0));
+    assert_agrees("the transmittance", faint.transmittance, 1.0 - 1e-9, 0.0);
+    assert_agrees("absorbed", faint.absorbed, 1e-9, 0.0);
+    assert!(faint.absorbed.error < 2e-11 && faint.diffuse_reflectance == Estimate::exact(0.0));
+    let hazy = light(layer(1.0, 0.0, 2e-6, 0.0, 1.0));
+    assert_agrees("the transmittance", hazy.transmittance, 1.0 - 1e-6, 0.0);
+    assert_eq!(hazy.absorbed, Estimate::exact(0.0));
+    let glass = light(layer(1.5, 0.0, 0.0, 0.0, 1.0));
+    assert_eq!([glass.specular.error, glass.transmittance.error], [0.0; 2]);
+}
+
+#[test]
+fn voxel_totals_cover_the_truth_and_faint_ones_stay_sharp() {
+    let light = |absorption, scattering, voxels: usize| {
+        let media = [AIR, Medium { absorption, scattering, ..AIR }];
+        let source = Source::new([0.5, 0.5, 0.0], ALONG_Z, Beam::Pencil).unwrap();
+        let gates = Gates { start: 0.0, step: 1e3, count: 1 };
+        let problem = VoxelProblem::new(
+            &Array3::ones((voxels, voxels, voxels)),
+            1.0 / voxels as f64,
+            &media,
+            source,
+            gates,
+        );
+        problem.unwrap().solve(&Device::cpu(), SEED, 10_000).unwrap()
+    };
+    assert_agrees("escaped", light(1e-9, 0.0, 2).escaped, 1.0 - 1e-9, 0.0);
+    assert_agrees("escaped", light(20.0, 0.0, 2).escaped, libm::exp(-20.0), 0.0);
+    let dark = light(20.0, 0.0, 20).escaped;
+    assert_agrees("escaped", dark, libm::exp(-20.0), 0.0);
+    assert!(dark.error < 1e-3 * dark.value);
+    // Light that scatters once and turns back gives (1 - ln 2) / 2 times the albedo, far more than comes through.
+    let returned = (1.0 - std::f64::consts::LN_2) / 2.0 * 1e-5 / 20.0;
+    assert_agrees("escaped", light(20.0, 1e-5, 20).escaped, libm::exp(-20.0) + returned, 0.0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::Column;
 use super::transport::{DETECTED, DETECTIONS, FATES, HIT_TARGET, IMAGE, SIGNAL, STOPPED};
-use crate::unseen::{self, or_unseen};
+use crate::unseen::Samples;
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::Tallies;
@@ -32,6 +32,8 @@ pub struct ImagingResult {
     pub frames: Field<Ix3>,
     /// The number in the run of each detected photon, in order, if any column was asked for.
     pub items: Vec<u64>,
+    /// The error of the signal without the allowance for unseen photons.
+    tallied_error: f64,
     columns: Vec<Column>,
     table: Array2<f64>,
 }
@@ -52,6 +54,7 @@ impl ImagingResult {
             [] => Default::default(),
             _ => tallies.records(DETECTIONS).map(|records| (records.items, records.fields))?,
         };
+        let signal = tallies.total(SIGNAL)?;
         Ok(Self {
             photons: tallies.items(),
             steps: tallies.steps(),
@@ -59,7 +62,8 @@ impl ImagingResult {
             hit_target: count(HIT_TARGET),
             detected_from_target: count(DETECTED | HIT_TARGET),
             stopped: count(STOPPED),
-            signal: or_unseen(tallies.total(SIGNAL)?, 1.0 / tallies.items() as f64),
+            signal: Samples::new(tallies.items(), 1.0).cover(signal),
+            tallied_error: signal.error,
             image: Field::from_fn((rows, across), errors, |(row, column)| {
                 bins.combine((0..=gates).map(|gate| (bin(row, column, gate), 1.0)))
             }),
@@ -85,7 +89,7 @@ impl ImagingResult {
         ];
         counts.iter().chain(&self.items).for_each(|&count| _ = hasher.integer(count));
         self.table.iter().for_each(|&number| _ = hasher.float(number));
-        unseen::hash(self.signal, &mut hasher);
+        hasher.float(self.signal.value).float(self.tallied_error);
         self.image.hash(&mut hasher);
         self.frames.hash(&mut hasher);
         hasher.finish()

@@ -2,9 +2,9 @@
 
 use super::scoring::{self, row_of};
 use super::stack::{Slice, Stack};
-use super::{Grid, LayeredProblem};
+use super::{Grid, Layer, LayeredProblem};
 use crate::photon::Detections;
-use crate::unseen::{self, or_unseen};
+use crate::unseen::Samples;
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 use astragal_kernel::{Bins, Tallies};
@@ -36,6 +36,8 @@ pub struct LayeredResult {
     pub detections: Detections,
     pub(super) problem: LayeredProblem,
     stack: Stack,
+    /// The diffuse reflectance, absorption and transmittance, then each layer's absorption, with the errors of the tallies.
+    tallied: Vec<Estimate>,
     tallies: Tallies,
 }
 
@@ -52,19 +54,32 @@ impl LayeredResult {
         let bottom: f64 = problem.layers.iter().map(|layer| layer.thickness).sum();
         detections.positions.column_mut(2).mapv_inplace(|z| if z > 0.0 { bottom } else { 0.0 });
         detections.weights *= launched;
-        let one_photon = |can_leave: bool| if can_leave { launched / tallies.items() as f64 } else { 0.0 };
-        let scatters = problem.layers.iter().any(|layer| layer.scattering > 0.0);
+
+        let (reflected, absorbed, transmitted) =
+            (total(scoring::REFLECTED)?, total(scoring::ABSORBED)?, total(scoring::TRANSMITTED)?);
+        let by_layer = Vec::from_iter((0..by_layer.len()).map(|layer| by_layer.mean(layer).scaled(launched)));
+        let scattering = problem.layers.iter().filter(|layer| layer.scattering > 0.0);
+        let depth: f64 = scattering.map(|layer| layer.scattering * layer.thickness).sum();
+        let photons =
+            Samples::new(tallies.items(), launched).rounded_to(problem.precision()).scattering_in(depth);
+        // The clear layers on top reflect exactly. Below them, a change of index sends light back at random.
+        let turbid = &problem.layers[problem.layers.iter().take_while(|layer| layer.is_clear()).count()..];
+        let indices = turbid.iter().map(|layer| layer.refractive_index);
+        let mut indices = indices.chain(bottom.is_finite().then_some(problem.below));
+        let reflects = depth > 0.0 || indices.next().is_some_and(|first| indices.any(|index| index != first));
+        let absorbs = |layer: &Layer| layer.absorption > 0.0;
         Ok(Self {
             detections,
             photons: tallies.items(),
             steps: tallies.steps(),
             specular: Estimate::exact(stack.specular),
-            diffuse_reflectance: or_unseen(total(scoring::REFLECTED)?, one_photon(scatters)),
-            absorbed: total(scoring::ABSORBED)?,
-            transmittance: or_unseen(total(scoring::TRANSMITTED)?, one_photon(bottom.is_finite())),
-            absorbed_by_layer: (0..by_layer.len())
-                .map(|layer| by_layer.mean(layer).scaled(launched))
+            diffuse_reflectance: photons.cover_if(reflects, reflected),
+            absorbed: photons.cover_if(turbid.iter().any(absorbs), absorbed),
+            transmittance: photons.cover_if(bottom.is_finite() && !turbid.is_empty(), transmitted),
+            absorbed_by_layer: std::iter::zip(&problem.layers, &by_layer)
+                .map(|(layer, &absorbed)| photons.cover_if(absorbs(layer), absorbed))
                 .collect(),
+            tallied: [vec![reflected, absorbed, transmitted], by_layer].concat(),
             problem,
             stack,
             tallies,
@@ -123,14 +138,9 @@ impl LayeredResult {
     pub fn digest(&self) -> Digest {
         let mut hasher = Hasher::new();
         hasher.integer(self.photons).integer(self.steps);
-        let mut estimates = vec![
-            self.specular,
-            self.diffuse_reflectance,
-            self.absorbed,
-            self.transmittance,
-            self.absorbed_outside(),
-        ];
-        estimates.extend(&self.absorbed_by_layer);
+        let (totals, by_layer) = self.tallied.split_at(3);
+        let outside = if self.problem.grid.depth.bins == 0 { totals[1] } else { self.absorbed_outside() };
+        let mut estimates = [&[self.specular], totals, &[outside], by_layer].concat();
         [self.absorption(), self.fluence()].iter().for_each(|field| field.hash(&mut hasher));
         self.absorption_by_depth().hash(&mut hasher);
         for escape in [self.reflected(), self.transmitted()] {
@@ -140,7 +150,7 @@ impl LayeredResult {
                 .for_each(|field| field.hash(&mut hasher));
             estimates.extend([escape.beyond_radius, escape.beyond_time]);
         }
-        estimates.into_iter().for_each(|estimate| unseen::hash(estimate, &mut hasher));
+        estimates.into_iter().for_each(|estimate| _ = hasher.float(estimate.value).float(estimate.error));
         self.detections.hash(&mut hasher);
         hasher.finish()
     }

@@ -1,6 +1,6 @@
 //! The hits, and how well each source explains observed ones.
 
-use crate::unseen::or_unseen;
+use crate::unseen::Samples;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Estimate};
 use astragal_kernel::Tallies;
@@ -154,7 +154,8 @@ impl SensorResult {
     fn share(&self, source: usize, hits: u64) -> Estimate {
         let photons = self.photons[source] as f64;
         let value = hits as f64 / photons;
-        or_unseen(Estimate { value, error: (value * (1.0 - value) / (photons - 1.0)).sqrt() }, 1.0 / photons)
+        let error = (value * (1.0 - value) / (photons - 1.0)).sqrt();
+        Samples::new(self.photons[source], 1.0).cover(Estimate { value, error })
     }
 
     /// The fit of each source; `None` for one from which no photon has reached a sensor.

@@ -3,8 +3,8 @@
 use super::VoxelProblem;
 use super::problem::place;
 use super::transport::FULL_DEPOSIT;
-use crate::photon::Detections;
-use crate::unseen::or_unseen;
+use crate::photon::{Beam, Detections};
+use crate::unseen::Samples;
 use crate::{Field, Result};
 use astragal_gpu_runtime::{Digest, Estimate};
 use astragal_kernel::Tallies;
@@ -42,14 +42,25 @@ impl VoxelResult {
         let records = (detectors > 0).then(|| tallies.records("detections")).transpose()?;
         let absorption = problem.media[1..].iter().map(|medium| medium.absorption).collect();
         let rays = 1.0 + misses.value;
+        let missed = Estimate { value: misses.value / rays, error: misses.error / (rays * rays) };
+        let (outside, media) = (problem.media[0].refractive_index, &problem.media[1..]);
+        let extent = problem.shape.into_iter().max().unwrap_or(0) as f64 * problem.voxel_size;
+        let depth = media.iter().map(|medium| medium.scattering * extent).fold(0.0, f64::max);
+        let diagonal = 3f64.sqrt() * problem.voxel_size;
+        let step = media.iter().map(|medium| medium.absorption * diagonal).fold(0.0, f64::max);
+        let launched = Samples::new(photons, 1.0);
+        let inside =
+            launched.rounded_to(problem.precision()).scattering_in(depth).absorbing_in_steps_of(step);
+        let reflects = problem.specular && media.iter().any(|medium| medium.refractive_index != outside);
+        let absorbs = media.iter().any(|medium| medium.absorption > 0.0);
         Ok(Self {
             photons,
             steps: tallies.steps(),
-            specular: tallies.total("specular")?,
-            absorbed: tallies.total("absorbed")?,
-            escaped: or_unseen(tallies.total("escaped")?, 1.0 / photons as f64),
-            remaining: tallies.total("expired")?,
-            missed: Estimate { value: misses.value / rays, error: misses.error / (rays * rays) },
+            specular: launched.cover_if(reflects, tallies.total("specular")?),
+            absorbed: inside.cover_if(absorbs, tallies.total("absorbed")?),
+            escaped: inside.cover(tallies.total("escaped")?),
+            remaining: inside.cover(tallies.total("expired")?),
+            missed: launched.cover_if(!matches!(problem.source.beam, Beam::Pencil), missed),
             detections: Detections::new(records, problem.voxel_size, absorption, detectors, photons),
             problem,
             tallies,
