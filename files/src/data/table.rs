@@ -10,6 +10,9 @@ use std::collections::HashMap;
 /// What stands for a missing label. `none` may well be a class.
 const MISSING_LABELS: [&str; 6] = ["", "?", "NA", "N/A", "#N/A", "<NA>"];
 
+/// What a spreadsheet calls a last row that sums up the others.
+const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+
 /// The rows that have been taken so far.
 struct Taken<'a> {
     reader: &'a DataReader,
@@ -54,6 +57,13 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     while table.read(&mut row)? {
         taken.take(&table, &row)?;
     }
+    if taken.row_names.last().is_some_and(|name| TOTALS.contains(&&*folded(name))) {
+        return Err(Error::content(
+            &path,
+            None,
+            "the last row is a total, and no data; remove it, or put a # and a space before it",
+        ));
+    }
     let Taken { columns, values, mut labels, row_names, others, dropped, .. } = taken;
     if values.is_empty() {
         return Err(nothing_left(&path));
@@ -95,11 +105,23 @@ impl Taken<'_> {
         self.values.try_reserve(count).map_err(|_| table.error(row, "there is no room for more rows"))?;
         let (text, mut gap) = (|column| row.get(column).unwrap_or_default(), None);
         for &column in &self.columns.values {
+            if let Some(value) = table.plain_number(text(column)).filter(|value| value.is_finite()) {
+                self.values.push(value);
+                continue;
+            }
             match table.number(row, column) {
                 Ok(value) if value.is_finite() => self.values.push(value),
                 _ if is_missing(text(column)) => gap = gap.or(Some(column)),
                 Ok(_) => {
                     let problem = format!("{} in column {} is not finite", excerpt(text(column)), column + 1);
+                    return Err(table.error(row, problem));
+                }
+                Err(_) if rows == 0 && table.header().is_some() && is_word(text(column)) => {
+                    let problem = format!(
+                        "{} in column {} is not a number; --ignore leaves a column out",
+                        excerpt(text(column)),
+                        column + 1
+                    );
                     return Err(table.error(row, problem));
                 }
                 Err(error) => self.values.push(truth(text(column)).ok_or(error)?),

@@ -276,12 +276,15 @@ impl Table {
     /// A cell as a number, which may be infinite or NaN.
     #[inline]
     pub fn number(&self, row: &Row, column: usize) -> Result<f64> {
-        let cell = row.get(column).unwrap_or_default();
-        match (cell.parse(), self.decimal.get()) {
-            (Ok(number), Some((Decimal::Point, _))) => Ok(number),
-            (Ok(number), _) if !cell.contains('.') => Ok(number),
-            _ => self.marked_number(row, column),
-        }
+        self.plain_number(row.get(column).unwrap_or_default())
+            .map_or_else(|| self.marked_number(row, column), Ok)
+    }
+
+    /// A number as Rust writes it, unless the table's decimal mark may be another.
+    #[inline]
+    pub(crate) fn plain_number(&self, cell: &str) -> Option<f64> {
+        let has_points = matches!(self.decimal.get(), Some((Decimal::Point, _)));
+        cell.parse().ok().filter(|_| has_points || !cell.contains('.'))
     }
 
     fn marked_number(&self, row: &Row, column: usize) -> Result<f64> {

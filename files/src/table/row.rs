@@ -71,7 +71,19 @@ impl Row {
         if bytes.iter().fold(false, |found, &byte| found | is_odd(byte)) {
             return false;
         }
-        self.ends.extend(memchr::memchr_iter(separator.unwrap_or(b' '), bytes).chain([bytes.len()]));
+        // Cells are too short for a search of each to pay, so the separators of a chunk are found at once.
+        let (chunks, rest) = bytes.as_chunks::<32>();
+        let mut last = [0; 32];
+        last[..rest.len()].copy_from_slice(rest);
+        for (number, chunk) in chunks.iter().chain([&last]).enumerate() {
+            let mut found = (0..32)
+                .fold(0u32, |found, at| found | u32::from(chunk[at] == separator.unwrap_or(b' ')) << at);
+            while found != 0 {
+                self.ends.push(32 * number + found.trailing_zeros() as usize);
+                found &= found - 1;
+            }
+        }
+        self.ends.push(bytes.len());
         self.text.push_str(line);
         separator.is_some() || self.cells().all(|cell| !["", "#"].contains(&cell))
     }

@@ -133,6 +133,7 @@ fn an_id_names_the_rows_unless_it_is_kept() {
     for keeping in [reader().keep_ids(true), reader().features(3), reader().names(["PassengerId"])] {
         assert_eq!(values(&keeping, text).ncols(), 3);
     }
+    assert_refused(&reader(), "id,x\n1,5\n2,7\nTotal,12\n", "the last row is a total");
     assert_eq!(values(&reader(), "X,Y,Z\n1,5,6\n2,7,9\n").ncols(), 3);
 }
 
