@@ -78,7 +78,7 @@ struct Warp {
     // The lowest open row with the largest magnitude. The low halves of doubles are seldom needed.
     __device__ u32 find_pivot(bool open, real value) const {
         const u64 bits = magnitude_bits(value);
-        u32 rows = greatest(open, u32(bits >> (8 * sizeof(real) - 32)));
+        u32 rows = greatest(open, leading_word(value));
         if (sizeof(real) == 8 && __any_sync(WHOLE_WARP, rows & (rows - 1))) rows = greatest(rows >> row & 1, u32(bits));
         return __ffs(rows) - 1;
     }
@@ -94,8 +94,8 @@ extern "C" __global__ __launch_bounds__(THREADS) void factor(real* matrices, u8*
 
     bool open = warp.row < N;
     u32 place = 0, code = 0;
-    // The largest entry in the lane's row of U, and the matrix's least pivot.
-    real largest = 0, least_pivot = infinity();
+    // The leading words of the largest entry in the lane's row of U, and of the matrix's least pivot.
+    u32 largest = 0, least_pivot = ~0u;
 #pragma unroll
     for (u32 k = 0; k < N; ++k) {
         const u32 winner = warp.find_pivot(open, values[k]);
@@ -103,7 +103,7 @@ extern "C" __global__ __launch_bounds__(THREADS) void factor(real* matrices, u8*
         if (warp.row == winner) open = false, place = k;
         if (!(fabs(pivot) < infinity())) code = NOT_FINITE;
         if (pivot == 0 && code == 0) code = k + 1;
-        least_pivot = fmin(least_pivot, fabs(pivot));
+        least_pivot = min(least_pivot, leading_word(pivot));
         if (k + 1 == N) break;
         if (open && pivot != 0) values[k] /= pivot;
 #pragma unroll
@@ -115,9 +115,9 @@ extern "C" __global__ __launch_bounds__(THREADS) void factor(real* matrices, u8*
 
 #pragma unroll
     for (u32 j = 0; j < N; ++j) {
-        if (j >= place) largest = fmax(largest, fabs(values[j]));
+        if (j >= place) largest = max(largest, leading_word(values[j]));
     }
-    const u32 suspect_rows = warp.among_matrix(warp.active && code == 0 && is_suspect(least_pivot, largest));
+    const u32 suspect_rows = warp.among_matrix(warp.active && code == 0 && may_be_suspect(least_pivot, largest));
 
     warp.store(matrices, values, place);
     // It is seldom needed, so one lane does it, on the factors that are still staged.

@@ -2,7 +2,14 @@
 
 constexpr real EPSILON = sizeof(real) == 4 ? 0x1p-23 : 0x1p-52, HOPELESS = 0.1;
 
-__device__ inline bool is_suspect(real pivot, real entry) { return pivot <= entry * sqrt(EPSILON); }
+// The upper 32 bits of a magnitude, which are ordered as it is and far cheaper to compare.
+__device__ inline u32 leading_word(real value) { return u32(u64(magnitude_bits(value)) >> (8 * sizeof(real) - 32)); }
+
+// From leading words. It holds wherever `pivot <= entry * sqrt(EPSILON)` does.
+__device__ inline bool may_be_suspect(u32 pivot, u32 entry) {
+    constexpr u32 OCTAVE = sizeof(real) == 4 ? 1 << 23 : 1 << 20, OCTAVES = sizeof(real) == 4 ? 11 : 25;
+    return pivot < OCTAVE || pivot + OCTAVES * OCTAVE <= entry;
+}
 
 // The loops stay rolled, so that this rare path costs the kernel no registers.
 #define ROLLED _Pragma("unroll 1")
@@ -21,12 +28,14 @@ __device__ void to_row_sizes(const real* factors, u32 stride, real* x) {
 
 __device__ bool is_singular(const real* factors, u32 stride) {
     const auto at = [&](u32 row, u32 column) { return factors[row * stride + column]; };
-    real units[N], x[N], y[N];
+    real units[N], x[N], y[N], largest = 0, least_pivot = infinity();
     ROLLED for (u32 column = 0; column < N; ++column) {
         real unit = 0;
         ROLLED for (u32 row = 0; row <= column; ++row) unit = fmax(unit, fabs(at(row, column)));
         units[column] = unit, x[column] = 1 / unit, y[column] = 0;
+        largest = fmax(largest, unit), least_pivot = fmin(least_pivot, fabs(at(column, column)));
     }
+    if (least_pivot > largest * sqrt(EPSILON)) return false;
 
     to_row_sizes(factors, stride, x);
     ROLLED for (u32 row = 0; row < N; ++row) {
