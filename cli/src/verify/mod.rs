@@ -82,8 +82,9 @@ mod tests {
     use super::case::Solved;
     use super::*;
 
+    /// It is not looked for among all cases, which would compile every solver once more for this test.
     fn sobol() -> &'static Case {
-        cases().find(|case| case.name == "sobol").unwrap()
+        rng::CASES.iter().find(|case| case.name == "sobol").unwrap()
     }
 
     fn off_by_one(device: &Device) -> Solved {
