@@ -135,6 +135,17 @@ impl<'a> Sample<'a> {
         used.map_or(Separator::Space, |it| it.0)
     }
 
+    /// Whether a name with spaces in it stands above one column.
+    pub(super) fn is_named_list(&self) -> bool {
+        let is_split = |line: &&str| line.trim().contains([' ', '\t', ',', ';']);
+        let is_name = |line: &str| {
+            line.trim().contains(' ')
+                && !line.contains(['\t', ',', ';'])
+                && line.contains(char::is_alphabetic)
+        };
+        matches!(&self.0[..], [first, below @ ..] if is_name(first) && !below.is_empty() && !below.iter().any(is_split))
+    }
+
     /// Whether each tab among plain numbers ends a cell. If not, tabs and spaces only line the numbers up.
     fn has_cells_between_tabs(&self, lines: &Lines) -> bool {
         let gaps = |line: &str| line.split('\t').map(|cell| cell.trim().is_empty()).collect::<Vec<_>>();
@@ -151,16 +162,19 @@ impl<'a> Sample<'a> {
         let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
         let is_number = |line: &&str| {
             let (whole, fraction) = line.trim().split_once(',').unwrap_or((line.trim(), "0"));
-            let fraction = fraction.split_once("E").map_or(fraction, |parts| parts.0);
+            let fraction = fraction.split_once(['e', 'E']).map_or(fraction, |parts| parts.0);
             is_digits(whole.trim_start_matches('-')) && is_digits(fraction)
         };
         let (above, numbers) = self.0.split_at(self.0.iter().position(is_number)?);
         let example = numbers.iter().find(|line| line.contains(','))?.trim();
+        let is_fraction = |digits: &str| digits.len() > 12 || (digits.len() > 1 && digits.starts_with('0'));
         let is_name = |line: &&str| !line.contains([',', ';', '\t']) && line.trim().parse::<f64>().is_err();
         (numbers.iter().all(is_number) && above.iter().all(is_name)).then(|| CommaList {
             example,
             has_name: !above.is_empty(),
-            is_ragged: !numbers.iter().all(|line| line.contains(',')),
+            is_likely: numbers
+                .iter()
+                .any(|line| line.trim().split_once(',').is_none_or(|(_, rest)| is_fraction(rest))),
         })
     }
 }
@@ -170,6 +184,6 @@ pub(super) struct CommaList<'a> {
     pub example: &'a str,
     /// Whether one name stands above them.
     pub has_name: bool,
-    /// Whether some have no comma.
-    pub is_ragged: bool,
+    /// Whether one is unlike two whole numbers: it has no comma, or a leading zero or very many digits after it.
+    pub is_likely: bool,
 }

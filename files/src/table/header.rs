@@ -163,7 +163,8 @@ impl Judge<'_> {
         let is_year =
             |cell: &str| cell.len() == 4 && cell.parse().is_ok_and(|year: u32| (1800..=2100).contains(&year));
         let has_years = |row: &Row| places.iter().all(|&column| row.get(column).is_some_and(is_year));
-        let are_years = values.len() > 1 && rises && has_years(first) && !below.iter().any(has_years);
+        let is_enough = values.len() > 1 || has_corner || (first.len() == 1 && self.may_be_pandas);
+        let are_years = is_enough && rises && has_years(first) && !below.iter().any(has_years);
         let has_words = places.len() < first.len();
         if (counts || are_years) && (has_corner || heads_numbers)
             || (are_years && (has_words || values.len() > 2))

@@ -84,7 +84,7 @@ impl Table {
                 );
                 Separator::Semicolon
             }
-            Some(list) if list.is_ragged || width == Width::List => {
+            Some(list) if list.is_likely || width == Width::List => {
                 let problem = format!(
                     "{} is one number with a decimal comma, or two numbers. For two, pass --decimal point. For one, put a \
                      name above the column",
@@ -92,6 +92,8 @@ impl Table {
                 );
                 return Err(Error::ambiguous(lines.path(), None, problem));
             }
+            // It divides nothing.
+            _ if is_open && sample.is_named_list() => Separator::Bar,
             _ => dialect.separator.unwrap_or_else(|| sample.separator(&lines, dialect.decimal)),
         };
         let mut table = Self {
@@ -134,7 +136,7 @@ impl Table {
         }
         if !rows.is_empty() {
             let is_spaced = self.separator == Separator::Space;
-            let may_be_pandas = !is_spaced || ending(self.path()) == "csv";
+            let may_be_pandas = !is_spaced || ["csv", "tsv"].contains(&&*ending(self.path()));
             let verdict = header::Judge {
                 rows: &rows,
                 stated: self.dialect.header,
@@ -173,6 +175,9 @@ impl Table {
                 if header.get(0) != Some("") && header.cells().last().is_some_and(starts_with_digit) =>
             {
                 (header, "read as a header; if it is data, pass --header no")
+            }
+            (Some(last), Some(header)) if last.line > header.line => {
+                (last, "skipped as the units of the columns")
             }
             (Some(title), None) => (title, "skipped as a title"),
             _ => return,

@@ -58,6 +58,9 @@ fn what_programs_write_by_default_is_read() {
     for text in texts {
         assert_eq!(values(&reader(), text), array![[4.0, 5.0], [7.0, 1200.5], [1.0, 2.0]], "{text:?}");
     }
+    for text in ["mass in g\n1.200\n", ",2001\n0,1.2\n"] {
+        assert_eq!(values(&reader(), text), array![[1.2]]);
+    }
     assert_eq!(values(&reader(), "Wert\r\n3,0\r\n6\r\n-0,25\r\n"), array![[3.0], [6.0], [-0.25]]);
 }
 
@@ -95,6 +98,9 @@ fn each_ambiguity_is_refused_and_both_of_its_readings_can_be_stated() {
         assert_eq!(changes.map(|change| values(&stated(change), text)), readings);
     }
     assert_refused(&reader(), "400,410,420\n1,2,1\n2,3,2\n1,1,4\n", "--header yes");
+
+    assert_refused(&reader(), "2001\n1.5\n2.5\n", "--header yes");
+    assert_refused(&reader(), "1,25\n0,05\n", "one number with a decimal comma, or two");
 
     let text = "tag,w\n#1,1\nA2,2\n";
     assert_refused(
