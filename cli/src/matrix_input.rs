@@ -9,7 +9,6 @@ use astragal_files::{Data, DataReader, Error, NpyElement, Width};
 use astragal_gpu_runtime::{Device, Hasher};
 use ndarray::{ArrayView2, AsArray, Ix2};
 use serde_json::{Value, json};
-use std::collections::BTreeSet;
 use std::path::Path;
 
 /// A command holds up to so many copies of a matrix.
@@ -106,18 +105,10 @@ impl MatrixInput {
         }
         sides.drop_rows(&data.dropped);
         data.drop_rows(&sides.dropped);
-        let sorted = |names: &[String]| BTreeSet::from_iter(names.to_vec());
-        match data.row_names.as_ref().zip(sides.row_names.as_ref()) {
-            Some((ours, theirs)) if ours != theirs && sorted(ours) == sorted(theirs) => {
-                Err(Failure::Input(format!(
-                    "{first} and {second} have the same ids in different orders. Sort both by them, or pass --ignore with the \
-                 first file's column of ids to pair the rows as they stand"
-                )))
-            }
-            _ if data.values.is_empty() => {
-                Err(Failure::Input(format!("every row has a missing cell in {first} or in {second}")))
-            }
-            _ => Ok([data, sides]),
+        table_input::require_one_order([(path, &data), (sides_path, &sides)])?;
+        match data.values.is_empty() {
+            true => Err(Failure::Input(format!("every row has a missing cell in {first} or in {second}"))),
+            false => Ok([data, sides]),
         }
     }
 

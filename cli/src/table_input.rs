@@ -7,6 +7,7 @@ use crate::solving::{extend, spare_inputs};
 use astragal_files::{Data, DataReader, Decimal, Dialect, Error, Separator, csv_cell};
 use astragal_gpu_runtime::Device;
 use serde_json::{Value, json};
+use std::collections::BTreeSet;
 use std::path::Path;
 
 /// How a table is written. Each flag holds for all tables of a command.
@@ -109,6 +110,25 @@ pub(crate) fn announce(path: &Path, read: Result<Data, Error>) -> Result<Data, F
         ));
     }
     Ok(data)
+}
+
+/// Refuses two tables whose rows are to be paired, if they have the same ids in different orders.
+pub(crate) fn require_one_order(
+    [(first, ours), (second, theirs)]: [(&Path, &Data); 2],
+) -> Result<(), Failure> {
+    match ours.row_names.as_ref().zip(theirs.row_names.as_ref()) {
+        Some((ours, theirs))
+            if ours != theirs && BTreeSet::from_iter(ours) == BTreeSet::from_iter(theirs) =>
+        {
+            Err(Failure::Input(format!(
+                "{} and {} have the same ids in different orders. Sort both by them, or pass --ignore with the first file's \
+                 column of ids to pair the rows as they stand",
+                first.display(),
+                second.display()
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The last column of a result's CSV file, with the comma before it, if the table's rows have names. `row` counts the rows of

@@ -146,7 +146,7 @@ fn bad_input_is_named() {
             "neighbors line.csv --k 1 --queries design.csv",
             "design.csv has 4 columns of numbers, and the data has 2",
         ),
-        ("neighbors line.csv --k 1 --mask line.csv", "zeros and ones"),
+        ("neighbors line.csv --k 1 --mask line.csv --decimal point", "zeros and ones"),
     ] {
         run(folder.path(), arguments).assert_failed(2, message);
     }

@@ -163,9 +163,13 @@ fn a_saved_network_predicts_as_it_did_in_its_test() {
         run("predict out/network.json new.csv --json").json()["predictions"],
         json!(["soft", "warped"])
     );
-    fs::write(folder.path().join("new.csv"), "hours,temperature,thickness\n5,950,10\n").unwrap();
-    run("predict out/network.json new.csv")
-        .assert_failed(2, "the column \"hours\" where the network takes \"temperature\"");
+    fs::write(folder.path().join("new.csv"), "hours,temperature,thickness\n5,950,10\n13,1280,4\n").unwrap();
+    assert_eq!(
+        run("predict out/network.json new.csv --json").json()["predictions"],
+        json!(["soft", "warped"])
+    );
+    fs::write(folder.path().join("new.csv"), "hours,heat,thickness\n5,950,10\n").unwrap();
+    run("predict out/network.json new.csv").assert_failed(2, "where the network takes \"temperature\"");
     fs::write(folder.path().join("first.csv"), "1,0.5\n2,7.5\n1,1.5\n2,9\n").unwrap();
     run("evolve-network first.csv --label 1 --holdout 0 --generations 30 --out first --json").json();
     assert_eq!(run("predict first/network.json first.csv --json").json()["accuracy"], 1.0);

@@ -76,9 +76,9 @@ fn kept_rows_have_every_column_in_its_place() {
 
 #[test]
 fn a_dominant_column_and_a_lone_label_are_pointed_out() {
-    let folder = folder(&[("typo.csv", &PARTS.replacen("washer", "Washer", 1))]);
+    let folder = folder(&[("typo.csv", &PARTS.replacen("washer", "wahser", 1))]);
     let outcome = select(&folder, "typo.csv --generations 2 --device cpu");
-    assert!(outcome.stderr.contains("is it misspelt? \"Washer\""), "{}", outcome.stderr);
+    assert!(outcome.stderr.contains("is it misspelt? \"wahser\""), "{}", outcome.stderr);
     assert!(outcome.stderr.contains("column \"serial\" makes over 95 %"), "{}", outcome.stderr);
     assert!(outcome.stdout.contains("240 rows of 3 dimensions"), "{}", outcome.stdout);
 }
@@ -88,7 +88,7 @@ fn mistakes_are_named() {
     let folder = folder(&[
         ("plain.csv", "1,2,a\n3,4,b\n"),
         ("alike.csv", "1,a\n2,a\n"),
-        ("swapped.csv", "serial,mass_g,width_m,kind\n1,2,3,nut\n"),
+        ("renamed.csv", "serial,mass_kg,width_m,kind\n1,2,3,nut\n"),
         ("far.csv", "1e90,2,a\n"),
         ("kept.csv", PARTS),
     ]);
@@ -99,7 +99,7 @@ fn mistakes_are_named() {
         ("plain.csv --ignore 1,2", "there is no column beside the labels"),
         ("alike.csv", "alike.csv: there must be at least 2 different labels"),
         ("parts.csv --test plain.csv", "plain.csv has 2 columns of numbers, and the data has 3"),
-        ("parts.csv --test swapped.csv", "the column \"mass_g\" where the data has \"width_m\""),
+        ("parts.csv --test renamed.csv", "the column \"mass_kg\" where the data has \"mass_g\""),
         ("plain.csv --test far.csv", "far.csv: the queries reach"),
         ("parts.csv --population 1e9", "for 240 rows there may be"),
         ("kept.csv --out .", "would overwrite the input"),

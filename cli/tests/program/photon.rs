@@ -278,14 +278,10 @@ fn a_sweep_of_layers_gives_each_row_its_lone_run() {
     ] {
         assert_eq!(run(table, "--json --sweep sets.csv").json()["digest"], swept["digest"]);
     }
-    assert!(
-        run("name,mus2\n#1,3\nb,\"1,220\"\n#3,4", "--sweep sets.csv")
-            .stderr
-            .contains("line 4: skipped as a comment")
-    );
-    assert!(run("name,mus2\nb,\"1,220\"", "--sweep sets.csv").stderr.contains("groups thousands"));
     for (table, message) in [
         ("1,2\n3,4", "must name the columns"),
+        ("name,mus2\n#1,3\nb,220", "is a comment, or a row"),
+        ("name,mus2\nb,\"1,220\"", "is 1220 with --decimal point"),
         ("mua1,musp1\n1,2", "the column \"musp1\" is not known"),
         ("mua5\n1", "the number of a layer, from 1 to 4"),
         ("mua2,g2\n1,0\n1", "line 3: column 2 is empty"),

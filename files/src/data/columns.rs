@@ -86,7 +86,11 @@ impl DataReader {
         };
         let (mut values, mut ignored, mut label) = (Vec::from_iter(all.clone()), Vec::new(), None);
         // A saved model may have been trained with its ids.
-        let asked = |column: usize| self.names.iter().any(|name| find(name) == Some(column));
+        let is_numbered =
+            |column: usize| self.features.is_none() && self.label == Some((column + 1).to_string());
+        let asked = |column| {
+            self.names.iter().chain(&self.label).any(|name| find(name) == Some(column)) || is_numbered(column)
+        };
         let mut ids =
             Vec::from_iter(all.clone().filter(|&column| !self.keep_ids && !asked(column) && is_id(column)));
         values.retain(|column| !ids.contains(column));

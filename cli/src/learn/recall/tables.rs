@@ -5,6 +5,7 @@ use super::{Arguments, FILES};
 use crate::console::{note, rounded};
 use crate::failure::Failure;
 use crate::labels::{Class, arrange_columns};
+use crate::table_input::require_one_order;
 use astragal_files::{Data, DataReader, excerpt};
 use astragal_learn::spiking::AssociativeMemory;
 use ndarray::{Array2, ArrayView1};
@@ -101,6 +102,7 @@ impl Arguments {
                 "{first} has {ours} rows, and {second} has {theirs}: each item needs one of each"
             )));
         }
+        require_one_order([(&self.index, &index), (&self.stored, &stored)])?;
         let mut lengths = index.values.rows().into_iter().map(|row| length(&row));
         if let Some(length) = lengths.find(|length| !self.normalize && !(0.8..=1.25).contains(length)) {
             note(format!(
