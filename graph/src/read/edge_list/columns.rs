@@ -37,8 +37,9 @@ const WEAK_ENDS: usize = 2;
 const MISSING: [&str; 12] =
     ["", "?", "NA", "N/A", "n/a", "null", "NaN", "nan", "NULL", "None", "<NA>", "#N/A"];
 
+#[inline]
 pub(super) fn is_missing(cell: &str) -> bool {
-    !cell.starts_with(|c: char| c.is_ascii_digit()) && MISSING.contains(&cell)
+    !cell.as_bytes().first().is_some_and(u8::is_ascii_digit) && MISSING.contains(&cell)
 }
 
 pub(super) fn is_number(cell: &str) -> bool {

@@ -4,13 +4,73 @@ use super::Reader;
 use super::columns::is_number;
 use crate::graph::whole_number;
 use crate::read::matrix::counts_columns;
-use astragal_files::{Error, Row, Separator, ending, excerpt};
+use astragal_files::{Error, Row, Separator, Table, ending, excerpt};
 
 const FEW_ARCS: u64 = 100;
 
 /// The cells of a row of whole numbers.
-pub(super) fn counts(row: &Row) -> Option<Vec<u64>> {
+fn counts(row: &Row) -> Option<Vec<u64>> {
     row.cells().map(whole_number).collect()
+}
+
+/// The rows above the arcs.
+#[derive(Default)]
+pub(super) struct Top {
+    pub header: Option<Row>,
+    /// A row of ids that the table has taken for a header, since they look like years.
+    pub arc: Option<Row>,
+    /// The numbers in rows that are too short for arcs, with the first such row.
+    pub counts: Option<(Row, Vec<u64>)>,
+    /// How many of those rows are in the table's head.
+    pub skipped: usize,
+    /// Whether the first row may be the `0,1` of pandas, and adds no arc since it comes again.
+    pub is_repeated_header: bool,
+}
+
+impl Top {
+    pub(super) fn of(table: &Table, stated: Option<bool>) -> Self {
+        let mut top = Self { header: table.header().cloned(), ..Self::default() };
+        let has_ids = |row: &mut Row| {
+            row.cells().take(2).all(|cell| whole_number(cell).is_some())
+                && !(row.len() > 1 && counts_columns(row))
+        };
+        match (top.header.take_if(has_ids), stated) {
+            (Some(row), None) => top.arc = Some(row),
+            (Some(row), _) => top.counts = counts(&row).map(|counts| (row, counts)),
+            (None, _) => {}
+        }
+        if stated == Some(false) || top.header.is_some() || top.arc.is_some() {
+            return top;
+        }
+        let head = table.head();
+        let is_zero_one = |row: &Row| row.cells().eq(["0", "1"]);
+        top.is_repeated_header = table.doubt().is_some()
+            && head.front().is_some_and(is_zero_one)
+            && head.iter().skip(1).any(is_zero_one);
+        for (place, row) in head.iter().enumerate().take(2) {
+            let known = top.counts.as_ref().map_or(0, |counts| counts.1.len());
+            let below = || head.iter().skip(place + 1);
+            let is_short = match row.len() {
+                1 => {
+                    known < 2
+                        && head.len() > place + 1
+                        && below().skip(usize::from(known == 0)).all(|row| row.len() > 1)
+                }
+                2 => known == 0 && head.len() > 1 && below().all(|row| row.len() > 2),
+                _ => {
+                    known == 0
+                        && head.len() > 1
+                        && row.len() == 3
+                        && row.get(0) == row.get(1)
+                        && below().all(|row| row.len() == 2)
+                }
+            };
+            let Some(numbers) = counts(row).filter(|_| is_short) else { break };
+            top.counts.get_or_insert_with(|| (row.clone(), Vec::new())).1.extend(numbers);
+            top.skipped += 1;
+        }
+        top
+    }
 }
 
 /// What a first row is.

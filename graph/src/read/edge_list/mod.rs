@@ -11,14 +11,14 @@ mod shape;
 pub(super) use banner::{is_konect, says_undirected};
 pub(super) use columns::names_ends;
 
-use super::matrix::{self, Likeness, counts_columns};
+use super::matrix::{self, Likeness};
 use super::{Format, content, metis, names};
 use crate::graph::{ArcList, Labeller, Labels, check_node_count, whole_number};
 use crate::{Graph, GraphBuilder, Result};
 use astragal_files::{Error, Lines, Row, Table, Width, excerpt, fields};
 use banner::Konect;
 use columns::{Columns, Wanted, is_missing, is_number};
-use first_rows::{First, counts};
+use first_rows::{First, Top};
 use std::ops::RangeInclusive;
 
 struct Reader {
@@ -43,7 +43,8 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     let wanted = Wanted::of(builder).map_err(|problem| lines.file_error(problem))?;
     let is_open = format.is_none() && builder.columns.is_none();
     if is_open && metis::fits(&lines) {
-        let problem = "it is a valid METIS file, but its name does not end in .graph. Pass --format metis, or --format edges if each line is an arc";
+        let problem = "it is a valid METIS file, but its name does not end in .graph. Pass --format metis, \
+                       or --format edges if each line is an arc";
         return Err(Error::ambiguous(lines.path(), None, problem).into());
     }
     let konect = (format == Some(Format::Konect)).then(|| Konect::of(&lines).unwrap_or_default());
@@ -62,11 +63,8 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         (dialect.header, dialect.comments) = (dialect.header.or(Some(false)), Some(true));
     }
     let table = Table::new(lines, dialect, Width::Several, &|row| wanted.heads(row))?;
-    match if is_open && !table.header().is_some_and(|row| wanted.heads(row)) {
-        matrix::likeness(builder, &table)
-    } else {
-        Likeness::None
-    } {
+    let may_be_matrix = is_open && !table.header().is_some_and(|row| wanted.heads(row));
+    match if may_be_matrix { matrix::likeness(builder, &table) } else { Likeness::None } {
         Likeness::Certain => return matrix::read_table(builder, table),
         Likeness::Possible => {
             let problem =
@@ -121,32 +119,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         dropped: 0,
     };
 
-    let (mut row, mut held) = (Row::default(), top.arc);
-    for _ in 0..top.skipped {
-        reader.table.read(&mut row)?;
-    }
-    if held.is_none()
-        && header.is_none()
-        && top.counts.is_none()
-        && dialect.header.is_none()
-        && reader.table.read(&mut row)?
-    {
-        held = Some(row.clone());
-    }
-    // The ends have no units, so a row below the header that names both is an arc, whatever its weight looks like.
-    let is_arc = |row: &&Row| {
-        header.is_some_and(|header| row.line() > header.line())
-            && columns
-                .ends
-                .iter()
-                .all(|&end| row.get(end).is_some_and(|id| id.starts_with(char::is_alphanumeric)))
-    };
-    for row in Vec::from_iter(reader.table.skipped().iter().filter(is_arc).cloned()) {
-        reader.take(&row)?;
-    }
-    while reader.table.read(&mut row)? {
-        reader.take(&row)?;
-    }
+    let held = reader.take_all(&top, dialect.header)?;
     if let Some(header) = header.filter(|header| dialect.header.is_none() && !wanted.heads(header)) {
         reader.check_header(header)?;
     }
@@ -166,67 +139,40 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     reader.into_graph(builder, if let First::Nodes(nodes) = first { Some(nodes) } else { None })
 }
 
-/// The rows above the arcs.
-#[derive(Default)]
-struct Top {
-    header: Option<Row>,
-    /// A row of ids that the table has taken for a header, since they look like years.
-    arc: Option<Row>,
-    /// The numbers in rows that are too short for arcs, with the first such row.
-    counts: Option<(Row, Vec<u64>)>,
-    /// How many of those rows are in the table's head.
-    skipped: usize,
-    /// Whether the first row may be the `0,1` of pandas, and adds no arc since it comes again.
-    is_repeated_header: bool,
-}
-
-impl Top {
-    fn of(table: &Table, stated: Option<bool>) -> Self {
-        let mut top = Self { header: table.header().cloned(), ..Self::default() };
-        let has_ids = |row: &mut Row| {
-            row.cells().take(2).all(|cell| whole_number(cell).is_some())
-                && !(row.len() > 1 && counts_columns(row))
-        };
-        match (top.header.take_if(has_ids), stated) {
-            (Some(row), None) => top.arc = Some(row),
-            (Some(row), _) => top.counts = counts(&row).map(|counts| (row, counts)),
-            (None, _) => {}
-        }
-        if stated == Some(false) || top.header.is_some() || top.arc.is_some() {
-            return top;
-        }
-        let head = table.head();
-        let is_zero_one = |row: &Row| row.cells().eq(["0", "1"]);
-        top.is_repeated_header = table.doubt().is_some()
-            && head.front().is_some_and(is_zero_one)
-            && head.iter().skip(1).any(is_zero_one);
-        for (place, row) in head.iter().enumerate().take(2) {
-            let known = top.counts.as_ref().map_or(0, |counts| counts.1.len());
-            let below = || head.iter().skip(place + 1);
-            let is_short = match row.len() {
-                1 => {
-                    known < 2
-                        && head.len() > place + 1
-                        && below().skip(usize::from(known == 0)).all(|row| row.len() > 1)
-                }
-                2 => known == 0 && head.len() > 1 && below().all(|row| row.len() > 2),
-                _ => {
-                    known == 0
-                        && head.len() > 1
-                        && row.len() == 3
-                        && row.get(0) == row.get(1)
-                        && below().all(|row| row.len() == 2)
-                }
-            };
-            let Some(numbers) = counts(row).filter(|_| is_short) else { break };
-            top.counts.get_or_insert_with(|| (row.clone(), Vec::new())).1.extend(numbers);
-            top.skipped += 1;
-        }
-        top
-    }
-}
-
 impl Reader {
+    /// Takes the rows as arcs, except a first row that may be none, which is returned.
+    fn take_all(&mut self, top: &Top, stated: Option<bool>) -> Result<Option<Row>, Error> {
+        let header = top.header.as_ref();
+        let (mut row, mut held) = (Row::default(), top.arc.clone());
+        for _ in 0..top.skipped {
+            self.table.read(&mut row)?;
+        }
+        if held.is_none()
+            && header.is_none()
+            && top.counts.is_none()
+            && stated.is_none()
+            && self.table.read(&mut row)?
+        {
+            held = Some(row.clone());
+        }
+        // The ends have no units, so a row below the header that names both is an arc, whatever its weight looks like.
+        let is_arc = |row: &&Row| {
+            header.is_some_and(|header| row.line() > header.line())
+                && self
+                    .columns
+                    .ends
+                    .iter()
+                    .all(|&end| row.get(end).is_some_and(|id| id.starts_with(char::is_alphanumeric)))
+        };
+        for row in Vec::from_iter(self.table.skipped().iter().filter(is_arc).cloned()) {
+            self.take(&row)?;
+        }
+        while self.table.read(&mut row)? {
+            self.take(&row)?;
+        }
+        Ok(held)
+    }
+
     #[inline]
     fn take(&mut self, row: &Row) -> Result<(), Error> {
         self.listed += 1;
@@ -242,11 +188,10 @@ impl Reader {
         let Columns { ends, weight, kind, .. } = self.columns;
         // KONECT leaves out a weight of 1.
         let weight = weight.filter(|&column| self.konect.is_none() || column < row.len());
-        let is_gap =
-            |&column: &usize| cell(column).is_empty() || (self.heeds_gap_words && is_missing(cell(column)));
-        if let Some(column) =
-            ends.into_iter().find(is_gap).or(weight.filter(|&column| is_missing(cell(column))))
-        {
+        let [from, to] = ends.map(cell);
+        let is_gap = |id: &str| id.is_empty() || (self.heeds_gap_words && is_missing(id));
+        let gap = if is_gap(from) { Some(ends[0]) } else { is_gap(to).then_some(ends[1]) };
+        if let Some(column) = gap.or(weight.filter(|&column| is_missing(cell(column)))) {
             self.dropped += 1;
             let content = if cell(column).is_empty() { "empty".into() } else { excerpt(cell(column)) };
             let lack = if ends.contains(&column) { "two nodes" } else { "a weight" };
@@ -267,14 +212,20 @@ impl Reader {
                 says("undirected") || says("mutual") || (self.is_undirected && !says("directed")),
             );
         }
-        let [from, to] = [self.table.text(row, ends[0])?, self.table.text(row, ends[1])?];
-        let codes = match self.konect.as_ref().is_some_and(|konect| konect.is_bipartite) {
-            true => [self.labeller.code(&format!("L{from}")), self.labeller.code(&format!("R{to}"))],
-            false => [self.labeller.code(from), self.labeller.code(to)],
+        let is_bipartite = self.konect.as_ref().is_some_and(|konect| konect.is_bipartite);
+        let mut code = |id: &str, column: usize, side: char| {
+            let code = if is_bipartite {
+                self.labeller.code(&format!("{side}{id}"))
+            } else {
+                self.labeller.code(id)
+            };
+            // The labeller checks each name only once, and the table can say where a bad one is.
+            code.map_err(|problem| {
+                self.table.text(row, column).err().unwrap_or(self.table.error(row, problem))
+            })
         };
-        let [from, to] = codes;
-        from.and_then(|from| self.arcs.push(from, to?, weight))
-            .map_err(|problem| self.table.error(row, problem))
+        let (from, to) = (code(from, ends[0], 'L')?, code(to, ends[1], 'R')?);
+        self.arcs.push(from, to, weight).map_err(|problem| self.table.error(row, problem))
     }
 
     /// `declared` nodes exist even if no arc touches them, as long as the ids count from 0 or 1.
