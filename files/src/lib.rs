@@ -14,6 +14,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod array;
 mod data;
 mod error;
 mod lines;
@@ -21,20 +22,24 @@ mod matrix_market;
 mod saved;
 mod table;
 mod text;
+mod unread;
 mod write;
 
-pub use data::{Data, DataReader, read_array};
+pub use array::read_array;
+pub use data::{Data, DataReader};
 pub use error::{Error, Result};
 pub use write::{NpyElement, write_npy, write_whole};
 
 // For our own crates, which depend on exactly this version.
 #[doc(hidden)]
 pub use {
+    array::is_array_file,
     data::OtherColumn,
     lines::Lines,
     matrix_market::MatrixMarket,
     saved::SavedFormat,
     table::{Row, Table, csv_cell},
     text::{ending, excerpt, fields, numbered_lines, parse_count, read_bytes, read_text},
+    unread::name_unread_format,
     write::{prepare_folder, write_npy_in_parts},
 };

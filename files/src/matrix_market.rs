@@ -1,6 +1,6 @@
 //! The Matrix Market exchange format, in all its real kinds.
 
-use crate::{Lines, Result, excerpt, fields};
+use crate::{Error, Lines, Result, ending, excerpt, fields};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Symmetry {
@@ -25,6 +25,21 @@ impl MatrixMarket {
     pub fn recognises(lines: &Lines) -> bool {
         let banner = lines.ahead().next().filter(|line| line.starts_with('%')).unwrap_or_default();
         banner.trim_start_matches(['%', ' ']).to_ascii_lowercase().starts_with("matrixmarket")
+    }
+
+    /// Refuses a file that has the format's ending and starts with a line of sizes, but lacks the banner. Nothing then
+    /// tells a list of entries from a table, or one triangle from a whole matrix.
+    pub fn refuse_without_banner(lines: &Lines) -> Result<()> {
+        let first = lines.ahead().find(|line| !line.starts_with(['%', '#'])).unwrap_or_default();
+        let are_sizes =
+            (2..=3).contains(&fields(first).count()) && fields(first).all(|word| word.parse::<u64>().is_ok());
+        match are_sizes && ["mtx", "mm"].contains(&ending(lines.path()).as_str()) && !Self::recognises(lines) {
+            true => Err(lines.file_error(
+                "it is named as a Matrix Market file, and its first line is not the banner; start it with one such as \
+                 %%MatrixMarket matrix coordinate real general (or symmetric), or end its name in .txt if it is a table",
+            )),
+            false => Ok(()),
+        }
     }
 
     /// Reads the banner and the sizes.
@@ -105,6 +120,7 @@ impl MatrixMarket {
     }
 
     /// Calls `visit` with the row, the column (both from 0) and the value of each entry, mirror images included.
+    /// Where a symmetric file lists an entry in both triangles, the two must agree, and count once.
     /// The text of its error is reported with the entry's line.
     pub fn for_each(mut self, mut visit: impl FnMut(u32, u32, f64) -> Result<(), String>) -> Result<()> {
         let first_row = |column| match self.symmetry {
@@ -113,6 +129,8 @@ impl MatrixMarket {
             Symmetry::Skew => column + 1,
         };
         let (mut next, mut read) = ((first_row(0), 0), 0);
+        let mut triangles = Triangles::default();
+        let sign = if self.symmetry == Symmetry::Skew { -1.0 } else { 1.0 };
         while next_content(&mut self.lines)? {
             let mut words = fields(self.lines.text()).take_while(|word| !word.starts_with('%')).peekable();
             let mut entries = || {
@@ -130,9 +148,11 @@ impl MatrixMarket {
                     if let Some(word) = words.peek().filter(|_| self.sparse) {
                         return Err(format!("{} follows a whole entry", excerpt(word)));
                     }
-                    visit(row, column, value)?;
-                    if self.symmetry != Symmetry::General && row != column {
-                        visit(column, row, if self.symmetry == Symmetry::Skew { -value } else { value })?;
+                    if self.symmetry == Symmetry::General || row == column {
+                        visit(row, column, value)?;
+                    } else if !self.sparse || triangles.add((row, column), value, self.lines.number()) {
+                        visit(row, column, value)?;
+                        visit(column, row, sign * value)?;
                     }
                     read += 1;
                     let last_row = u64::from(row) + 1 == self.shape.0;
@@ -142,12 +162,70 @@ impl MatrixMarket {
             };
             entries().map_err(|problem| self.lines.error(problem))?;
         }
-        match read == self.stored {
-            true => Ok(()),
-            false => {
-                Err(self.lines.file_error(format!("it ends after {read} of its {} entries", self.stored)))
-            }
+        if read != self.stored {
+            return Err(self
+                .lines
+                .file_error(format!("it ends after {read} of its {} entries", self.stored)));
         }
+        triangles.for_each_held(|(row, column), values, line, mirror| {
+            let (sum, scale) = (values.iter().sum::<f64>(), mirror.unwrap_or(0.0).abs());
+            let outcome = match mirror {
+                None => values.iter().try_for_each(|&value| visit(row, column, value).and_then(|()| visit(column, row, sign * value))),
+                Some(mirror) if self.pattern || (sum - sign * mirror).abs() <= 1e-12 * scale => Ok(()),
+                Some(mirror) => Err(format!(
+                    "entry ({}, {}) is {sum:?} and its mirror image is {mirror:?}, which breaks the banner's symmetry; \
+                     write general there if the file lists the whole matrix",
+                    row + 1,
+                    column + 1
+                )),
+            };
+            outcome.map_err(|problem| Error::content(self.lines.path(), Some(line), problem))
+        })
+    }
+}
+
+/// A row and a column.
+type Place = (u32, u32);
+
+/// The entries of a symmetric matrix that lie off the diagonal. The format wants only the lower triangle, but files have
+/// either, a mix, or both in full.
+#[derive(Default)]
+struct Triangles {
+    /// Those in the triangle of the file's first.
+    leading: Vec<(Place, f64)>,
+    /// The others, with their lines. They are held back until it is known which repeat a leading one.
+    held: Vec<(Place, f64, usize)>,
+}
+
+impl Triangles {
+    /// Says whether the entry is a leading one.
+    fn add(&mut self, place: Place, value: f64, line: usize) -> bool {
+        let is_lower = |(row, column): Place| row > column;
+        let leads = self.leading.first().is_none_or(|first| is_lower(first.0) == is_lower(place));
+        if leads {
+            self.leading.push((place, value))
+        } else {
+            self.held.push((place, value, line))
+        }
+        leads
+    }
+
+    /// Calls `visit` with each place that was held back, its values, its line, and the sum at its mirror image, if any.
+    fn for_each_held(
+        mut self,
+        mut visit: impl FnMut(Place, &[f64], usize, Option<f64>) -> Result<()>,
+    ) -> Result<()> {
+        if !self.held.is_empty() {
+            self.leading.sort_by_key(|entry| entry.0);
+            self.held.sort_by_key(|entry| entry.0);
+        }
+        self.held.chunk_by(|one, other| one.0 == other.0).try_for_each(|repeats| {
+            let ((row, column), _, line) = repeats[0];
+            let from = &self.leading[self.leading.partition_point(|entry| entry.0 < (column, row))..];
+            let mirror = from.iter().take_while(|entry| entry.0 == (column, row)).map(|entry| entry.1);
+            let values = Vec::from_iter(repeats.iter().map(|entry| entry.1));
+            visit((row, column), &values, line, mirror.reduce(|sum, value| sum + value))
+        })
     }
 }
 

@@ -1,14 +1,12 @@
-//! Dense matrices of numbers, from Matrix Market files, .npy files and tables.
+//! Dense matrices of numbers, from Matrix Market files, arrays and tables.
 
 mod columns;
-mod npy;
+mod format;
 mod table;
 
 pub use columns::OtherColumn;
-pub use npy::read_array;
 
-use crate::text::open;
-use crate::{Error, Lines, MatrixMarket, Result, Table};
+use crate::{Error, Result};
 use columns::Columns;
 use ndarray::Array2;
 use std::path::Path;
@@ -115,35 +113,9 @@ impl DataReader {
         Self { drop_missing, ..self }
     }
 
-    /// Reads a file.
+    /// Reads a file. `data.npz:A` and `data.mat:A` choose one of several arrays by its name.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
-        let path = path.as_ref();
-        let unreadable = |cause| Error::Read { path: path.to_owned(), cause };
-        let mut bytes = open(path).map_err(unreadable)?;
-        let array = if bytes.fill_buf().map_err(unreadable)?.starts_with(b"\x93NUMPY") {
-            npy::read(self, path, bytes)?
-        } else {
-            let lines = Lines::new(path, bytes)?;
-            if !MatrixMarket::recognises(&lines) {
-                return table::read(self, Table::new(lines));
-            }
-            self.read_matrix_market(MatrixMarket::new(lines)?, path)?
-        };
-        self.split(path, array)
-    }
-
-    /// Repeated entries add up.
-    fn read_matrix_market(&self, matrix: MatrixMarket, path: &Path) -> Result<Array2<f64>> {
-        let (rows, columns) = matrix.shape();
-        let length = self.check_size(rows, columns).map_err(|problem| Error::content(path, None, problem))?;
-        let mut values = Array2::from_shape_vec((rows as usize, columns as usize), vec![0.0; length])
-            .expect("the length fits");
-        matrix.for_each(|row, column, value| {
-            let entry: &mut f64 = &mut values[[row as usize, column as usize]];
-            *entry += value;
-            if entry.is_finite() { Ok(()) } else { Err(format!("the entry is {entry}, and must be finite")) }
-        })?;
-        Ok(values)
+        format::read(self, path.as_ref())
     }
 
     /// The number of entries.

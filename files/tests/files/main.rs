@@ -1,4 +1,5 @@
 //! Reading and writing, on files made here.
 
+mod arrays;
 mod data;
 mod text;

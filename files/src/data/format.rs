@@ -1,0 +1,61 @@
+//! Which format a file of data has, and the formats that are not tables.
+
+use super::{Data, DataReader, table};
+use crate::array::{self, Contents};
+use crate::text::Source;
+use crate::{Error, Lines, MatrixMarket, Result, Table, name_unread_format};
+use ndarray::{Array2, Axis};
+use std::path::Path;
+
+pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
+    let limit = |shape: &[usize]| match *shape {
+        [] => Ok(1),
+        [rows] => reader.check_size(rows as u64, 1),
+        [rows, columns] => reader.check_size(rows as u64, columns as u64),
+        _ => Err(format!("a matrix has two dimensions, not the shape {shape:?}")),
+    };
+    match array::read(path, &limit)? {
+        Contents::Array(mut values) => {
+            (values.ndim()..2).for_each(|axis| values.insert_axis_inplace(Axis(axis)));
+            reader.split(path, values.into_dimensionality().expect("it has two axes"))
+        }
+        Contents::Other(bytes) => {
+            read_text(reader, path, bytes).map_err(|error| name_unread_format(path, error))
+        }
+    }
+}
+
+fn read_text(reader: &DataReader, path: &Path, bytes: Source) -> Result<Data> {
+    let lines = Lines::new(path, bytes)?;
+    if MatrixMarket::recognises(&lines) {
+        return reader.split(path, read_matrix_market(reader, MatrixMarket::new(lines)?, path)?);
+    }
+    MatrixMarket::refuse_without_banner(&lines)?;
+    refuse_octave_workspace(&lines)?;
+    table::read(reader, Table::new(lines))
+}
+
+/// Repeated entries add up.
+fn read_matrix_market(reader: &DataReader, matrix: MatrixMarket, path: &Path) -> Result<Array2<f64>> {
+    let (rows, columns) = matrix.shape();
+    reader.check_size(rows, columns).map_err(|problem| Error::content(path, None, problem))?;
+    let mut values = Array2::zeros((rows as usize, columns as usize));
+    matrix.for_each(|row, column, value| {
+        let entry: &mut f64 = &mut values[[row as usize, column as usize]];
+        *entry += value;
+        if entry.is_finite() { Ok(()) } else { Err(format!("the entry is {entry}, and must be finite")) }
+    })?;
+    Ok(values)
+}
+
+/// Octave saves text with comments that describe each variable. Only one plain matrix is also a table.
+fn refuse_octave_workspace(lines: &Lines) -> Result<()> {
+    if !lines.ahead().next().is_some_and(|line| line.starts_with("# Created by Octave")) {
+        return Ok(());
+    }
+    let types = Vec::from_iter(lines.ahead().filter_map(|line| line.strip_prefix("# type: ")));
+    match types[..] {
+        ["matrix" | "scalar"] if !lines.ahead().any(|line| line.starts_with("# ndims")) => Ok(()),
+        _ => Err(lines.file_error("it is in Octave's text format, which is not supported; save it with -v7")),
+    }
+}
