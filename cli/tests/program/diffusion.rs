@@ -98,3 +98,17 @@ fn steps_are_chosen_unless_they_are_given_and_coarse_ones_are_named() {
     assert!(extended["digest"] == whole["digest"] && extended["runner"]["resumed"] == true);
     assert!(whole["settings"]["steps"].as_u64() > chosen.json()["settings"]["steps"].as_u64());
 }
+
+#[test]
+fn a_scanner_may_write_nan_for_the_direction_at_b_0() {
+    let folder = folder();
+    let scene = "unit = 'um'\nwalkers = 4000\nsteps = 200\nsubstrate = { kind = 'free' }\nliquid = { diffusivity = 1e-9 }\n\
+                 protocol = { bvals = [0, 1000, 1000, 1000], bvecs = 'dwi.bvec', duration = 0.01, separation = 0.03 }";
+    fs::write(folder.path().join("in.toml"), scene).unwrap();
+    fs::write(folder.path().join("dwi.bvec"), "nan nan nan\n1 0 0\n0 1 0\n0 0 1\n").unwrap();
+    let mut report = Outcome::of(astragal("diffusion in.toml --json").current_dir(&folder)).json();
+    for (index, exponent) in [0.0, -1.0, -1.0, -1.0].into_iter().enumerate() {
+        let signal = serde_json::from_value(report["signals"][index].take()).unwrap();
+        astragal_testing::assert_agrees("a signal", signal, libm::exp(exponent), 0.0);
+    }
+}

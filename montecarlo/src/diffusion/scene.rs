@@ -213,6 +213,11 @@ impl Reader<'_> {
 
     /// In FSL's order where the shape leaves a doubt. In the scene itself and under `x,y,z`, a direction is a row.
     fn directions(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
+        if let Some(vectors) =
+            node.value.as_str().and_then(|name| schemes::read_with_nan(&self.folder.file(name)))
+        {
+            return Ok(vectors);
+        }
         let (table, names) = self.folder.table_with_names(node)?;
         let column = |axis| names.as_ref()?.iter().position(|name| name.eq_ignore_ascii_case(axis));
         Ok(match ["x", "y", "z"].map(column) {

@@ -3,7 +3,9 @@
 use super::{Protocol, Pulses};
 use crate::vector::{Point, norm, times};
 use crate::{Error, Result};
-use astragal_files::{DataReader, Error as FileError, excerpt, fields, numbered_lines, read_text};
+use astragal_files::{
+    DataReader, Error as FileError, excerpt, fields, is_array_file, numbered_lines, read_array, read_text,
+};
 use ndarray::Array2;
 use std::path::Path;
 
@@ -32,7 +34,8 @@ impl Pulses {
         separation: f64,
     ) -> Result<Vec<Self>> {
         let read = |path: &Path| DataReader::new(MOST_BYTES).read(path).map(|data| data.values);
-        let (values, vectors) = (read(bvals.as_ref())?, read(bvecs.as_ref())?);
+        let values = read(bvals.as_ref())?;
+        let vectors = read_with_nan(bvecs.as_ref()).map_or_else(|| read(bvecs.as_ref()), Ok)?;
         if values.nrows() > 1 && values.ncols() > 1 {
             return Err(
                 FileError::content(bvals.as_ref(), None, "b-values must be one row or one column").into()
@@ -40,6 +43,26 @@ impl Pulses {
         }
         from_tables(&Vec::from_iter(values), vectors, duration, separation).map_err(Error::Invalid)
     }
+}
+
+/// The directions in a file of bare numbers, or in an array, if some are NaN. Scanners write NaN where b is 0, and in any
+/// other table it would be a missing value.
+pub(super) fn read_with_nan(path: &Path) -> Option<Array2<f64>> {
+    let vectors = if is_array_file(path) {
+        read_array(path, MOST_BYTES as usize / 8).ok()?.into_dimensionality().ok()?
+    } else {
+        // A pipe could not be read again as a table.
+        let text = read_text(Some(path).filter(|path| path.is_file())?, MOST_BYTES).ok()?;
+        let lines = numbered_lines(&text)
+            .map(|line| line.1.trim())
+            .filter(|line| !line.is_empty() && !line.starts_with('#'));
+        let rows = lines
+            .map(|line| fields(line).map(|word| word.parse().ok()).collect())
+            .collect::<Option<Vec<Vec<f64>>>>()?;
+        let width = rows.first().map(Vec::len).filter(|&width| rows.iter().all(|row| row.len() == width))?;
+        Array2::from_shape_vec((rows.len(), width), rows.concat()).ok()?
+    };
+    vectors.iter().any(|part| part.is_nan()).then_some(vectors)
 }
 
 /// One direction may stand for all.
@@ -64,7 +87,7 @@ pub(super) fn from_tables(
         let vector = [0, 1, 2].map(|axis| vectors[[index % vectors.nrows(), axis]]);
         let pulses = match b {
             _ if !(0.0..=1e7).contains(&b) => Err(format!("b must be from 0 to 1e7 s/mm^2, not {b:?}")),
-            _ if b == 0.0 || (b <= NOMINAL_B && vector == [0.0; 3]) => {
+            _ if b == 0.0 || (b <= NOMINAL_B && vector.iter().all(|&part| part == 0.0 || part.is_nan())) => {
                 Ok(Pulses::new([0.0; 3], duration, separation))
             }
             _ => direction(vector)

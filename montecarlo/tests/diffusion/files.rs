@@ -110,6 +110,86 @@ fn a_quadrilateral_with_a_dent_is_cut_at_the_dent() {
 }
 
 #[test]
+fn a_line_of_an_obj_file_goes_on_after_a_backslash() {
+    let read = |text: &str| saved(text, |path| Mesh::read(path, 1.0)).unwrap().triangles().to_vec();
+    let continued = "# from C:\\\nv 0 0 0\nv 1 \\\r\n0 0\nv 1 1 0\nv 0 1 0\nf 1\\\n2 \\ \n  3 4";
+    assert_eq!(read(continued), read("v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4"));
+}
+
+/// The prism of height 1 over an outline, with its axes in this order.
+fn prism(outline: &[[usize; 2]], axes: [usize; 3]) -> Result<Mesh, String> {
+    let count = outline.len();
+    let corners =
+        [0, 1].into_iter().flat_map(|z| outline.iter().map(move |&[x, y]| axes.map(|axis| [x, y, z][axis])));
+    let mut text = String::from_iter(corners.map(|[x, y, z]| format!("v {x} {y} {z}\n")));
+    let sides =
+        (0..count).map(|from| vec![from, (from + 1) % count, (from + 1) % count + count, from + count]);
+    for face in sides.chain([(0..count).rev().collect(), (count..2 * count).collect()]) {
+        text += &format!("f{}\n", String::from_iter(face.iter().map(|corner| format!(" {}", corner + 1))));
+    }
+    saved(text, |path| Mesh::read(path, UM))
+}
+
+#[test]
+fn concave_faces_keep_their_area_and_leave_a_mesh_closed() {
+    // The outlines of random bar charts, with a corner at each step along their bases.
+    for seed in 0..60 {
+        let word = |index: usize| Seed::new(seed).child(index as u64).value() as usize;
+        let heights = Vec::from_iter((0..3 + word(100) % 12).map(|bar| 1 + word(bar) % 5));
+        let tops =
+            heights.iter().enumerate().rev().flat_map(|(bar, &height)| [[bar + 1, height], [bar, height]]);
+        let mut outline = Vec::from_iter((0..=heights.len()).map(|x| [x, 0]).chain(tops));
+        outline.dedup();
+        let count = outline.len();
+        outline.rotate_left(word(101) % count);
+        let axes = [[0, 1, 2], [2, 1, 0], [1, 2, 0]][word(102) % 3];
+        let mesh = prism(&outline, axes).unwrap();
+        let [x, y, z] = [0, 1, 2].map(|axis| axes.iter().position(|&other| other == axis).unwrap());
+        let base = mesh.triangles().iter().filter(|corners| corners.iter().all(|corner| corner[z] == 0.0));
+        let areas =
+            base.map(|[a, b, c]| ((b[x] - a[x]) * (c[y] - a[y]) - (b[y] - a[y]) * (c[x] - a[x])).abs() / 2.0);
+        assert!(
+            (areas.sum::<f64>() / (UM * UM) - heights.iter().sum::<usize>() as f64).abs() < 1e-9,
+            "{outline:?}"
+        );
+        let points = mesh.points_inside(&Device::cpu(), Seed::new(1), 20).unwrap();
+        assert!(
+            points.rows().into_iter().all(|point| point[y] / UM < heights[(point[x] / UM) as usize] as f64)
+        );
+    }
+    let ring = [[0, 0], [3, 0], [3, 3], [0, 3], [0, 0], [1, 1], [1, 2], [2, 2], [2, 1], [1, 1]];
+    let points = prism(&ring, [0, 1, 2]).unwrap().points_inside(&Device::cpu(), Seed::new(1), 200).unwrap();
+    assert!(
+        points
+            .rows()
+            .into_iter()
+            .all(|point| [0, 1].iter().any(|&axis| !(UM..2.0 * UM).contains(&point[axis])))
+    );
+    let knot = [[0, 0], [9, 4], [9, 0], [0, 8], [3, 9], [2, 0], [1, 9]];
+    assert!(prism(&knot, [0, 1, 2]).unwrap_err().contains("crosses itself"));
+}
+
+#[test]
+fn a_direction_may_be_nan_where_b_is_0() {
+    let b_values = |bvals: &str, bvecs: &str| {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, bvals).unwrap();
+        let pulses = saved(bvecs, |path| Pulses::read_fsl(&file, path, 0.01, 0.03))?;
+        Ok::<_, String>(Vec::from_iter(
+            Protocol::pulsed(&pulses).unwrap().b_values().iter().map(|b| (b / 1e6).round()),
+        ))
+    };
+    for bvecs in ["nan nan nan\n1 0 0\n0 1 0\n0 0 1\n", "NaN 1 0 0\r\nNaN 0 1 0\r\n-nan 0 0 1\r\n"] {
+        assert_eq!(b_values("5 1000 1000 2000", bvecs).unwrap(), [0.0, 1000.0, 1000.0, 2000.0]);
+        assert!(
+            b_values("900 1000 1000 2000", bvecs)
+                .unwrap_err()
+                .contains("measurement 1: the direction has the length NaN")
+        );
+    }
+}
+
+#[test]
 fn real_protocols_have_their_b_values() {
     let Some(folder) = data("montecarlo/gradients") else { return };
     let pulses =

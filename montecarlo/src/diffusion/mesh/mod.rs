@@ -1,6 +1,7 @@
 //! A surface of triangles.
 
 mod ply;
+mod polygon;
 mod read;
 
 use super::start::place;

@@ -1,6 +1,7 @@
 //! PLY files: a header that lists elements and their properties, and then the values as text or bytes.
 
-use super::read::{Problem, add_polygon};
+use super::polygon::add_polygon;
+use super::read::Problem;
 use crate::vector::Point;
 use astragal_files::{excerpt, numbered_lines};
 

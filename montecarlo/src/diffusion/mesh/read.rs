@@ -1,9 +1,11 @@
 //! STL and OBJ files, and what all formats share.
 
-use super::{MOST_TRIANGLES, Mesh, ply};
+use super::polygon::add_polygon;
+use super::{Mesh, ply};
 use crate::Result;
-use crate::vector::{Point, cross, dot, minus, times};
+use crate::vector::{Point, times};
 use astragal_files::{Error as FileError, excerpt, numbered_lines, read_bytes, read_text};
+use std::borrow::Cow;
 use std::path::Path;
 
 const MOST_BYTES: u64 = 1 << 31;
@@ -13,7 +15,7 @@ pub(super) type Problem = (Option<usize>, String);
 
 impl Mesh {
     /// Reads a PLY, STL or OBJ file, as text or binary; its contents tell which. `unit` is its unit of length, in metres.
-    /// Faces may be quadrilaterals, or any convex polygons.
+    /// Faces may be any polygons that do not cross themselves.
     pub fn read(path: impl AsRef<Path>, unit: f64) -> Result<Self> {
         let path = path.as_ref();
         let bytes = read_bytes(path, MOST_BYTES)?;
@@ -80,10 +82,25 @@ fn text_stl(text: &str) -> Result<Vec<[Point; 3]>, Problem> {
     if has_ended { Ok(triangles) } else { Err((None, "it ends without endsolid".into())) }
 }
 
+/// The lines of an OBJ file without their comments, each joined to the next if it ends in a backslash.
+fn statements(text: &str) -> impl Iterator<Item = (usize, Cow<'_, str>)> {
+    let mut lines = numbered_lines(text)
+        .map(|(number, line)| (number, line.split('#').next().unwrap_or(line).trim_end()));
+    std::iter::from_fn(move || {
+        let (number, first) = lines.next()?;
+        let mut statement = Cow::from(first);
+        while statement.ends_with('\\') {
+            statement.to_mut().pop();
+            statement.to_mut().extend([" ", lines.next().unwrap_or_default().1]);
+        }
+        Some((number, statement))
+    })
+}
+
 fn obj(text: &str) -> Result<Vec<[Point; 3]>, Problem> {
     let (mut triangles, mut vertices) = (Vec::new(), Vec::new());
-    for (number, line) in numbered_lines(text) {
-        let mut words = line.split_whitespace().take_while(|word| !word.starts_with('#'));
+    for (number, line) in statements(text) {
+        let mut words = line.split_whitespace();
         // Vertices count from 1, or back from the latest.
         let vertex = |word: &str| {
             let index = word.split('/').next().and_then(|index| index.parse::<i64>().ok());
@@ -109,27 +126,4 @@ fn obj(text: &str) -> Result<Vec<[Point; 3]>, Problem> {
     } else {
         Ok(triangles)
     }
-}
-
-/// Cuts a face into a fan, from its first or second corner, in which no triangle is folded over.
-pub(super) fn add_polygon(triangles: &mut Vec<[Point; 3]>, corners: &[Point]) -> Result<(), String> {
-    let count = corners.len();
-    if count < 3 || triangles.len() + count > MOST_TRIANGLES + 2 {
-        return Err(format!(
-            "a face needs 3 corners or more, and a mesh may have {MOST_TRIANGLES} triangles"
-        ));
-    }
-    let fan = |first: usize| {
-        (first + 1..first + count - 1)
-            .map(move |next| [first, next, next + 1].map(|corner| corners[corner % count]))
-    };
-    let area = |[a, b, c]: [Point; 3]| cross(minus(b, a), minus(c, a));
-    let whole =
-        fan(0).map(area).fold([0.0; 3], |sum, part| std::array::from_fn(|axis| sum[axis] + part[axis]));
-    let is_folded = |first| fan(first).any(|triangle| dot(area(triangle), whole) < -1e-4 * dot(whole, whole));
-    match (0..2).find(|&first| !is_folded(first)).or((count == 4).then_some(0)) {
-        Some(first) => triangles.extend(fan(first)),
-        None => return Err(format!("a face with {count} corners is not convex; save the mesh as triangles")),
-    }
-    Ok(())
 }
