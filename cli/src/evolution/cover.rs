@@ -6,7 +6,7 @@ use crate::failure::Failure;
 use crate::options::{Common, small_count};
 use crate::running::Task;
 use crate::solving::{Report, Solving, spare_inputs};
-use astragal_evo::cover::CoverProblem;
+use astragal_evo::cover::{CoverProblem, Layout};
 use astragal_files::write_whole;
 use astragal_gpu_runtime::Seed;
 use serde_json::json;
@@ -16,8 +16,11 @@ const COLUMNS: &str = "columns.csv";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// The numbers of rows and of columns, the costs, and for each row a count and the columns that cover it
+    /// An instance in one of the OR-Library's two layouts
     file: PathBuf,
+    /// How the file goes on after the numbers of rows and of columns [default: the one that fits]
+    #[arg(long)]
+    layout: Option<LayoutFlag>,
     /// How many of the best columns the repair draws from
     #[arg(long, default_value = "3", value_name = "N", value_parser = small_count)]
     choices: u32,
@@ -27,10 +30,22 @@ pub(crate) struct Arguments {
     common: Common,
 }
 
-pub(crate) fn run(Arguments { file, choices, search, common }: &Arguments) -> Result<(), Failure> {
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LayoutFlag {
+    /// The costs, and for each row a count and the columns that cover it, as in the scp files
+    Rows,
+    /// For each column its cost, a count and the rows that it covers, as in the rail files
+    Columns,
+}
+
+pub(crate) fn run(Arguments { file, layout, choices, search, common }: &Arguments) -> Result<(), Failure> {
     spare_inputs([file], common.out.as_deref(), &[COLUMNS, HISTORY, PLOT])?;
-    let problem =
-        search.resize(CoverProblem::read(file)?.with_choices(*choices)?, CoverProblem::with_population)?;
+    let problem = match layout {
+        None => CoverProblem::read(file),
+        Some(LayoutFlag::Rows) => CoverProblem::read_as(file, Layout::ByRow),
+        Some(LayoutFlag::Columns) => CoverProblem::read_as(file, Layout::ByColumn),
+    };
+    let problem = search.resize(problem?.with_choices(*choices)?, CoverProblem::with_population)?;
     let budget = search.budget(problem.population(), 200_000);
     let job = problem.job(Seed::new(common.seed), budget.stop())?;
     let mut solving = Solving::start(common)?;

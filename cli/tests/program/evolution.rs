@@ -138,6 +138,12 @@ fn a_cover_is_numbered_as_in_its_file() {
     assert_eq!(run("a.txt --generations 2 --json").json()["columns"], json!([2, 3]));
     fs::write(folder.path().join("a.txt"), "2 3\n5 1 1\n2 1 2\n0\n").unwrap();
     run("a.txt").assert_failed(2, "a.txt, line 4: no column covers row 2");
+
+    fs::write(folder.path().join("a.txt"), "2 3\n2 1 1\n2 1 2\n3 2 1 2\n").unwrap();
+    run("a.txt").assert_failed(2, "pass --layout rows or --layout columns");
+    for (layout, cost) in [("rows", 1.0), ("columns", 3.0)] {
+        assert_eq!(run(&format!("a.txt --layout {layout} --generations 2 --json")).json()["cost"], cost);
+    }
 }
 
 #[test]

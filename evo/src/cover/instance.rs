@@ -6,7 +6,7 @@ pub(super) const MOST_LINES: usize = 1 << 24;
 const MOST_ENTRIES: usize = 1 << 30;
 
 /// Lists of distinct numbers in ascending order, one after the other.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub(super) struct Lists {
     /// Where each list starts, and where the last ends.
     pub starts: Vec<u32>,

@@ -19,6 +19,8 @@ mod file;
 mod instance;
 mod repair;
 
+pub use file::Layout;
+
 use crate::error::require;
 use crate::{Bits, Error, Genome, Objective, Optimizer, Population, Result, SearchResult, Stop};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Seed};
@@ -62,10 +64,14 @@ impl CoverProblem {
         Self::of(Instance::new(costs, rows).map_err(Error::Invalid)?)
     }
 
-    /// Reads a file of the OR-Library, which numbers its columns from 1: the numbers of rows and of columns, the
-    /// costs, and then for each row a count and that many columns. Line breaks mean nothing.
+    /// Reads a file in either of the OR-Library's [layouts](Layout). One that means different things in the two is refused.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Self::of(file::read(path.as_ref())?)
+        Self::of(file::read(path.as_ref(), None)?)
+    }
+
+    /// Reads a file that has this layout.
+    pub fn read_as(path: impl AsRef<Path>, layout: Layout) -> Result<Self> {
+        Self::of(file::read(path.as_ref(), Some(layout))?)
     }
 
     fn of(instance: Instance) -> Result<Self> {

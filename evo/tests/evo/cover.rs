@@ -1,7 +1,7 @@
 //! Set cover, against enumeration and the proven optima of the OR-Library.
 
 use crate::{SEED, assert_refused, assert_share};
-use astragal_evo::cover::CoverProblem;
+use astragal_evo::cover::{CoverProblem, Layout};
 use astragal_evo::{Bits, Population, Stop};
 use astragal_gpu_runtime::{Device, Seed};
 use astragal_testing::{data, devices, same_on_every_device};
@@ -125,6 +125,45 @@ fn files_are_read_as_saved_and_mistakes_are_named() {
     assert_refused(read("1e12 3"), "must be from 1 to 16777216");
     assert_refused(read(""), "the file ends before the number of rows");
     assert_refused(CoverProblem::new(&[1.0], &[vec![0], vec![]]), "no column covers row 1");
+}
+
+#[test]
+fn both_layouts_give_the_instance_that_was_written() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.txt");
+    let digest = |problem: CoverProblem| {
+        let problem = problem.with_population(8).unwrap();
+        problem.solve(&Device::cpu(), SEED, Stop::generations(1)).unwrap().digest()
+    };
+    let list = |entries: &[usize]| String::from_iter(entries.iter().map(|entry| format!(" {}", entry + 1)));
+    for seed in 0..10 {
+        let (costs, rows) = instance(Seed::new(seed), 7, 12, 5);
+        let by_row = costs
+            .iter()
+            .map(|cost| format!("{cost} "))
+            .chain(rows.iter().map(|row| format!("\n{}{}", row.len(), list(row))));
+        let by_column = costs.iter().enumerate().map(|(column, cost)| {
+            let covered = Vec::from_iter((0..7).filter(|&row| rows[row].contains(&column)));
+            format!("{cost} {}{}\n", covered.len(), list(&covered))
+        });
+        let expected = digest(CoverProblem::new(&costs, &rows).unwrap());
+        for (layout, text) in
+            [(Layout::ByRow, String::from_iter(by_row)), (Layout::ByColumn, String::from_iter(by_column))]
+        {
+            std::fs::write(&path, format!("7 12\n{text}")).unwrap();
+            assert_eq!(
+                [CoverProblem::read(&path), CoverProblem::read_as(&path, layout)]
+                    .map(|it| digest(it.unwrap())),
+                [expected; 2]
+            );
+        }
+    }
+    std::fs::write(&path, "3 2\n5 1 1\n7 1 3\n").unwrap();
+    assert_refused(CoverProblem::read(&path), "no column covers row 2");
+
+    let Some(path) = data("evo/rail507.gz") else { return };
+    let rail = CoverProblem::read(path).unwrap();
+    assert_eq!((rail.rows(), rail.columns()), (507, 63_009));
 }
 
 #[test]
