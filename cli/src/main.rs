@@ -118,7 +118,11 @@ fn command() -> clap::Command {
 
 fn parse(words: impl IntoIterator<Item = OsString>) -> Result<Command, clap::Error> {
     let matches = command().try_get_matches_from(words)?;
-    Ok(Arguments::from_arg_matches(&matches)?.command)
+    let mut command = Arguments::from_arg_matches(&matches)?.command;
+    if let (Command::Photon(arguments), Some((_, flags))) = (&mut command, matches.subcommand()) {
+        arguments.has_seed = flags.value_source("seed") == Some(clap::parser::ValueSource::CommandLine);
+    }
+    Ok(command)
 }
 
 fn run(command: Command) -> Result<(), Failure> {
@@ -126,7 +130,7 @@ fn run(command: Command) -> Result<(), Failure> {
         // These have nothing to divide, and write by themselves.
         Command::Random(_) | Command::Predict(_) if running::cluster::is_follower() => Ok(()),
         Command::Devices(arguments) => devices::run(&arguments),
-        Command::Photon(arguments) => photon::run(&arguments),
+        Command::Photon(arguments) => photon::run(arguments),
         Command::Imaging(arguments) => imaging::run(&arguments),
         Command::Diffusion(arguments) => diffusion::run(&arguments),
         Command::Sensors(arguments) => sensors::run(&arguments),

@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
+#[command(mut_arg("seed", |seed| seed.help("The same seed gives the same bits on every device. An MCX file's RNGSeed replaces the default")))]
 pub(crate) struct Arguments {
     /// An MCML input file (.mci), with one run or several, or an MCX input file (.json)
     file: PathBuf,
@@ -45,12 +46,15 @@ pub(crate) struct Arguments {
     precision: PrecisionChoice,
     #[command(flatten)]
     common: Common,
+    /// Whether `--seed` was given. If not, an MCX file may set the seed.
+    #[arg(skip)]
+    pub has_seed: bool,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+pub(crate) fn run(arguments: Arguments) -> Result<(), Failure> {
     match astragal_files::ending(&arguments.file) == "json" {
         true => voxel::run(arguments),
-        false => layered::run(arguments),
+        false => layered::run(&arguments),
     }
 }
 

@@ -4,6 +4,7 @@ use super::detectors::{self, Units};
 use super::sets::{Property, Sets};
 use super::sweep::{Run, Sweep};
 use super::{Arguments, names, report::headline};
+use crate::console::note;
 use crate::failure::Failure;
 use crate::fields::write_arrays;
 use crate::plot::Section;
@@ -20,7 +21,13 @@ const MM_PER_CM: f64 = 10.0;
 const PS_PER_S: f64 = 1e12;
 const UNITS: Units = Units { per_cm: MM_PER_CM, in_ps: PS_PER_S };
 
-pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
+pub(super) fn run(mut arguments: Arguments) -> Result<(), Failure> {
+    let file = McxFile::read(&arguments.file)?;
+    file.notes.iter().for_each(|text| note(format!("{}: {text}", arguments.file.display())));
+    if let Some(seed) = file.seed.filter(|_| !arguments.has_seed) {
+        arguments.common.seed = seed;
+    }
+    let arguments = &arguments;
     let Arguments { file: path, common, precision, bin_errors, .. } = arguments;
     if arguments.time_bins.is_some() {
         return Err(Failure::Input("--time-bins is for layers; an MCX file has its gates in Forward".into()));
@@ -30,7 +37,6 @@ pub(super) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "--detector is for layers; an MCX file has its detectors in Optode".into(),
         ));
     }
-    let file = McxFile::read(path)?;
     let no_count = || Failure::Input(format!("{} has no Session.Photons; give --photons", path.display()));
     let photons = common.run.samples(arguments.photons).or(file.photons).ok_or_else(no_count)?;
     let problem =

@@ -211,6 +211,41 @@ fn an_mcx_file_gives_its_volume_its_slices_and_its_detected_photons() {
 }
 
 #[test]
+fn an_mcx_session_sets_the_seed_and_the_folder_of_the_volume() {
+    let folder = folder();
+    let write = |name: &str, text: &str| fs::write(folder.path().join(name), text).unwrap();
+    fs::create_dir(folder.path().join("elsewhere")).unwrap();
+    write("vol.json", r#"{"Shapes": [{"Grid": {"Tag": 1, "Size": [4, 4, 4]}}]}"#);
+    let layered = r#"{"Shapes": [{"Grid": {"Tag": 1, "Size": [4, 4, 4]}}, {"UpperSpace": {"Tag": 2, "Coef": [0, 0, 1, 2], "Equ": "z>2"}}]}"#;
+    write("elsewhere/vol.json", layered);
+    let run = |session: &str, flags: &str| {
+        let rest = r#""Forward": {"T1": 1e-9, "Dt": 1e-9},
+            "Domain": {"OriginType": 1, "VolumeFile": "vol.json", "Media": [[0, 0, 1, 1], [0.1, 1, 1, 1], [0.3, 1, 1, 1]]},
+            "Optode": {"Source": {"Pos": [2.5, 2.5, 0]}, "Detector": [{"Pos": [2, 2, 4], "R": 2}, {"Pos": [2, 2, 0], "R": 2}]}"#;
+        write("in.json", &format!(r#"{{"Session": {{"Photons": 100, {session}}}, {rest}}}"#));
+        Outcome::of(astragal(&format!("photon in.json --json {flags}")).current_dir(&folder))
+    };
+    for (root, depth) in [("elsewhere", 0.8), ("results", 0.4)] {
+        let outcome = run(&format!(r#""RootPath": "{root}", "DoPartialPath": 0"#), "");
+        let light = &outcome.json()["runs"][0];
+        assert!((light["absorbed"]["value"].as_f64().unwrap() + libm::expm1(-depth)).abs() < 1e-6);
+        assert!(light["detectors"][0]["photons"] == 100 && light["detectors"][1]["photons"] == 0);
+        assert_eq!(outcome.stderr.matches("are ignored").count(), 1);
+    }
+    let seeded = |session, flags| ["seed", "digest"].map(|key| run(session, flags).json()[key].take());
+    assert_eq!(seeded(r#""RNGSeed": 7"#, ""), seeded(r#""RNGSeed": 8"#, "--seed 7"));
+    assert_eq!(seeded(r#""RNGSeed": 7"#, "--seed 0"), seeded(r#""RNGSeed": -1"#, ""));
+
+    write("old.inp", "1000000 # photons\n29012392 # seed\n30.0 30.0 0.0 1\n");
+    write("guide.instr", "DEFINE INSTRUMENT guide()\nTRACE\nEND\n");
+    for (arguments, format) in
+        [("photon old.inp", "an MCX input file in the .inp"), ("neutron guide.instr", "a McStas instrument")]
+    {
+        Outcome::of(astragal(arguments).current_dir(&folder)).assert_failed(2, format);
+    }
+}
+
+#[test]
 fn the_sensors_of_the_example_locate_their_flash() {
     let folder = folder();
     let example = include_str!("../../../examples/sensors/lake.toml");

@@ -2,7 +2,7 @@
 
 use super::{Node, Parsed};
 use crate::Result;
-use astragal_files::{DataReader, Error as FileError, Lines, fields, read_text};
+use astragal_files::{DataReader, Error as FileError, Lines, fields, name_unread_format, read_text};
 use ndarray::{Array2, Axis};
 use serde_json::Value;
 use std::cell::RefCell;
@@ -21,7 +21,7 @@ pub(crate) fn read_scene<T>(
         Folder { path: path.parent().unwrap_or(path), notes: RefCell::default(), files: RefCell::default() };
     let scene = parse_toml(&read_text(path, MOST_SCENE_BYTES)?)
         .and_then(|root| Node::new(&root, String::new()).table(|root| read(root, &folder)));
-    Ok(scene.map_err(|problem| FileError::content(path, None, problem))?)
+    Ok(scene.map_err(|problem| name_unread_format(path, FileError::content(path, None, problem)))?)
 }
 
 /// A TOML file as the same kind of tree as a JSON one.

@@ -50,7 +50,7 @@ impl<'j> Node<'j> {
     /// Reads a table, and refuses those of its members that `read` has not asked for.
     pub(crate) fn table<T>(&self, read: impl FnOnce(&Self) -> Parsed<T>) -> Parsed<T> {
         let value = if self.value.is_object() { read(self)? } else { self.wrong("a table of settings")? };
-        self.finish(&[]).map(|()| value)
+        self.finish().map(|()| value)
     }
 
     /// Refuses the members that would change the physics, unless they are switched off.
@@ -67,25 +67,20 @@ impl<'j> Node<'j> {
         }
     }
 
-    /// Refuses the members that nothing has asked for, but for those that cannot change the physics.
-    pub(crate) fn finish(&self, harmless: &[&str]) -> Parsed<()> {
+    /// The paths of the members that nothing has asked for, other than remarks.
+    pub(crate) fn unasked(&self) -> Vec<String> {
         let asked = self.asked.borrow();
-        let is_known = |key: &str| {
-            asked.contains(&key.to_lowercase()) || harmless.iter().any(|name| name.eq_ignore_ascii_case(key))
-        };
-        let is_remark = |key: &str| {
-            key.starts_with('_') || ["help", "name", "comment"].contains(&key.to_lowercase().as_str())
-        };
-        match self
-            .value
-            .as_object()
-            .into_iter()
-            .flat_map(|members| members.keys())
-            .find(|key| !is_known(key) && !is_remark(key))
-        {
-            Some(key) => Err(format!("{} is not a setting that is supported", self.path_of(key))),
-            None => Ok(()),
-        }
+        let is_remark = |key: &str| key.starts_with('_') || ["help", "name", "comment"].contains(&key);
+        let is_known = |key: String| asked.contains(&key) || is_remark(&key);
+        let keys = self.value.as_object().into_iter().flat_map(|members| members.keys());
+        keys.filter(|key| !is_known(key.to_lowercase())).map(|key| self.path_of(key)).collect()
+    }
+
+    /// Refuses the members that nothing has asked for.
+    pub(crate) fn finish(&self) -> Parsed<()> {
+        self.unasked()
+            .first()
+            .map_or(Ok(()), |path| Err(format!("{path} is not a setting that is supported")))
     }
 
     pub(crate) fn unsupported<T>(&self) -> Parsed<T> {

@@ -59,7 +59,7 @@ pub enum Beam {
 #[derive(Debug, Clone)]
 pub struct Source {
     pub(super) position: [f64; 3],
-    direction: [f64; 3],
+    pub(super) direction: [f64; 3],
     pub(super) beam: Beam,
     pixels: Option<Choice>,
 }

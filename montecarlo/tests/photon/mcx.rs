@@ -1,7 +1,7 @@
 //! MCX's input files.
 
 use astragal_gpu_runtime::{Device, Digest, Seed};
-use astragal_montecarlo::photon::McxFile;
+use astragal_montecarlo::photon::{McxFile, VoxelResult};
 use astragal_testing::{assert_agrees, data, on_every_device};
 use ndarray::Array3;
 use std::fs;
@@ -32,6 +32,7 @@ fn read(changes: &[(&str, &str)], shapes: &str) -> Result<McxFile, String> {
 }
 
 const BOX: &str = r#"{"Box": {"Tag": 2, "O": [3, 2, 1], "Size": [9, 2, 3]}}"#;
+const PLAIN: &str = r#"{"Name": "plain"}"#;
 
 fn digest(changes: &[(&str, &str)], shapes: &str) -> Digest {
     read(changes, shapes).unwrap().problem.solve(&Device::cpu(), Seed::new(1), 300).unwrap().digest()
@@ -48,7 +49,7 @@ fn every_way_to_give_one_volume_gives_one_result() {
     assert_eq!(digest(&from_zero, r#"{"Subgrid": {"Tag": 2, "O": [3, 2, 1], "Size": [9, 1, 2]}}"#), expected);
     let slabs = r#"{"YSlabs": {"Tag": 2, "Bound": [2, 3]}}, {"XLayers": [[1, 2, 1]]}, {"UpperSpace": {"Tag": 1, "Coef": [0, 0, 1, 3]}}"#;
     assert_eq!(digest(&[], slabs), expected);
-    assert_ne!(digest(&[], r#"{"Name": "plain"}"#), expected);
+    assert_ne!(digest(&[], PLAIN), expected);
 }
 
 #[test]
@@ -56,7 +57,7 @@ fn the_output_has_the_units_and_the_order_of_mcx() {
     let output = |session: &str| {
         let clear =
             [("\"DoMismatch\": 0", session), ("\"mus\": 2", "\"mus\": 0"), ("\"n\": 1.4", "\"n\": 1")];
-        let file = read(&clear, r#"{"Name": "plain"}"#).unwrap();
+        let file = read(&clear, PLAIN).unwrap();
         file.output(&file.problem.solve(&Device::cpu(), Seed::new(1), file.photons.unwrap()).unwrap())
     };
     let (flux, absorbed) = (output("\"OutputType\": \"x\""), -libm::expm1(-0.05));
@@ -76,7 +77,7 @@ fn the_output_has_the_units_and_the_order_of_mcx() {
         ("\"mus\": 2", "\"mus\": 0"),
         ("[3, 3, 1]", "[3, 3, 0]"),
     ];
-    let file = read(&outside, r#"{"Name": "plain"}"#).unwrap();
+    let file = read(&outside, PLAIN).unwrap();
     let light = file.problem.solve(&Device::cpu(), Seed::new(1), 1000).unwrap();
     assert!(
         light.specular.value > 0.01
@@ -96,7 +97,13 @@ fn the_output_has_the_units_and_the_order_of_mcx() {
 fn what_is_wrong_or_not_supported_is_named() {
     for (old, new, message) in [
         ("\"DoMismatch\": 0", "\"BCFlags\": \"ccaaaa\"", "Session.BCFlags is not supported"),
-        ("\"DoMismatch\"", "\"DoMismach\"", "Session.DoMismach is not a setting"),
+        ("\"DoMismatch\": 0", "\"DoSaveRef\": 2", "Session.DoSaveRef is not supported"),
+        ("\"DoMismatch\": 0", "\"RNGSeed\": \"replay.mch\"", "Session.RNGSeed must be a number"),
+        ("\"Help\"", "\"Session.BCFlags\": \"ccaaaa\", \"Help\"", "Session.BCFlags is not supported"),
+        ("\"R\": 2", "\"R\": -2", "Optode.Detector.R must be positive, not \"-2\""),
+        ("\"mua\": 0.1", "\"mua\": -0.3", "per mm, not \"-0.3\""),
+        ("0.5, \"Vol", "-0.5, \"Vol", "mm, not \"-0.5\""),
+        ("\"Dir\"", "\"Type\": \"disk\", \"Param1\": [-3], \"Dir\"", "voxels, not \"-3\""),
         ("\"DoMismatch\": 0", "\"OutputType\": \"jacobian\"", "Session.OutputType is not supported"),
         ("\"Dim\"", "\"MieScatter\": [[0, 1, 1, 1, 1]], \"Dim\"", "Domain.MieScatter is not supported"),
         (
@@ -112,9 +119,9 @@ fn what_is_wrong_or_not_supported_is_named() {
         ("[0, 0, 1]}", "[0, 0, 1, \"_NaN_\"]}", "focal length"),
         ("[6, 5, 4]", "[6, 1, 4]", "2-D simulation"),
         ("[6, 5, 4]", "[6000, 5000, 4000]", "the limit is 130000000"),
-        ("1e-10", "1e-20", "the length of a gate"),
+        ("1e-10", "1e-20", "the length of a gate must be from 1e-18 to 1000 s, not 1e-20"),
         (", [0.3, 1, 0, 1.3]", "", "a voxel has the label 2"),
-        ("\"g\": 0.5", "\"g\": 5", "medium 1: the anisotropy must be from -1 to 1, not 5.0"),
+        ("\"g\": 0.5", "\"g\": 5", "Domain.Media[1].g must be from -1.0 to 1.0, not \"5\""),
         ("\"mus\": 2", "\"mus\": \"2\"", "Domain.Media[1].mus must be a number"),
         ("shapes.json", "shorts.bin", "call for 120 bytes, and it has more"),
         ("\"T0\": 0,", "\"T0\": 0", "line 3"),
@@ -122,9 +129,82 @@ fn what_is_wrong_or_not_supported_is_named() {
         let error = read(&[(old, new)], BOX).unwrap_err();
         assert!(error.contains(message) && error.contains("in.json"), "{error}");
     }
-    assert!(
-        read(&[], &BOX.replace("Tag", "Tga")).unwrap_err().contains("Shapes[1].Box.Tga is not a setting")
+}
+
+#[test]
+fn keys_that_mcx_passes_over_are_listed_in_one_note() {
+    assert!(read(&[], BOX).unwrap().notes.is_empty());
+    let changes = [
+        ("\"Photons\"", "\"DoAutoThread\": 1, \"Photons\""),
+        ("\"n\": 1.4", "\"n\": 1.4, \"tissue\": \"fat\""),
+    ];
+    let commented = BOX.replace("]}}", "], \"Equ\": \"z<4\"}, \"why\": 1}");
+    assert_eq!(digest(&changes, &commented), digest(&[], BOX));
+    assert_eq!(
+        read(&changes, &commented).unwrap().notes,
+        [
+            "these settings are ignored: Shapes[1].Box.Equ, Shapes[1].why, Domain.Media[1].tissue, Session.DoAutoThread"
+        ]
     );
+    let dotted = ("\"Help\"", "\"Session.Photons\": 5, \"Session.ID\": \"dotted\", \"Help\"");
+    let file = read(&[dotted], BOX).unwrap();
+    assert_eq!((file.photons, file.name.as_str()), (Some(1000), "dotted"));
+}
+
+/// The file with these settings in its session, and with a medium that does not scatter.
+fn unscattered(session: &str, changes: &[(&str, &str)], shapes: &str) -> (McxFile, VoxelResult) {
+    let file =
+        read(&[&[("\"DoMismatch\": 0", session), ("\"mus\": 2", "\"mus\": 0")], changes].concat(), shapes)
+            .unwrap();
+    let light = file.problem.solve(&Device::cpu(), Seed::new(1), 10_000).unwrap();
+    (file, light)
+}
+
+#[test]
+fn the_weight_of_the_source_scales_what_is_not_normalised() {
+    let pattern = r#""Type": "pattern", "Param1": [1, 0, 0, 2], "Param2": [0, 1, 0, 2],
+        "Pattern": {"Nx": 2, "Ny": 2, "Data": [0, 2, 3, 4]}, "Dir""#;
+    for (change, weight) in [
+        (("\"Dir\"", "\"Weight\": 5, \"Dir\""), 5.0),
+        (("\"Dir\"", "\"Weight\": 0, \"Dir\""), 1.0),
+        (("[3, 3, 1]", "[3, 3, 1, 0.25]"), 0.25),
+        (("\"Dir\"", pattern), 3.0),
+    ] {
+        for (normalized, scale) in [(false, 10_000.0 * weight), (true, 1.0)] {
+            let session = format!(r#""DoMismatch": 0, "OutputType": "e", "DoNormalize": {normalized}"#);
+            let (file, light) = unscattered(&session, &[change], PLAIN);
+            assert!((file.output(&light).value.sum() / scale + libm::expm1(-0.2)).abs() < 1e-5, "{change:?}");
+        }
+    }
+}
+
+#[test]
+fn a_source_on_a_far_face_is_outside() {
+    let ([outer, inner], n) = ([0.5, (1.0 - 0.75 / 1.96f64).sqrt()], 1.4);
+    let amplitudes = [(outer - n * inner) / (outer + n * inner), (inner - n * outer) / (inner + n * outer)];
+    let fresnel = amplitudes.iter().map(|amplitude| amplitude * amplitude / 2.0).sum();
+    for (position, direction, expected) in [
+        ("[3, 3, 5]", "[0.8660254, 0, -0.5]", fresnel),
+        ("[7, 3, 3]", "[-0.5, 0.8660254, 0]", fresnel),
+        ("[3, 3, 1]", "[0.8660254, 0, 0.5]", 0.0),
+    ] {
+        let light =
+            unscattered("\"DoSpecular\": 1", &[("[3, 3, 1]", position), ("[0, 0, 1]", direction)], PLAIN).1;
+        assert_agrees(position, light.specular, expected, 0.0);
+    }
+}
+
+#[test]
+fn saved_reflectance_is_negative_in_the_voxels_that_light_escapes_into() {
+    let void = r#"{"ZLayers": [4, 4, 0]}"#;
+    for (output, scale) in [("e", 1.0), ("f", 4.0), ("x", 4e10)] {
+        let session = format!(r#""DoMismatch": 0, "OutputType": "{output}""#);
+        let (plain, expected) = unscattered(&session, &[], void);
+        let (file, light) = unscattered(&(session + ", \"DoSaveRef\": true"), &[], void);
+        let mut output = file.output(&light).value;
+        assert!((std::mem::take(&mut output[[2, 2, 3, 0]]) / scale + libm::exp(-0.15)).abs() < 1e-5);
+        assert!(output == plain.output(&expected).value && light.fluence().value == expected.fluence().value);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use super::problem::MOST_LAYERS;
 use super::validate_index;
 use super::{Axis, Grid, Layer, LayeredProblem};
 use crate::Result;
-use astragal_files::{Error, excerpt, fields, numbered_lines, parse_count, read_text};
+use astragal_files::{Error, excerpt, fields, name_unread_format, numbered_lines, parse_count, read_text};
 use std::path::Path;
 
 const MOST_BYTES: u64 = 64 << 20;
@@ -43,8 +43,10 @@ impl MciFile {
         // A comment runs from # to the end of its line. DOS editors end a file with Ctrl-Z.
         let data = numbered_lines(&text)
             .map(|(number, line)| (number, line.split(['#', '\x1a']).next().unwrap_or(line).trim()));
-        let lines = &mut data.filter(|(_, line)| fields(line).next().is_some());
-        Ok(Reader { path, lines, line: None }.file()?)
+        let lines = &mut data.filter(|(_, line)| fields(line).next().is_some()).peekable();
+        let has_version = lines.peek().is_some_and(|(_, line)| fields(line).next() == Some("1.0"));
+        let file = Reader { path, lines, line: None }.file();
+        Ok(file.map_err(|error| if has_version { error } else { name_unread_format(path, error) })?)
     }
 }
 

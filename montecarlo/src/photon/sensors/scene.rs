@@ -53,7 +53,7 @@ fn scene(root: &Node<'_>, folder: &Folder<'_>) -> Parsed<SensorScene> {
     let ((centres, _), (starts, source_grid)) = (positions(folder, &sensors)?, positions(folder, &sources)?);
     let observation = root.optional("observed", |observed| observation(folder, observed, centres.nrows()))?;
     let photons = root.optional("photons", |count| count.whole(1 << 62))?;
-    [&medium, &time, &sensors, &sources].into_iter().try_for_each(|node| node.finish(&[]))?;
+    [&medium, &time, &sensors, &sources].into_iter().try_for_each(|node| node.finish())?;
     let problem =
         SensorProblem::new(material, &centres, &radii, &starts, bins).map_err(|error| error.to_string())?;
     Ok(SensorScene {
@@ -72,7 +72,7 @@ fn observation(folder: &Folder<'_>, node: &Node<'_>, sensors: usize) -> Parsed<O
         brightness: node.optional("brightness", Node::number)?,
         background: node.or("background", 0.0, Node::number)?,
     };
-    node.finish(&[]).and(observation.validate(sensors)).map(|()| observation)
+    node.finish().and(observation.validate(sensors)).map(|()| observation)
 }
 
 /// In cm, with the counts of a grid.
@@ -114,5 +114,5 @@ fn positions(folder: &Folder<'_>, node: &Node<'_>) -> Parsed<(Array2<f64>, Optio
         (total as usize, counts.len()),
         ndarray::indices(&counts[..]).into_iter().flat_map(point).collect(),
     );
-    grid.finish(&[]).map(|()| (points.expect("each point has all coordinates"), Some(counts)))
+    grid.finish().map(|()| (points.expect("each point has all coordinates"), Some(counts)))
 }

@@ -53,7 +53,7 @@ pub(super) fn enter<F: Float>(
     let ray = k.var(([Vec3::<F>::ZERO; 2], Val::<F>::ZERO, [Val::new(false); 3]));
     let is_void = || volume.labels.get([place.get()]).eq(0);
     k.repeat(|| {
-        let (origin, direction) = problem.source.emit::<F>(settings, problem.voxel_size, rng);
+        let (origin, direction) = problem.placed_source().emit::<F>(settings, problem.voxel_size, rng);
         let (near, far, across) = through_box(origin, direction, volume.shape.map(Val::cast));
         k.when(near.le(far), || {
             let point = parts(direction.mul_add(near, origin));

@@ -2,7 +2,7 @@
 
 use super::{VoxelResult, transport};
 use crate::photon::medium::{MAGNITUDES, STEP_LIMIT, in_units, photon_range, require};
-use crate::photon::{Detector, Gates, Medium, Source, detector, sweep};
+use crate::photon::{Beam, Detector, Gates, Medium, Source, detector, sweep};
 use crate::precision::{f32_if, resolves};
 use crate::vector::norm;
 use crate::{Error, Result};
@@ -52,6 +52,8 @@ pub struct VoxelProblem {
     pub(super) specular: bool,
     pub(super) roulette: f64,
     pub(super) fluence: bool,
+    /// Whether the bin of a voxel of label 0 gets the weight that escapes into it.
+    pub(super) exits: bool,
     pub(super) bin_errors: bool,
     precision: Option<Precision>,
 }
@@ -100,6 +102,7 @@ impl VoxelProblem {
             specular: true,
             roulette: 0.0,
             fluence: true,
+            exits: false,
             bin_errors: false,
             precision: None,
         })
@@ -135,6 +138,11 @@ impl VoxelProblem {
     #[must_use]
     pub fn with_fluence(self, fluence: bool) -> Self {
         Self { fluence, ..self }
+    }
+
+    /// Whether the light that escapes into each voxel of label 0 is tallied, for MCX's `DoSaveRef`.
+    pub(super) fn with_exits(self, exits: bool) -> Self {
+        Self { exits, ..self }
     }
 
     /// Gives each voxel's fluence a standard error, for 32 times the memory.
@@ -199,7 +207,7 @@ impl VoxelProblem {
         photons: u64,
     ) -> Result<impl Job<Output = VoxelResult, Error = Error> + use<>> {
         let (job, problem) = (self.kernel_job(None, seed, photons)?, self.clone());
-        Ok(job.into_solver(REVISION, self.fingerprint(), move |tallies| {
+        Ok(job.into_solver(self.revision(), self.fingerprint(), move |tallies| {
             VoxelResult::new(problem.clone(), tallies)
         }))
     }
@@ -231,7 +239,7 @@ impl VoxelProblem {
         let mut hasher = Hasher::new();
         hasher.digest(whole.fingerprint());
         problems.iter().flat_map(|problem| &problem.media).for_each(|medium| medium.hash(&mut hasher));
-        Ok(sweep::job(job, REVISION, hasher.finish(), problems, VoxelResult::new))
+        Ok(sweep::job(job, self.revision(), hasher.finish(), problems, VoxelResult::new))
     }
 
     fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {
@@ -241,6 +249,20 @@ impl VoxelProblem {
         };
         let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
         Ok(if self.bin_errors && self.fluence { job.errors("fluence") } else { job })
+    }
+
+    /// The source as the kernel gets it. A face belongs to the voxel with the higher index, so a source on a far face of
+    /// the volume is outside. Where that matters to its rays, it is moved out by as much as `f32` resolves.
+    pub(super) fn placed_source(&self) -> Source {
+        let (mut source, spreads) =
+            (self.source.clone(), matches!(self.source.beam, Beam::Isotropic | Beam::Cone { .. }));
+        for axis in 0..3 {
+            let is_on_face = in_units(source.position[axis], self.voxel_size) == self.shape[axis] as f64;
+            if is_on_face && (spreads || source.direction[axis] < 0.0) {
+                source.position[axis] *= 1.0 + f64::from(f32::EPSILON);
+            }
+        }
+        source
     }
 
     pub(super) fn label(&self, voxel: [usize; 3]) -> usize {
@@ -256,6 +278,11 @@ impl VoxelProblem {
         place(self.shape, voxel).saturating_sub(LEAD)
     }
 
+    /// A source that is moved off a far face has a revision of its own, which leaves other stored runs their digests.
+    fn revision(&self) -> u64 {
+        REVISION + u64::from(self.placed_source().position != self.source.position)
+    }
+
     fn fingerprint(&self) -> Digest {
         let mut hasher = Hasher::new();
         hasher.bytes(self.labels.as_slice().expect("it is on the CPU"));
@@ -266,6 +293,9 @@ impl VoxelProblem {
         self.media.iter().for_each(|medium| medium.hash(&mut hasher));
         self.detectors.iter().for_each(|detector| detector.hash(&mut hasher));
         self.source.hash(&mut hasher);
+        if self.exits {
+            hasher.bytes(b"exits");
+        }
         hasher.finish()
     }
 }

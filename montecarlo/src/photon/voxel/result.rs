@@ -77,12 +77,13 @@ impl VoxelResult {
     /// A path through a voxel counts in the gate in which it ends.
     pub fn fluence(&self) -> Field<Ix4> {
         let size = self.problem.voxel_size;
-        self.field(|_| 1.0 / (size * size))
+        self.field(|label| if label == 0 { 0.0 } else { 1.0 / (size * size) })
     }
 
     /// The fraction of the energy that is absorbed in each voxel and gate.
     pub fn absorption(&self) -> Field<Ix4> {
-        self.field(|label| self.problem.media[label].absorption * self.problem.voxel_size)
+        let VoxelProblem { media, voxel_size, .. } = &self.problem;
+        self.field(|label| if label == 0 { 0.0 } else { media[label].absorption * voxel_size })
     }
 
     /// The mean weighted path in each bin, in voxels, times a factor for its label.

@@ -259,6 +259,12 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         self.fluence
             .into_iter()
             .for_each(|fluence| k.when(self.fate.get().eq(EXPIRED), || self.deposit(fluence)));
+        if let Some(fluence) = self.fluence.filter(|_| self.problem.exits) {
+            k.when(self.fate.get().eq(ESCAPED), || {
+                self.held.set(weight);
+                self.deposit(fluence);
+            });
+        }
         self.absorbed.add(self.weight.take_absorbed());
         for (name, fate) in [("escaped", ESCAPED), ("expired", EXPIRED), ("specular", SPECULAR)] {
             k.total::<F>(name).add(self.fate.get().eq(fate).select(weight, 0.0));

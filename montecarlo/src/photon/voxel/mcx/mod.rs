@@ -2,6 +2,7 @@
 
 mod json;
 mod optode;
+mod reading;
 mod volume;
 
 use super::{VoxelProblem, VoxelResult};
@@ -12,31 +13,12 @@ use crate::{Field, Result};
 use astragal_files::{Error as FileError, read_text, write_whole};
 use ndarray::Ix4;
 use optode::Frame;
+use reading::{Reading, within};
 use std::path::Path;
 
 const MOST_BYTES: u64 = 1 << 28;
 const MM_PER_CM: f64 = 10.0;
 const PS_PER_S: f64 = 1e12;
-
-/// Settings of a session that choose how MCX runs, or what else it saves.
-const HARMLESS: [&str; 16] = [
-    "RNGSeed",
-    "DoSaveVolume",
-    "DoSaveRef",
-    "DoSaveExit",
-    "DoSaveSeed",
-    "DoAutoThread",
-    "DoDCS",
-    "DebugFlag",
-    "Debug",
-    "SaveDataMask",
-    "OutputFormat",
-    "MaxDetPhoton",
-    "MaxJumpDebug",
-    "ThreadNum",
-    "ThreadBlock",
-    "RootPath",
-];
 
 /// What an MCX input file asks for.
 #[derive(Debug, Clone)]
@@ -46,12 +28,18 @@ pub struct McxFile {
     pub name: String,
     /// If the file says.
     pub photons: Option<u64>,
+    /// The session's `RNGSeed`, unless that is missing or negative, which asks MCX for a seed from the clock.
+    pub seed: Option<u64>,
     /// With MCX's defaults.
     pub problem: VoxelProblem,
     /// What the output holds.
     pub quantity: Quantity,
     /// If not, the output is the sum over all photons: of their weighted paths in voxels, or of the energy.
     pub normalized: bool,
+    /// The mean weight with which MCX launches a photon. It scales an output that is not normalised.
+    pub weight: f64,
+    /// For the user: the settings that were ignored.
+    pub notes: Vec<String>,
 }
 
 /// MCX's output types.
@@ -67,13 +55,16 @@ pub enum Quantity {
 }
 
 impl McxFile {
-    /// Reads an MCX input file in JSON, and the files that it names, which are looked for beside it.
+    /// Reads an MCX input file in JSON, and the files that it names, which are looked for beside it. The volume is
+    /// first looked for under the session's `RootPath`.
     ///
-    /// A setting that would change the physics and is not supported is an error that names it.
+    /// A setting that would change the physics and is not supported is an error that names it. Other settings, and keys
+    /// that MCX does not know, are listed in the [notes](Self::notes).
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = read_text(path, MOST_BYTES)?;
         let file = json::parse(&text)
+            .map(json::nest_dotted_keys)
             .and_then(|root| parse(&Node::new(&root, String::new()), path.parent().unwrap_or(path)));
         Ok(file.map_err(|problem| FileError::content(path, None, problem))?)
     }
@@ -91,31 +82,38 @@ fn parse(root: &Node<'_>, folder: &Path) -> Parsed<McxFile> {
         return flags.unsupported();
     }
 
-    let frame = frame(&domain)?;
-    let labels = volume::read(root, &domain, folder, frame.origin)?;
+    let (reading, frame) = (Reading::new(folder, session.or("RootPath", "", Node::text)?), frame(&domain)?);
+    let labels = volume::read(root, &domain, &reading, frame.origin)?;
     if labels.shape().contains(&1) {
         return Err(format!(
             "a volume of {:?} voxels is a 2-D simulation in MCX, which is not supported",
             labels.shape()
         ));
     }
-    let media = domain.need("Media")?.entries().iter().map(medium).collect::<Parsed<Vec<_>>>()?;
-    let (source, gates) =
-        (optode::source(&optode.need("Source")?, frame, folder)?, gates(&root.need("Forward")?)?);
+    let media =
+        domain.need("Media")?.entries().iter().map(|it| medium(it, &reading)).collect::<Parsed<Vec<_>>>()?;
+    let (source, weight) = optode::source(&optode.need("Source")?, frame, &reading)?;
+    let gates = gates(&root.need("Forward")?, &reading)?;
     let detectors = optode.or("Detector", Vec::new(), |list| {
-        list.entries().iter().map(|it| optode::detector(it, frame)).collect()
+        list.entries().iter().map(|it| optode::detector(it, frame, &reading)).collect()
     })?;
-    let detectors = if session.or("DoPartialPath", true, Node::flag)? { &detectors[..] } else { &[] };
-    let roulette = session.or("MinEnergy", 0.0, Node::number)?;
+    let roulette = session.or("MinEnergy", 0.0, |node| within(node, 0.0..=0.1, ""))?;
+    // Above 1, MCX saves partial paths for each voxel of the surface.
+    let saves_exits =
+        |node: &Node<'_>| if node.value.as_f64() > Some(1.0) { node.unsupported() } else { node.flag() };
     let problem = VoxelProblem::new(&labels, frame.voxel_size, &media, source, gates)
-        .and_then(|problem| problem.with_detectors(detectors)?.with_roulette(roulette))
+        .and_then(|problem| problem.with_detectors(&detectors)?.with_roulette(roulette))
         .map_err(|error| error.to_string())?;
 
-    let file = McxFile {
+    let mut file = McxFile {
         name: session.or("ID", "", Node::text)?.into(),
         photons: session
             .or("Photons", None, |count| count.whole(1 << 62).map(|count| (count > 0).then_some(count)))?,
+        seed: session.or("RNGSeed", None, |seed| {
+            if seed.number()? < 0.0 { Ok(None) } else { seed.whole(1 << 53).map(Some) }
+        })?,
         problem: problem
+            .with_exits(session.or("DoSaveRef", false, saves_exits)?)
             .with_fresnel(session.or("DoMismatch", true, Node::flag)?)
             .with_specular(session.or("DoSpecular", false, Node::flag)?),
         quantity: session.or("OutputType", Quantity::FluenceRate, |node| {
@@ -127,52 +125,54 @@ fn parse(root: &Node<'_>, folder: &Path) -> Parsed<McxFile> {
             }
         })?,
         normalized: session.or("DoNormalize", true, Node::flag)?,
+        weight,
+        notes: Vec::new(),
     };
-    session.finish(&HARMLESS)?;
-    domain.finish(&["CacheBoxP0", "CacheBoxP1"])?;
-    [root, &optode].into_iter().try_for_each(|node| node.finish(&[])).map(|()| file)
+    [&session, &domain, &optode, root].into_iter().for_each(|node| reading.finish(node));
+    file.notes.extend(reading.note());
+    Ok(file)
 }
 
 fn frame(domain: &Node<'_>) -> Parsed<Frame> {
+    let size = |node: &Node<'_>| within(node, 1e-10..=1e12, "mm");
     let step = domain.or("Step", 1.0, |node| match node.numbers(3)? {
-        [x, y, z] if x == y && y == z => Ok(x),
+        [x, y, z] if x == y && y == z => size(&node.entries()[0]),
         _ => node.unsupported(),
     })?;
-    let unit = domain.or("LengthUnit", 1.0, Node::number)?;
+    let unit = domain.or("LengthUnit", 1.0, size)?;
     let origin = if domain.or("OriginType", false, Node::flag)? { 0.0 } else { 1.0 };
     Ok(Frame { origin, voxel_size: if unit == 1.0 { step } else { unit } / MM_PER_CM })
 }
 
-fn medium(node: &Node<'_>) -> Parsed<Medium> {
-    let [absorption, scattering, anisotropy, refractive_index] = match node.value.is_array() {
-        true => node.numbers(4)?,
-        false => [
-            node.need("mua")?.number()?,
-            node.need("mus")?.number()?,
-            node.need("g")?.number()?,
-            node.need("n")?.number()?,
-        ],
+fn medium(node: &Node<'_>, reading: &Reading<'_>) -> Parsed<Medium> {
+    let parts = match node.value.is_array() {
+        true => node.numbers::<4>(4).map(|_| node.entries())?,
+        false => ["mua", "mus", "g", "n"].into_iter().map(|name| node.need(name)).collect::<Parsed<_>>()?,
     };
+    reading.finish(node);
     // Files write a tiny coefficient for 0, to keep MCX from dividing by it.
-    let per_cm = |value: f64| if (0.0..1e-13).contains(&value) { 0.0 } else { value * MM_PER_CM };
+    let per_cm = |node| {
+        within(node, 0.0..=1e11, "per mm").map(|value| if value < 1e-13 { 0.0 } else { value * MM_PER_CM })
+    };
     Ok(Medium {
-        refractive_index,
-        absorption: per_cm(absorption),
-        scattering: per_cm(scattering),
-        anisotropy,
+        absorption: per_cm(&parts[0])?,
+        scattering: per_cm(&parts[1])?,
+        anisotropy: within(&parts[2], -1.0..=1.0, "")?,
+        refractive_index: within(&parts[3], 0.01..=100.0, "")?,
     })
 }
 
-fn gates(forward: &Node<'_>) -> Parsed<Gates> {
-    let (start, end, step) =
-        (forward.or("T0", 0.0, Node::number)?, forward.need("T1")?.number()?, forward.need("Dt")?.number()?);
-    if !(start >= 0.0 && end > start && step > 0.0) {
-        return Err(format!(
-            "Forward needs 0 <= T0 < T1 and Dt > 0, and has T0 = {start:?}, T1 = {end:?} and Dt = {step:?}"
-        ));
+fn gates(forward: &Node<'_>, reading: &Reading<'_>) -> Parsed<Gates> {
+    let start = forward.or("T0", 0.0, |node| within(node, 0.0..=1e3, "s"))?;
+    let (end, step) = (forward.need("T1")?.number()?, forward.need("Dt")?.positive()?);
+    if end <= start {
+        return Err(format!("Forward needs T0 < T1, and has T0 = {start:?} and T1 = {end:?}"));
     }
     let step = step.min(end - start);
-    forward.finish(&["N0"])?;
+    if !(1e-18..=1e3).contains(&step) {
+        return Err(format!("Forward: the length of a gate must be from 1e-18 to 1000 s, not {step:?}"));
+    }
+    reading.finish(forward);
     Ok(Gates {
         start: start * PS_PER_S,
         step: step * PS_PER_S,
@@ -182,6 +182,8 @@ fn gates(forward: &Node<'_>) -> Parsed<Gates> {
 
 impl McxFile {
     /// The result as MCX would give it, by x, y, z and gate. It is normalised to the light that enters.
+    ///
+    /// With `DoSaveRef`, a voxel of label 0 holds the light that has escaped into it, with a negative sign.
     pub fn output(&self, light: &VoxelResult) -> Field<Ix4> {
         let problem = light.problem();
         let (area, seconds) = (
@@ -192,13 +194,17 @@ impl McxFile {
         let scale = if self.normalized {
             if entering > 0.0 { 1.0 / entering } else { 0.0 }
         } else {
-            light.photons as f64
+            light.photons as f64 * self.weight
+        };
+        let scale = match self.quantity {
+            Quantity::Fluence if self.normalized => scale / area,
+            Quantity::FluenceRate if self.normalized => scale / (area * seconds),
+            _ => scale,
         };
         light.field(|label| match self.quantity {
+            _ if label == 0 && problem.exits => -scale,
             Quantity::Energy => scale * problem.media[label].absorption * problem.voxel_size,
-            _ if !self.normalized => scale,
-            Quantity::Fluence => scale / area,
-            Quantity::FluenceRate => scale / (area * seconds),
+            _ => scale,
         })
     }
 

@@ -1,10 +1,12 @@
 //! The source and the detectors.
 
+use super::reading::{Reading, within};
 use crate::input::{Node, Parsed};
 use crate::photon::{Beam, Detector, Source};
-use astragal_files::{read_array, read_bytes};
+use astragal_files::{is_array_file, read_array, read_bytes};
 use ndarray::{Array2, ShapeBuilder};
-use std::path::Path;
+use std::f64::consts::PI;
+use std::ops::RangeInclusive;
 
 const MOST_PIXELS: u64 = 1 << 24;
 
@@ -17,13 +19,28 @@ pub(super) struct Frame {
 
 impl Frame {
     fn position(self, node: &Node<'_>) -> Parsed<[f64; 3]> {
-        // A fourth number is a weight, which the normalisation takes out again.
         let [x, y, z, _] = node.numbers(3)?;
+        self.check(node, 3, -1.0)?;
         Ok([x, y, z].map(|coordinate| (coordinate - self.origin) * self.voxel_size))
+    }
+
+    /// The lengths in voxels that a problem can take: from 0 for the `sign` 0, and of either sign for -1.
+    fn lengths(self, sign: f64) -> RangeInclusive<f64> {
+        let most = libm::exp10(libm::log10(1e11 / self.voxel_size).floor());
+        sign * most..=most
+    }
+
+    /// Checks that the first `count` entries of a list are such [lengths](Self::lengths).
+    fn check(self, list: &Node<'_>, count: usize, sign: f64) -> Parsed<()> {
+        list.entries()
+            .iter()
+            .take(count)
+            .try_for_each(|entry| within(entry, self.lengths(sign), "voxels").map(drop))
     }
 }
 
-pub(super) fn source(node: &Node<'_>, frame: Frame, folder: &Path) -> Parsed<Source> {
+/// The source, and the mean weight with which MCX launches its photons.
+pub(super) fn source(node: &Node<'_>, frame: Frame, reading: &Reading<'_>) -> Parsed<(Source, f64)> {
     node.refuse(&["AngleInverseCDF", "Frequency", "ID"])?;
     if let Some(count) = node.get("SrcNum").filter(|count| count.value.as_f64() != Some(1.0)) {
         return count.unsupported();
@@ -41,7 +58,7 @@ pub(super) fn source(node: &Node<'_>, frame: Frame, folder: &Path) -> Parsed<Sou
     let [x, y, z, _] = heading.map_or(Ok([0.0, 0.0, 1.0, 0.0]), |heading| heading.numbers(3))?;
     let [first, second] =
         [node.or("Param1", [0.0; 4], |it| it.numbers(1))?, node.or("Param2", [0.0; 4], |it| it.numbers(1))?];
-    let (size, pattern) = (frame.voxel_size, node.get("Pattern"));
+    let size = frame.voxel_size;
     let edges = [first, second].map(|[x, y, z, _]| [x * size, y * size, z * size]);
 
     // With each beam comes how many numbers of Param1 it supports.
@@ -55,22 +72,45 @@ pub(super) fn source(node: &Node<'_>, frame: Frame, folder: &Path) -> Parsed<Sou
             2,
         ),
         "planar" => (Beam::Planar { edges }, 4),
-        "pattern" => {
-            let pattern = pattern.ok_or_else(|| format!("{} is missing", node.path_of("Pattern")))?;
-            (Beam::Pattern { edges, image: image(&pattern, [first[3], second[3]], folder)? }, 4)
-        }
+        "pattern" => (
+            Beam::Pattern { edges, image: image(&node.need("Pattern")?, [first[3], second[3]], reading)? },
+            4,
+        ),
         _ => return node.need("Type")?.unsupported(),
     };
     if let Some(index) = (supported..4).find(|&index| first[index] != 0.0) {
         return node.need("Param1")?.entries()[index].unsupported();
     }
-    // These two matter only with Domain.MieScatter.
-    node.finish(&["Weight", "IQUV", "WaveLength"])?;
-    Source::new(frame.position(&place)?, [x, y, z], beam).map_err(|error| error.to_string())
+    let check = |name, count, sign| node.or(name, (), |list| frame.check(list, count, sign));
+    match beam {
+        Beam::Cone { .. } => {
+            node.or("Param1", (), |list| within(&list.entries()[0], 0.0..=PI, "radians").map(drop))?
+        }
+        Beam::Gaussian { .. } | Beam::Disk { .. } => check("Param1", 2, 0.0)?,
+        Beam::Planar { .. } | Beam::Pattern { .. } => {
+            check("Param1", 3, -1.0).and(check("Param2", 3, -1.0))?
+        }
+        _ => {}
+    }
+
+    // The weight may also be a fourth number of the position. MCX takes 0 for 1, and launches nothing from dark pixels.
+    let weight = node
+        .get("Weight")
+        .or_else(|| place.entries().into_iter().nth(3))
+        .map_or(Ok(0.0), |it| it.amount())?;
+    let brightness = match &beam {
+        Beam::Pattern { image, .. } => {
+            image.iter().sum::<f64>() / image.iter().filter(|&&pixel| pixel > 0.0).count() as f64
+        }
+        _ => 1.0,
+    };
+    reading.finish(node);
+    let source = Source::new(frame.position(&place)?, [x, y, z], beam).map_err(|error| error.to_string())?;
+    Ok((source, if weight == 0.0 { brightness } else { weight * brightness }))
 }
 
 /// `stated` are the pixels along each edge, according to the source's parameters.
-fn image(node: &Node<'_>, stated: [f64; 2], folder: &Path) -> Parsed<Array2<f64>> {
+fn image(node: &Node<'_>, stated: [f64; 2], reading: &Reading<'_>) -> Parsed<Array2<f64>> {
     let (data, shape) =
         (node.need("Data")?, [node.need("Nx")?.whole(MOST_PIXELS)?, node.need("Ny")?.whole(MOST_PIXELS)?]);
     if shape.map(|count| count as f64) != stated || shape[0] * shape[1] > MOST_PIXELS {
@@ -82,10 +122,10 @@ fn image(node: &Node<'_>, stated: [f64; 2], folder: &Path) -> Parsed<Array2<f64>
     if let Some(depth) = node.get("Nz").filter(|depth| depth.value.as_f64() != Some(1.0)) {
         return depth.unsupported();
     }
-    node.finish(&[])?;
+    reading.finish(node);
     let shape = shape.map(|count| count as usize);
-    let values = match data.value.as_str().map(|name| folder.join(name)) {
-        Some(path) if path.extension().is_some_and(|suffix| suffix == "npy") => {
+    let values = match data.value.as_str().map(|name| reading.beside(name)) {
+        Some(path) if is_array_file(&path) => {
             let image = read_array(&path, MOST_PIXELS as usize).map_err(|error| error.to_string())?;
             if image.shape() != shape {
                 return Err(format!(
@@ -107,9 +147,10 @@ fn image(node: &Node<'_>, stated: [f64; 2], folder: &Path) -> Parsed<Array2<f64>
         .map_err(|_| format!("{} has {count} values for {shape:?} pixels", data.path))
 }
 
-pub(super) fn detector(node: &Node<'_>, frame: Frame) -> Parsed<Detector> {
+pub(super) fn detector(node: &Node<'_>, frame: Frame, reading: &Reading<'_>) -> Parsed<Detector> {
     let mut detector =
-        Detector::new(frame.position(&node.need("Pos")?)?, node.need("R")?.number()? * frame.voxel_size);
-    detector.numerical_aperture = node.or("NA", f64::INFINITY, Node::number)?;
-    node.finish(&[]).map(|()| detector)
+        Detector::new(frame.position(&node.need("Pos")?)?, node.need("R")?.positive()? * frame.voxel_size);
+    detector.numerical_aperture = node.or("NA", f64::INFINITY, Node::positive)?;
+    reading.finish(node);
+    Ok(detector)
 }

@@ -1,15 +1,22 @@
-//! The labels: from a list of shapes, a .npy file or raw bytes.
+//! The labels: from a list of shapes, an array file or raw bytes.
 
 use super::json;
+use super::reading::Reading;
 use crate::input::{Node, Parsed};
 use crate::photon::Shape;
 use crate::photon::voxel::problem::{MOST_BINS, check_size};
-use astragal_files::{read_array, read_bytes, read_text};
+use astragal_files::{
+    Error as FileError, is_array_file, name_unread_format, read_array, read_bytes, read_text,
+};
 use ndarray::{Array3, ShapeBuilder};
-use std::path::Path;
 
 /// `origin` is the coordinate that MCX gives the volume's corner.
-pub(super) fn read(root: &Node<'_>, domain: &Node<'_>, folder: &Path, origin: f64) -> Parsed<Array3<u8>> {
+pub(super) fn read(
+    root: &Node<'_>,
+    domain: &Node<'_>,
+    reading: &Reading<'_>,
+    origin: f64,
+) -> Parsed<Array3<u8>> {
     let size = domain.or("Dim", None, |node| extents(node).map(Some))?;
     let width = domain.or("MediaFormat", 1, |node| match node.text()?.to_lowercase().as_str() {
         "byte" => Ok(1),
@@ -19,21 +26,26 @@ pub(super) fn read(root: &Node<'_>, domain: &Node<'_>, folder: &Path, origin: f6
     })?;
     let (shapes, name) = (root.get("Shapes"), domain.or("VolumeFile", "", Node::text)?);
     if name.is_empty() {
-        return paint(&shapes.ok_or("there are neither Shapes nor a Domain.VolumeFile")?, size, origin);
+        return paint(
+            &shapes.ok_or("there are neither Shapes nor a Domain.VolumeFile")?,
+            size,
+            origin,
+            reading,
+        );
     }
     if shapes.is_some() {
         return Err("there are both Shapes and a Domain.VolumeFile, and only one can give the volume".into());
     }
-    let (path, in_file) =
-        (folder.join(name), |problem| format!("{}: {problem}", folder.join(name).display()));
-    let ending = astragal_files::ending(&path);
-    if ending == "json" {
+    let path = reading.volume_file(name);
+    let in_file =
+        |problem: String| name_unread_format(&path, FileError::content(&path, None, problem)).to_string();
+    if astragal_files::ending(&path) == "json" {
         let text = read_text(&path, super::MOST_BYTES).map_err(|error| error.to_string())?;
         return json::parse(&text)
-            .and_then(|file| paint(&Node::new(&file, String::new()).need("Shapes")?, size, origin))
+            .and_then(|file| paint(&Node::new(&file, String::new()).need("Shapes")?, size, origin, reading))
             .map_err(in_file);
     }
-    let values = if ending == "npy" {
+    let values = if is_array_file(&path) {
         let values = read_array(&path, MOST_BINS).map_err(|error| error.to_string())?;
         let shape = values.shape().to_vec();
         let values = values.into_dimensionality().ok().filter(|_| size.is_none_or(|size| size[..] == shape));
@@ -70,7 +82,12 @@ fn extents(node: &Node<'_>) -> Parsed<[usize; 3]> {
     check_size(size, 1, false).map(|()| size).map_err(|problem| format!("{}: {problem}", node.path))
 }
 
-fn paint(shapes: &Node<'_>, size: Option<[usize; 3]>, origin: f64) -> Parsed<Array3<u8>> {
+fn paint(
+    shapes: &Node<'_>,
+    size: Option<[usize; 3]>,
+    origin: f64,
+    reading: &Reading<'_>,
+) -> Parsed<Array3<u8>> {
     if !shapes.value.is_array() {
         return Err(format!(
             "{} must be a list of shapes; a packed array is not supported, so save the volume as .npy",
@@ -79,12 +96,8 @@ fn paint(shapes: &Node<'_>, size: Option<[usize; 3]>, origin: f64) -> Parsed<Arr
     }
     let (mut labels, mut origin) = (size.map(Array3::zeros), [origin; 3]);
     for entry in shapes.entries() {
-        let Some((name, _)) = entry
-            .value
-            .as_object()
-            .filter(|members| members.len() == 1)
-            .and_then(|members| members.iter().next())
-        else {
+        // MCX looks at an entry's first key alone.
+        let Some(name) = entry.value.as_object().and_then(|members| members.keys().next()) else {
             return entry.wrong("an object with one shape");
         };
         let node = entry.need(name)?;
@@ -103,7 +116,7 @@ fn paint(shapes: &Node<'_>, size: Option<[usize; 3]>, origin: f64) -> Parsed<Arr
                     .for_each(|(shape, label)| shape.paint(labels, label));
             }
         }
-        node.finish(&[])?;
+        [&node, &entry].into_iter().for_each(|node| reading.finish(node));
     }
     labels.ok_or_else(|| "Domain.Dim is missing, and the shapes have no Grid".into())
 }
