@@ -132,3 +132,22 @@ fn bad_input_is_named() {
         recall(&folder, &format!("{arguments} --device cpu")).assert_failed(2, message);
     }
 }
+
+#[test]
+fn the_default_threshold_keeps_items_apart_in_few_dimensions() {
+    let folder = tempfile::tempdir().unwrap();
+    for (name, dimensions) in [("index.npy", 16), ("stored.npy", 64)] {
+        let entry = |(row, column): (usize, usize)| {
+            let word =
+                astragal_gpu_runtime::Seed::new(dimensions).child(row as u64).child(column as u64).value();
+            (word % 2001) as f64 - 1000.0
+        };
+        let vectors = ndarray::Array2::from_shape_fn((100, dimensions as usize), entry);
+        ndarray_npy::write_npy(folder.path().join(name), &vectors).unwrap();
+    }
+    let mut command = astragal("recall index.npy stored.npy index.npy --normalize --json");
+    assert_eq!(
+        Outcome::of(command.current_dir(&folder)).json()["recalled"],
+        serde_json::json!(Vec::from_iter(0..100))
+    );
+}

@@ -3,6 +3,7 @@
 mod bearings;
 mod probes;
 mod tables;
+mod threshold;
 
 use super::TableInput;
 use crate::console::first_few;
@@ -37,9 +38,9 @@ pub(crate) struct Arguments {
     /// Scale the index vectors and the cues to length 1
     #[arg(long)]
     normalize: bool,
-    /// An item is silent while index . cue is at most this
-    #[arg(long, default_value_t = MemoryOptions::default().threshold)]
-    threshold: f64,
+    /// An item is silent while index . cue is at most this [default: 0.3, or more if the items drive each other]
+    #[arg(long)]
+    threshold: Option<f64>,
     /// The neurons of each item
     #[arg(long, default_value_t = MemoryOptions::default().neurons as u32, value_name = "N", value_parser = small_count)]
     neurons: u32,
@@ -78,7 +79,7 @@ impl Arguments {
     fn options(&self) -> Result<MemoryOptions, Failure> {
         let mut options = MemoryOptions::default();
         (options.neurons, options.own_ensembles) = (self.neurons as usize, self.own_ensembles);
-        (options.threshold, options.synapse) = (self.threshold, self.synapse);
+        options.synapse = self.synapse;
         options.max_rates = [self.max_rates[0], self.max_rates[1]];
         let neuron = &mut options.neuron;
         (neuron.time_step, neuron.membrane_time, neuron.refractory_time) =
@@ -87,14 +88,14 @@ impl Arguments {
         Ok(options)
     }
 
-    fn settings(&self, steps: u32) -> Value {
+    fn settings(&self, steps: u32, threshold: f64) -> Value {
         let settings = json!({
             "index": self.index.to_string_lossy(),
             "stored": self.stored.to_string_lossy(),
             "queries": self.queries.to_string_lossy(),
             "label": self.label,
             "normalize": self.normalize,
-            "threshold": self.threshold,
+            "threshold": threshold,
             "neurons": self.neurons,
             "own_ensembles": self.own_ensembles,
             "max_rates": self.max_rates,
@@ -111,7 +112,11 @@ impl Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (options, ([index, stored, queries], bearings)) = (arguments.options()?, arguments.read_tables()?);
+    let (mut options, ([index, stored, queries], bearings)) =
+        (arguments.options()?, arguments.read_tables()?);
+    options.threshold = arguments
+        .threshold
+        .unwrap_or_else(|| threshold::above_crosstalk(index.values.view(), options.threshold));
     let probed = probes::chosen(&arguments.probe, &index)?;
     let common = &arguments.input.common;
     let mut solving = Solving::start(common)?;
@@ -165,7 +170,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         "similarities": recalled.similarities,
         "outputs": rows_json(recalled.outputs.view()),
     });
-    let report = Report { settings: arguments.settings(steps), results, digest: recalled.digest(), lines };
+    let report = Report {
+        settings: arguments.settings(steps, options.threshold),
+        results,
+        digest: recalled.digest(),
+        lines,
+    };
     solving.conclude(report, |folder| {
         let [table, outputs, decoders, of_probes @ ..] = FILES.map(|name| folder.join(name));
         write_table(&table, &recalled, &index, &queries)?;
