@@ -15,6 +15,7 @@ use astragal_kernel::{Formula, LoopedFormula, Variables};
 use astragal_montecarlo::diffusion::{DiffusionScene, Mesh, Protocol, Pulses};
 use astragal_montecarlo::neutron::NeutronScene;
 use astragal_montecarlo::photon::{ImagingScene, MciFile, McxFile, SensorScene};
+use std::io::{Cursor, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -24,12 +25,15 @@ static READER: LazyLock<String> =
     LazyLock::new(|| std::env::var("ASTRAGAL_READER").expect("ASTRAGAL_READER names a reader"));
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match READER.as_str() {
-    "table" | "matrix" => data(file("input", bytes)),
+    "table" => data(file("input", bytes)),
+    "matrix" => data(file("input.mtx", bytes)),
     "npy" => {
         let path = file("input", bytes);
         _ = read_array(path, MOST_ELEMENTS);
         data(path);
     }
+    "npz" | "mat" => named_arrays(bytes),
+    "sparse" => named_arrays(&zipped(bytes)),
     "mci" => _ = MciFile::read(file("input", bytes)),
     "mcx" => _ = McxFile::read(scene(bytes)),
     "imaging" => _ = ImagingScene::read(scene(bytes)),
@@ -64,6 +68,25 @@ fn scene(bytes: &[u8]) -> &'static Path {
 fn sealed(bytes: &[u8]) -> Vec<u8> {
     let checksum = u128::from_str_radix(&Digest::of(bytes).to_string(), 16).unwrap();
     [bytes, &checksum.to_be_bytes()].concat()
+}
+
+/// An archive of the arrays between the input's separators, so that changes to them get past the checksums.
+fn zipped(bytes: &[u8]) -> Vec<u8> {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    let options = zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    // Each part is a name, a line break and the contents.
+    for part in bytes.split(|&byte| byte == b'~').take(8) {
+        let end = part.iter().position(|&byte| byte == b'\n').unwrap_or(part.len());
+        if archive.start_file(String::from_utf8_lossy(&part[..end]), options).is_ok() {
+            archive.write_all(part.get(end + 1..).unwrap_or_default()).unwrap();
+        }
+    }
+    archive.finish().unwrap().into_inner()
+}
+
+fn named_arrays(bytes: &[u8]) {
+    _ = DataReader::new(8 * MOST_ELEMENTS as u64).read(file("input", bytes));
+    _ = read_array("input:A", MOST_ELEMENTS);
 }
 
 fn data(path: &Path) {
