@@ -111,6 +111,9 @@ impl Taken<'_> {
             }
             match table.number(row, column) {
                 Ok(value) if value.is_finite() => self.values.push(value),
+                _ if is_missing(text(column)) && self.reader.keep_missing && row.written >= width => {
+                    self.values.push(f64::NAN)
+                }
                 _ if is_missing(text(column)) => gap = gap.or(Some(column)),
                 Ok(_) => {
                     let problem = format!("{} in column {} is not finite", excerpt(text(column)), column + 1);

@@ -1,5 +1,6 @@
 //! Reading and writing, on files made here.
 
+mod arrays;
 mod data;
 mod tables;
 mod text;

@@ -213,7 +213,8 @@ impl Reader<'_> {
 
     /// In FSL's order where the shape leaves a doubt. In the scene itself and under `x,y,z`, a direction is a row.
     fn directions(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
-        let (table, names) = self.folder.table_with_names(node)?;
+        // Scanners write NaN where b is 0.
+        let (table, names) = self.folder.read(node, astragal_files::DataReader::keep_missing)?;
         let column = |axis| names.as_ref()?.iter().position(|name| name.eq_ignore_ascii_case(axis));
         Ok(match ["x", "y", "z"].map(column) {
             [Some(x), Some(y), Some(z)] => table.select(ndarray::Axis(1), &[x, y, z]).reversed_axes(),

@@ -31,8 +31,9 @@ impl Pulses {
         duration: f64,
         separation: f64,
     ) -> Result<Vec<Self>> {
-        let read = |path: &Path| DataReader::new(MOST_BYTES).read(path).map(|data| data.values);
-        let (values, vectors) = (read(bvals.as_ref())?, read(bvecs.as_ref())?);
+        let reader = DataReader::new(MOST_BYTES);
+        // Scanners write NaN for the direction where b is 0.
+        let (values, vectors) = (reader.read(&bvals)?.values, reader.keep_missing().read(bvecs)?.values);
         if values.nrows() > 1 && values.ncols() > 1 {
             return Err(
                 FileError::content(bvals.as_ref(), None, "b-values must be one row or one column").into()
@@ -64,7 +65,7 @@ pub(super) fn from_tables(
         let vector = [0, 1, 2].map(|axis| vectors[[index % vectors.nrows(), axis]]);
         let pulses = match b {
             _ if !(0.0..=1e7).contains(&b) => Err(format!("b must be from 0 to 1e7 s/mm^2, not {b:?}")),
-            _ if b == 0.0 || (b <= NOMINAL_B && vector == [0.0; 3]) => {
+            _ if b == 0.0 || (b <= NOMINAL_B && vector.iter().all(|&part| part == 0.0 || part.is_nan())) => {
                 Ok(Pulses::new([0.0; 3], duration, separation))
             }
             _ => direction(vector)

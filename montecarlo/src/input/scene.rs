@@ -2,7 +2,7 @@
 
 use super::{Node, Parsed};
 use crate::Result;
-use astragal_files::{DataReader, Dialect, Error as FileError, Width, read_text};
+use astragal_files::{DataReader, Dialect, Error as FileError, Width, name_unread_format, read_text};
 use ndarray::{Array2, Axis};
 use serde_json::Value;
 use std::cell::RefCell;
@@ -22,7 +22,7 @@ pub(crate) fn read_scene<T>(
         Folder { path: path.parent().unwrap_or(path), notes: RefCell::default(), files: RefCell::default() };
     let scene = parse_toml(&read_text(path, MOST_SCENE_BYTES)?)
         .and_then(|root| Node::new(&root, String::new()).table(|root| read(root, &folder)));
-    Ok(scene.map_err(|problem| FileError::content(path, None, problem))?)
+    Ok(scene.map_err(|problem| name_unread_format(path, FileError::content(path, None, problem)))?)
 }
 
 /// A TOML file as the same kind of tree as a JSON one.
@@ -68,7 +68,7 @@ impl Folder<'_> {
 
     /// A table of one row or one column, with nothing negative.
     pub(crate) fn list(&self, node: &Node<'_>) -> Parsed<Vec<f64>> {
-        let table = self.read(node, Width::List)?.0;
+        let table = self.read(node, |reader| reader.width(Width::List))?.0;
         match (table.dim(), table.iter().find(|&&number| number < 0.0)) {
             ((rows @ 2.., columns @ 2..), _) => {
                 Err(format!("{} must be one row or one column, not {rows} x {columns}", node.path))
@@ -102,11 +102,16 @@ impl Folder<'_> {
 
     /// A [table](Self::table), and the names of its columns if a file has a header that says more than their order.
     pub(crate) fn table_with_names(&self, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
-        self.read(node, Width::Any)
+        self.read(node, |reader| reader)
     }
 
-    fn read(&self, node: &Node<'_>, width: Width) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
-        let reader = DataReader::new(MOST_BYTES).width(width).names(["x", "y"]);
+    /// A [table with names](Self::table_with_names), by a reader that `adjust` may change.
+    pub(crate) fn read(
+        &self,
+        node: &Node<'_>,
+        adjust: fn(DataReader) -> DataReader,
+    ) -> Parsed<(Array2<f64>, Option<Vec<String>>)> {
+        let reader = adjust(DataReader::new(MOST_BYTES).names(["x", "y"]));
         let (name, reader) = match node.value {
             Value::String(name) => (name.clone(), reader),
             Value::Object(_) => {
