@@ -137,7 +137,7 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
             continue;
         }
         let mut take = |row: Vec<&str>| {
-            if !(2..=3).contains(&row.len()) || row[1].starts_with('{') {
+            if !(2..=3).contains(&row.len()) || row[1].ends_with('}') {
                 return Err(format!(
                     "expected two nodes and their attributes, not {} cells. Save names that hold the separator as GraphML",
                     row.len()

@@ -159,6 +159,7 @@ fn bad_files_name_the_line_and_the_cause() {
         ("net", "*Vertices 2\n*Arcs\n1 3\n", "line 3: \"3\" is not a node from 1 to 2"),
         ("net", "*Vertices 2\n*Matrix\n0 1\n", "has 2 entries"),
         ("txt", "New York Reno {}\n", "not 4 cells"),
+        ("txt", "Ann Lee, Jr {}\n", "not 2 cells"),
         ("txt", "#x.py\n# GMT Wed\n# \nNew York Reno\nReno\n", "names hold the separator"),
         ("txt", "digraph G {\n a -> b\n}", "Graphviz's DOT"),
         ("txt", "{\"nodes\": []}", "JSON"),

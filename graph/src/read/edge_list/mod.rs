@@ -176,7 +176,7 @@ impl Reader {
     #[inline]
     fn take(&mut self, row: &Row) -> Result<(), Error> {
         self.listed += 1;
-        if !self.widths.contains(&row.len()) && !(self.drop_missing && row.len() < *self.widths.end()) {
+        if row.len() > *self.widths.end() || (row.len() < *self.widths.start() && !self.drop_missing) {
             let problem = format!(
                 "this row has {} cells, and the table {}; names that hold the separator need quotes",
                 row.len(),
