@@ -102,8 +102,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         let [from, to] = columns.ends.map(name);
         arcs.note(None, format!("arcs run from {from} to {to}; --columns chooses others"));
     }
-    // The table has a note on the header that it took.
-    let stale_notes = usize::from(top.arc.is_some());
+
     let (drop_missing, labeller) = (builder.drop_missing, Labeller::default());
     let mut reader = Reader {
         table,
@@ -135,7 +134,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     if let Some(further) = further {
         shape::check_regular(&reader.table, &further, &reader.labeller, reader.listed)?;
     }
-    reader.table.notes().iter().skip(stale_notes).for_each(|note| reader.arcs.pass_on(note));
+
     reader.into_graph(builder, if let First::Nodes(nodes) = first { Some(nodes) } else { None })
 }
 
@@ -164,12 +163,18 @@ impl Reader {
                     .iter()
                     .all(|&end| row.get(end).is_some_and(|id| id.starts_with(char::is_alphanumeric)))
         };
-        for row in Vec::from_iter(self.table.skipped().iter().filter(is_arc).cloned()) {
-            self.take(&row)?;
-        }
+        let skipped_arcs = Vec::from_iter(self.table.skipped().iter().filter(is_arc).cloned());
+        skipped_arcs.iter().try_for_each(|row| self.take(row))?;
         while self.table.read(&mut row)? {
             self.take(&row)?;
         }
+        // What the table says of having skipped these rows does not hold.
+        let places = Vec::from_iter(
+            top.arc.iter().chain(&skipped_arcs).map(|row| self.table.error(row, "").to_string()),
+        );
+        let notes =
+            self.table.notes().iter().filter(|note| !places.iter().any(|place| note.starts_with(place)));
+        notes.for_each(|note| self.arcs.pass_on(note));
         Ok(held)
     }
 
