@@ -150,7 +150,7 @@ fn headers_name_the_ends() {
         ("\"from\" \"to\"\n\"1\" 5 7\n", "2: 5>7", None),
         ("0,1\nann,bob\n", "2: ann>bob", None),
         ("from,to\nann,bob\ncy,dee\n1,2\n", "6: 1>2 ann>bob cy>dee", None),
-        ("from,to,length\n,,km\nann,bob,2\n", "2: ann>bob", None),
+        ("from,to,length\n,,km\nann,bob,2\n", "2: ann>bob", Some("line 2: skipped as the units")),
         ("0,1\n0,1\n1,2\n", "3: 0>1 1>2", None),
         ("# FromNodeId\tToNodeId\n0\t1\n1\t2\n", "3: 0>1 1>2", None),
         ("1,2\n2,x\n2,3\n", "4: 1>2 2>3 2>x", Some("1 of 4 are read as names, such as \"x\"")),
