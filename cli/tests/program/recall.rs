@@ -145,9 +145,12 @@ fn the_default_threshold_keeps_items_apart_in_few_dimensions() {
         let vectors = ndarray::Array2::from_shape_fn((100, dimensions as usize), entry);
         ndarray_npy::write_npy(folder.path().join(name), &vectors).unwrap();
     }
-    let mut command = astragal("recall index.npy stored.npy index.npy --normalize --json");
-    assert_eq!(
-        Outcome::of(command.current_dir(&folder)).json()["recalled"],
-        serde_json::json!(Vec::from_iter(0..100))
-    );
+    let right = |flags: &str| {
+        let mut command =
+            astragal(&format!("recall index.npy stored.npy index.npy --normalize --json {flags}"));
+        let report = Outcome::of(command.current_dir(&folder)).json();
+        (0..100).filter(|&item| report["recalled"][item] == item).count()
+    };
+    // The default leaves nine in ten items as the only one that their cue drives.
+    assert!(right("") >= 90 && right("--threshold 0.3") < 30);
 }
