@@ -6,8 +6,8 @@ use crate::table::header::are_distinct;
 use crate::{Table, excerpt};
 
 /// Names of a column that numbers the rows, in lower case and without the marks between their words.
-const INDEX_NAMES: [&str; 11] =
-    ["id", "index", "idx", "rowid", "rownames", "rowname", "rownumber", "level0", "uid", "uuid", "#"];
+const INDEX_NAMES: [&str; 12] =
+    ["id", "index", "idx", "row", "rowid", "rownames", "rowname", "rownumber", "level0", "uid", "uuid", "#"];
 
 /// A column that is not among the values: row names, labels, or one that is ignored.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -31,13 +31,18 @@ pub(super) struct Columns {
     pub others: Vec<usize>,
 }
 
+/// Whether a name is what pandas or R's readr put in place of none.
+fn is_unnamed(name: &str) -> bool {
+    name.starts_with("Unnamed: ") || name == "...1"
+}
+
 /// Whether a name is that of an index or an id, as `Unnamed: 0`, `sample_id` and `PassengerId` are, and `humid` is not.
 pub(super) fn is_id_name(name: &str) -> bool {
     let word = name.to_lowercase().replace([' ', '_', '.', '-'], "");
     let stem =
         ["id", "Id", "ID"].into_iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or_default();
     INDEX_NAMES.contains(&&*word)
-        || word.starts_with("unnamed:")
+        || is_unnamed(name)
         || stem.ends_with([' ', '_', '.', '-'])
         || (stem.ends_with(char::is_lowercase) && !name.ends_with("id"))
 }
@@ -50,11 +55,19 @@ pub(super) fn is_id(table: &Table, column: usize) -> bool {
     let mut cells = table.head().iter().map(|row| row.get(column).unwrap_or_default());
     let is_whole = |cell: &str| cell.trim_end_matches(".0").parse::<u128>().is_ok();
     // pandas and R write row names under no name. R reads these as X, and may write them again.
-    let is_first = header.cells().take(column).all(|name| name.is_empty() || is_id_name(name));
+    let is_first =
+        header.cells().take(column).all(|name| name.is_empty() || is_id_name(name) || name.starts_with("X."));
     let counts = (1..).zip(cells.clone()).all(|(number, cell): (u32, _)| cell == number.to_string());
-    let is_from_r = name == "X" && is_first && counts && header.len() > 2 && header.find("y").is_none();
-    let is_name = |cell: &str| is_word(cell) && cell.starts_with(char::is_alphabetic);
-    (column == 0 && name.is_empty())
+    let is_from_r = (name == "X" || (name.starts_with("X.") && header.find("X").is_some()))
+        && is_first
+        && counts
+        && header.len() > 2
+        && header.find("y").is_none();
+    let is_date = |cell: &str| cell.matches(['-', '/', '.', ':']).count() > 1;
+    let is_name = |cell: &str| is_word(cell) && (cell.starts_with(char::is_alphabetic) || is_date(cell));
+    (is_first
+        && (name.is_empty() || is_unnamed(name))
+        && (column == 0 || cells.clone().all(|cell| is_whole(cell) || is_word(cell))))
         || is_from_r
         || are_distinct(table.head(), column)
             && match is_id_name(name) {

@@ -10,8 +10,8 @@ use std::collections::HashMap;
 /// What stands for a missing label. `none` may well be a class.
 const MISSING_LABELS: [&str; 6] = ["", "?", "NA", "N/A", "#N/A", "<NA>"];
 
-/// What a spreadsheet calls a last row that sums up the others.
-const TOTALS: [&str; 4] = ["total", "totals", "grand total", "sum"];
+/// What a spreadsheet or pandas calls a last row that sums up the others.
+const TOTALS: [&str; 7] = ["total", "totals", "grand", "sum", "all", "summe", "gesamt"];
 
 /// The rows that have been taken so far.
 struct Taken<'a> {
@@ -45,7 +45,12 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     let width = header.as_ref().map_or(first.written.min(filled), Row::len);
     let columns =
         reader.choose_columns(width, |name| header.as_ref()?.find(name), |column| is_id(&table, column));
-    let columns = columns.map_err(|problem| Error::content(&path, None, problem))?;
+    let mut columns = columns.map_err(|problem| Error::content(&path, None, problem))?;
+    // Rows that a model is applied to may have a column for the labels, and none in it.
+    let is_blank = |&column: &usize| {
+        table.head().iter().all(|row| MISSING_LABELS.contains(&row.get(column).unwrap_or_default()))
+    };
+    columns.label.take_if(|column| reader.features.is_some() && is_blank(column));
     let name_of = |column| header.as_ref().map(|header| header.get(column).unwrap_or_default().to_owned());
     let others =
         columns.others.iter().map(|&place| OtherColumn { place, name: name_of(place), cells: Vec::new() });
@@ -57,7 +62,11 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     while table.read(&mut row)? {
         taken.take(&table, &row)?;
     }
-    if taken.row_names.last().is_some_and(|name| TOTALS.contains(&&*folded(name))) {
+    if taken.row_names.last().is_some_and(|name| {
+        TOTALS.contains(
+            &folded(name).trim_end_matches(':').trim_end_matches(" total").trim_end_matches(" général"),
+        )
+    }) {
         return Err(Error::content(
             &path,
             None,
@@ -136,6 +145,15 @@ impl Taken<'_> {
                 self.labels
                     .extend(label.map(|column| table.text(row, column)).transpose()?.map(str::to_owned));
                 let name = self.columns.ids.last().map(|&column| table.text(row, column)).transpose()?;
+                if self.columns.ids.first() == Some(&0)
+                    && text(0).is_empty()
+                    && table.header().is_some_and(|it| it.get(0) == Some(""))
+                {
+                    return Err(table.error(
+                        row,
+                        "this row has no name. If it is part of the header or a total, remove it",
+                    ));
+                }
                 self.row_names.extend(name.map(str::to_owned));
                 for other in &mut self.others {
                     other.cells.push(table.text(row, other.place)?.to_owned());

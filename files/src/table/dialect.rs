@@ -131,19 +131,22 @@ impl<'a> Sample<'a> {
         let is_free = |sign: char| {
             sign != ',' || decimal != Some(Decimal::Comma) || self.most(|line| line.contains('"'))
         };
-        let used = others.into_iter().find(|&(_, sign)| is_free(sign) && self.most(|line| has(line, sign)));
+        let used = others.into_iter().find(|&(_, sign)| {
+            is_free(sign) && self.most(|line| has(line.trim_end().trim_end_matches(';'), sign))
+        });
         used.map_or(Separator::Space, |it| it.0)
     }
 
-    /// Whether a name with spaces in it stands above one column.
+    /// Whether a name stands above one column, although the name has spaces or the numbers have groups of digits.
     pub(super) fn is_named_list(&self) -> bool {
-        let is_split = |line: &&str| line.trim().contains([' ', '\t', ',', ';']);
-        let is_name = |line: &str| {
-            line.trim().contains(' ')
-                && !line.contains(['\t', ',', ';'])
-                && line.contains(char::is_alphabetic)
-        };
-        matches!(&self.0[..], [first, below @ ..] if is_name(first) && !below.is_empty() && !below.iter().any(is_split))
+        let [name, below @ ..] = &self.0[..] else { return false };
+        let is_split = |line: &str| line.trim().contains([' ', '\t', ',', ';']);
+        let is_grouped = |line: &str| line.contains(',') && super::cells::any_number(line.trim()).is_some();
+        !name.contains(['\t', ',', ';'])
+            && name.contains(char::is_alphabetic)
+            && !below.is_empty()
+            && below.iter().all(|line| !is_split(line) || is_grouped(line))
+            && self.0.iter().any(|line| is_split(line))
     }
 
     /// Whether each tab among plain numbers ends a cell. If not, tabs and spaces only line the numbers up.

@@ -24,6 +24,8 @@ pub(super) struct Judge<'a> {
 
 #[derive(Default)]
 pub(super) struct Verdict {
+    /// A skipped row that may as well be a header without a cell above the row numbers.
+    pub short: Option<Row>,
     /// The number of rows above the data.
     pub skipped: usize,
     pub header: Option<Row>,
@@ -62,6 +64,14 @@ pub(crate) fn are_distinct<'a>(rows: impl IntoIterator<Item = &'a Row>, column: 
     rows.into_iter().all(|row| row.get(column).is_some_and(|cell| !cell.is_empty() && seen.insert(cell)))
 }
 
+/// Whether a row of words has one cell fewer than the rows below, each of which starts with a text of its own.
+fn is_one_short(words: &Row, below: &[Row]) -> bool {
+    below.iter().all(|row| row.written == words.written + 1)
+        && below.iter().any(|row| row.len() == words.len() + 1)
+        && words.cells().all(is_word)
+        && are_distinct(below, 0)
+}
+
 impl Judge<'_> {
     pub(super) fn verdict(&self) -> Verdict {
         if self.stated == Some(false) {
@@ -79,22 +89,32 @@ impl Judge<'_> {
             (filled(row).count(), names.collect::<HashSet<_>>().len())
         };
         let named = rows[..words].iter().rev().find(|row| (self.has_names)(row));
-        let header = match rows[..words].last() {
-            Some(last) if self.lacks_corner(last, &rows[words..]) => {
+        let below = &rows[words..];
+        let short = rows[..words].last().filter(|last| is_one_short(last, below));
+        let names_rows = || below.iter().all(|row| row.get(0).is_some_and(is_word));
+        let header = match short {
+            // As R writes it.
+            Some(last) if last.is_quoted || self.stated.is_some() || names_rows() => {
                 Some(Row::of(last.line, [""].into_iter().chain(last.cells())))
             }
             _ => {
                 named.or(rows[..words].iter().filter(|row| !is_title(row)).rev().max_by_key(fullest)).cloned()
             }
         };
-        let Some((first, below)) = rows[words..].split_first().filter(|_| header.is_none()) else {
-            return Verdict { skipped: words, header, is_in_doubt: false };
+        let numbers_rows =
+            || below.iter().all(|row| row.get(0).is_some_and(|cell| cell.parse::<u64>().is_ok()));
+        let short = short
+            .filter(|last| header.as_ref().is_none_or(|it| it.len() == last.len()) && numbers_rows())
+            .cloned();
+        let verdict = Verdict { skipped: words, header, short, is_in_doubt: false };
+        let Some((first, below)) = below.split_first().filter(|_| verdict.header.is_none()) else {
+            return verdict;
         };
         let is_header = (self.stated.is_some() && words == 0) || (self.has_names)(first);
         match if is_header { Numbers::Names } else { self.numbers(first, below) } {
-            Numbers::Either if self.stated.is_none() => Verdict { skipped: words, header, is_in_doubt: true },
-            Numbers::Data => Verdict { skipped: words, header, is_in_doubt: false },
-            _ => Verdict { skipped: words + 1, header: Some(first.clone()), is_in_doubt: false },
+            Numbers::Either if self.stated.is_none() => Verdict { is_in_doubt: true, ..verdict },
+            Numbers::Data => verdict,
+            _ => Verdict { skipped: words + 1, header: Some(first.clone()), ..Verdict::default() },
         }
     }
 
@@ -127,20 +147,15 @@ impl Judge<'_> {
                 && cells
                     .any(|cell| !cell.is_empty() || rows[..place].iter().any(|row| filled(row).count() > 1))
         };
-        words - (0..words).rev().take_while(has_only_gaps).count()
-    }
-
-    /// Whether a header has no cell above the row names, as R writes it.
-    fn lacks_corner(&self, header: &Row, below: &[Row]) -> bool {
-        let first = |row: &Row| row.get(0).unwrap_or_default().to_owned();
-        let counts = (1..).zip(below).all(|(number, row): (u32, _)| first(row) == number.to_string());
-        !below.is_empty()
-            && below.iter().all(|row| row.written == header.written + 1)
-            && header.cells().all(is_word)
-            && are_distinct(below, 0)
-            && (header.is_quoted
-                || (counts && below.len() > 2)
-                || below.iter().all(|row| is_word(&first(row))))
+        // Such as `$12` or `<0.1` under a header, which are no units.
+        let has_value = |&place: &usize| {
+            let is_value = |cell: &str| {
+                any_number(cell.trim_matches(|c: char| !c.is_alphanumeric())).is_some_and(|it| it != 1.0)
+            };
+            let mut cells = numbers.iter().filter_map(|&column| rows[place].get(column));
+            place > 0 && rows[place - 1].len() >= rows[words].len() && cells.any(is_value)
+        };
+        words - (0..words).rev().take_while(|place| has_only_gaps(place) || has_value(place)).count()
     }
 
     /// What the numbers of a first row are.
@@ -149,7 +164,8 @@ impl Judge<'_> {
         let cell = |column: usize| first.get(column).unwrap_or_default();
         let places: Vec<_> = (0..first.len()).filter(|&column| any_number(cell(column)).is_some()).collect();
         let values: Vec<_> = places.iter().filter_map(|&column| any_number(cell(column))).collect();
-        let has_corner = first.get(0) == Some("") && are_distinct(below, 0);
+        let has_corner = first.get(0) == Some("")
+            && are_distinct(below.iter().take_while(|row| !row.cells().eq(first.cells())), 0);
         let heads_numbers = columns.iter().any(|&column| is_word(cell(column)));
         if values.is_empty()
             || below.is_empty()
@@ -158,34 +174,40 @@ impl Judge<'_> {
             return Numbers::Data;
         }
         let cells_below = || below.iter().flat_map(|row| places.iter().filter_map(|&column| row.get(column)));
-        let rises = values.is_sorted_by(|a, b| a < b);
-        let counts = (0..).zip(&places).all(|(index, &column): (u32, _)| cell(column) == index.to_string());
+        let is_ordered = values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b);
+        let counts_from =
+            |start: u32| (start..).zip(&places).all(|(index, &column)| cell(column) == index.to_string());
+        let counts = counts_from(0) || (counts_from(1) && values.len() > 1 && (has_corner || heads_numbers));
         let is_year =
             |cell: &str| cell.len() == 4 && cell.parse().is_ok_and(|year: u32| (1800..=2100).contains(&year));
         let has_years = |row: &Row| places.iter().all(|&column| row.get(column).is_some_and(is_year));
         let is_enough = values.len() > 1 || has_corner || (first.len() == 1 && self.may_be_pandas);
-        let are_years = is_enough && rises && has_years(first) && !below.iter().any(has_years);
+        let are_years = is_enough && is_ordered && has_years(first) && !below.iter().any(has_years);
         let has_words = places.len() < first.len();
         if (counts || are_years) && (has_corner || heads_numbers)
             || (are_years && (has_words || values.len() > 2))
         {
             return Numbers::Names;
-        } else if counts && (self.may_be_pandas || places.len() > 1) {
-            // A program that writes 4.0 would have written 0.0.
-            let floats = cells_below().filter(|cell| !cell.is_empty()).all(|cell| cell.contains(['.', 'e']));
-            match floats && places.len() > 1 && cells_below().any(|cell| cell.ends_with(".0")) {
-                true => return Numbers::Names,
-                false if self.may_be_pandas && !has_words => return Numbers::Either,
-                false => {}
-            }
+        }
+        // A program that writes 4.0 would have written 0.0.
+        let floats = values.len() > 1
+            && cells_below().filter(|cell| !cell.is_empty()).all(|cell| cell.contains(['.', 'e']));
+        let has_whole_floats = floats && cells_below().any(|cell| cell.ends_with(".0"));
+        if counts && has_whole_floats && self.may_be_pandas {
+            return Numbers::Names;
+        } else if (counts && (has_whole_floats || (self.may_be_pandas && !has_words)))
+            || (counts_from(1) && floats && values.len() > 2)
+        {
+            return Numbers::Either;
         }
         // Such as wavelengths above intensities.
         let [low, high] = cells_below()
             .filter_map(any_number)
             .fold([f64::MAX, f64::MIN], |[low, high], x| [low.min(x), high.max(x)]);
-        let gap = (values[0] - high).max(low - values[values.len() - 1]);
-        let stands_out = rises && values.len() > 2 && below.len() > 2 && gap > 3.0 * (high - low);
-        match heads_numbers || are_years || stands_out || (has_corner && rises && below.len() > 1) {
+        let ends = [values[0], values[values.len() - 1]];
+        let gap = (ends[0].min(ends[1]) - high).max(low - ends[0].max(ends[1]));
+        let stands_out = is_ordered && values.len() > 2 && below.len() > 2 && gap > 3.0 * (high - low);
+        match heads_numbers || are_years || stands_out || (has_corner && is_ordered && below.len() > 1) {
             true => Numbers::Either,
             false => Numbers::Data,
         }

@@ -79,7 +79,7 @@ impl Table {
             Some(list) if list.has_name => {
                 notes.push(
                     lines
-                        .file_error("read as one column with decimal commas; --separator comma makes it two")
+                        .file_error("read as one column with decimal commas; for two, put a # and a space before the title")
                         .to_string(),
                 );
                 Separator::Semicolon
@@ -109,16 +109,11 @@ impl Table {
             empty_row: None,
             notes,
         };
-        table.read_head(has_names)?;
+        table.read_head(width, has_names)?;
         Ok(table)
     }
 
-    /// A table of several columns in which every row is data.
-    pub fn without_header(lines: Lines) -> Result<Self> {
-        Self::new(lines, Dialect { header: Some(false), ..Dialect::default() }, Width::Several, &|_| false)
-    }
-
-    fn read_head(&mut self, has_names: &dyn Fn(&Row) -> bool) -> Result<()> {
+    fn read_head(&mut self, wanted: Width, has_names: &dyn Fn(&Row) -> bool) -> Result<()> {
         let (mut rows, mut marked, mut comments) = (Vec::new(), Vec::new(), VecDeque::new());
         let (mut row, mut bytes) = (Row::default(), 0);
         while (rows.len() < 8 || bytes < HEAD_BYTES) && rows.len() + marked.len() < HEAD_ROWS {
@@ -145,6 +140,11 @@ impl Table {
                 may_be_pandas,
             }
             .verdict();
+            if let Some(row) = verdict.short.filter(|_| wanted != Width::Several) {
+                let problem = "this line is a title, or a header without a cell above the row numbers. For a header, pass \
+                               --header yes. For a title, put a # and a space before it";
+                return Err(self.error(&row, problem));
+            }
             self.note_skipped(&rows[..verdict.skipped], verdict.header.as_ref());
             (self.header, self.is_in_doubt) = (verdict.header, verdict.is_in_doubt);
             let top = self.header.as_ref().map(Row::line);
@@ -200,13 +200,25 @@ impl Table {
     /// Refuses a line that starts with a comment's mark, and would be a row like the others.
     fn require_comment(&self, row: &Row) -> Result<()> {
         let (width, numbers) = &self.shape;
-        let fits = |&column: &usize| column > 0 && row.get(column).is_none_or(|cell| !cells::is_word(cell));
-        if row.len().max(row.written) != *width || !numbers.iter().all(fits) {
+        let first = row.get(0).unwrap_or_default();
+        let is_like_others = match numbers.first() {
+            // A spreadsheet's error in any language, such as #NV or #####.
+            Some(0) => {
+                let is_banner = *width == 1 && !first.contains(char::is_alphabetic);
+                !is_banner
+                    && !first.contains(|c: char| c.is_lowercase() || c.is_numeric() || c.is_whitespace())
+            }
+            _ => first.chars().nth(1).is_some_and(char::is_alphanumeric),
+        };
+        let fits = |&column: &usize| {
+            column == 0 || row.get(column).is_none_or(|cell| !cells::is_word(cell) || cell.starts_with('#'))
+        };
+        if row.len().max(row.written) != *width || !is_like_others || !numbers.iter().all(fits) {
             return Ok(());
         }
         let problem = format!(
             "the line that starts with {} is a comment, or a row. Pass --comments yes or --comments no",
-            excerpt(row.get(0).unwrap_or_default())
+            excerpt(first)
         );
         Err(Error::ambiguous(self.path(), Some(row.line), problem))
     }
@@ -234,9 +246,9 @@ impl Table {
 
     /// Files that were joined repeat their header.
     fn repeats_header(&self, row: &Row) -> bool {
-        self.header
-            .as_ref()
-            .is_some_and(|header| row.cells().eq(header.cells()) && row.cells().any(cells::is_word))
+        self.header.as_ref().is_some_and(|header| {
+            row.cells().eq(header.cells()) && (row.get(0) == Some("") || row.cells().any(cells::is_word))
+        })
     }
 
     /// The names of the columns. Row names have the name `""` if the file gives them none.

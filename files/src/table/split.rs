@@ -11,7 +11,7 @@ const MOST_CELL_LINES: usize = 1000;
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Kind {
     Row,
-    /// A comment, or else a row such as `#rust,#cuda`: a letter or a digit follows the mark.
+    /// A comment, or else a row such as `#rust,#cuda`: no space follows the mark.
     Marked,
     Comment,
 }
@@ -40,7 +40,7 @@ impl Splitter {
             row.clear(self.lines.number());
             let kind = if self.comments != Some(false) && is_marked(line) {
                 let may_be_row = self.comments.is_none()
-                    && line.trim_ascii_start()[1..].starts_with(char::is_alphanumeric);
+                    && line.trim_ascii_start()[1..].starts_with(|c: char| !c.is_whitespace());
                 if may_be_row && self.split(row, 0)? { Kind::Marked } else { Kind::Comment }
             } else if row.split_plain(line, self.separator) || self.split(row, MOST_CELL_LINES)? {
                 Kind::Row

@@ -117,7 +117,7 @@ fn each_ambiguity_is_refused_and_both_of_its_readings_can_be_stated() {
     assert_eq!(values(&stated(decimal[1]), text), array![[5.5], [4.25]]);
     assert_eq!(values(&stated(decimal[0]).width(Width::List), text), array![[5.0, 5.0], [4.0, 25.0]]);
     assert_eq!(
-        values(&stated(|it| it.separator = Some(Separator::Comma)), "Title\n1,2\n"),
+        values(&stated(|it| it.separator = Some(Separator::Comma)), "a|b,c\n1,2\n"),
         array![[1.0, 2.0]]
     );
     assert_refused(
@@ -125,6 +125,38 @@ fn each_ambiguity_is_refused_and_both_of_its_readings_can_be_stated() {
         "1,5;2,5\n3,5;4.5\n",
         "\"4.5\" in column 2 does not fit the table's decimal comma",
     );
+}
+
+#[test]
+fn no_row_or_column_is_gained_or_lost_without_a_word() {
+    for (text, cause) in [
+        ("Calibration data\n1 12 7\n2 4 55\n3 17 8\n", "a title, or a header"),
+        ("a b\n0 1.5 2.25\n1 4.2 5.7\n", "a title, or a header"),
+        ("a;b\n1,5;2\n#NV;4\n7;8\n", "\"#NV\" is a comment, or a row"),
+        ("a,b\n1,2\n#####,4\n7,8\n", "is a comment, or a row"),
+        ("Sales\n$1200.50\n300\n", "\"$1200.50\" in column 1 is not a number"),
+        ("a,b\n<0.1,<0.5\n3,4\n", "\"<0.1\" in column 1 is not a number"),
+        ("500,450,400\n1.5,2,3\n2,3,1\n4,1,2\n", "--header yes"),
+        ("1,2,3\n1.5,2.25,3.1\n", "--header yes"),
+        (",x,x,y\n,1,2,1\n0,1.5,2.25,3.1\n", "line 2: this row has no name"),
+        ("g,x\na,1\nb,2\nAll,3\n", "the last row is a total"),
+        ("1 200;\n3 400;\n", "is not a number"),
+    ] {
+        assert_refused(&reader(), text, cause);
+    }
+    for text in [
+        "2023,2022,2021\n1.5,2,3\n",
+        "...1,a,b,c\n1,1.5,2,3\n",
+        "\"\",\"X.1\",\"X\",\"a\",\"b\",\"c\"\n\"1\",1,1,1.5,2,3\n",
+        ",,a,b,c\nnorth,7,1.5,2,3\n",
+        "a,b,c\n1.5,2,3,\n",
+    ] {
+        assert_eq!(values(&reader(), text), array![[1.5, 2.0, 3.0]], "{text}");
+    }
+    assert_eq!(values(&reader().header(true), "a b\n0 1.5 2\n7 4 5\n"), array![[1.5, 2.0], [4.0, 5.0]]);
+    assert_eq!(values(&reader(), "price\n1,200.50\n980.25\n"), array![[1200.5], [980.25]]);
+    assert_eq!(values(&reader(), ",0\n0,1.5\n,0\n0,2.5\n"), array![[1.5], [2.5]]);
+    assert_eq!(read(&reader().label("kind").features(1), "x,kind\n1,?\n2,\n").unwrap().labels, None);
 }
 
 #[test]

@@ -119,7 +119,7 @@ proptest! {
         let file = tempfile::NamedTempFile::new().unwrap();
         let line: Vec<_> = cells.iter().map(|cell| csv_cell(cell)).collect();
         fs::write(&file, format!("{}{}\n", "a,b\n".repeat(30), line.join(","))).unwrap();
-        let (mut table, mut row) = (Table::without_header(Lines::open(file.path()).unwrap()).unwrap(), Row::default());
+        let (mut table, mut row) = (Table::new(Lines::open(file.path()).unwrap(), Default::default(), Default::default(), &|_| false).unwrap(), Row::default());
         (0..31).for_each(|_| assert!(table.read(&mut row).unwrap()));
         prop_assert!(row.cells().map(|cell| cell.trim_start_matches('\'')).eq(&cells), "{row:?}");
     }

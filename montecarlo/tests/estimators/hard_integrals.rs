@@ -124,6 +124,12 @@ fn curved_ridges_thin_bands_and_combs_are_followed_or_declined() {
         ("(sin(1e5*x) / sin(x))^2 * exp(-x^2/200)", "-inf:inf"),
         ("1 + 1e6 * (mod(x, 0.001) < 1e-9)", "0.0005:10.0005"),
     ];
+    let fading = as_formula("(mod(x, 1) < 1e-4) * exp(-x/50)", "0:inf").solve(
+        &Device::cpu(),
+        SEED,
+        Goal::samples(GOAL),
+    );
+    assert_agrees("a fading comb", fading.unwrap().integral, 0.00505016, 0.0);
     for (text, over) in cases {
         let outcome = as_formula(text, over).solve(&Device::cpu(), SEED, Goal::samples(GOAL));
         assert_refused(outcome, "that the samples miss");

@@ -17,6 +17,9 @@ const LEVEL: f64 = 0.1;
 /// About so many places of a census are kept.
 const KEPT: f64 = 1000.0;
 
+/// The mass of a region may be this many times what a census finds.
+const MARGIN: f64 = 2.0;
+
 /// Where a walker was dropped.
 #[derive(Debug, Clone)]
 pub(super) struct Place {
@@ -167,7 +170,7 @@ impl Crowd {
     pub(super) fn witnesses(&self, density: impl Fn(&[f64]) -> f64) -> Vec<Witness> {
         let witness = |(Place { point, log_volume }, height): &(Place, f64)| Witness {
             point: point.clone(),
-            mass: exp(height + log_volume),
+            mass: MARGIN * exp(height + log_volume),
             chance: exp(density(point) + log_volume).max(f64::MIN_POSITIVE),
         };
         let mut witnesses: Vec<_> = self.0.iter().map(witness).filter(|it| it.mass.is_normal()).collect();
