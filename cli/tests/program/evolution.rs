@@ -175,7 +175,7 @@ fn a_saved_network_predicts_as_it_did_in_its_test() {
         json!(["soft", "warped"])
     );
     fs::write(folder.path().join("new.csv"), "hours,heat,thickness\n5,950,10\n").unwrap();
-    run("predict out/network.json new.csv").assert_failed(2, "where the network takes \"temperature\"");
+    run("predict out/network.json new.csv").assert_failed(2, "where the network has \"temperature\"");
     fs::write(folder.path().join("first.csv"), "1,0.5\n2,7.5\n1,1.5\n2,9\n").unwrap();
     run("evolve-network first.csv --label 1 --holdout 0 --generations 30 --out first --json").json();
     assert_eq!(run("predict first/network.json first.csv --json").json()["accuracy"], 1.0);

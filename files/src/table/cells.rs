@@ -7,7 +7,7 @@ pub(super) const FORMULA_ERRORS: [&str; 7] =
     ["#N/A", "#DIV/0!", "#VALUE!", "#NUM!", "#REF!", "#NAME?", "#NULL!"];
 
 /// What stands for a missing number.
-const MISSING: [&str; 9] = ["", "?", "na", "n/a", "nan", "null", "none", "<na>", "#n/a"];
+const MISSING: [&str; 10] = ["", "?", "na", "n/a", "nan", "-nan", "null", "none", "<na>", "#n/a"];
 
 pub(crate) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell))

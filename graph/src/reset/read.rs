@@ -111,7 +111,9 @@ fn read_text(
 ) -> Result<(Vec<Block>, Option<u8>), Error> {
     let has_states =
         |row: &Row| ["state", "states", "q", "from"].iter().any(|name| row.find(name) == Some(0));
-    let mut table = Table::new(Lines::open(path)?, dialect, Width::Several, &has_states)?;
+    let has_names =
+        |row: &Row| has_states(row) || row.cells().all(|cell| cell.starts_with(char::is_alphabetic));
+    let mut table = Table::new(Lines::open(path)?, dialect, Width::Several, &has_names)?;
     table.doubt().map_or(Ok(()), Err)?;
     let (mut header, mut row, mut blocks) = (table.header().cloned(), Row::default(), Vec::<Block>::new());
     // The letters that the latest header names.

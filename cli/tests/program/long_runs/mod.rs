@@ -34,7 +34,12 @@ const CASES: [(&str, u64, bool, &str); 25] = [
         "price call --spot 9 --strike 8 --rate 0.1 --volatility 0.2 --maturity 1 --paths 1e4 --antithetic",
     ),
     ("buddhabrot", 3000, true, "buddhabrot --points 2e4 --size 16 --limits 50"),
-    ("influence", 1, false, "influence influence/colleagues.csv --k 4 --epsilon 0.02 --simulations 500"),
+    (
+        "influence",
+        1,
+        false,
+        "influence influence/colleagues.csv --k 4 --epsilon 0.02 --simulations 500 --probability wc",
+    ),
     (
         "path",
         1,
