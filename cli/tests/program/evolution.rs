@@ -181,7 +181,7 @@ fn a_saved_network_predicts_as_it_did_in_its_test() {
     assert_eq!(run("predict first/network.json first.csv --json").json()["accuracy"], 1.0);
     fs::write(folder.path().join("new.csv"), "950,5.5,10\n\"1,280\",13,4\n").unwrap();
     run("predict out/network.json new.csv")
-        .assert_failed(2, "line 2: \"1,280\" does not fit the decimal point of line 1");
+        .assert_failed(2, "line 2: \"1,280\" in column 1 is 1280 with --decimal point");
     run("predict kiln.csv kiln.csv").assert_failed(2, "not a whole saved network");
     run("evolve-network kiln.csv --holdout 1").assert_failed(2, "below 1");
 }
