@@ -98,6 +98,10 @@ fn a_map_resolves_groups_of_rows_however_far_apart_they_lie() {
         assert_eq!(folder.run("som in.csv --map out/map.json").json()["digest"], far["digest"]);
     }
     assert_ne!(sites(1e8, " --precision f32")["hits"], near["hits"]);
+    // The default schedule, on sites 1,000 apart.
+    sites(1e3, "");
+    let trained = folder.run("som in.csv --rows 1 --cols 8 --end-radius 0").json();
+    assert!(number(&trained["quantization_error"]) < 0.4);
 }
 
 #[test]
