@@ -31,7 +31,7 @@ pub struct Objective<'a, G: Genome> {
     pub(crate) kind: Kind<'a, G>,
     pub(crate) projection: Option<Arc<Project<'a, G>>>,
     pub(crate) arguments: Arguments,
-    /// The same for objectives that are sure to be equal.
+    /// A token that is shared by objectives that are sure to be equal.
     pub(crate) identity: Arc<()>,
     problem: Digest,
 }

@@ -76,7 +76,7 @@ impl<G: Genome> Optimizer<G> {
         self.job(seed, objective, stop)?.solve(device)
     }
 
-    /// The same as a job, for progress, cancelling and saved state. Its items are the evaluations.
+    /// The search as a job, for progress, cancelling and saved state. Its items are the evaluations.
     pub fn job<'a>(
         &self,
         seed: Seed,

@@ -18,7 +18,7 @@ pub struct SearchResult<G: Genome> {
     pub generations: u64,
     /// Candidates scored.
     pub evaluations: u64,
-    /// Those of them that gave NaN.
+    /// The evaluations that gave NaN.
     pub nan_evaluations: u64,
     /// `None` if the search could go on.
     pub stopped_by: Option<Reason>,

@@ -191,7 +191,7 @@ type Place = (u32, u32);
 /// either, a mix, or both in full.
 #[derive(Default)]
 struct Triangles {
-    /// Those in the triangle of the file's first.
+    /// The entries in the same triangle as the file's first entry.
     leading: Vec<(Place, f64)>,
     /// The others, with their lines. They are held back until it is known which repeat a leading one.
     held: Vec<(Place, f64, usize)>,

@@ -24,7 +24,7 @@ pub(super) type Move<F> = (Val<u32>, Val<F>);
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Heeded {
     All,
-    /// Those on which no real coordinate has a slope.
+    /// The constraints on which no real coordinate has a slope.
     OfIntegersAlone,
 }
 

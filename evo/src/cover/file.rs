@@ -51,7 +51,7 @@ pub(super) fn read(path: &Path, layout: Option<Layout>) -> Result<Instance> {
 
 struct Numbers<I> {
     rest: I,
-    /// That of the last one taken.
+    /// The line of the last number taken.
     line: Option<usize>,
     taken: usize,
 }

@@ -127,7 +127,7 @@ impl CoverProblem {
         self.job(seed, stop)?.solve(device)
     }
 
-    /// The same as a job, for progress, cancelling and saved state.
+    /// The search as a job, for progress, cancelling and saved state.
     pub fn job(&self, seed: Seed, stop: Stop) -> Result<impl Job<Output = CoverResult, Error = Error> + '_> {
         let problem = Hasher::new().digest(self.instance.digest()).integer(self.choices.into()).finish();
         let objective = Objective::prepared(problem, |device| {

@@ -51,7 +51,7 @@ impl Activation {
 pub struct Layer {
     /// From 1 to 65,536.
     pub units: usize,
-    /// That of all its units.
+    /// The activation of all the layer's units.
     pub activation: Activation,
 }
 

@@ -188,7 +188,7 @@ impl<F: Real> NetworkProblem<F> {
         self.job(seed, stop)?.solve(device)
     }
 
-    /// The same as a job, for progress, cancelling and saved state.
+    /// The search as a job, for progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

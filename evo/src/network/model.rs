@@ -120,7 +120,7 @@ impl Network {
         Self { label_column: Some(column.to_owned()), ..self }
     }
 
-    /// That note, if there is one.
+    /// The column that held the labels in training, if it was noted.
     pub fn label_column(&self) -> Option<&str> {
         self.label_column.as_deref()
     }

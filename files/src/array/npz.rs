@@ -19,7 +19,7 @@ impl<T: Read + Seek> Seekable for T {}
 
 struct Archive<'l> {
     zip: ZipArchive<Box<dyn Seekable>>,
-    /// Those of its .npy files, without that ending.
+    /// The names of its .npy files, without that ending.
     names: Vec<String>,
     limit: Limit<'l>,
 }

@@ -27,7 +27,7 @@ pub(super) struct Columns {
     pub label: Option<usize>,
     /// The columns that are left out since they name the rows.
     pub ids: Vec<usize>,
-    /// Those whose text is to be kept.
+    /// The columns whose text is to be kept.
     pub others: Vec<usize>,
 }
 

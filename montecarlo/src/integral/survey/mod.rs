@@ -123,7 +123,8 @@ impl Survey {
         Ok(survey)
     }
 
-    /// Of traced code. It is 0 wherever it underflows, so the logarithms of its powers and the margins of its comparisons show the way to its peaks.
+    /// Of traced code. It is 0 wherever it underflows, so the logarithms of its powers and the margins of its
+    /// comparisons show the way to its peaks.
     pub(super) fn of_code(spans: &[Span], code: Code<'_>, adapts: bool) -> Result<Self> {
         let surveyor = Surveyor::new(spans, false);
         let whole: Log<'_> = Box::new(|point| {
