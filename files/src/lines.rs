@@ -10,6 +10,11 @@ use std::path::{Path, PathBuf};
 const BLOCK_BYTES: usize = 1 << 20;
 const MOST_LINE_BYTES: usize = 1 << 26;
 
+/// Files that were joined have one at the start of each part.
+const BYTE_ORDER_MARK: char = '\u{feff}';
+/// DOS programs, and `copy a+b` on Windows, end a file with it.
+const CONTROL_Z: u8 = 0x1a;
+
 /// The lines of a text file, read as [`read_text`](crate::read_text) does but a block at a time.
 /// They may end in LF, CRLF or CR, and be up to 64 MiB long.
 pub struct Lines {
@@ -49,6 +54,9 @@ impl Lines {
                 return Ok(false);
             }
         }
+        if self.block[self.next..].starts_with(BYTE_ORDER_MARK) {
+            self.next += BYTE_ORDER_MARK.len_utf8();
+        }
         let ahead = &self.block.as_bytes()[self.next..];
         let length = memchr::memchr2(b'\n', b'\r', ahead).unwrap_or(ahead.len());
         self.line = self.next..self.next + length;
@@ -64,6 +72,7 @@ impl Lines {
             let start = bytes.len().saturating_sub(1);
             let read = self.source.by_ref().take(BLOCK_BYTES as u64).read_to_end(&mut bytes);
             if read.map_err(|cause| Error::Read { path: self.path.clone(), cause })? < BLOCK_BYTES {
+                bytes.pop_if(|last| *last == CONTROL_Z);
                 break;
             }
             // A CR in the last place may be half of a CRLF.

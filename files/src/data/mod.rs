@@ -2,12 +2,13 @@
 
 mod columns;
 mod format;
+mod gaps;
 mod table;
 
 pub use columns::OtherColumn;
 
 use crate::{Dialect, Error, Result, Width};
-use columns::Columns;
+use columns::{Columns, Role};
 use ndarray::{Array2, Axis};
 use std::path::Path;
 
@@ -210,7 +211,7 @@ impl DataReader {
 
     /// Parts an array into values and labels, and looks for gaps in those.
     fn split(&self, path: &Path, array: Array2<f64>) -> Result<Data> {
-        let chosen = self.choose_columns(array.ncols(), |_| None, |_| false);
+        let chosen = self.choose_columns(array.ncols(), |_| None, |_| Role::Values);
         let Columns { values: places, label, others, .. } =
             chosen.map_err(|problem| Error::content(path, None, problem))?;
         let mut dropped = Vec::new();

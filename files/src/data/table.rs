@@ -1,11 +1,12 @@
 //! Tables of numbers, perhaps with a header, ids and a column of labels.
 
-use super::columns::{is_id, is_id_name};
+use super::columns::{Role, counts_from, is_id_name};
+use super::gaps::Gaps;
 use super::{Columns, Data, DataReader, OtherColumn, nothing_left};
 use crate::table::cells::{is_missing, is_word, truth};
 use crate::{Error, Lines, Result, Row, Table, excerpt, folded};
 use ndarray::Array2;
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 /// What stands for a missing label. `none` may well be a class.
 const MISSING_LABELS: [&str; 6] = ["", "?", "NA", "N/A", "#N/A", "<NA>"];
@@ -18,6 +19,8 @@ struct Taken<'a> {
     reader: &'a DataReader,
     columns: Columns,
     width: usize,
+    /// The number of cells that a row has to have, if only as empty ones.
+    least_written: usize,
     values: Vec<f64>,
     labels: Vec<String>,
     row_names: Vec<String>,
@@ -43,9 +46,10 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     // Empty cells that end the first row count if other rows fill them.
     let filled = table.head().iter().map(Row::len).fold(1, usize::max);
     let width = header.as_ref().map_or(first.written.min(filled), Row::len);
-    let columns =
-        reader.choose_columns(width, |name| header.as_ref()?.find(name), |column| is_id(&table, column));
+    let roles = reader.roles(&table, width)?;
+    let columns = reader.choose_columns(width, |name| header.as_ref()?.find(name), |column| roles[column]);
     let mut columns = columns.map_err(|problem| Error::content(&path, None, problem))?;
+    reader.require_plain_ids(&table, &columns)?;
     // Rows that a model is applied to may have a column for the labels, and none in it.
     let is_blank = |&column: &usize| {
         table.head().iter().all(|row| MISSING_LABELS.contains(&row.get(column).unwrap_or_default()))
@@ -55,21 +59,25 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     let others =
         columns.others.iter().map(|&place| OtherColumn { place, name: name_of(place), cells: Vec::new() });
 
+    let mut notes = Vec::from_iter(columns.ids.iter().filter_map(|&column| note_on_id(&table, column)));
+    let (gaps, head) = (Gaps::of(&table, width, reader.drop_missing), table.head().clone());
+    table.notes_empty_row = !gaps.counts_empty_rows;
+
     let (values, labels, row_names, dropped) = Default::default();
+    let least_written = roles.iter().rposition(|&role| role != Role::Spacer).map_or(0, |last| last + 1);
+    let others = others.collect();
     let mut taken =
-        Taken { reader, width, values, labels, row_names, others: others.collect(), dropped, columns };
-    let mut row = Row::default();
+        Taken { reader, width, least_written, values, labels, row_names, others, dropped, columns };
+    let (mut row, mut last) = (Row::default(), Row::default());
     while table.read(&mut row)? {
-        taken.take(&table, &row)?;
+        taken.take_gaps(&table, &row, gaps.above(&row))?;
+        if taken.take(&table, &row)? {
+            std::mem::swap(&mut row, &mut last);
+        }
     }
-    if taken.row_names.last().is_some_and(|name| {
-        TOTALS.contains(
-            &folded(name).trim_end_matches(':').trim_end_matches(" total").trim_end_matches(" général"),
-        )
-    }) {
-        return Err(Error::content(
-            &path,
-            None,
+    if is_total(&last, &head, &taken.columns) {
+        return Err(table.error(
+            &last,
             "the last row is a total, and no data; remove it, or put a # and a space before it",
         ));
     }
@@ -77,16 +85,11 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     if values.is_empty() {
         return Err(nothing_left(&path));
     }
-    let mut notes = table.notes().to_vec();
-    let mut note = |text: String| notes.push(Error::content(&path, None, text).to_string());
-    for name in columns.ids.iter().filter_map(|&column| name_of(column)).filter(|name| !name.is_empty()) {
-        note(format!("column {} names the rows, and is left out; --keep-ids keeps it", excerpt(&name)));
-    }
-    if let Some([first, other]) = respell(&mut labels) {
-        note(format!(
-            "labels that differ only in case, spaces or Unicode form are one class, such as {first} and {other}"
-        ));
-    }
+    notes.extend(respell(&mut labels).map(|[first, other]| {
+        format!("labels that differ only in case, spaces or Unicode form are one class, such as {first} and {other}")
+    }));
+    let notes = notes.into_iter().map(|text| Error::content(&path, None, text).to_string());
+    let notes = table.notes().iter().cloned().chain(notes).collect();
     Ok(Data {
         values: Array2::from_shape_vec((values.len() / columns.values.len(), columns.values.len()), values)
             .expect("all rows are whole"),
@@ -100,8 +103,51 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     })
 }
 
+/// Says that a column of ids is left out, unless it has no name and plainly holds no values.
+fn note_on_id(table: &Table, column: usize) -> Option<String> {
+    let name = match table.header().and_then(|header| header.get(column)) {
+        Some("") if !table.has_numbers(column) || (0..2).any(|start| counts_from(table, column, start)) => {
+            return None;
+        }
+        Some("") | None => (column + 1).to_string(),
+        Some(name) => excerpt(name),
+    };
+    Some(format!("column {name} names the rows, and is left out; --keep-ids keeps it"))
+}
+
+/// Whether the last row has the name of a total beside its values. A class or a group of that name has rows in the `head`.
+fn is_total(last: &Row, head: &VecDeque<Row>, columns: &Columns) -> bool {
+    let mut texts =
+        last.cells().enumerate().filter(|(column, _)| columns.values.binary_search(column).is_err());
+    texts.any(|(column, cell)| {
+        let name = folded(cell);
+        let name = name.trim_end_matches(':').trim_end_matches(" total").trim_end_matches(" général");
+        let is_class = || {
+            let mut above = head.iter().filter(|row| row.line() < last.line());
+            above.any(|row| row.get(column).is_some_and(|other| folded(other) == folded(cell)))
+        };
+        // In capitals, ALL is a leukaemia or a currency.
+        TOTALS.contains(&name) && cell != "ALL" && !is_class()
+    })
+}
+
 impl Taken<'_> {
-    fn take(&mut self, table: &Table, row: &Row) -> Result<()> {
+    /// Drops or refuses so many rows without content, which stand above `row`.
+    fn take_gaps(&mut self, table: &Table, row: &Row, count: usize) -> Result<()> {
+        if count == 0 {
+            return Ok(());
+        } else if !self.reader.drop_missing {
+            let cell = "the line is empty, so the value of the table's one column is missing".into();
+            return Err(Error::Missing { path: table.path().to_owned(), line: Some(row.line() - 1), cell });
+        }
+        let rows = self.values.len() / self.columns.values.len() + self.dropped.len();
+        self.reader.check_size((rows + count) as u64, 1).map_err(|problem| table.error(row, problem))?;
+        self.dropped.extend(rows..rows + count);
+        Ok(())
+    }
+
+    /// Says whether the row is kept.
+    fn take(&mut self, table: &Table, row: &Row) -> Result<bool> {
         let (width, count, start) = (self.width, self.columns.values.len(), self.values.len());
         if row.len() > width {
             let other = if table.header().is_some() { "header" } else { "first" };
@@ -113,6 +159,14 @@ impl Taken<'_> {
         self.reader.check_size(rows as u64 + 1, count as u64).map_err(|problem| table.error(row, problem))?;
         self.values.try_reserve(count).map_err(|_| table.error(row, "there is no room for more rows"))?;
         let (text, mut gap) = (|column| row.get(column).unwrap_or_default(), None);
+        if let Some(column) = self.columns.spacers.iter().find(|&&column| !text(column).is_empty()) {
+            let problem = format!(
+                "column {} is empty in the first rows, and not here; --ignore leaves a column out",
+                column + 1
+            );
+            return Err(table.error(row, problem));
+        }
+        let is_whole = row.written >= self.least_written;
         for &column in &self.columns.values {
             if let Some(value) = table.plain_number(text(column)).filter(|value| value.is_finite()) {
                 self.values.push(value);
@@ -120,7 +174,7 @@ impl Taken<'_> {
             }
             match table.number(row, column) {
                 Ok(value) if value.is_finite() => self.values.push(value),
-                _ if is_missing(text(column)) && self.reader.keep_missing && row.written >= width => {
+                _ if is_missing(text(column)) && self.reader.keep_missing && is_whole => {
                     self.values.push(f64::NAN)
                 }
                 _ if is_missing(text(column)) => gap = gap.or(Some(column)),
@@ -129,8 +183,12 @@ impl Taken<'_> {
                     return Err(table.error(row, problem));
                 }
                 Err(_) if rows == 0 && table.header().is_some() && is_word(text(column)) => {
+                    let advice = match table.has_numbers(column) {
+                        true => "leave a missing value empty, or put a # and a space before a row of units",
+                        false => "--ignore leaves a column out",
+                    };
                     let problem = format!(
-                        "{} in column {} is not a number; --ignore leaves a column out",
+                        "{} in column {} is not a number; {advice}",
                         excerpt(text(column)),
                         column + 1
                     );
@@ -158,9 +216,10 @@ impl Taken<'_> {
                 for other in &mut self.others {
                     other.cells.push(table.text(row, other.place)?.to_owned());
                 }
+                return Ok(true);
             }
             // A short row is damage, not a missing value.
-            Some(_) if self.reader.drop_missing && row.written >= width => {
+            Some(_) if self.reader.drop_missing && is_whole => {
                 self.values.truncate(start);
                 self.dropped.push(rows + self.dropped.len());
             }
@@ -181,7 +240,7 @@ impl Taken<'_> {
                 return Err(Error::Missing { path: table.path().to_owned(), line: Some(row.line()), cell });
             }
         }
-        Ok(())
+        Ok(false)
     }
 }
 

@@ -13,6 +13,27 @@ pub(crate) fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|missing| missing.eq_ignore_ascii_case(cell))
 }
 
+/// The letters of what people and instruments write where they have no number.
+const EXCUSES: [&str; 19] = [
+    "na", "nd", "nr", "nq", "bdl", "lod", "loq", "nil", "nodata", "missing", "unknown", "pending", "tbd",
+    "err", "error", "fail", "failed", "invalid", "overflow",
+];
+
+/// Whether a cell says that there is no number, as `-`, `n.d.` and `ERROR` do. Sodium and neodymium do not.
+pub(super) fn is_excuse(cell: &str) -> bool {
+    let letters =
+        cell.to_lowercase().replace(['.', '/', '-', '\u{2013}', '\u{2014}', '*', '<', '!', ' '], "");
+    let is_excuse =
+        is_missing(cell) || letters.is_empty() || cell.starts_with('#') || EXCUSES.contains(&&*letters);
+    is_excuse && !["Na", "Nd", "#"].contains(&cell) && !is_rule(cell)
+}
+
+/// Whether a text is a line of dashes, such as one under a header.
+pub(super) fn is_rule(text: &str) -> bool {
+    ["---", "-:", ":-"].iter().any(|part| text.contains(part))
+        && text.trim_start_matches(['-', '|', ':', '+', ' ']).is_empty()
+}
+
 /// 1 for `true` and 0 for `false`, in any case.
 pub(crate) fn truth(cell: &str) -> Option<f64> {
     [("false", 0.0), ("true", 1.0)].into_iter().find(|it| cell.eq_ignore_ascii_case(it.0)).map(|it| it.1)
@@ -35,7 +56,13 @@ pub(crate) fn is_word(cell: &str) -> bool {
 /// Spaces and apostrophes always may.
 pub(super) fn number(cell: &str, decimal: Decimal, may_group: bool) -> Option<f64> {
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
-    let cell = cell.replace('\u{2212}', "-");
+    let mut cell = cell.replace('\u{2212}', "-");
+    // Fortran's exponent, as in 1.5D+00. A bare 1D5 is rather a name.
+    if let Some(at) =
+        cell.find(['D', 'd']).filter(|&at| cell.contains(mark) || cell[at..].contains(['+', '-']))
+    {
+        cell.replace_range(at..=at, "e");
+    }
     let (whole, fraction) = cell.split_at(cell.find(mark).unwrap_or(cell.len()));
     let mut groups = whole.split([other, ' ', '\u{a0}', '\u{202f}', '\'', '\u{2019}']);
     let first = groups.next()?;

@@ -111,6 +111,9 @@ impl<'a> Sample<'a> {
     }
 
     pub(super) fn separator(&self, lines: &Lines, decimal: Option<Decimal>) -> Separator {
+        if self.is_framed() {
+            return Separator::Bar;
+        }
         let is_number = |word: &str| word.parse::<f64>().is_ok();
         let has = |line: &str, sign: char| line.split('"').step_by(2).any(|unquoted| unquoted.contains(sign));
         if self.most(|line| has(line, '\t') && !line.contains(",\t") && !line.contains(";\t")) {
@@ -135,6 +138,11 @@ impl<'a> Sample<'a> {
             is_free(sign) && self.most(|line| has(line.trim_end().trim_end_matches(';'), sign))
         });
         used.map_or(Separator::Space, |it| it.0)
+    }
+
+    /// Whether the lines have a rule between bars, as under the header of a table in Markdown.
+    pub(super) fn is_framed(&self) -> bool {
+        self.0.iter().map(|line| line.trim()).any(|line| line.starts_with('|') && super::cells::is_rule(line))
     }
 
     /// Whether a name stands above one column, although the name has spaces or the numbers have groups of digits.

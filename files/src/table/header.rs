@@ -5,7 +5,7 @@
 //! kind. Otherwise it is in doubt, and the user has to say.
 
 use super::Row;
-use super::cells::{any_number, is_missing, is_word};
+use super::cells::{any_number, is_excuse, is_missing, is_word};
 use std::collections::HashSet;
 
 /// What is known of a table before its first rows are judged.
@@ -40,11 +40,11 @@ enum Numbers {
     Either,
 }
 
-fn has_number(row: &Row) -> bool {
+pub(super) fn has_number(row: &Row) -> bool {
     row.cells().any(|cell| any_number(cell).is_some())
 }
 
-fn filled(row: &Row) -> impl Iterator<Item = &str> {
+pub(super) fn filled(row: &Row) -> impl Iterator<Item = &str> {
     row.cells().filter(|cell| !cell.is_empty())
 }
 
@@ -147,19 +147,32 @@ impl Judge<'_> {
                 && cells
                     .any(|cell| !cell.is_empty() || rows[..place].iter().any(|row| filled(row).count() > 1))
         };
-        // Such as `$12` or `<0.1` under a header, which are no units.
+        // Such as `$12` or `<0.1` under a header, or nothing but `n.d.`, which are no units.
         let has_value = |&place: &usize| {
             let is_value = |cell: &str| {
                 any_number(cell.trim_matches(|c: char| !c.is_alphanumeric())).is_some_and(|it| it != 1.0)
+                    || cell.starts_with(|c: char| c.is_numeric() && !c.is_ascii())
             };
-            let mut cells = numbers.iter().filter_map(|&column| rows[place].get(column));
-            place > 0 && rows[place - 1].len() >= rows[words].len() && cells.any(is_value)
+            let cells =
+                numbers.iter().filter_map(|&column| rows[place].get(column)).filter(|cell| !cell.is_empty());
+            let has_only_excuses =
+                cells.clone().count() > 0 && cells.clone().all(|cell| is_excuse(cell) || recurs(cell));
+            place > 0
+                && rows[place - 1].len() >= rows[words].len()
+                && (cells.clone().any(is_value) || has_only_excuses)
         };
-        words - (0..words).rev().take_while(|place| has_only_gaps(place) || has_value(place)).count()
+        // MATLAB shows `1.0e+03 *` above numbers that it has scaled.
+        let is_factor = |&place: &usize| {
+            rows[place].cells().any(|cell| cell.strip_suffix(" *").and_then(any_number).is_some())
+        };
+        let is_data = |place: &usize| has_only_gaps(place) || has_value(place) || is_factor(place);
+        words - (0..words).rev().take_while(is_data).count()
     }
 
     /// What the numbers of a first row are.
     fn numbers(&self, first: &Row, below: &[Row]) -> Numbers {
+        // Files that were joined repeat a header, which says nothing about the data.
+        let others = Vec::from_iter(below.iter().filter(|row| !row.cells().eq(first.cells())).cloned());
         let columns = columns_of_numbers(below);
         let cell = |column: usize| first.get(column).unwrap_or_default();
         let places: Vec<_> = (0..first.len()).filter(|&column| any_number(cell(column)).is_some()).collect();
@@ -173,6 +186,7 @@ impl Judge<'_> {
         {
             return Numbers::Data;
         }
+        let below = if others.is_empty() { below } else { &others };
         let cells_below = || below.iter().flat_map(|row| places.iter().filter_map(|&column| row.get(column)));
         let is_ordered = values.is_sorted_by(|a, b| a < b) || values.is_sorted_by(|a, b| a > b);
         let counts_from =

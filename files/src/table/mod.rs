@@ -3,6 +3,9 @@
 pub(crate) mod cells;
 mod dialect;
 pub(crate) mod header;
+mod numbers;
+mod preamble;
+mod repeat;
 mod row;
 mod split;
 
@@ -11,6 +14,7 @@ pub use row::Row;
 
 use crate::{Error, Lines, Result, ending, excerpt, fields};
 use dialect::Sample;
+use repeat::Repeat;
 use split::{Kind, Splitter};
 use std::collections::VecDeque;
 use std::path::Path;
@@ -47,12 +51,20 @@ pub struct Table {
     skipped: Vec<Row>,
     /// The first rows of the data, as far as they have not been read.
     head: VecDeque<Row>,
+    /// The line of the first row of the data.
+    first_line: usize,
     /// The cells in a row of the head, and the columns in which these are numbers.
     shape: (usize, Vec<usize>),
     /// The decimal mark, and whether the other mark may group thousands.
     decimal: OnceLock<(Decimal, bool)>,
-    /// The first row that has separators and nothing else.
-    empty_row: Option<usize>,
+    /// Whether `1.200` is in doubt as long as no number has shown the decimal mark.
+    may_group_by_points: bool,
+    /// What a row is that equals the header.
+    repeat: Repeat,
+    /// The rows of nothing but separators since the last other row.
+    empty_rows: usize,
+    /// Whether the next such row among the data gets a note.
+    pub(crate) notes_empty_row: bool,
     notes: Vec<String>,
 }
 
@@ -96,17 +108,28 @@ impl Table {
             _ if is_open && sample.is_named_list() => Separator::Bar,
             _ => dialect.separator.unwrap_or_else(|| sample.separator(&lines, dialect.decimal)),
         };
+        let (is_framed, comments) = (separator == Separator::Bar && sample.is_framed(), dialect.comments);
         let mut table = Self {
-            splitter: Splitter { lines, separator: separator.byte(), comments: dialect.comments },
+            splitter: Splitter {
+                lines,
+                separator: separator.byte(),
+                comments,
+                is_framed,
+                follows_comment: false,
+            },
             dialect,
             separator,
             header: None,
             is_in_doubt: false,
             skipped: Vec::new(),
             head: VecDeque::new(),
+            first_line: 0,
             shape: (0, Vec::new()),
             decimal: OnceLock::new(),
-            empty_row: None,
+            may_group_by_points: false,
+            repeat: Repeat::Header,
+            empty_rows: 0,
+            notes_empty_row: true,
             notes,
         };
         table.read_head(width, has_names)?;
@@ -124,13 +147,22 @@ impl Table {
             }
             bytes += row.text.len();
             match kind {
-                Kind::Row if self.is_kept(&row) => rows.push(row.clone()),
+                Kind::Row => rows.extend(self.is_kept(&mut row).then(|| row.clone())),
                 Kind::Marked => marked.push(row.clone()),
-                _ => {}
+                Kind::Comment => {}
             }
         }
+        let is_spaced = self.separator == Separator::Space;
+        // The readers of graphs have their own rules for what stands above the arcs.
+        if wanted != Width::Several && self.dialect.header != Some(false) {
+            self.skipped = preamble::take(&mut rows, self.dialect.header, is_spaced);
+            if let Some(last) = self.skipped.last() {
+                self.notes.push(self.error(last, "skipped as a preamble, with the lines above").to_string());
+                marked.retain(|row| row.line > last.line);
+            }
+            preamble::join_levels(&mut rows);
+        }
         if !rows.is_empty() {
-            let is_spaced = self.separator == Separator::Space;
             let may_be_pandas = !is_spaced || ["csv", "tsv"].contains(&&*ending(self.path()));
             let verdict = header::Judge {
                 rows: &rows,
@@ -148,8 +180,14 @@ impl Table {
             self.note_skipped(&rows[..verdict.skipped], verdict.header.as_ref());
             (self.header, self.is_in_doubt) = (verdict.header, verdict.is_in_doubt);
             let top = self.header.as_ref().map(Row::line);
-            self.skipped = rows.drain(..verdict.skipped).filter(|row| Some(row.line) != top).collect();
-            rows.retain(|row| !self.repeats_header(row));
+            self.skipped.extend(rows.drain(..verdict.skipped).filter(|row| Some(row.line) != top));
+            self.repeat = self.header.as_ref().map_or(Repeat::Header, |header| Repeat::of(header, &rows));
+            let repeats = rows.iter().map(|row| self.repeats_header(row)).collect::<Result<Vec<_>>>()?;
+            rows = rows
+                .into_iter()
+                .zip(repeats)
+                .filter_map(|(row, repeats)| (!repeats).then_some(row))
+                .collect();
         }
         let width = rows.iter().chain(&self.header).map(Row::len).max();
         self.shape = (width.or(marked.last().map(Row::len)).unwrap_or(0), header::columns_of_numbers(&rows));
@@ -160,7 +198,7 @@ impl Table {
         }
         let top = self.header.as_ref().map_or(top, Row::line);
         marked.iter().filter(|row| row.line > top).try_for_each(|row| self.require_comment(row))?;
-        self.empty_row.take_if(|line| rows.first().is_some_and(|row| row.line > *line));
+        self.first_line = rows.first().map_or(0, Row::line);
         self.head = rows.into();
         self.choose_decimal();
         Ok(())
@@ -223,32 +261,24 @@ impl Table {
         Err(Error::ambiguous(self.path(), Some(row.line), problem))
     }
 
-    /// By the mark that most numbers of the head show.
-    fn choose_decimal(&mut self) {
-        let shown: Vec<_> = self.head.iter().flat_map(Row::cells).filter_map(cells::shown_mark).collect();
-        let commas = shown.iter().filter(|it| it.0 == Decimal::Comma).count();
-        let mark = if 2 * commas > shown.len() { Decimal::Comma } else { Decimal::Point };
-        match self.dialect.decimal {
-            Some(stated) => self.decimal = (stated, true).into(),
-            None if !shown.is_empty() => self.decimal = (mark, shown.contains(&(mark, true))).into(),
-            None => {}
-        }
-    }
-
     /// A row of nothing but separators is skipped. A lone `""` is how pandas writes a gap in a single column.
-    fn is_kept(&mut self, row: &Row) -> bool {
+    fn is_kept(&mut self, row: &mut Row) -> bool {
         let is_empty = row.is_empty() && !(row.written == 1 && row.is_quoted);
-        if is_empty {
-            self.empty_row.get_or_insert(row.line);
-        }
+        row.empty_rows = self.empty_rows;
+        self.empty_rows = if is_empty { self.empty_rows + 1 } else { 0 };
         !is_empty
     }
 
     /// Files that were joined repeat their header.
-    fn repeats_header(&self, row: &Row) -> bool {
-        self.header.as_ref().is_some_and(|header| {
-            row.cells().eq(header.cells()) && (row.get(0) == Some("") || row.cells().any(cells::is_word))
-        })
+    fn repeats_header(&self, row: &Row) -> Result<bool> {
+        match self.repeat {
+            _ if !self.header.as_ref().is_some_and(|header| row.cells().eq(header.cells())) => Ok(false),
+            Repeat::Either => Err(self.error(
+                row,
+                "this row repeats the header, or is data. Remove it, or else remove the header and pass --header no",
+            )),
+            repeat => Ok(repeat == Repeat::Header),
+        }
     }
 
     /// The names of the columns. Row names have the name `""` if the file gives them none.
@@ -256,7 +286,7 @@ impl Table {
         self.header.as_ref()
     }
 
-    /// The rows that were taken for titles above the header, or for units below it.
+    /// The rows that were taken for titles or a preamble above the header, or for units below it.
     pub fn skipped(&self) -> &[Row] {
         &self.skipped
     }
@@ -281,69 +311,21 @@ impl Table {
         while !is_found {
             match self.splitter.next(row)? {
                 None => return Ok(false),
-                Some(Kind::Row) => is_found = self.is_kept(row) && !self.repeats_header(row),
+                Some(Kind::Row) => is_found = self.is_kept(row) && !self.repeats_header(row)?,
                 Some(Kind::Marked) => self.require_comment(row)?,
                 Some(Kind::Comment) => {}
             }
         }
-        if let Some(line) = self.empty_row.filter(|&line| 0 < line && line < row.line) {
+        if row.empty_rows > 0 && row.line > self.first_line && std::mem::take(&mut self.notes_empty_row) {
+            let line = row.line - row.blank_lines.unwrap_or(0) - 1;
             let note = Error::content(
                 self.path(),
                 Some(line),
                 "a row without values is skipped, and is not counted",
             );
             self.notes.push(note.to_string());
-            // One note is enough.
-            self.empty_row = Some(0);
         }
         Ok(true)
-    }
-
-    /// A cell as a number, which may be infinite or NaN.
-    #[inline]
-    pub fn number(&self, row: &Row, column: usize) -> Result<f64> {
-        self.plain_number(row.get(column).unwrap_or_default())
-            .map_or_else(|| self.marked_number(row, column), Ok)
-    }
-
-    /// A number as Rust writes it, unless the table's decimal mark may be another.
-    #[inline]
-    pub(crate) fn plain_number(&self, cell: &str) -> Option<f64> {
-        let has_points = matches!(self.decimal.get(), Some((Decimal::Point, _)));
-        cell.parse().ok().filter(|_| has_points || !cell.contains('.'))
-    }
-
-    fn marked_number(&self, row: &Row, column: usize) -> Result<f64> {
-        let (cell, place) = (row.get(column).unwrap_or_default(), column + 1);
-        let shown = cells::shown_mark(cell);
-        // Only where semicolons divide is a point likely to group thousands.
-        let is_plain = !cell.contains(',') && (self.separator != Separator::Semicolon || !cell.contains('.'));
-        let decimal = shown.map(|shown| *self.decimal.get_or_init(|| shown)).or(self.decimal.get().copied());
-        let decimal = decimal.or(is_plain.then_some((Decimal::Point, false)));
-        let number =
-            decimal.and_then(|(mark, may_group)| cells::number(cell, mark, may_group || shown.is_some()));
-        let problem = match (number, cells::any_number(cell).filter(|_| cell.contains(['.', ',']))) {
-            (Some(number), _) => return Ok(number),
-            (None, None) if cell.is_empty() => format!("column {place} is empty, and should hold a number"),
-            (None, None) => format!("{} in column {place} is not a number", excerpt(cell)),
-            (None, Some(_)) => match decimal.filter(|_| shown.is_some()) {
-                Some((mark, _)) => {
-                    format!("{} in column {place} does not fit the table's decimal {mark}", excerpt(cell))
-                }
-                None => {
-                    let [point, comma] =
-                        [Decimal::Point, Decimal::Comma].map(|mark| cells::number(cell, mark, true));
-                    let problem = format!(
-                        "{} in column {place} is {} with --decimal point, and {} with --decimal comma. Pass one of them",
-                        excerpt(cell),
-                        point.unwrap_or(f64::NAN),
-                        comma.unwrap_or(f64::NAN)
-                    );
-                    return Err(Error::ambiguous(self.path(), Some(row.line), problem));
-                }
-            },
-        };
-        Err(self.error(row, problem))
     }
 
     /// A cell as a name or a label. Bytes that are not UTF-8 are refused, since two names might become one.
@@ -360,6 +342,11 @@ impl Table {
     /// For the user: what was skipped so far, or read in a way that is not plain from the file.
     pub fn notes(&self) -> &[String] {
         &self.notes
+    }
+
+    /// Whether a column mostly holds numbers in the first rows.
+    pub(crate) fn has_numbers(&self, column: usize) -> bool {
+        self.shape.1.contains(&column)
     }
 
     /// What divides the cells.

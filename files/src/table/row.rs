@@ -9,7 +9,11 @@ pub struct Row {
     /// The number of cells with the empty ones at the end.
     pub(crate) written: usize,
     /// Whether a cell is in quotes.
-    pub(super) is_quoted: bool,
+    pub(crate) is_quoted: bool,
+    /// The number of blank lines right above the row, unless these follow a comment.
+    pub(crate) blank_lines: Option<usize>,
+    /// The number of rows right above it that have separators and nothing else.
+    pub(crate) empty_rows: usize,
 }
 
 impl Row {

@@ -1,7 +1,7 @@
 //! From lines to rows of cells.
 
 use super::Row;
-use super::cells::FORMULA_ERRORS;
+use super::cells::{FORMULA_ERRORS, is_rule};
 use crate::{Error, Lines, Result};
 
 /// A quoted cell that runs on for more lines has lost its closing quote.
@@ -23,6 +23,9 @@ pub(super) struct Splitter {
     pub separator: Option<u8>,
     /// As in [`Dialect::comments`](super::Dialect::comments).
     pub comments: Option<bool>,
+    /// Whether bars stand around the rows, as in Markdown.
+    pub is_framed: bool,
+    pub follows_comment: bool,
 }
 
 /// Whether a line starts as a comment does. A spreadsheet's error in the first cell is no mark, nor is a column called `#`.
@@ -32,9 +35,14 @@ pub(super) fn is_marked(line: &str) -> bool {
         && !FORMULA_ERRORS.iter().chain(&["#,", "#;"]).any(|start| line.starts_with(start))
 }
 
+fn without_frame(line: &str) -> &str {
+    line.trim().strip_prefix('|').and_then(|line| line.strip_suffix('|')).unwrap_or(line)
+}
+
 impl Splitter {
     /// Reads the next line that is not blank. A comment is left in the lines, and is not split.
     pub(super) fn next(&mut self, row: &mut Row) -> Result<Option<Kind>> {
+        let first_line = self.lines.number() + 1;
         while self.lines.advance()? {
             let line = self.lines.text();
             row.clear(self.lines.number());
@@ -42,7 +50,11 @@ impl Splitter {
                 let may_be_row = self.comments.is_none()
                     && line.trim_ascii_start()[1..].starts_with(|c: char| !c.is_whitespace());
                 if may_be_row && self.split(row, 0)? { Kind::Marked } else { Kind::Comment }
-            } else if row.split_plain(line, self.separator) || self.split(row, MOST_CELL_LINES)? {
+            } else if self.is_framed && is_rule(line) {
+                Kind::Comment
+            } else if (!self.is_framed && row.split_plain(line, self.separator))
+                || self.split(row, MOST_CELL_LINES)?
+            {
                 Kind::Row
             } else {
                 return Err(Error::content(
@@ -53,6 +65,8 @@ impl Splitter {
             };
             row.finish();
             if kind != Kind::Row || !self.lines.text().trim_ascii_start().is_empty() || row.written > 1 {
+                row.blank_lines = (!self.follows_comment).then_some(row.line - first_line);
+                self.follows_comment = kind != Kind::Row;
                 return Ok(Some(kind));
             }
         }
@@ -66,7 +80,8 @@ impl Splitter {
             self.separator.filter(|&separator| separator != b'\t' || self.lines.text().contains('\t'));
         let divides = |c: char| separator.map_or(c.is_whitespace(), |separator| c == char::from(separator));
         let pads = |c: char| c.is_whitespace() && (separator.is_none() || !divides(c));
-        let mut rest = self.lines.text().trim_start_matches(pads);
+        let line = if self.is_framed { without_frame(self.lines.text()) } else { self.lines.text() };
+        let mut rest = line.trim_start_matches(pads);
         while !rest.is_empty() {
             if let Some(quoted) = rest.strip_prefix('"') {
                 (rest, row.is_quoted) = (quoted, true);

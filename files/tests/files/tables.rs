@@ -54,6 +54,25 @@ fn what_programs_write_by_default_is_read() {
         "4\t\t5\n7\t1200.5\n1\t\t2\n",
         "My three wells\n4 5\n#9 9\n7 1200.5 # deep\n1 2\n",
         "a|b\n4|5\n7|1200.5\na|b\n1|2\n",
+        ",,,,\n,a,,b,\n,4,,5,\n,7,,1200.5,\n,1,,2,\n",
+        ";4;;5\n;7;;1200,5\n;1;;2\n",
+        "sample,a,b\n1st,4,5\n2nd,7,1200.5\n3rd,1,2\n",
+        "tube,a,b\n1A,4,5\n1B,7,1200.5\n2A,1,2\n",
+        // pandas, in Markdown, with levels of columns, and in parts
+        "|    |   a |      b |\n|---:|----:|-------:|\n|  0 |   4 |    5   |\n|  1 |   7 | 1200.5 |\n|  2 |   1 |    2   |\n",
+        "|    |   0 |      1 |\n|:---|----:|-------:|\n| u  |   4 |    5   |\n| v  |   7 | 1200.5 |\n| w  |   1 |    2   |\n",
+        ",x,x\n,1,2\n0,4.0,5.0\n1,7.0,1200.5\n2,1.0,2.0\n",
+        ",x,x\n,mean,std\ng,,\nu,4.0,5.0\nv,7.0,1200.5\nw,1.0,2.0\n",
+        "\u{feff}a,b\r\n4,5\r\n\u{feff}a,b\r\n7,1200.5\r\n\u{feff}1,2\r\n\u{1a}",
+        // Fortran
+        " 4.0D+00 0.5D+01\n 7D+00 1.2005d3\n 1.0D+00 20.D-01\n",
+        // Instruments and archives
+        "Model,S20\nPoints,3\nInterval,0.001,s\nTime,CH1\n4,5\n7,1200.5\n1,2\n",
+        "x-axis,1\nsecond,Volt\n4,5\n7,1200.5\n1,2\n",
+        "Rate: 10 to 20 Hz\nGain = 2\nt u\n4 5\n7 1200.5\n1 2\n",
+        "LabVIEW Measurement\t\nWriter_Version\t2\n***End_of_Header***\t\n\t\nSamples\t3\t3\t\nX0\t0.0\t0.0\t\n\
+         ***End_of_Header***\t\t\t\nX_Value\tU\tI\tComment\n\t4\t5\n\t7\t1200.5\n\t1\t2\n",
+        "Data: 1 Response (y)\n 3 Observations\nB0 0.25 0.5\n\nData: y x\n 4 5\n 7 1200.5\n 1 2\n",
     ];
     for text in texts {
         assert_eq!(values(&reader(), text), array![[4.0, 5.0], [7.0, 1200.5], [1.0, 2.0]], "{text:?}");
@@ -138,8 +157,10 @@ fn no_row_or_column_is_gained_or_lost_without_a_word() {
         ("a,b\n<0.1,<0.5\n3,4\n", "\"<0.1\" in column 1 is not a number"),
         ("500,450,400\n1.5,2,3\n2,3,1\n4,1,2\n", "--header yes"),
         ("1,2,3\n1.5,2.25,3.1\n", "--header yes"),
-        (",x,x,y\n,1,2,1\n0,1.5,2.25,3.1\n", "line 2: this row has no name"),
+        (",x,y,z\n,1,2,1\n0,1.5,2.25,3.1\n", "line 2: this row has no name"),
         ("g,x\na,1\nb,2\nAll,3\n", "the last row is a total"),
+        ("y\n\u{ff11}.5\n2\n", "line 2: \"\u{ff11}.5\" in column 1 is not a number"),
+        ("1.0e-03 *\n1.5\n2.5\n", "\"1.0e-03 *\" in column 1 is not a number"),
         ("1 200;\n3 400;\n", "is not a number"),
     ] {
         assert_refused(&reader(), text, cause);
@@ -157,6 +178,140 @@ fn no_row_or_column_is_gained_or_lost_without_a_word() {
     assert_eq!(values(&reader(), "price\n1,200.50\n980.25\n"), array![[1200.5], [980.25]]);
     assert_eq!(values(&reader(), ",0\n0,1.5\n,0\n0,2.5\n"), array![[1.5], [2.5]]);
     assert_eq!(read(&reader().label("kind").features(1), "x,kind\n1,?\n2,\n").unwrap().labels, None);
+}
+
+#[test]
+fn a_blank_line_in_one_column_is_a_missing_value() {
+    assert_refused(&reader(), "x\n1\n\n3\n", "line 3: the line is empty");
+    let dropping = reader().drop_missing(true);
+    for (text, dropped) in [
+        ("x\r\n\r\n1\r\n2\r\n\r\n\r\n3\r\n", &[0, 3, 4][..]),
+        ("1\r\r\n2\r\r\n\r\r\n3\r\r\n", &[2]),
+        ("1,\n,\n2,\n3,\n", &[1]),
+    ] {
+        let data = read(&dropping, text).unwrap();
+        assert_eq!((data.values, &*data.dropped), (array![[1.0], [2.0], [3.0]], dropped), "{text:?}");
+    }
+    for text in
+        ["x\r\r\n1\r\r\n2\r\r\n3\r\r\n", "\n\n1\n2\n3\n\n\n", "b =\n\n 1\n 2\n 3\n", "1\n2\n\n# more\n\n3\n"]
+    {
+        assert_eq!(values(&reader(), text), array![[1.0], [2.0], [3.0]], "{text:?}");
+    }
+    // The same row of a sheet with more columns keeps its place too.
+    let data = read(&dropping, "a,b\n1,2\n,\n\n3,4\n,\n").unwrap();
+    assert_eq!((data.dropped, data.notes), (vec![1], vec![]));
+}
+
+#[test]
+fn three_decimals_beside_whole_numbers_may_be_thousands() {
+    for text in ["a\tb\n1.200\t5\n980\t2\n", "sales\n1.200\n980\n"] {
+        assert_refused(&reader(), text, "is 1.2 with --decimal point, and 1200 with --decimal comma");
+        assert_eq!(values(&stated(|it| it.decimal = Some(Decimal::Comma)), text)[[0, 0]], 1200.0);
+    }
+    for text in
+        ["1.200\t5\n980.000\t2\n", "1.200\t5\n980\t2.5\n", "1.200\t5\n9800\t2\n", "1.200,5,3\n980,2,3\n"]
+    {
+        assert_eq!(values(&reader(), text)[[0, 0]], 1.2, "{text:?}");
+    }
+}
+
+#[test]
+fn a_header_of_numbers_comes_again_unless_it_is_like_the_data() {
+    let headed = reader().header(true);
+    assert_eq!(
+        values(&headed, "0,1,2\n1.5,2,3.1\n0,1,2\n3.3,1,9.6\n"),
+        array![[1.5, 2.0, 3.1], [3.3, 1.0, 9.6]]
+    );
+    assert_eq!(values(&headed, "0\n1.5\n0\n2.0\n"), array![[1.5], [2.0]]);
+    assert_eq!(values(&reader(), "2001,2002,2003\n1.5,2,3\n2001,2002,2003\n4.5,5,6\n").nrows(), 2);
+    assert_eq!(values(&headed, "0,1\n1,1\n0,1\n"), array![[1.0, 1.0], [0.0, 1.0]]);
+    assert_eq!(values(&headed, "0,1,2\n3,1,0\n0,1,2\n").nrows(), 2);
+    for text in ["0,1,2\n12,7,31\n0,1,2\n33,1,9\n", "0\n1.5\n0\n2.5\n"] {
+        assert_refused(&headed, text, "line 3: this row repeats the header, or is data");
+    }
+}
+
+#[test]
+fn queries_without_a_header_may_start_with_an_index() {
+    let (queries, expected) = (reader().features(2), array![[5.5, 3.5], [4.5, 2.5]]);
+    let (labelled, text) = (queries.clone().label("last"), "0,5.5,3.5\n1,4.5,2.5\n");
+    for (reader, text) in [
+        (queries.clone(), text),
+        (queries.label("kind"), text),
+        (labelled.clone().ignore("1"), text),
+        (labelled.clone(), "0,5.5,3.5,a\n1,4.5,2.5,b\n"),
+    ] {
+        assert_eq!(values(&reader, text), expected);
+    }
+    for text in [text, "0,5.5,3.5\n60,4.5,2.5\n"] {
+        assert_refused(
+            &labelled,
+            text,
+            "column 1 numbers the rows, or holds values while column 3 holds labels",
+        );
+    }
+    for (reader, text) in [(labelled.clone().keep_ids(true), text), (labelled, "0,5.5,a\n1,4.5,b\n")] {
+        assert_eq!(values(&reader, text), array![[0.0, 5.5], [1.0, 4.5]]);
+    }
+}
+
+#[test]
+fn a_total_is_refused_in_whichever_column_its_name_stands() {
+    let text = "x,kind\n1,a\n2,a\n3,Total\n";
+    for reader in [reader().label("kind"), reader().ignore("kind")] {
+        assert_refused(&reader, text, "line 4: the last row is a total");
+        for text in ["x,kind\n1,sum\n2,a\n3,sum\n", "x,kind\n1,AML\n2,AML\n3,ALL\n"] {
+            assert_eq!(values(&reader, text).nrows(), 3);
+        }
+    }
+    assert_eq!(read(&reader().ignore("1").drop_missing(true), "g,x\na,1\nTotal,\n").unwrap().dropped, [1]);
+}
+
+#[test]
+fn a_first_row_without_numbers_is_not_taken_for_units() {
+    for row in ["n.d.,n.d.", "-,-", "ERROR,ERROR", "NA,<LOD", "#NV,#NV"] {
+        let comments = stated(|it| it.comments = Some(false));
+        assert_refused(&comments, format!("a,b\n{row}\n1,2\n3,4\n"), "line 2: ");
+    }
+    for top in ["a,b\n-,kg", "a,b\n%,%", "a,b\n---,---", "a,b\nNa,Nd"] {
+        assert_eq!(
+            values(&stated(|it| it.comments = Some(false)), &format!("{top}\n1,2\n")),
+            array![[1.0, 2.0]]
+        );
+    }
+}
+
+#[test]
+fn a_first_column_without_a_name_is_left_out_only_if_it_is_like_an_index() {
+    let text = ",b\n1.5,2\n4.25,5\n";
+    assert_refused(&reader(), text, "column 1 has no name, and names the rows or holds values");
+    assert_eq!(values(&reader().keep_ids(true), text), array![[1.5, 2.0], [4.25, 5.0]]);
+    for reader in [reader().ignore("1"), reader().features(1)] {
+        assert_eq!(values(&reader, text), array![[2.0], [5.0]]);
+    }
+    assert_eq!(values(&reader(), "\"\",\"b\"\n\"3\",2\n\"3.1\",5\n"), array![[2.0], [5.0]]);
+    assert!(read(&reader(), ",b\n12,2\n4,5\n").unwrap().notes[0].contains("column 1 names the rows"));
+}
+
+#[test]
+fn a_preamble_or_a_spacer_hides_no_data() {
+    let data = read(&reader().label("last"), "3,2,red,blue\n1.5,2,0\n3,4,1\n5,6,1\n").unwrap();
+    assert_eq!(data.values, array![[1.5, 2.0], [3.0, 4.0], [5.0, 6.0]]);
+    assert!(data.notes[0].contains("line 1: skipped as a preamble"));
+    assert_eq!(values(&reader().label("last"), "2,2,red\n1,2,blue\n3,4,red\n").nrows(), 3);
+    assert_eq!(values(&reader().header(true), "Data:\n1\n2\n"), array![[1.0], [2.0]]);
+    let late = format!("a,,b\n{}1,5,2\n", "1,,2\n".repeat(1000));
+    for (text, cause) in [
+        ("4,2,red,blue\n1.5,2,0\n3,4,1\n", "--header yes"),
+        ("name,a,b\nAnn,1,2\nBob,3,4\nx,y,z\n5,6,7\n", "is not a number"),
+        ("id,a\nblank,0.1\nstd,n.d.\n1,0.5\n", "\"n.d.\" in column 2 is not a number"),
+        ("a,b,c\n1,,3\n4,,6\n", "the value in column 2, \"b\", is missing"),
+        ("mass,b\n5kg,1\n500g,2\n7kg,9\n", "\"5kg\" in column 1 is not a number"),
+        (&late, "line 1002: column 2 is empty in the first rows"),
+    ] {
+        assert_refused(&DataReader::new(1 << 20), text, cause);
+    }
+    assert_refused(&reader().label("last").features(3), "1,,3,7\n4,,6,8\n", "column 2 is missing");
 }
 
 #[test]
