@@ -96,7 +96,8 @@ fn data(path: &Path) {
     let plain = DataReader::new(8 * MOST_ELEMENTS as u64);
     let labelled = plain.clone().label("last").keep_other_columns().drop_missing(true);
     let choosy = plain.clone().header(true).label("2").ignore("id").optional_columns().features(2);
-    for data in [plain, labelled, choosy].iter().filter_map(|reader| reader.read(path).ok()) {
+    let queries = plain.clone().label("last").features(2);
+    for data in [plain, labelled, choosy, queries].iter().filter_map(|reader| reader.read(path).ok()) {
         assert!(!data.values.is_empty() && data.values.iter().all(|value| value.is_finite()));
         assert!(data.labels.is_none_or(|labels| labels.len() == data.values.nrows()));
     }
