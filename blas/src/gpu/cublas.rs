@@ -81,9 +81,9 @@ impl Operand {
 
 /// A buffer's address, from which operands are cut.
 #[derive(Clone, Copy)]
-pub(crate) struct Lent<T>(u64, PhantomData<T>);
+pub(crate) struct BufferAddress<T>(u64, PhantomData<T>);
 
-impl<T> Lent<T> {
+impl<T> BufferAddress<T> {
     pub(crate) fn at(self, index: usize) -> u64 {
         self.0 + (index * size_of::<T>()) as u64
     }
@@ -123,12 +123,12 @@ impl<T: Real> Cublas<T> {
         Ok(Self(device.attached(|| Handle::open(device))?, PhantomData))
     }
 
-    pub(crate) fn read(&self, buffer: &Buffer<T>) -> Result<Lent<T>> {
-        Ok(Lent(buffer.raw(&self.0.0.stream)?, PhantomData))
+    pub(crate) fn read(&self, buffer: &Buffer<T>) -> Result<BufferAddress<T>> {
+        Ok(BufferAddress(buffer.raw(&self.0.0.stream)?, PhantomData))
     }
 
-    pub(crate) fn write(&self, buffer: &mut Buffer<T>) -> Result<Lent<T>> {
-        Ok(Lent(buffer.raw_mut(&self.0.0.stream)?, PhantomData))
+    pub(crate) fn write(&self, buffer: &mut Buffer<T>) -> Result<BufferAddress<T>> {
+        Ok(BufferAddress(buffer.raw_mut(&self.0.0.stream)?, PhantomData))
     }
 
     pub(crate) unsafe fn axpy(&self, alpha: T, x: Run, y: Run) -> Result<()> {

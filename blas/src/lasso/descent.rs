@@ -47,7 +47,7 @@ impl<T: Real> Descent<T> {
     }
 
     /// Copies the blocks that the working set has gained.
-    pub(super) fn take_up(&mut self, lasso: &LassoProblem<T>, working: &[u32]) -> Result<()> {
+    pub(super) fn load_new_blocks(&mut self, lasso: &LassoProblem<T>, working: &[u32]) -> Result<()> {
         for chosen in working.chunks(BLOCK).skip(self.blocks.len()) {
             let columns = lasso.matrix.t().gather(Some(chosen), None)?.transposed();
             self.blocks.push(Block { gram: matmul(columns.t(), &columns)?, columns });

@@ -99,7 +99,7 @@ impl<T: Real> LassoJob<'_, T> {
         let is_slow = *sweeps >= 300 + 4 * rows.min(used) as u64;
         match *phase {
             Phase::Descent(_) if point.gap == 0.0 && used == 0 => Phase::Done,
-            // A start that is merely close enough would hide the columns that only just pull.
+            // A start that is merely close enough would hide the columns that only just enter.
             Phase::Descent(_) if *sweeps > 0 && self.is_within_tolerance(point) => {
                 if start_of_pivoting <= CHEAP_PIVOTING { Phase::Pivoting } else { Phase::Done }
             }
@@ -219,7 +219,7 @@ fn descend<T: Real>(
     let (coefficients, squares, sweeps) = if start.is_start() {
         (start.coefficients.clone(), descent.start_at(lasso, &lasso.spread(start))?, 0)
     } else {
-        descent.take_up(lasso, &start.working)?;
+        descent.load_new_blocks(lasso, &start.working)?;
         let coefficients = improve(lasso, descent, penalty, &start.coefficients)?;
         let squares = descent.go_to(lasso, &coefficients)?;
         (coefficients, squares, SWEEPS as u64 + 1)

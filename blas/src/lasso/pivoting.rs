@@ -6,8 +6,8 @@
 //! x = R^-1 (Q^T b - mu R^-T s),    r = (b - Q Q^T b) + mu Q R^-T s.
 //! ```
 //!
-//! A column leaves when its coefficient reaches zero on the way there, and one enters when it pulls on `r` harder than
-//! the penalty. The two parts of `r` are computed apart, so the pulls keep their digits however small the penalty is.
+//! A column leaves when its coefficient reaches zero on the way there, and one enters when its correlation with `r`
+//! exceeds the penalty. The two parts of `r` are computed apart, so the correlations keep their digits however small the penalty is.
 //! The penalty comes down in stages, each of which changes few columns.
 
 use super::LassoProblem;
@@ -21,7 +21,7 @@ use std::collections::HashSet;
 /// The penalty of a stage over that of the stage before.
 const STAGE: f64 = 0.5;
 
-/// A pull that exceeds the penalty by no more than this share is a tie.
+/// A correlation that exceeds the penalty by no more than this share is a tie.
 const TIE: f64 = 1e-10;
 
 /// A part of the fit below this share of `b` is lost in rounding.
@@ -85,7 +85,10 @@ impl<T: Real> Pivoting<T> {
             waiting.sort_by(|a, b| this.share(a.column, a.x).total_cmp(&this.share(b.column, b.x)));
             this.waiting = waiting;
         }
-        this.stage = this.pulls(&this.residual()).iter().fold(penalty, |most, pull| most.max(pull.abs()));
+        this.stage = this
+            .correlations(&this.residual())
+            .iter()
+            .fold(penalty, |most, correlation| most.max(correlation.abs()));
         Ok(this)
     }
 
@@ -119,7 +122,7 @@ impl<T: Real> Pivoting<T> {
         let residual = self.residual();
         let (working, coefficients) = self.used().map(|it| (it.column as u32, it.x)).unzip();
         let squares = dot(&residual, &residual);
-        let point = Point::new(working, coefficients, squares, &self.pulls(&residual), self.penalty)?;
+        let point = Point::new(working, coefficients, squares, &self.correlations(&residual), self.penalty)?;
         Ok(Progress { point, sweeps: pivots, is_minimum: false })
     }
 
@@ -152,7 +155,7 @@ impl<T: Real> Pivoting<T> {
     }
 
     /// `A^T r`.
-    fn pulls(&self, residual: &[f64]) -> Vec<f64> {
+    fn correlations(&self, residual: &[f64]) -> Vec<f64> {
         let columns =
             (0..self.lengths.len()).into_par_iter().with_min_len((1 << 18) / (residual.len() + 1) + 1);
         columns.map(|column| dot(self.column(column), residual)).collect()
@@ -209,12 +212,14 @@ impl<T: Real> Pivoting<T> {
         (self.active.len() == self.side.len() || length(&split.across) <= rounding).then_some(weights)
     }
 
-    /// Brings in the column that pulls hardest for its length. Says whether there was one.
+    /// Brings in the column whose correlation is largest for its length. Says whether there was one.
     fn admit(&mut self, fit: &Fit) -> bool {
-        let (mut pulls, limit) = (self.pulls(&self.residual_at(fit, self.stage)), self.stage * (1.0 + TIE));
-        self.active.iter().for_each(|it| pulls[it.column] = 0.0);
-        let excess = |column: usize| (pulls[column].abs() - self.stage) / self.lengths[column];
-        let mut candidates = Vec::from_iter((0..pulls.len()).filter(|&column| pulls[column].abs() > limit));
+        let (mut correlations, limit) =
+            (self.correlations(&self.residual_at(fit, self.stage)), self.stage * (1.0 + TIE));
+        self.active.iter().for_each(|it| correlations[it.column] = 0.0);
+        let excess = |column: usize| (correlations[column].abs() - self.stage) / self.lengths[column];
+        let mut candidates =
+            Vec::from_iter((0..correlations.len()).filter(|&column| correlations[column].abs() > limit));
         candidates.sort_by(|&a, &b| excess(b).total_cmp(&excess(a)));
         let code = |it: &Active| Seed::new(it.column as u64).child((it.sign > 0.0).into()).value();
         let basis = self.active.iter().map(code).fold(0, u64::wrapping_add);
@@ -224,18 +229,18 @@ impl<T: Real> Pivoting<T> {
         })
     }
 
-    /// Brings in a column, unless its pull proves to be rounding.
+    /// Brings in a column, unless its correlation proves to be rounding.
     fn enter(&mut self, column: usize, fit: &Fit) -> bool {
         let mut split = self.basis.split(self.widened(column));
         let weights = self.dependence(column, &split);
-        let mut pull = self.stage * dot(&split.along, &fit.signs);
+        let mut correlation = self.stage * dot(&split.along, &fit.signs);
         if weights.is_none() {
-            pull += dot(&split.across, &fit.rest);
+            correlation += dot(&split.across, &fit.rest);
         }
-        if pull.abs() <= self.stage * (1.0 + TIE) {
+        if correlation.abs() <= self.stage * (1.0 + TIE) {
             return false;
         }
-        let (sign, mut x) = (pull.signum(), 0.0);
+        let (sign, mut x) = (correlation.signum(), 0.0);
         // It takes over from the columns that make it, at a lower penalty for the same fit, until one of them is spent.
         if let Some(weights) = weights {
             let is_real = |it: &Active, weight| self.share(it.column, weight) > TIE * self.lengths[column];

@@ -49,7 +49,7 @@ impl<T: Real> Balanced<T> {
         let factors = Factors::new(scaled.view())?;
         let rank = factors.count_above(factors.noise());
         let mut balanced = Self { row_scales, column_scales, factors, rank };
-        balanced.look_below_noise(&scaled)?;
+        balanced.refine_small_values(&scaled)?;
         if scaling == Scaling::Rows {
             balanced.factors = balanced.factors.transposed();
         }
@@ -62,7 +62,7 @@ impl<T: Real> Balanced<T> {
 
     /// The decomposition's rounding grows with the rows, and that of the data does not. So the directions below the
     /// noise are multiplied out again, cleared of the others, and decomposed by themselves.
-    fn look_below_noise(&mut self, matrix: &Matrix<T>) -> Result<()> {
+    fn refine_small_values(&mut self, matrix: &Matrix<T>) -> Result<()> {
         let (Factors { u, values, v }, rank) = (&self.factors, self.rank);
         let floor = DATA_ROUNDING.max(matrix.columns()) as f64 * T::epsilon().wide() * self.factors.largest();
         if rank == values.len() || floor >= self.factors.noise() {

@@ -66,13 +66,13 @@ impl<T: Real> Svd<T> {
     pub fn new<'a>(matrix: impl Into<MatrixView<'a, T>>) -> Result<Self> {
         let matrix = matrix.into();
         let factors = Factors::new(matrix)?;
-        let is_doubtful = factors.condition(factors.values.len()) > Self::harmless_condition();
+        let is_doubtful = factors.condition(factors.values.len()) > Self::tolerable_condition();
         let matrix = is_doubtful.then(|| matrix.to_matrix(Layout::ColumnMajor)).transpose()?;
         Ok(Self { factors, matrix, balanced: OnceLock::new() })
     }
 
     /// The condition that costs a third of the digits.
-    fn harmless_condition() -> f64 {
+    fn tolerable_condition() -> f64 {
         libm::cbrt(T::epsilon().wide()).recip()
     }
 
@@ -127,7 +127,7 @@ impl<T: Real> Svd<T> {
         let (mut best, mut rank) = (None, self.plain_rank(Truncation::new())?);
         let mut condition = self.factors.condition(rank);
         for scaling in [Scaling::Columns, Scaling::Both, Scaling::Rows] {
-            if rank == self.values().len() && condition <= Self::harmless_condition() {
+            if rank == self.values().len() && condition <= Self::tolerable_condition() {
                 break;
             }
             let Some(balanced) = Balanced::new(matrix, scaling)? else { continue };

@@ -48,7 +48,7 @@ pub(crate) trait Algorithm<G: Genome>: Debug + Send + Sync + 'static {
     }
 
     /// Whether a proposal reads no other member, so that members can change while others still propose.
-    fn keeps_to_itself(&self) -> bool {
+    fn reads_only_own_member(&self) -> bool {
         false
     }
 }

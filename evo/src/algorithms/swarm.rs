@@ -131,7 +131,7 @@ impl<F: Real> Algorithm<Reals<F>> for Swarm {
         true
     }
 
-    fn keeps_to_itself(&self) -> bool {
+    fn reads_only_own_member(&self) -> bool {
         self.topology == Topology::Global
     }
 }

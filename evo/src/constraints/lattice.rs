@@ -22,7 +22,7 @@ pub(super) type Move<F> = (Val<u32>, Val<F>);
 
 /// The constraints that a walk tries to meet.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Heeded {
+pub(super) enum Enforced {
     All,
     /// The constraints on which no real coordinate has a slope.
     OfIntegersAlone,
@@ -33,7 +33,7 @@ pub(super) fn walk<F: Real>(
     scope: &Scope,
     genome: &Reals<F>,
     constraints: &Constraints,
-    heeded: Heeded,
+    enforced: Enforced,
     kept: Move<F>,
 ) {
     let (k, count, logged) = (&scope.k, constraints.formulas().count(), MOST_MOVES as usize + 1);
@@ -43,7 +43,7 @@ pub(super) fn walk<F: Real>(
         k,
         space: Space::new(scope, genome),
         x: scope.rows(Slot::Candidates, genome.width()),
-        heeded,
+        enforced,
         width: genome.width(),
         window: window as u32,
         first: random.below(genome.width()),
@@ -61,7 +61,7 @@ struct Walk<'s, F> {
     k: &'s Tracer,
     space: Space<'s, F>,
     x: Rows<F>,
-    heeded: Heeded,
+    enforced: Enforced,
     width: u32,
     /// So many coordinates may move, from the `first` on in a circle: all, if there is room. Ties go to the earliest.
     window: u32,
@@ -130,8 +130,8 @@ impl<F: Real> Walk<'_, F> {
         let (steepest, has_reals) = (k.var(Val::<F>::ZERO), k.var(false));
         let (value, size) = measure(k, formula, x, |gene, slope| {
             steepest.update(|steepest| steepest.max(self.space.is_whole(gene).select(slope.abs(), 0.0)));
-            if self.heeded == Heeded::OfIntegersAlone {
-                has_reals.update(|any| any | (self.space.freedom(gene).gt(0.0) & slope.ne(0.0)));
+            if self.enforced == Enforced::OfIntegersAlone {
+                has_reals.update(|any| any | (self.space.free_range(gene).gt(0.0) & slope.ne(0.0)));
             }
             self.at_place(gene, |place| self.slopes.set(place, self.slopes.get(place) + slope.cast::<f64>()));
         });

@@ -2,16 +2,16 @@
 //!
 //! A random step leaves a curved or thin feasible region at once, so by Deb's rules alone a search stalls at the first
 //! feasible point. Each candidate is therefore repaired: its real coordinates by a `projection`, and its integers by a walk
-//! on their `lattice`. Repairs send many candidates to the same corners, so one that only repeats its member gets a `jolt`.
+//! on their `lattice`. Repairs send many candidates to the same corners, so one that only repeats its member goes to `perturb`.
 
-mod jolt;
 mod lattice;
+mod perturb;
 mod projection;
 
 use crate::engine::{Scope, Slot, Stage};
 use crate::{Genes, Genome, Optimizer, Real, Reals, Result};
 use astragal_kernel::{Arguments, LoopedFormula, Tracer, Val};
-use lattice::Heeded;
+use lattice::Enforced;
 
 /// The elements of a kernel's local arrays that a repair may take.
 const ROOM: usize = 2000;
@@ -70,11 +70,11 @@ impl Constraints {
         let genome = &optimizer.genome;
         let (has_integers, has_reals) = (genome.integers() > 0, genome.integers() < genome.genes());
         let first = stage("repair", &|scope| {
-            let change = jolt::jolt(scope, optimizer);
+            let change = perturb::perturb(scope, optimizer);
             match (has_integers, has_reals) {
                 (false, _) => return projection::project(scope, genome, self),
-                (true, false) => lattice::walk(scope, genome, self, Heeded::All, change),
-                (true, true) => lattice::walk(scope, genome, self, Heeded::OfIntegersAlone, change),
+                (true, false) => lattice::walk(scope, genome, self, Enforced::All, change),
+                (true, true) => lattice::walk(scope, genome, self, Enforced::OfIntegersAlone, change),
             }
             Ok(())
         })?;
@@ -84,7 +84,7 @@ impl Constraints {
         // Integers give way to a constraint with real coordinates only where those cannot meet it.
         let project = || stage("project", &|scope| projection::project(scope, genome, self));
         let walk = stage("walk", &|scope| {
-            lattice::walk(scope, genome, self, Heeded::All, (Val::ZERO, Val::ZERO));
+            lattice::walk(scope, genome, self, Enforced::All, (Val::ZERO, Val::ZERO));
             Ok(())
         })?;
         Ok(vec![first, project()?, walk, project()?])

@@ -32,7 +32,7 @@ pub(super) fn project<F: Real>(scope: &Scope, genome: &Reals<F>, constraints: &C
             rows: k.var(0u32),
             gradients: k.local(rows * width),
             system: k.local(rows * (rows + 1)),
-            freedom: k.local(width),
+            free_range: k.local(width),
         };
         projection.run(constraints);
     }
@@ -52,7 +52,7 @@ struct Projection<'s, F> {
     /// The products of the gradients, and in the last column what each constraint has to lose.
     system: Local<f64>,
     /// How far each coordinate may be expected to move.
-    freedom: Local<f64>,
+    free_range: Local<f64>,
 }
 
 impl<F: Real> Projection<'_, F> {
@@ -70,7 +70,7 @@ impl<F: Real> Projection<'_, F> {
 
     fn run(&self, constraints: &Constraints) {
         let (k, was_broken) = (self.k, self.k.local::<bool>(constraints.formulas().count()));
-        self.each_gene(|gene| self.freedom.set(gene, self.space.freedom(gene).cast::<f64>()));
+        self.each_gene(|gene| self.free_range.set(gene, self.space.free_range(gene).cast::<f64>()));
         k.for_range(0, MOST_STEPS, |step: Val<u32>| {
             let is_broken = k.var(false);
             self.rows.set(0);
@@ -102,7 +102,7 @@ impl<F: Real> Projection<'_, F> {
         self.each_gene(|gene| self.gradients.set(first + gene, 0.0));
         let add = |gene: Val<u32>, slope: Val<F>| {
             let before = self.gradients.get(first + gene);
-            self.gradients.set(first + gene, slope.cast::<f64>().mul_add(self.freedom.get(gene), before));
+            self.gradients.set(first + gene, slope.cast::<f64>().mul_add(self.free_range.get(gene), before));
         };
         measure(self.k, formula, |gene| self.x.get(gene), add)
     }
@@ -151,12 +151,12 @@ impl<F: Real> Projection<'_, F> {
                     sum - self.gradient(row, gene) * self.system.get(self.entry(row, self.most_rows))
                 })
             });
-            sum.get() * self.freedom.get(gene)
+            sum.get() * self.free_range.get(gene)
         };
         // No coordinate moves by more than its range, and none at all if a step is not a number.
         let (longest, has_moved) = (k.var(Val::<f64>::new(1.0)), k.var(false));
         self.each_gene(|gene| {
-            let part = step(gene).abs() / self.space.freedom(gene).cast::<f64>().max(f64::MIN_POSITIVE);
+            let part = step(gene).abs() / self.space.free_range(gene).cast::<f64>().max(f64::MIN_POSITIVE);
             longest.update(|longest| longest.max(part.is_nan().select(f64::INFINITY, part)));
         });
         k.when(longest.get().is_finite(), || {
@@ -165,7 +165,7 @@ impl<F: Real> Projection<'_, F> {
                 let to = (from.cast::<f64>() + step(gene) / longest.get()).cast::<F>();
                 let inside = self.space.nearest(gene, to);
                 // A coordinate that meets a bound stops short of it, and leaves the next steps to the others.
-                k.when(inside.ne(to), || self.freedom.set(gene, self.freedom.get(gene) * 0.03));
+                k.when(inside.ne(to), || self.free_range.set(gene, self.free_range.get(gene) * 0.03));
                 let to = inside.eq(to).select(to, (from - inside).mul_add(0.1, inside));
                 self.x.set(gene, to);
                 has_moved.update(|any| any | to.ne(from));

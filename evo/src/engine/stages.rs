@@ -38,7 +38,7 @@ pub(super) fn generation<G: Genome>(
 
     // Without strands of its own, a part of a joint kernel would be worked out eight times over.
     let joint = has_strands.get() && G::HAS_STRANDS && projection.is_none();
-    let accepts_too = joint && algorithm.keeps_to_itself();
+    let accepts_too = joint && algorithm.reads_only_own_member();
     let mut steps = preparation(optimizer);
     if joint {
         let written = [&PROPOSED[..], &[Slot::Trials], if accepts_too { &ACCEPTED } else { &[] }].concat();

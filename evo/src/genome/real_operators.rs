@@ -49,7 +49,7 @@ impl<'s, F: Real> Space<'s, F> {
     }
 
     /// The length of a gene's range, or 0 if it is an integer.
-    pub(crate) fn freedom(&self, gene: Val<u32>) -> Val<F> {
+    pub(crate) fn free_range(&self, gene: Val<u32>) -> Val<F> {
         self.is_whole(gene).select(Val::ZERO, self.bounds[1].get(gene) - self.bounds[0].get(gene))
     }
 
@@ -80,7 +80,7 @@ impl<'s, F: Real> Space<'s, F> {
     }
 
     /// Another value for a gene: a fresh one, but for an integer mostly the next above or below.
-    pub(crate) fn elsewhere(&self, gene: Val<u32>, value: Val<F>, random: &impl Random) -> Val<F> {
+    pub(crate) fn other_value(&self, gene: Val<u32>, value: Val<F>, random: &impl Random) -> Val<F> {
         let (fresh, step) = (self.fresh(gene, random), random.bernoulli::<f32>(0.5).cast::<F>() * 2.0 - 1.0);
         let [ahead, behind] = [step, -step].map(|step| self.nearest(gene, value + step));
         (self.is_whole(gene) & random.bernoulli::<f32>(0.75))

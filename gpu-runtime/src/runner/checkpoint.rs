@@ -56,7 +56,7 @@ pub(super) fn refusal(path: &Path, problem: impl fmt::Display) -> Error {
 }
 
 /// Adds the file to an error of the saved bytes themselves.
-pub(super) fn blame(path: &Path, error: Error) -> Error {
+pub(super) fn name_file(path: &Path, error: Error) -> Error {
     if let Error::Snapshot(problem) = error { refusal(path, problem) } else { error }
 }
 
@@ -75,7 +75,7 @@ impl Contents {
             ));
         }
         file.read_to_end(&mut bytes).map_err(unreadable)?;
-        snapshot::decode(SAVED_AS, Digest::of(&[]), &bytes).map_err(|error| blame(path, error))
+        snapshot::decode(SAVED_AS, Digest::of(&[]), &bytes).map_err(|error| name_file(path, error))
     }
 
     /// Writes and closes a file, and waits until it is on the disk.

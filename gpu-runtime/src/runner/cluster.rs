@@ -1,13 +1,13 @@
 //! Several processes on one run.
 //!
-//! Rank 0 drives the run, and the others follow its orders. For each *slice* of a round it sends out where the ranks' parts
+//! Rank 0 drives the run, and the others follow its orders. For each slice of a round it sends out where the ranks' parts
 //! begin and end, and the state if that is new. Orders go down a binomial tree. Replies come up it, and since a rank's subtree
 //! is a run of ranks, their results merge on the way in the order of the items.
 
-use super::hand::Watch;
-use super::pacing::Appetite;
+use super::device_worker::BatchControl;
+use super::pacing::SliceSizer;
 use super::snapshot::{pack, unpack};
-use super::team::{Done, Team, without};
+use super::team::{Completed, Team, without};
 use super::{Control, Job, JobShape, Setback, Shard, Status};
 use crate::{Device, Digest, Error, Hasher, Result};
 use serde::{Deserialize, Serialize};
@@ -52,7 +52,7 @@ enum Task {
 #[derive(Default, Serialize, Deserialize)]
 struct Reply<P> {
     partial: P,
-    efforts: Vec<Effort>,
+    reports: Vec<RankReport>,
     is_cancelled: bool,
     setbacks: Vec<Setback>,
     /// That of the lowest rank.
@@ -60,7 +60,7 @@ struct Reply<P> {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-struct Effort {
+struct RankReport {
     /// Tells ranks with another job.
     job: Digest,
     least_items: u64,
@@ -79,7 +79,7 @@ pub(super) struct Rank<'a, J: Job + ?Sized> {
     kept: [Vec<Range<u64>>; 2],
     own_error: Option<J::Error>,
     /// The rest is for rank 0.
-    appetites: Vec<Appetite>,
+    slice_sizers: Vec<SliceSizer>,
     failed_rank: usize,
     pub has_sent_state: bool,
     pub is_cancelled: bool,
@@ -99,7 +99,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             ))
             .into());
         }
-        let (kept, own_error, appetites, failed_rank, has_sent_state, is_cancelled) = Default::default();
+        let (kept, own_error, slice_sizers, failed_rank, has_sent_state, is_cancelled) = Default::default();
         let identity = Hasher::new()
             .bytes(format!("{} {shard:?}", job.name()))
             .digest(job.fingerprint()?)
@@ -112,7 +112,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             control,
             kept,
             own_error,
-            appetites,
+            slice_sizers,
             failed_rank,
             has_sent_state,
             is_cancelled,
@@ -140,15 +140,15 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         task: Option<(&J::State, &Task)>,
     ) -> Result<Reply<J::Partial>> {
         let (started, rank, mut reply) = (Instant::now(), self.cluster.rank(), Reply::default());
-        let mut effort = Effort { job: self.identity, least_items: 1, seconds: 0.0, overhead: 0.0 };
+        let mut rank_report = RankReport { job: self.identity, least_items: 1, seconds: 0.0, overhead: 0.0 };
         if let Some(team) = team {
             match task.map(|(state, task)| self.do_part(team, state, task)) {
                 Some(Ok(partial)) => reply.partial = partial,
                 Some(Err(error)) => self.own_error = Some(error),
                 None => {}
             }
-            effort.least_items = team.hands.iter().map(|hand| hand.appetite.least).sum();
-            effort.overhead = team.hands.iter().map(|hand| hand.overhead).fold(0.0, f64::max);
+            rank_report.least_items = team.members.iter().map(|member| member.slice_sizer.least).sum();
+            rank_report.overhead = team.members.iter().map(|member| member.overhead).fold(0.0, f64::max);
             for mut setback in team.setbacks.drain(..) {
                 if let Setback::Device { device, .. } = &mut setback {
                     *device += &format!(" of rank {rank}");
@@ -156,13 +156,13 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
                 reply.setbacks.push(setback);
             }
         }
-        reply.efforts.push(Effort { seconds: started.elapsed().as_secs_f64(), ..effort });
+        reply.reports.push(RankReport { seconds: started.elapsed().as_secs_f64(), ..rank_report });
         reply.error = self.own_error.as_ref().map(|error| (rank, error.to_string()));
         reply.is_cancelled = self.control.is_cancelled();
         for child in self.children() {
             let later: Reply<J::Partial> = unpack(&self.cluster.receive(child)?)?;
             self.job.merge(&mut reply.partial, later.partial);
-            reply.efforts.extend(later.efforts);
+            reply.reports.extend(later.reports);
             reply.setbacks.extend(later.setbacks);
             reply.is_cancelled |= later.is_cancelled;
             reply.error = reply.error.or(later.error);
@@ -179,12 +179,12 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         let (rank, size, control) = (self.cluster.rank(), self.cluster.size(), self.control);
         // A cancelled rank says so in its reply, and the task is then given up.
         let pause = || control.is_cancelled() && !matches!(task, Task::Slice { is_needed: true, .. });
-        let watch = Watch { pause: &pause, ..Watch::unbroken(control.batch) };
+        let batches = BatchControl { pause: &pause, ..BatchControl::without_pauses(control.batch) };
         let round = match task {
             Task::Slice { cuts, .. } => {
                 let (mut partial, mut next) = (J::Partial::default(), cuts[rank]);
                 while next < cuts[rank + 1] && !pause() {
-                    let done = team.work(state, next..cuts[rank + 1], watch)?;
+                    let done = team.work(state, next..cuts[rank + 1], batches)?;
                     self.job.merge(&mut partial, done.partial);
                     next = done.end;
                 }
@@ -197,7 +197,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             own.push(part(&fresh, rank as u64, size as u64));
             all.push(fresh);
         }
-        Ok(team.work_keeping(state, &without(own, &without(own, round)), watch)?.unwrap_or_default())
+        Ok(team.work_keeping(state, &without(own, &without(own, round)), batches)?.unwrap_or_default())
     }
 
     /// What the ranks other than 0 do. It gives the run's position at its end.
@@ -224,13 +224,14 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     }
 
     /// Rank 0 waits until the others are ready.
-    pub(super) fn assemble(&mut self, team: Option<&mut Team<'_, J>>) -> Result<(), J::Error> {
+    pub(super) fn await_ready(&mut self, team: Option<&mut Team<'_, J>>) -> Result<(), J::Error> {
         let mut reply = self.reply(team, None)?;
-        let stranger = reply.efforts.iter().position(|effort| effort.job != self.identity);
+        let mismatch = reply.reports.iter().position(|rank_report| rank_report.job != self.identity);
         reply.error =
-            reply.error.or(stranger
+            reply.error.or(mismatch
                 .map(|rank| (rank, "its problem, seed, shard or release is not that of rank 0".into())));
-        self.appetites = reply.efforts.iter().map(|effort| Appetite::new(effort.least_items)).collect();
+        self.slice_sizers =
+            reply.reports.iter().map(|rank_report| SliceSizer::new(rank_report.least_items)).collect();
         self.accept(&mut reply)
     }
 
@@ -255,44 +256,48 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         self.accept(&mut reply).map(|()| reply)
     }
 
-    /// Has the ranks do the first of these items: as many as they have an appetite for.
+    /// Has the ranks do the first of these items: one slice.
     pub(super) fn work(
         &mut self,
         team: &mut Team<'_, J>,
         state: &J::State,
         items: Range<u64>,
         is_needed: bool,
-    ) -> Result<Done<J::Partial>, J::Error> {
-        let wishes =
-            self.appetites.iter().map(|appetite| u128::from(self.control.batch.unwrap_or(appetite.items)));
+    ) -> Result<Completed<J::Partial>, J::Error> {
+        let sizes = self
+            .slice_sizers
+            .iter()
+            .map(|slice_sizer| u128::from(self.control.batch.unwrap_or(slice_sizer.items)));
         let ends =
-            Vec::from_iter(wishes.scan(0, |end, wish| Some(std::mem::replace(end, *end + wish) + wish)));
+            Vec::from_iter(sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size) + size)));
         let wanted = ends[ends.len() - 1];
         let given = wanted.min((items.end - items.start).into());
         let cuts =
             Vec::from_iter([0].iter().chain(&ends).map(|end| items.start + (end * given / wanted) as u64));
 
         let started = Instant::now();
-        let Reply { partial, efforts, is_cancelled, .. } =
+        let Reply { partial, reports, is_cancelled, .. } =
             self.command(team, state, &Task::Slice { cuts: cuts.clone(), is_needed })?;
         if is_cancelled && !is_needed {
-            return Ok(Done { partial: J::Partial::default(), end: items.start });
+            return Ok(Completed { partial: J::Partial::default(), end: items.start });
         }
-        let passing =
-            started.elapsed().as_secs_f64() - efforts.iter().map(|effort| effort.seconds).fold(0.0, f64::max);
+        let passing = started.elapsed().as_secs_f64()
+            - reports.iter().map(|rank_report| rank_report.seconds).fold(0.0, f64::max);
         // All ranks aim at one time, which the slowest collection sets.
-        let collecting = efforts.iter().map(|effort| effort.overhead).fold(0.0, f64::max);
-        for ((appetite, effort), part) in self.appetites.iter_mut().zip(efforts).zip(cuts.windows(2)) {
+        let collecting = reports.iter().map(|rank_report| rank_report.overhead).fold(0.0, f64::max);
+        for ((slice_sizer, rank_report), part) in
+            self.slice_sizers.iter_mut().zip(reports).zip(cuts.windows(2))
+        {
             if part[0] < part[1] {
-                appetite.observe(
+                slice_sizer.observe(
                     part[1] - part[0],
-                    effort.seconds,
-                    effort.overhead,
-                    passing + collecting - effort.overhead,
+                    rank_report.seconds,
+                    rank_report.overhead,
+                    passing + collecting - rank_report.overhead,
                 );
             }
         }
-        Ok(Done { partial, end: cuts[cuts.len() - 1] })
+        Ok(Completed { partial, end: cuts[cuts.len() - 1] })
     }
 
     /// Has the ranks do a round whose items they keep. There is no result if one is cancelled.

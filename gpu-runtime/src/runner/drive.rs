@@ -1,12 +1,12 @@
 //! The loop of a run.
 
 use super::cluster::Rank;
-use super::grace::{Securing, with_grace};
-use super::hand::Watch;
-use super::pacing::Pacer;
+use super::device_worker::BatchControl;
+use super::grace::{FetchTimer, with_grace};
+use super::pacing::BatchSizer;
 use super::snapshot::{pack, unpack};
-use super::stopping::{Limit, has_passed, is_look, next_look};
-use super::team::{Done, Team};
+use super::stopping::{Limit, has_passed, is_check, next_check};
+use super::team::{Completed, Team};
 use super::{Control, Job, JobShape, Progress, Run, Status};
 use crate::{Device, Error};
 use std::ops::Range;
@@ -16,7 +16,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     /// [`advance`](Self::advance) on several devices. Work goes to whichever is free, and the result is that of one device.
     /// If one fails, the others take over its items, and that is a [`Setback`](crate::Setback). It is an error only if all do.
     pub fn advance_on(&mut self, devices: &[Device], control: &Control<'_>) -> Result<Status, J::Error> {
-        if self.judge.is_some() && (self.job.shape().grain().is_none() || self.position.shard.is_some()) {
+        if self.stop_rule.is_some() && (self.job.shape().grain().is_none() || self.position.shard.is_some()) {
             return Err(Error::Invalid(
                 "only a whole job with samples can end when it is good enough".into(),
             )
@@ -51,7 +51,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     ) -> Result<Status, J::Error> {
         let mut team = self.round().map(|_| Team::new(self.job, devices, ranks.is_some())).transpose();
         if let Some(ranks) = &mut ranks {
-            let assembled = ranks.assemble(team.as_mut().ok().and_then(Option::as_mut));
+            let assembled = ranks.await_ready(team.as_mut().ok().and_then(Option::as_mut));
             team = team.and_then(|team| assembled.map(|()| team));
         }
         if matches!(team, Ok(None)) && !self.has_begun() {
@@ -61,16 +61,16 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         let started = Instant::now();
         let status = team?.map_or(Ok(Status::Finished), |team| {
             let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), self.position.rounds);
-            let (limit, round_pacer) = (Limit::new(control), Pacer::new(1));
-            let (securing, furthest) = (Securing::new(control.grace.is_some()), 0);
+            let (limit, rounds_sizer) = (Limit::new(control), BatchSizer::new(1));
+            let (fetch_timer, furthest) = (FetchTimer::new(control.grace.is_some()), 0);
             let driver = Driver {
                 run: self,
                 team,
                 ranks,
                 control,
                 limit,
-                securing,
-                round_pacer,
+                fetch_timer,
+                rounds_sizer,
                 flushed_rounds,
                 furthest,
             };
@@ -95,8 +95,8 @@ struct Driver<'d, 'j, 'r, J: Job + ?Sized> {
     ranks: Option<&'d mut Rank<'r, J>>,
     control: &'d Control<'d>,
     limit: Limit,
-    securing: Securing,
-    round_pacer: Pacer,
+    fetch_timer: FetchTimer,
+    rounds_sizer: BatchSizer,
     /// The rounds that the state on the host has had. A worker may be ahead of it.
     flushed_rounds: u64,
     /// The last item that a pass has got to.
@@ -107,7 +107,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     fn drive(mut self) -> Result<Status, J::Error> {
         loop {
             let status = match self.run.round() {
-                Some(round) => self.go_on(round),
+                Some(round) => self.do_next(round),
                 None => Ok(Some(Status::Finished)),
             };
             // If the last rounds are lost with their device, another does them again.
@@ -121,7 +121,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     }
 
     /// Does the next piece of work, or says why the run ends here.
-    fn go_on(&mut self, round: Range<u64>) -> Result<Option<Status>, J::Error> {
+    fn do_next(&mut self, round: Range<u64>) -> Result<Option<Status>, J::Error> {
         if round.start > round.end {
             return Err(Error::Invalid(format!("the range of items {round:?} ends before it starts")).into());
         }
@@ -134,14 +134,14 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
             self.control.is_cancelled() || self.ranks.as_ref().is_some_and(|ranks| ranks.is_cancelled);
         // A job that has gone past its end does that pass again, and has no result until then.
         if next >= self.furthest {
-            self.limit.look_at_the_clock(begun);
-            let looks = done == begun && is_look(done) && self.run.judge.is_some();
+            self.limit.apply_deadline(begun);
+            let checks = done == begun && is_check(done) && self.run.stop_rule.is_some();
             let stops = done == begun && done >= self.limit.work;
-            if shape == JobShape::Passes && position.items > 0 && (looks || stops || is_cancelled) {
+            if shape == JobShape::Passes && position.items > 0 && (checks || stops || is_cancelled) {
                 self.furthest = next;
                 self.end_round();
                 return Ok(None);
-            } else if looks && self.is_enough(done)? {
+            } else if checks && self.is_enough(done)? {
                 return Ok(Some(Status::Accepted(done)));
             } else if stops {
                 return Ok(Some(Status::Stopped(done)));
@@ -153,21 +153,21 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         if !self.run_rounds(&round, grain.map_or(self.limit.work.saturating_sub(done), |_| 0))?
             && self.flush()?
         {
-            let look = if self.run.judge.is_some() { next_look(done) } else { u64::MAX };
+            let check = if self.run.stop_rule.is_some() { next_check(done) } else { u64::MAX };
             let end =
-                grain.map_or(u64::MAX, |grain| look.min(self.limit.work.max(begun)).saturating_mul(grain));
+                grain.map_or(u64::MAX, |grain| check.min(self.limit.work.max(begun)).saturating_mul(grain));
             let is_repeated = next < self.furthest;
-            self.run_stretch(
+            self.run_items(
                 round.clone(),
                 next..if is_repeated { round.end } else { end.min(round.end) },
                 is_repeated,
             )?;
         }
-        if has_passed(self.securing.0) {
+        if has_passed(self.fetch_timer.0) {
             let started = Instant::now();
             self.flush()?;
-            let collecting = self.team.hands.iter().map(|hand| hand.overhead).fold(0.0, f64::max);
-            self.securing.done(started.elapsed() + Duration::from_secs_f64(collecting));
+            let collecting = self.team.members.iter().map(|member| member.overhead).fold(0.0, f64::max);
+            self.fetch_timer.done(started.elapsed() + Duration::from_secs_f64(collecting));
         }
         if has_passed(self.next_save()) && self.flush()? {
             self.run.save(self.control, true);
@@ -180,9 +180,9 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     }
 
     fn is_enough(&self, samples: u64) -> Result<bool, J::Error> {
-        let Run { job, position, judge: Some(judge), .. } = &*self.run else { return Ok(false) };
+        let Run { job, position, stop_rule: Some(stop_rule), .. } = &*self.run else { return Ok(false) };
         let (state, partial) = unpack(&pack(&(&position.state, &position.partial))?)?;
-        Ok(judge(&job.output(state, partial)?, samples))
+        Ok(stop_rule(&job.output(state, partial)?, samples))
     }
 
     /// Lets a lone worker do up to so many whole rounds, and says whether it has taken that on.
@@ -192,10 +192,11 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
             return Ok(false);
         }
         let started = Instant::now();
-        match self.team.hands[0].worker.run_rounds(&mut position.state, most.min(self.round_pacer.size())) {
+        match self.team.members[0].worker.run_rounds(&mut position.state, most.min(self.rounds_sizer.size()))
+        {
             Ok(0) => return Ok(false),
             Ok(rounds) => {
-                self.round_pacer.observe(rounds, started.elapsed());
+                self.rounds_sizer.observe(rounds, started.elapsed());
                 position.rounds += rounds;
                 self.control.report(Progress {
                     rounds: position.rounds,
@@ -214,7 +215,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
 
     /// Brings the state back from a lone worker, and says whether that has worked.
     fn flush(&mut self) -> Result<bool, J::Error> {
-        let flushed = self.team.hands[0].worker.flush(&mut self.run.position.state);
+        let flushed = self.team.members[0].worker.flush(&mut self.run.position.state);
         let has_worked = flushed.is_ok();
         flushed.or_else(|error| self.replace_worker(error))?;
         self.flushed_rounds = self.run.position.rounds;
@@ -222,25 +223,20 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     }
 
     fn replace_worker(&mut self, error: J::Error) -> Result<(), J::Error> {
-        (self.run.position.rounds, self.round_pacer) = (self.flushed_rounds, Pacer::new(1));
+        (self.run.position.rounds, self.rounds_sizer) = (self.flushed_rounds, BatchSizer::new(1));
         self.team.dismiss(0, error)
     }
 
     /// Does these items of a round, or as many as come before a stop or a save. A pass that is done again is not broken off.
-    fn run_stretch(
-        &mut self,
-        round: Range<u64>,
-        items: Range<u64>,
-        is_repeated: bool,
-    ) -> Result<(), J::Error> {
+    fn run_items(&mut self, round: Range<u64>, items: Range<u64>, is_repeated: bool) -> Result<(), J::Error> {
         // Items that workers keep are in no result that could be fetched.
-        let securing = self.securing.0.filter(|_| !self.run.job.keeps_items(&self.run.position.state));
-        let (moments, control) = ([self.limit.deadline, self.next_save(), securing], self.control);
+        let fetch_timer = self.fetch_timer.0.filter(|_| !self.run.job.keeps_items(&self.run.position.state));
+        let (moments, control) = ([self.limit.deadline, self.next_save(), fetch_timer], self.control);
         let (job, position, team) = (self.run.job, &mut self.run.position, &mut self.team);
         let (rounds, state) = (position.rounds, &position.state);
         let report = |next_item| control.report(Progress { rounds, next_item, end_item: round.end });
         let pause = || !is_repeated && (control.is_cancelled() || moments.into_iter().any(has_passed));
-        let watch = Watch { batch: control.batch, pause: &pause, report: &report };
+        let batches = BatchControl { batch: control.batch, pause: &pause, report: &report };
 
         let done = if team.is_shared && job.keeps_items(state) {
             let partial = match &mut self.ranks {
@@ -248,19 +244,19 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
                 None => team.work_keeping(
                     state,
                     std::slice::from_ref(&round),
-                    Watch { pause: &|| control.is_cancelled(), ..watch },
+                    BatchControl { pause: &|| control.is_cancelled(), ..batches },
                 )?,
             };
             let Some(partial) = partial else { return Ok(()) };
             // It covers what a lone worker may have done of this round.
             position.partial = J::Partial::default();
-            Done { partial, end: round.end }
+            Completed { partial, end: round.end }
         } else {
             match &mut self.ranks {
                 Some(ranks) => {
                     ranks.work(team, state, items, is_repeated).inspect(|done| report(done.end))?
                 }
-                None => team.work(state, items, watch)?,
+                None => team.work(state, items, batches)?,
             }
         };
         job.merge(&mut position.partial, done.partial);
@@ -275,7 +271,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
 
     fn end_round(&mut self) {
         let (job, position) = (self.run.job, &mut self.run.position);
-        self.team.hands[0].device.install(|| position.end_round(job));
+        self.team.members[0].device.install(|| position.end_round(job));
         self.flushed_rounds = position.rounds;
         self.ranks.iter_mut().for_each(|ranks| ranks.has_sent_state = false);
     }

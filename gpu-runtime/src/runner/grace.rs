@@ -38,9 +38,9 @@ pub(super) fn with_grace<R>(
 }
 
 /// When results are next brought to the host, so that giving up loses only the work since.
-pub(super) struct Securing(pub Option<Instant>);
+pub(super) struct FetchTimer(pub Option<Instant>);
 
-impl Securing {
+impl FetchTimer {
     /// Results are fetched no more often than this, and for no more than a fiftieth of the time.
     const INTERVAL: Duration = Duration::from_secs(2);
     const COSTS: u32 = 50;

@@ -1,16 +1,16 @@
 //! The loop that drives every long solver.
 //!
 //! A [`Job`] says what to compute, in rounds. A [`Run`] holds how far it has got, and turns into bytes or a [`Checkpoint`].
-//! Its `drive` loop cuts each round into stretches that end where the run has to stop, save or look at its error, as
-//! `stopping` and the caller's [`Control`] have it. `cluster` divides a stretch among ranks, `team` divides a rank's part
-//! among its devices, and each device's [`Worker`] gets that in batches whose sizes `pacing` picks.
+//! `drive` runs a round's items up to the next point where the run has to stop, save or check its error. Where ranks
+//! (`cluster`) or devices (`team`) share the items, they get them in *slices*, and hand over a result after each. A
+//! device's [`Worker`] runs its items in *batches*. `pacing` picks the sizes of both.
 
 mod checkpoint;
 mod cluster;
 mod control;
+mod device_worker;
 mod drive;
 mod grace;
-mod hand;
 mod job;
 mod lock;
 mod pacing;

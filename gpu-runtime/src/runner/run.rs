@@ -1,6 +1,6 @@
 //! A job under way.
 
-use super::checkpoint::{blame, refusal};
+use super::checkpoint::{name_file, refusal};
 use super::shard::describe;
 use super::{Checkpoint, Control, Job, Setback, Shard, snapshot};
 use crate::{Device, Digest, Error};
@@ -22,7 +22,7 @@ pub enum Status {
     Accepted(u64),
 }
 
-type Judge<'j, O> = Box<dyn Fn(&O, u64) -> bool + Send + Sync + 'j>;
+type StopRule<'j, O> = Box<dyn Fn(&O, u64) -> bool + Send + Sync + 'j>;
 
 /// A job and how far it has got. It belongs to no device: each [`advance`](Run::advance) may use others.
 pub struct Run<'j, J: Job + ?Sized> {
@@ -31,7 +31,7 @@ pub struct Run<'j, J: Job + ?Sized> {
     pub(super) seconds: f64,
     /// With the job's fingerprint.
     pub(super) checkpoint: Option<(&'j mut Checkpoint, Digest)>,
-    pub(super) judge: Option<Judge<'j, J::Output>>,
+    pub(super) stop_rule: Option<StopRule<'j, J::Output>>,
 }
 
 /// The saved part of a run. Its fields are a stored format.
@@ -54,14 +54,14 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     pub fn new(job: &'j J) -> Self {
         let (revision, partial) = (Some(job.revision()), J::Partial::default());
         let position = Position { revision, shard: None, rounds: 0, state: job.start(), items: 0, partial };
-        Self { job, position, seconds: 0.0, checkpoint: None, judge: None }
+        Self { job, position, seconds: 0.0, checkpoint: None, stop_rule: None }
     }
 
     /// Continues from [`Run::to_bytes`]. Damaged bytes, and those of another solver, problem or seed,
     /// are refused.
     pub fn from_bytes(job: &'j J, bytes: &[u8]) -> Result<Self, J::Error> {
         let position = Self::decode(job, job.fingerprint()?, bytes)?;
-        Ok(Self { job, position, seconds: 0.0, checkpoint: None, judge: None })
+        Ok(Self { job, position, seconds: 0.0, checkpoint: None, stop_rule: None })
     }
 
     fn decode(job: &J, fingerprint: Digest, bytes: &[u8]) -> Result<Position<J>, Error> {
@@ -96,7 +96,8 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     pub fn with_checkpoint(mut self, checkpoint: &'j mut Checkpoint) -> Result<Self, J::Error> {
         let (fingerprint, path) = (self.job.fingerprint()?, checkpoint.path().to_owned());
         if let Some(bytes) = checkpoint.claim(self.job.name(), fingerprint)? {
-            let saved = Self::decode(self.job, fingerprint, bytes).map_err(|error| blame(&path, error))?;
+            let saved =
+                Self::decode(self.job, fingerprint, bytes).map_err(|error| name_file(&path, error))?;
             if saved.shard != self.position.shard {
                 let [theirs, ours] = [&saved.shard, &self.position.shard].map(describe);
                 return Err(refusal(&path, format!("it holds {theirs}, and this is {ours}")).into());
@@ -112,7 +113,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
     /// sample on all devices, interrupted or not.
     #[must_use]
     pub fn until(self, is_enough: impl Fn(&J::Output, u64) -> bool + Send + Sync + 'j) -> Self {
-        Self { judge: Some(Box::new(is_enough)), ..self }
+        Self { stop_rule: Some(Box::new(is_enough)), ..self }
     }
 
     /// Works on `device` until the job is done or `control` stops it.

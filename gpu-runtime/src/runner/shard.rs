@@ -1,6 +1,6 @@
 //! A job of one round, in parts for processes that never meet.
 
-use super::checkpoint::{Contents, blame, refusal};
+use super::checkpoint::{Contents, name_file, refusal};
 use super::cluster::part;
 use super::run::Position;
 use super::{Job, JobShape, Run, snapshot};
@@ -77,7 +77,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
             let contents = Contents::read(path)?;
             let bytes = contents.find(job.name(), fingerprint).map_err(|problem| refusal(path, problem))?;
             let position: Position<J> =
-                snapshot::decode(job.name(), fingerprint, bytes).map_err(|error| blame(path, error))?;
+                snapshot::decode(job.name(), fingerprint, bytes).map_err(|error| name_file(path, error))?;
             match &position.shard {
                 Some((shard, theirs)) if *theirs == all => Ok((*shard, position)),
                 other => {

@@ -4,19 +4,19 @@ use super::Control;
 use std::time::Instant;
 
 /// An error is not trusted before this many samples.
-const FIRST_LOOK: u64 = 1 << 15;
+const FIRST_CHECK: u64 = 1 << 15;
 
-/// The first count above `samples` at which a run looks at its result. There are four to a doubling: 4, 5, 6 and 7 times a
+/// The first count above `samples` at which a run checks its error. There are four to a doubling: 4, 5, 6 and 7 times a
 /// power of two.
-pub(super) fn next_look(samples: u64) -> u64 {
+pub(super) fn next_check(samples: u64) -> u64 {
     match samples.checked_ilog2() {
-        Some(bits) if samples >= FIRST_LOOK => (samples | ((1 << (bits - 2)) - 1)).saturating_add(1),
-        _ => FIRST_LOOK,
+        Some(bits) if samples >= FIRST_CHECK => (samples | ((1 << (bits - 2)) - 1)).saturating_add(1),
+        _ => FIRST_CHECK,
     }
 }
 
-pub(super) fn is_look(samples: u64) -> bool {
-    samples > 0 && next_look(samples - 1) == samples
+pub(super) fn is_check(samples: u64) -> bool {
+    samples > 0 && next_check(samples - 1) == samples
 }
 
 pub(super) fn has_passed(moment: Option<Instant>) -> bool {
@@ -37,7 +37,7 @@ impl Limit {
     }
 
     /// Once the time is up, the run ends with the work that it has begun.
-    pub(super) fn look_at_the_clock(&mut self, begun: u64) {
+    pub(super) fn apply_deadline(&mut self, begun: u64) {
         if has_passed(self.deadline) {
             *self = Self { deadline: None, work: self.work.min(begun.max(1)) };
         }
@@ -49,12 +49,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn there_are_four_looks_to_a_doubling() {
-        let looks = Vec::from_iter(
-            std::iter::successors(Some(0), |&samples| Some(next_look(samples))).skip(1).take(6),
+    fn there_are_four_checks_to_a_doubling() {
+        let checks = Vec::from_iter(
+            std::iter::successors(Some(0), |&samples| Some(next_check(samples))).skip(1).take(6),
         );
-        assert_eq!(looks, [4, 5, 6, 7, 8, 10].map(|count| count << 13));
-        assert_eq!([next_look(40_959), next_look(u64::MAX)], [40_960, u64::MAX]);
-        assert_eq!([0, 16_384, 40_960, 40_961].map(is_look), [false, false, true, false]);
+        assert_eq!(checks, [4, 5, 6, 7, 8, 10].map(|count| count << 13));
+        assert_eq!([next_check(40_959), next_check(u64::MAX)], [40_960, u64::MAX]);
+        assert_eq!([0, 16_384, 40_960, 40_961].map(is_check), [false, false, true, false]);
     }
 }

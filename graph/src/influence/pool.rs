@@ -95,7 +95,7 @@ impl Pool {
     }
 
     /// Makes these sets its part, if they are not yet. They are new, or all among those that it has.
-    pub(super) fn take_on(&mut self, sets: Range<u64>) -> Result<()> {
+    pub(super) fn assign(&mut self, sets: Range<u64>) -> Result<()> {
         if self.part.iter().any(|own| own.contains(&sets.start)) {
             return Ok(());
         }

@@ -1,7 +1,7 @@
 //! The job that finds seeds. Its rounds take turns: one samples sets and covers them, and the next checks the seeds
 //! on other sets, which are counted and not stored. Where workers share the sets, the cover takes rounds of its own.
 
-use super::bounds::{GREEDY_RATIO, Ladder, Share, failure_probability, surprise};
+use super::bounds::{GREEDY_RATIO, PoolSizes, Share, failure_probability, tail_exponent};
 use super::cover::{Cover, Gains, Part, Selection, Standing, select};
 use super::draws::Purpose;
 use super::pool::Pool;
@@ -26,7 +26,7 @@ pub(super) struct InfluenceJob {
     seed: Seed,
     effort: Effort,
     /// `None` for a fixed number of sets.
-    ladder: Option<Ladder>,
+    pool_sizes: Option<PoolSizes>,
     first_sets: u64,
     has_choice: bool,
 }
@@ -60,16 +60,16 @@ pub(super) struct Partial {
 impl InfluenceJob {
     pub(super) fn new(problem: InfluenceProblem, seed: Seed, effort: Effort) -> Result<Self> {
         let candidates = problem.eligible()?.count();
-        let (ladder, first_sets) = match effort {
+        let (pool_sizes, first_sets) = match effort {
             Effort::Sets(sets) => check_count("sets", sets).map(|()| (None, sets))?,
             Effort::Epsilon(epsilon) if epsilon > 0.0 && epsilon < GREEDY_RATIO => {
                 let nodes = problem.network.graph().nodes();
-                let ladder = Ladder::new(nodes, candidates, problem.k, epsilon);
-                let (all, first) = (Share::new(MOST_SAMPLES, MOST_SAMPLES), ladder.rungs[0]);
-                if !ladder.certifies(all, all) {
-                    return Err(out_of_reach(epsilon));
+                let pool_sizes = PoolSizes::new(nodes, candidates, problem.k, epsilon);
+                let (all, first) = (Share::new(MOST_SAMPLES, MOST_SAMPLES), pool_sizes.sizes[0]);
+                if !pool_sizes.certifies(all, all) {
+                    return Err(unreachable_epsilon(epsilon));
                 }
-                if candidates == problem.k { (None, SETS_WITHOUT_CHOICE) } else { (Some(ladder), first) }
+                if candidates == problem.k { (None, SETS_WITHOUT_CHOICE) } else { (Some(pool_sizes), first) }
             }
             Effort::Epsilon(epsilon) => {
                 return Err(Error::Invalid(format!(
@@ -78,12 +78,12 @@ impl InfluenceJob {
             }
         };
         let (standings, has_choice) = (problem.standings()?, candidates > problem.k);
-        Ok(Self { standings, problem, seed, effort, ladder, first_sets, has_choice })
+        Ok(Self { standings, problem, seed, effort, pool_sizes, first_sets, has_choice })
     }
 
     fn checking_sets(&self, selection: &Selection) -> u64 {
         let odds = (selection.sets - selection.covered) as f64 / selection.covered as f64;
-        match self.ladder {
+        match self.pool_sizes {
             Some(_) => selection.sets,
             None => selection.sets.min((odds / (CHECK_ERROR * CHECK_ERROR)) as u64).max(LEAST_CHECKING_SETS),
         }
@@ -92,21 +92,24 @@ impl InfluenceJob {
     /// The size of the next try, if these seeds will not do.
     fn next_sets(&self, selection: &Selection, counts: &Counts) -> Option<u64> {
         let (chosen, checked) = (Share::new(selection.covered, selection.sets), counts.share());
-        let ladder = self.ladder.as_ref().filter(|ladder| !ladder.certifies(chosen, checked))?;
-        ladder.next(selection.sets, chosen, checked)
+        let pool_sizes =
+            self.pool_sizes.as_ref().filter(|pool_sizes| !pool_sizes.certifies(chosen, checked))?;
+        pool_sizes.next(selection.sets, chosen, checked)
     }
 
     fn result(&self, selection: Selection, counts: &Counts) -> InfluenceResult {
         let (nodes, fixed) = (self.problem.network.graph().nodes(), self.problem.fixed.len());
-        let surprise = self.ladder.as_ref().map_or(surprise(nodes, 1), |ladder| ladder.surprise);
+        let tail_exponent =
+            self.pool_sizes.as_ref().map_or(tail_exponent(nodes, 1), |pool_sizes| pool_sizes.tail_exponent);
         let best_cover = (selection.covered as f64 / GREEDY_RATIO).min(selection.ceiling as f64);
-        let upper_bound =
-            nodes as f64 * Share { hits: best_cover, sets: selection.sets as f64 }.at_most(surprise).min(1.0);
+        let upper_bound = nodes as f64
+            * Share { hits: best_cover, sets: selection.sets as f64 }.at_most(tail_exponent).min(1.0);
         let lower_bound =
-            (nodes as f64 * counts.share().at_least(surprise)).max(selection.seeds.len() as f64);
-        let at_last_rung = self.ladder.as_ref().filter(|ladder| ladder.rungs.last() == Some(&selection.sets));
+            (nodes as f64 * counts.share().at_least(tail_exponent)).max(selection.seeds.len() as f64);
+        let at_last_size =
+            self.pool_sizes.as_ref().filter(|pool_sizes| pool_sizes.sizes.last() == Some(&selection.sets));
         let certain = match self.has_choice || selection.seeds.is_empty() {
-            true => at_last_rung.map_or(0.0, |ladder| ladder.target),
+            true => at_last_size.map_or(0.0, |pool_sizes| pool_sizes.target),
             false => 1.0,
         };
         let spread_by_k: Vec<_> =
@@ -126,7 +129,7 @@ impl InfluenceJob {
     }
 }
 
-fn out_of_reach(epsilon: f64) -> Error {
+fn unreachable_epsilon(epsilon: f64) -> Error {
     Error::Invalid(format!(
         "an epsilon of {epsilon:?} needs more than the limit of {MOST_SAMPLES} sets; raise it"
     ))
@@ -251,12 +254,12 @@ impl Worker<InfluenceJob> for InfluenceWorker<'_> {
     fn run(&mut self, state: &State, items: Range<u64>) -> Result<()> {
         match (&state.stage, self.job.effort) {
             (&Stage::Choosing(sets), Effort::Epsilon(epsilon)) if sets > MOST_SAMPLES => {
-                Err(out_of_reach(epsilon))
+                Err(unreachable_epsilon(epsilon))
             }
-            (Stage::Choosing(_), _) if self.part.is_some() => self.pool.take_on(items),
+            (Stage::Choosing(_), _) if self.part.is_some() => self.pool.assign(items),
             (Stage::Covering(cover), _) if self.part.is_some() => {
                 self.cover.get_or_insert_with(|| cover.clone());
-                self.pool.take_on(items)
+                self.pool.assign(items)
             }
             (&Stage::Choosing(sets) | &Stage::Covering(Cover { sets, .. }), _) => {
                 // The pool also makes up for the items that it was not given, as after a resume.

@@ -3,7 +3,7 @@
 //! Dijkstra's algorithm solves the plain case exactly, and its distances steer the swarm, which then ends in its first
 //! iteration. The swarm is for what Dijkstra cannot do: a budget on a second resource, and nodes that must be visited.
 
-mod compass;
+mod goal_distances;
 mod particle;
 mod problem;
 mod search;

@@ -1,7 +1,7 @@
 //! A particle's path, and how its next one is drawn toward its own best and the swarm's.
 
 use super::PathProblem;
-use super::compass::{Compass, ROUNDING, total};
+use super::goal_distances::{GoalDistances, ROUNDING, total};
 use astragal_rng::{HostStream, Random};
 use serde::{Deserialize, Serialize};
 
@@ -14,10 +14,12 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn new(problem: &PathProblem, compass: &Compass, arcs: Vec<u32>) -> Self {
+    pub(super) fn new(problem: &PathProblem, goal_distances: &GoalDistances, arcs: Vec<u32>) -> Self {
         let visits = &problem.goals[..problem.goals.len() - 1];
-        let visited =
-            arcs.iter().filter(|&&arc| visits.binary_search(&compass.tails[arc as usize]).is_ok()).count();
+        let visited = arcs
+            .iter()
+            .filter(|&&arc| visits.binary_search(&goal_distances.tails[arc as usize]).is_ok())
+            .count();
         let excess = problem
             .resource
             .as_ref()
@@ -30,48 +32,48 @@ impl Route {
     }
 
     /// Each arc, and the goal that it is on the way to.
-    fn steps(&self, problem: &PathProblem, compass: &Compass) -> Vec<[u32; 2]> {
+    fn steps(&self, problem: &PathProblem, goal_distances: &GoalDistances) -> Vec<[u32; 2]> {
         let visits = &problem.goals[..problem.goals.len() - 1];
         let mut goal = visits.len();
         let backward = self.arcs.iter().rev().map(|&arc| {
             let step = [arc, goal as u32];
-            goal = visits.binary_search(&compass.tails[arc as usize]).unwrap_or(goal);
+            goal = visits.binary_search(&goal_distances.tails[arc as usize]).unwrap_or(goal);
             step
         });
         Vec::from_iter(backward).into_iter().rev().collect()
     }
 }
 
-/// What a particle's next search is told.
-pub(super) struct Intent {
+/// The instructions for a particle's next search.
+pub(super) struct SearchPlan {
     /// The goals in turn. The last is the target.
     pub goals: Vec<u32>,
     /// Arcs to follow while heading for their goal. Of two from one node, the later counts.
     pub guide: Vec<[u32; 2]>,
     pub price: u32,
-    /// The probability that it shuns the best arc from a node that has no guide.
-    pub whim: f64,
+    /// The probability that the search avoids the best arc from a node that has no guide.
+    pub noise: f64,
 }
 
-impl Intent {
+impl SearchPlan {
     /// It follows one best for a while, is then free, and then follows the same or the other. Without bests it is free
-    /// throughout, and without `is_bold` it has no whims.
+    /// throughout, and without `has_noise` it avoids no arc at random.
     pub(super) fn draw(
         problem: &PathProblem,
-        compass: &Compass,
+        goal_distances: &GoalDistances,
         bests: Option<[&Route; 2]>,
-        is_bold: bool,
+        has_noise: bool,
         rng: &HostStream,
     ) -> Self {
         let (below, uniform) =
             (|count: usize| rng.below(count as u32).get() as usize, || rng.uniform::<f64>().get());
         let [first, second] =
-            [0; 2].map(|_| bests.map_or(Vec::new(), |bests| bests[below(2)].steps(problem, compass)));
+            [0; 2].map(|_| bests.map_or(Vec::new(), |bests| bests[below(2)].steps(problem, goal_distances)));
         let [cut, end] = [uniform(), uniform()];
         let (cut, end) = (cut.min(end) * 1.25 - 0.25, cut.max(end) * 1.25);
         let part = |steps: &[[u32; 2]], share: f64| ((share * steps.len() as f64) as usize).min(steps.len());
         let guide = [&second[part(&second, end)..], &first[..part(&first, cut)]].concat();
-        let free = bests.map_or(compass.cheapest.as_ref().map_or(0, Vec::len), |_| {
+        let free = bests.map_or(goal_distances.cheapest.as_ref().map_or(0, Vec::len), |_| {
             first.len().saturating_sub(guide.len())
         });
 
@@ -91,7 +93,8 @@ impl Intent {
         for other in
             others.into_iter().filter(|_| bests.is_none_or(|bests| bests[0].rank.0 == 0) || below(2) == 0)
         {
-            let way = |goal: u32, node: u32| compass.distances[[goal as usize, 0, node as usize]].min(1e200);
+            let way =
+                |goal: u32, node: u32| goal_distances.distances[[goal as usize, 0, node as usize]].min(1e200);
             let added = |place: usize| {
                 let before =
                     place.checked_sub(1).map_or(problem.from, |before| problem.goals[goals[before] as usize]);
@@ -104,7 +107,7 @@ impl Intent {
                 .min_by(|one, other| one.0.total_cmp(&other.0));
             goals.insert(best.map_or(0, |best| best.1), other);
         }
-        let whim = if is_bold { (4.0 * uniform() / (free + 1) as f64).min(0.5) } else { 0.0 };
-        Self { goals, guide, price: below(compass.prices.len()) as u32, whim }
+        let noise = if has_noise { (4.0 * uniform() / (free + 1) as f64).min(0.5) } else { 0.0 };
+        Self { goals, guide, price: below(goal_distances.prices.len()) as u32, noise }
     }
 }

@@ -1,6 +1,6 @@
 //! A validated problem, and its answer.
 
-use super::compass::Compass;
+use super::goal_distances::GoalDistances;
 use super::swarm::Solver;
 use crate::{Error, Graph, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Seed};
@@ -204,7 +204,7 @@ impl PathProblem {
             )));
         }
         Ok(Solver {
-            compass: Compass::new(self)?,
+            goal_distances: GoalDistances::new(self)?,
             problem: self.clone(),
             seed,
             particles,

@@ -1,12 +1,12 @@
-//! The kernel that turns each particle's intent into a loop-free path.
+//! The kernel that turns each particle's plan into a loop-free path.
 //!
 //! It goes from goal to goal by a best-first search around the nodes that it has already used. An arc's length is what it
 //! adds to the shortest way to the goal, so a search that nothing hinders goes straight there. Leaving the guide, an arc that
-//! a whim shuns, and one after which the budget cannot be kept each cost a heavy toll.
+//! is avoided at random, and one after which the budget cannot be kept each cost a heavy toll.
 
 use super::PathProblem;
-use super::compass::{Compass, ROUNDING};
-use super::particle::Intent;
+use super::goal_distances::{GoalDistances, ROUNDING};
+use super::particle::SearchPlan;
 use crate::Result;
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
 use astragal_kernel::{Arguments, Kernel, Rows, Stored, Tracer, Val, Var};
@@ -85,7 +85,7 @@ fn trace(k: &Tracer) {
     let heap = Heap { k: *k, keys: k.rows("heap keys"), arcs: k.rows("heap arcs"), size: k.var(0u32) };
     let (particle, toll, target) = (k.item().cast::<u32>(), k.param::<f64>("toll"), goal_nodes.extent(0) - 1);
     let rng = Stream::new(k, Key::open(k, "whims"), k.item() + k.param::<u64>("first particle"), Val::ZERO);
-    let (price, whim) =
+    let (price, noise) =
         (numbers.get([particle, Val::new(0)]).cast::<u32>(), numbers.get([particle, Val::new(1)]));
 
     k.for_range(guide_starts.get([particle]), guide_starts.get([particle + 1]), |step: Val<u32>| {
@@ -103,17 +103,17 @@ fn trace(k: &Tracer) {
         let distance = |kind: Val<u32>, node: Val<u32>| distances.get([goal, kind, node]);
         let guided = |column: u32| guides.get([lead - 1, Val::new(column)]);
         let led = lead.gt(0).choose(|| guided(1).eq(goal).select(guided(0), NO_ARC), || Val::new(NO_ARC));
-        let (is_whimsical, allowance) =
-            (rng.uniform::<f64>().lt(whim), numbers.get([particle, 2 + leg.get()]) - used.get(node));
+        let (is_perturbed, allowance) =
+            (rng.uniform::<f64>().lt(noise), numbers.get([particle, 2 + leg.get()]) - used.get(node));
         k.for_range(offsets.get([node]), offsets.get([node + 1]), |arc: Val<u32>| {
             let head = heads.get([arc]);
             let is_open = marks.get(head).le(seen()) & (goal.eq(target) | head.ne(goal_nodes.get([target])));
             k.when(is_open & distance(price, head).is_finite(), || {
                 let length = costs.get([arc]) + prices.get([price]) * uses.get([arc]);
                 let added = (length + distance(price, head) - distance(price, node)).max(0.0);
-                let is_shunned = is_whimsical & (added.le(1e-9 * length) | rng.uniform::<f32>().lt(0.4));
+                let is_avoided = is_perturbed & (added.le(1e-9 * length) | rng.uniform::<f32>().lt(0.4));
                 let is_over = (uses.get([arc]) + distance(distances.extent(1) - 1, head)).gt(allowance);
-                let tolls = led.eq(NO_ARC).select(is_shunned, led.ne(arc)).cast::<f64>()
+                let tolls = led.eq(NO_ARC).select(is_avoided, led.ne(arc)).cast::<f64>()
                     + 4.0 * is_over.cast::<f64>();
                 // Of equal ways, the one that has come farthest goes on.
                 let key = key + led.eq(arc).select(Val::ZERO, added) + toll * (tolls - 1e-13);
@@ -169,7 +169,7 @@ fn trace(k: &Tracer) {
 /// A problem on a device, with room for some particles.
 pub(super) struct Searcher<'p> {
     problem: &'p PathProblem,
-    compass: &'p Compass,
+    goal_distances: &'p GoalDistances,
     device: Device,
     arguments: Arguments,
     /// Marks, leads, parents and the heap's arcs; and the resource used and the heap's keys.
@@ -184,17 +184,17 @@ fn on_host<T: Stored>(values: &[T]) -> Result<Buffer<T>> {
 impl<'p> Searcher<'p> {
     pub(super) fn new(
         problem: &'p PathProblem,
-        compass: &'p Compass,
+        goal_distances: &'p GoalDistances,
         device: &Device,
         particles: usize,
     ) -> Result<Self> {
         let (PathProblem { graph, costs, resource, .. }, nodes) = (problem, problem.graph.nodes());
         let uses =
             resource.as_ref().map_or_else(|| vec![0.0; costs.len()].into(), |resource| resource.0.clone());
-        let farthest = compass
+        let farthest = goal_distances
             .distances
             .outer_iter()
-            .flat_map(|goal| goal.row(compass.prices.len() - 1).to_vec())
+            .flat_map(|goal| goal.row(goal_distances.prices.len() - 1).to_vec())
             .filter(|distance| distance.is_finite())
             .fold(1e-100, f64::max);
         let arguments = Arguments::new()
@@ -204,20 +204,20 @@ impl<'p> Searcher<'p> {
                     (0..nodes as u32).map(|node| graph.span(node).start as u32).chain([graph.arcs() as u32]),
                 ))?,
             )
-            .array("tails", on_host(&compass.tails)?)
+            .array("tails", on_host(&goal_distances.tails)?)
             .array("heads", on_host(&Vec::from_iter(graph.all_arcs().map(|arc| arc.2)))?)
             .array("goals", on_host(&problem.goals)?)
             .array("costs", on_host(costs)?)
             .array("uses", on_host(&uses)?)
-            .array("prices", on_host(&compass.prices)?)
-            .array("distances", Buffer::<f64>::from_array(&Device::cpu(), &compass.distances)?)
+            .array("prices", on_host(&goal_distances.prices)?)
+            .array("distances", Buffer::<f64>::from_array(&Device::cpu(), &goal_distances.distances)?)
             .param("toll", farthest)
             .param("from", problem.from);
         let (rows, heap) = ([particles, nodes], [particles, (2 * nodes).max(1 << 14).min(graph.arcs() + 1)]);
         let words = |shape: [usize; 2]| Buffer::zeros(device, &shape);
         Ok(Self {
             problem,
-            compass,
+            goal_distances,
             device: device.clone(),
             arguments: arguments.to_device(device)?,
             words: [words(rows)?, words(rows)?, words(rows)?, words(heap)?],
@@ -225,44 +225,43 @@ impl<'p> Searcher<'p> {
         })
     }
 
-    /// The arcs of each intent's path, if it has got to the target.
+    /// The arcs of each plan's path, if it has got to the target.
     pub(super) fn search(
         &mut self,
         seed: Seed,
         iteration: u32,
         first_particle: u64,
-        intents: &[Intent],
+        plans: &[SearchPlan],
     ) -> Result<Vec<Option<Vec<u32>>>> {
-        let (problem, compass, legs) = (self.problem, self.compass, self.problem.goals.len());
-        let turns = Array2::from_shape_fn((intents.len(), legs), |(row, leg)| {
-            intents[row].goals.get(leg).copied().unwrap_or(0)
+        let (problem, goal_distances, legs) = (self.problem, self.goal_distances, self.problem.goals.len());
+        let turns = Array2::from_shape_fn((plans.len(), legs), |(row, leg)| {
+            plans[row].goals.get(leg).copied().unwrap_or(0)
         });
-        // The price, the whim, and what it may have used at the end of each leg.
-        let mut numbers = Array2::from_elem((intents.len(), 2 + legs), f64::INFINITY);
-        for (mut row, Intent { goals, price, whim, .. }) in numbers.outer_iter_mut().zip(intents) {
-            (row[0], row[1]) = ((*price).into(), *whim);
+        // The price, the noise, and what it may have used at the end of each leg.
+        let mut numbers = Array2::from_elem((plans.len(), 2 + legs), f64::INFINITY);
+        for (mut row, SearchPlan { goals, price, noise, .. }) in numbers.outer_iter_mut().zip(plans) {
+            (row[0], row[1]) = ((*price).into(), *noise);
             let Some((_, budget)) = problem.resource else { continue };
             row[1 + goals.len()] = budget * (1.0 + ROUNDING);
             for leg in (1..goals.len()).rev() {
                 row[1 + leg] = row[2 + leg]
-                    - compass.distances[[
+                    - goal_distances.distances[[
                         goals[leg] as usize,
-                        compass.prices.len(),
+                        goal_distances.prices.len(),
                         problem.goals[goals[leg - 1] as usize] as usize,
                     ]];
             }
         }
-        let guides =
-            Array2::from(Vec::from_iter(intents.iter().flat_map(|intent| intent.guide.iter().copied())));
-        let starts = intents
+        let guides = Array2::from(Vec::from_iter(plans.iter().flat_map(|plan| plan.guide.iter().copied())));
+        let starts = plans
             .iter()
-            .scan(0, |start, intent| Some(std::mem::replace(start, *start + intent.guide.len() as u32)));
+            .scan(0, |start, plan| Some(std::mem::replace(start, *start + plan.guide.len() as u32)));
 
         let ([marks, leads, parents, arcs], [used, keys], cpu) =
             (&mut self.words, &mut self.floats, Device::cpu());
         marks.clear().and_then(|()| leads.clear())?;
         let job = SEARCH
-            .job(seed, 0..intents.len() as u64)
+            .job(seed, 0..plans.len() as u64)
             .round(iteration.into())
             .step_limit(u32::MAX)
             .arguments(&self.arguments)
@@ -282,7 +281,7 @@ impl<'p> Searcher<'p> {
         let found = job.solve(&self.device)?.records::<u32>("arcs")?;
         drop(job);
 
-        let mut paths = vec![Vec::new(); intents.len()];
+        let mut paths = vec![Vec::new(); plans.len()];
         found.items.iter().zip(&found.fields).for_each(|(&item, &arc)| paths[item as usize].push(arc));
         Ok(paths.into_iter().map(|arcs| self.in_order(arcs)).collect())
     }
@@ -292,7 +291,8 @@ impl<'p> Searcher<'p> {
         arcs.sort_unstable();
         let (mut ordered, mut node) = (Vec::new(), self.problem.from);
         while node != self.problem.to() {
-            let arc = arcs[arcs.binary_search_by_key(&node, |&arc| self.compass.tails[arc as usize]).ok()?];
+            let arc = arcs
+                [arcs.binary_search_by_key(&node, |&arc| self.goal_distances.tails[arc as usize]).ok()?];
             node = self.problem.graph.targets(node)[arc as usize - self.problem.graph.span(node).start];
             ordered.push(arc);
         }

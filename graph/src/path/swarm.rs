@@ -1,7 +1,7 @@
 //! The swarm as a job: a round is an iteration, and an item a particle.
 
-use super::compass::{Compass, ROUNDING, total};
-use super::particle::{Intent, Route};
+use super::goal_distances::{GoalDistances, ROUNDING, total};
+use super::particle::{Route, SearchPlan};
 use super::search::Searcher;
 use super::{PathProblem, PathResult, Verdict};
 use crate::{Error, Result};
@@ -15,7 +15,7 @@ const REVISION: u64 = 1;
 
 pub(super) struct Solver {
     pub problem: PathProblem,
-    pub compass: Compass,
+    pub goal_distances: GoalDistances,
     pub seed: Seed,
     pub particles: u32,
     pub iterations: u32,
@@ -32,7 +32,7 @@ pub(super) struct State {
 
 impl Solver {
     fn lower_bound(&self) -> Option<f64> {
-        self.compass.cheapest.as_ref().map(|arcs| total(&self.problem.costs, arcs))
+        self.goal_distances.cheapest.as_ref().map(|arcs| total(&self.problem.costs, arcs))
     }
 }
 
@@ -59,8 +59,9 @@ impl Job for Solver {
     }
 
     fn start(&self) -> State {
-        let firsts = [&self.compass.thriftiest, &self.compass.cheapest].into_iter().flatten();
-        let firsts = firsts.map(|arcs| Route::new(&self.problem, &self.compass, arcs.clone()));
+        let firsts =
+            [&self.goal_distances.least_resource, &self.goal_distances.cheapest].into_iter().flatten();
+        let firsts = firsts.map(|arcs| Route::new(&self.problem, &self.goal_distances, arcs.clone()));
         let bests = Vec::from_iter(firsts.cycle().take(self.particles as usize));
         State {
             leader: usize::from(bests.len() > 1 && bests[1].rank < bests[0].rank),
@@ -78,12 +79,14 @@ impl Job for Solver {
             .last()
             .zip(self.lower_bound())
             .is_some_and(|(&cost, bound)| cost <= bound * (1.0 + ROUNDING));
-        (self.compass.hopeless.is_none() && !is_proven && state.history.len() < self.iterations as usize)
+        (self.goal_distances.hopeless.is_none()
+            && !is_proven
+            && state.history.len() < self.iterations as usize)
             .then_some(0..self.particles.into())
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
-        let searcher = Searcher::new(&self.problem, &self.compass, device, self.particles as usize)?;
+        let searcher = Searcher::new(&self.problem, &self.goal_distances, device, self.particles as usize)?;
         Ok(Box::new(SwarmWorker { job: self, searcher, routes: Vec::new() }))
     }
 
@@ -108,10 +111,15 @@ impl Job for Solver {
     fn output(&self, State { bests, leader, history }: State, _: Self::Partial) -> Result<PathResult> {
         let best = bests.get(leader).filter(|best| best.is_feasible());
         let nodes = |best: &Route| {
-            best.arcs.iter().map(|&arc| self.compass.tails[arc as usize]).chain([self.problem.to()]).collect()
+            best.arcs
+                .iter()
+                .map(|&arc| self.goal_distances.tails[arc as usize])
+                .chain([self.problem.to()])
+                .collect()
         };
         Ok(PathResult {
-            verdict: best.map_or(self.compass.hopeless.unwrap_or(Verdict::NotFound), |_| Verdict::Found),
+            verdict: best
+                .map_or(self.goal_distances.hopeless.unwrap_or(Verdict::NotFound), |_| Verdict::Found),
             path: best.map_or(Vec::new(), nodes),
             cost: best.map(|best| best.rank.2),
             used: best.zip(self.problem.resource.as_ref()).map(|(best, (uses, _))| total(uses, &best.arcs)),
@@ -133,26 +141,24 @@ impl Worker<Solver> for SwarmWorker<'_> {
     }
 
     fn run(&mut self, state: &State, particles: Range<u64>) -> Result<()> {
-        let (Solver { problem, compass, seed, .. }, iteration) = (self.job, state.history.len() as u32);
+        let (Solver { problem, goal_distances, seed, .. }, iteration) =
+            (self.job, state.history.len() as u32);
         let key = Key::new(seed.value().into(), "path: intents", u64::from(iteration).into());
-        let intent = |particle: u64| {
+        let plan = |particle: u64| {
             let bests =
                 (iteration > 0).then(|| [&state.bests[particle as usize], &state.bests[state.leader]]);
-            Intent::draw(
+            SearchPlan::draw(
                 problem,
-                compass,
+                goal_distances,
                 bests,
                 !particle.is_multiple_of(4),
                 &HostStream::new(key, particle, 0),
             )
         };
-        let paths = self.searcher.search(
-            *seed,
-            iteration,
-            particles.start,
-            &Vec::from_iter(particles.map(intent)),
-        )?;
-        self.routes.extend(paths.into_iter().map(|arcs| arcs.map(|arcs| Route::new(problem, compass, arcs))));
+        let paths =
+            self.searcher.search(*seed, iteration, particles.start, &Vec::from_iter(particles.map(plan)))?;
+        self.routes
+            .extend(paths.into_iter().map(|arcs| arcs.map(|arcs| Route::new(problem, goal_distances, arcs))));
         Ok(())
     }
 

@@ -41,19 +41,19 @@ fn results_are_pinned() {
 }
 
 /// Stops after every batch, and goes on from saved bytes on the next device.
-fn in_hops<J: Job<Error = astragal_graph::Error>>(job: &J, batch: u64) -> J::Output {
+fn across_devices<J: Job<Error = astragal_graph::Error>>(job: &J, batch: u64) -> J::Output {
     let mut devices = devices();
     devices.extend([1, 3].map(|threads| Device::cpu().with_threads(threads).unwrap()));
-    let (mut run, mut hops) = (Run::new(job), 0);
+    let (mut run, mut moves) = (Run::new(job), 0);
     loop {
         let stop = AtomicBool::new(false);
         let raise = |_| stop.store(true, Ordering::Relaxed);
         let control = Control::new().batch_size(batch).on_progress(&raise).cancel_on(&stop);
-        if run.advance(&devices[hops % devices.len()], &control).unwrap() == Status::Finished {
-            assert!(hops > 2);
+        if run.advance(&devices[moves % devices.len()], &control).unwrap() == Status::Finished {
+            assert!(moves > 2);
             return run.into_output().unwrap();
         }
-        (run, hops) = (Run::from_bytes(job, &run.to_bytes().unwrap()).unwrap(), hops + 1);
+        (run, moves) = (Run::from_bytes(job, &run.to_bytes().unwrap()).unwrap(), moves + 1);
     }
 }
 
@@ -64,14 +64,14 @@ fn stopped_runs_finish_with_the_same_bits() {
         let problem = InfluenceProblem::new(&network, 5).unwrap();
         for effort in [Effort::Epsilon(0.1), Effort::Sets(9000)] {
             assert_eq!(
-                in_hops(&problem.job(seed, effort).unwrap(), 4001),
+                across_devices(&problem.job(seed, effort).unwrap(), 4001),
                 problem.solve(&cpu, seed, effort).unwrap()
             );
         }
         let job = network.sample_job(seed, 1000).unwrap();
-        assert_eq!(in_hops(&job, 301), job.solve(&cpu).unwrap());
+        assert_eq!(across_devices(&job, 301), job.solve(&cpu).unwrap());
         let job = network.simulate_job(seed, &[0, 5], 1000).unwrap();
-        assert_eq!(in_hops(&job, 301), job.solve(&cpu).unwrap());
+        assert_eq!(across_devices(&job, 301), job.solve(&cpu).unwrap());
     }
 }
 

@@ -3,7 +3,7 @@
 use super::machine::Machine;
 use super::{LANES, Tape};
 use crate::Result;
-use crate::job::{Backend, Binding, Failure, Harvest, Span, View};
+use crate::job::{Backend, Binding, Failure, RawResults, Span, View};
 use astragal_gpu_runtime::{Device, zeroed_vec};
 use rayon::prelude::*;
 use std::marker::PhantomData;
@@ -67,7 +67,7 @@ impl Backend for CpuBackend<'_> {
         self.machines.iter().flat_map(|machine| &machine.records).map(Vec::len).sum()
     }
 
-    fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest> {
+    fn take_results(&mut self, binding: &Binding<'_>) -> Result<RawResults> {
         let mut tallies = binding.read_slots(|slot| u128::from(self.carries[slot].swap(0, Relaxed)) << 32)?;
         let (mut records, mut steps) = (vec![Vec::new(); binding.program.records.len()], 0);
         for machine in &mut self.machines {
@@ -79,7 +79,7 @@ impl Backend for CpuBackend<'_> {
             records.iter_mut().zip(&mut machine.records).for_each(|(all, own)| all.append(own));
             steps += mem::take(&mut machine.steps);
         }
-        Ok(Harvest { tallies, records, steps })
+        Ok(RawResults { tallies, records, steps })
     }
 }
 

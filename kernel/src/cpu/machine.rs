@@ -1,7 +1,7 @@
 //! One thread's interpreter: 128 lanes that step through a tape together.
 
 use super::backend::Shared;
-use super::crowded::add_by_slot;
+use super::contended::add_by_slot;
 use super::registers::Registers;
 use super::routines::{Instruction, blocks_of};
 use super::tape::{Node, Tape};
@@ -217,7 +217,7 @@ impl<'t> Machine<'t> {
     fn access_memory(&mut self, shared: &Shared<'_>, node: &Node, mask: Mask) {
         let Self { registers, locals, tape, .. } = self;
         match *node {
-            Node::Deposit { tally, slot, amount, crowded } => {
+            Node::Deposit { tally, slot, amount, contended } => {
                 let span = shared.spans[tally];
                 let (slots, slot, amount) =
                     (&mut self.slots[span.start..], registers.narrow(slot), registers.narrow(amount));
@@ -231,7 +231,7 @@ impl<'t> Machine<'t> {
                 let items = registers.wide(tape.item);
                 let group = |lane: usize| items[lane] as usize & (span.groups - 1);
                 match span.groups {
-                    1 if crowded && mask.count_ones() > 32 => add_by_slot(mask, slot, amount, add),
+                    1 if contended && mask.count_ones() > 32 => add_by_slot(mask, slot, amount, add),
                     1 => for_lanes(mask, |lane| add(slot[lane] as usize, amount[lane])),
                     groups => {
                         for_lanes(mask, |lane| add(slot[lane] as usize * groups + group(lane), amount[lane]))

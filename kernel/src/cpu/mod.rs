@@ -5,7 +5,7 @@
 //! for 128 items at a time under a mask, and `backend` gives each thread a machine.
 
 mod backend;
-mod crowded;
+mod contended;
 mod fusion;
 mod liveness;
 mod machine;

@@ -42,7 +42,7 @@ pub(super) enum Node {
         slot: Register,
         amount: Register,
         /// Whether most lanes add to the same few slots.
-        crowded: bool,
+        contended: bool,
     },
     Record {
         stream: usize,
@@ -260,8 +260,8 @@ impl Lowering<'_> {
                 Node::Check { index: self.vector(index), test: self.below(index, limit), site }
             }
             Statement::Deposit { tally, slot, amount } => {
-                let crowded = matches!(self.program.tallies[tally].kind, Kind::Total { .. });
-                Node::Deposit { tally, slot: self.vector(slot), amount: self.vector(amount), crowded }
+                let contended = matches!(self.program.tallies[tally].kind, Kind::Total { .. });
+                Node::Deposit { tally, slot: self.vector(slot), amount: self.vector(amount), contended }
             }
             Statement::Record { stream, ref fields } => {
                 Node::Record { stream, fields: fields.iter().map(|&field| self.vector(field)).collect() }

@@ -2,7 +2,7 @@
 
 use super::Printed;
 use super::front::Front;
-use crate::job::{Backend, Binding, Failure, Harvest, View};
+use crate::job::{Backend, Binding, Failure, RawResults, View};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module, Sequence};
 use std::mem;
@@ -244,10 +244,10 @@ impl Backend for CudaBackend<'_> {
         self.gathered.iter().map(Vec::len).sum()
     }
 
-    fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest> {
+    fn take_results(&mut self, binding: &Binding<'_>) -> Result<RawResults> {
         let table = self.table.to_vec()?;
         self.table.clear()?;
-        Ok(Harvest {
+        Ok(RawResults {
             tallies: binding.read_slots(|slot| {
                 u128::from(table[slot]) + (u128::from(table[binding.slots + slot]) << 32)
             })?,

@@ -1,7 +1,7 @@
 //! A job's arguments, checked against what its kernel declared.
 
 use super::buffers::{Argument, Data, Description, RowData, View};
-use super::{Harvest, KernelJob};
+use super::{KernelJob, RawResults};
 use crate::ir::primitive::evaluate;
 use crate::ir::{BufferDeclaration, Memory, Operand, Program, Source, Statement, Uniform};
 use crate::tally::{CENSUS, GROUPS, Kind, RecordList};
@@ -172,9 +172,9 @@ impl<'j> Binding<'j> {
     }
 
     /// Names what a back end has gathered from items that fell into the groups as given.
-    pub(super) fn tallies(&self, harvest: Harvest, group_items: [u64; GROUPS]) -> Tallies {
+    pub(super) fn tallies(&self, take_results: RawResults, group_items: [u64; GROUPS]) -> Tallies {
         let items = group_items.iter().sum();
-        let tallies = self.program.tallies.iter().zip(harvest.tallies).zip(&self.spans).map(
+        let tallies = self.program.tallies.iter().zip(take_results.tallies).zip(&self.spans).map(
             |((tally, slots), span)| {
                 let group_items = if span.has_errors { group_items.to_vec() } else { vec![items] };
                 Bins { name: tally.name.clone(), kind: tally.kind, group_items, slots }
@@ -184,9 +184,9 @@ impl<'j> Binding<'j> {
             .program
             .records
             .iter()
-            .zip(harvest.records)
+            .zip(take_results.records)
             .map(|(list, words)| RecordList::sorted(list, &words));
-        Tallies { items, steps: harvest.steps, tallies: tallies.collect(), records: records.collect() }
+        Tallies { items, steps: take_results.steps, tallies: tallies.collect(), records: records.collect() }
     }
 
     /// Each tally's slots, from a function of the position in the table.
@@ -201,7 +201,7 @@ impl<'j> Binding<'j> {
 
     pub(super) fn empty_tallies(&self) -> Result<Tallies> {
         let records = vec![Vec::new(); self.program.records.len()];
-        Ok(self.tallies(Harvest { tallies: self.read_slots(|_| 0)?, records, steps: 0 }, [0; GROUPS]))
+        Ok(self.tallies(RawResults { tallies: self.read_slots(|_| 0)?, records, steps: 0 }, [0; GROUPS]))
     }
 }
 

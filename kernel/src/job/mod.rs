@@ -13,7 +13,7 @@ pub(crate) use binding::{Binding, Span};
 pub use buffers::AsBuffer;
 pub(crate) use buffers::View;
 pub use replay::ReplayEvent;
-pub(crate) use worker::{Backend, Failure, Harvest};
+pub(crate) use worker::{Backend, Failure, RawResults};
 
 use crate::cuda::CudaBackend;
 use crate::ir::Type;

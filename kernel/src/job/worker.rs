@@ -44,7 +44,7 @@ impl Failure {
 const MOST_RECORD_WORDS: usize = 1 << 29;
 
 /// What finished items have left, in the order of the program's declarations.
-pub(crate) struct Harvest {
+pub(crate) struct RawResults {
     pub tallies: Vec<Vec<u128>>,
     /// Each record is its item and then its fields. Only those of one item are in order.
     pub records: Vec<Vec<u64>>,
@@ -59,11 +59,11 @@ pub(crate) trait Backend: Send {
     /// way stay as they are until the next call. Gives the lowest failure so far, after which it hands out no more.
     fn run(&mut self, binding: &Binding<'_>, items: Range<u64>, drain: bool) -> Result<Option<Failure>>;
 
-    /// The words of the records that have been pushed since the last harvest.
+    /// The words of the records that have been pushed since results were last taken.
     fn record_words(&self) -> usize;
 
     /// Takes the results after a drain, and leaves zeros.
-    fn harvest(&mut self, binding: &Binding<'_>) -> Result<Harvest>;
+    fn take_results(&mut self, binding: &Binding<'_>) -> Result<RawResults>;
 }
 
 pub(super) struct KernelWorker<'j> {
@@ -136,7 +136,7 @@ impl<J: Job<Partial = Tallies, Error: From<Error>>> Worker<J> for KernelWorker<'
     fn collect(&mut self) -> Result<Tallies, J::Error> {
         self.drain()?;
         self.items.start = self.rewind.unwrap_or(self.items.start);
-        let harvest = self.backend.harvest(&self.binding)?;
-        Ok(self.binding.tallies(harvest, std::mem::take(&mut self.group_items)))
+        let take_results = self.backend.take_results(&self.binding)?;
+        Ok(self.binding.tallies(take_results, std::mem::take(&mut self.group_items)))
     }
 }

@@ -206,7 +206,7 @@ impl Job for Epochs<'_> {
             self.problem.grid.nodes(),
             self.problem.samples.precision(),
         )?;
-        Ok(Box::new(Summing { search, units: &self.units, epoch: None }))
+        Ok(Box::new(EpochWorker { search, units: &self.units, epoch: None }))
     }
 
     fn merge(&self, earlier: &mut Vec<i64>, later: Vec<i64>) {
@@ -233,14 +233,14 @@ impl Job for Epochs<'_> {
     }
 }
 
-struct Summing<'p> {
+struct EpochWorker<'p> {
     search: Box<dyn Search + 'p>,
     units: &'p Units,
     /// The epoch whose weights the search has.
     epoch: Option<u64>,
 }
 
-impl Worker<Epochs<'_>> for Summing<'_> {
+impl Worker<Epochs<'_>> for EpochWorker<'_> {
     fn least_batch(&self) -> u64 {
         self.search.least_rows() as u64
     }

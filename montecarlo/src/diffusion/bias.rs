@@ -5,27 +5,27 @@
 
 use super::DiffusionProblem;
 use super::curvature::Curvature;
-use super::protocol::{Course, Protocol};
-use super::survey::{Surroundings, survey};
+use super::protocol::{Protocol, TimeCourse};
+use super::survey::{PoreStatistics, survey};
 use crate::Result;
 
 /// A relative bias, in standard errors of so many walkers. A signal exp(-A) has the error (1 - exp(-2A)) / sqrt(2N), so
 /// the ratio is this times A / sinh(A), which is at most 1.
-pub(super) fn in_errors(relative: f64, walkers: u64) -> f64 {
+pub(super) fn in_standard_errors(relative: f64, walkers: u64) -> f64 {
     relative * (walkers as f64 / 2.0).sqrt()
 }
 
 /// What a survey has found of a problem's pores and walls.
 #[derive(Debug)]
 pub(super) struct Findings {
-    populations: Vec<Surroundings>,
+    populations: Vec<PoreStatistics>,
     curvature: Curvature,
 }
 
 /// What the bias of one problem depends on.
 pub(super) struct StepBias<'p> {
     problem: &'p DiffusionProblem,
-    populations: &'p [Surroundings],
+    populations: &'p [PoreStatistics],
     curvature: &'p Curvature,
     waveforms: Vec<Waveform>,
 }
@@ -46,7 +46,7 @@ impl<'p> StepBias<'p> {
     /// The greatest relative bias of any measurement. A compartment with few of the walkers has a larger error, and so
     /// counts for less.
     pub(super) fn relative(&self, steps: f64) -> f64 {
-        let weighed = |population: &Surroundings| self.of(population, steps) * population.share.sqrt();
+        let weighed = |population: &PoreStatistics| self.of(population, steps) * population.share.sqrt();
         self.populations.iter().map(weighed).fold(0.0, f64::max)
     }
 
@@ -55,13 +55,13 @@ impl<'p> StepBias<'p> {
         let candidates = (0..17).flat_map(|power| (1..100).map(move |digits| digits * 10u64.pow(power)));
         let mut candidates = Vec::from_iter(candidates);
         candidates.sort_unstable();
-        let too_few =
-            candidates.partition_point(|&steps| in_errors(self.relative(steps as f64), walkers) > 1.0);
+        let too_few = candidates
+            .partition_point(|&steps| in_standard_errors(self.relative(steps as f64), walkers) > 1.0);
         candidates[too_few.min(candidates.len() - 1)]
     }
 
-    fn of(&self, population: &Surroundings, steps: f64) -> f64 {
-        let &Surroundings { is_inside, variance, surface_density, .. } = population;
+    fn of(&self, population: &PoreStatistics, steps: f64) -> f64 {
+        let &PoreStatistics { is_inside, variance, surface_density, .. } = population;
         let (permeability, liquids) = (self.problem.permeability, self.problem.compartments);
         let sides = if permeability > 0.0 { &[false, true][..] } else { &[is_inside] };
         let diffusivity =
@@ -106,7 +106,7 @@ impl Waveform {
         waveforms
     }
 
-    fn of(course: &Course) -> Self {
+    fn of(course: &TimeCourse) -> Self {
         course.windows(2).filter(|ends| ends[1][0] > ends[0][0]).fold(Self::default(), |sum, ends| {
             let (time, from, to) = (ends[1][0] - ends[0][0], ends[0][1], ends[1][1]);
             sum.plus(Self {

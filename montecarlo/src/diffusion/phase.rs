@@ -4,7 +4,7 @@
 //! (q(T) - q) times the displacement, with q averaged over the step. All those weights are combinations of a few
 //! orthonormal ones, so a walker only sums its displacements with each of these: its moments.
 
-use super::protocol::{Course, Protocol};
+use super::protocol::{Protocol, TimeCourse};
 use super::walls::Real;
 use crate::settings::Settings;
 use crate::vector::{Point, of_parts};
@@ -107,12 +107,12 @@ pub(super) fn stacked(encodings: &[Encoding]) -> [Array2<f64>; 2] {
     })
 }
 
-fn last_value(course: &Course) -> f64 {
+fn last_value(course: &TimeCourse) -> f64 {
     course[course.len() - 1][1]
 }
 
 /// The mean of q(T) - q over each step.
-fn weights(course: &Course, time_step: f64, steps: usize) -> Vec<f64> {
+fn weights(course: &TimeCourse, time_step: f64, steps: usize) -> Vec<f64> {
     let (mut weights, last) = (vec![0.0; steps], last_value(course));
     for ends in course.windows(2).filter(|ends| ends[1][0] > ends[0][0]) {
         let [[start, from], [end, to]] =

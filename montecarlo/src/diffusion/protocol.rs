@@ -63,7 +63,7 @@ impl Pulses {
 }
 
 /// The integral of a gradient over time, as a polygon that ends level. Its corners are a time and a value.
-pub(super) type Course = Vec<[f64; 2]>;
+pub(super) type TimeCourse = Vec<[f64; 2]>;
 
 #[derive(Debug)]
 pub(super) struct Measurement {
@@ -75,7 +75,7 @@ pub(super) struct Measurement {
 /// Up to 100,000 measurements. Those whose gradients differ only in strength and direction cost next to nothing extra.
 #[derive(Debug, Clone)]
 pub struct Protocol {
-    pub(super) courses: Arc<[Course]>,
+    pub(super) courses: Arc<[TimeCourse]>,
     pub(super) measurements: Arc<[Measurement]>,
 }
 
@@ -172,7 +172,7 @@ impl Protocol {
         Self::new(courses, measurements)
     }
 
-    fn new(courses: Vec<Course>, measurements: Vec<Measurement>) -> Result<Self> {
+    fn new(courses: Vec<TimeCourse>, measurements: Vec<Measurement>) -> Result<Self> {
         let protocol = Self { courses: courses.into(), measurements: measurements.into() };
         if !(1..=MOST_MEASUREMENTS).contains(&protocol.measurements.len()) || protocol.duration() < 1e-9 {
             return Err(Error::Invalid(format!(

@@ -4,7 +4,7 @@
 //! steps. A walker's steps depend on its number alone, so a run can be extended, stopped or divided anywhere.
 
 use super::DiffusionProblem;
-use super::bias::{StepBias, in_errors};
+use super::bias::{StepBias, in_standard_errors};
 use super::phase::Encoding;
 use crate::precision::f32_if;
 use crate::settings::Settings;
@@ -54,7 +54,7 @@ impl Schedule {
         let bias = problem.steps.is_none().then(|| StepBias::new(problem)).transpose()?;
         let bias_of = |steps: u32| bias.as_ref().map_or(0.0, |bias| bias.relative(steps.into()));
         let served_by = |steps: u32| {
-            let ratio = SHARE / in_errors(bias_of(steps), 1);
+            let ratio = SHARE / in_standard_errors(bias_of(steps), 1);
             Some((ratio * ratio) as u64).filter(|&served| served >= FEWEST_SERVED).unwrap_or(0)
         };
         let base = problem.steps.unwrap_or(FEWEST_CHOSEN);
@@ -111,13 +111,13 @@ impl Schedule {
     /// The factor by which errors have to grow to cover the bias. It is 1 unless the steps have met a limit.
     pub(super) fn widening(&self, walkers: u64) -> f64 {
         let mean = self.used(walkers).map(|(_, count, bias)| bias * count / walkers as f64).sum();
-        match in_errors(mean, walkers) {
+        match in_standard_errors(mean, walkers) {
             bias if bias > 1.0 => libm::hypot(1.0, bias),
             _ => 1.0,
         }
     }
 
-    pub(super) fn trace<'a>(&self, settings: &'a Settings) -> Pace<'a> {
+    pub(super) fn trace<'a>(&self, settings: &'a Settings) -> Stepping<'a> {
         let reached = |(index, level): (usize, &Level)| {
             settings.k.item().ge(settings.exact(&format!("level {index}"), level.walkers.start))
         };
@@ -126,12 +126,12 @@ impl Schedule {
         let base = settings.exact("steps", self.base);
         let steps = base << level;
         let first_row = if reached.is_empty() { Val::ZERO } else { steps - base };
-        Pace { settings, base: self.base, reached, level, steps, first_row }
+        Stepping { settings, base: self.base, reached, level, steps, first_row }
     }
 }
 
 /// One walker's place in the schedule.
-pub(super) struct Pace<'a> {
+pub(super) struct Stepping<'a> {
     settings: &'a Settings,
     base: u32,
     /// Whether it is in each level after the first, or beyond.
@@ -142,7 +142,7 @@ pub(super) struct Pace<'a> {
     pub first_row: Val<u32>,
 }
 
-impl Pace<'_> {
+impl Stepping<'_> {
     /// The walker's values, outside and inside, of a quantity that depends on the number of steps.
     pub(super) fn sides<F: Float>(&self, name: &str, of_steps: impl Fn(u32) -> [f64; 2]) -> [Val<F>; 2] {
         [0, 1].map(|side| {

@@ -17,7 +17,7 @@ const MOST_HITS: f64 = 8.0;
 
 /// What the walkers that start in one compartment have found.
 #[derive(Debug)]
-pub(super) struct Surroundings {
+pub(super) struct PoreStatistics {
     pub is_inside: bool,
     /// Their share of all walkers.
     pub share: f64,
@@ -29,14 +29,14 @@ pub(super) struct Surroundings {
 }
 
 /// What one walker has found.
-struct Trip {
+struct PilotWalk {
     started_inside: bool,
     displacement: Point,
     hits: f64,
 }
 
-/// The surroundings in each compartment that enough walkers start in to tell.
-pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
+/// The pore statistics of each compartment that enough walkers start in to tell.
+pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<PoreStatistics>> {
     let start = match &problem.start {
         Start::Points(points) if points.nrows() as u64 > WALKERS => {
             let row = |walker| (walker * points.nrows() as u64 / WALKERS) as usize;
@@ -44,33 +44,38 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<Surroundings>> {
         }
         start => start.clone(),
     };
-    let mut scouts = scouts(problem, start, STEPS)?;
-    let trips = loop {
-        let trips = follow(&scouts)?;
-        let hits = trips.iter().map(|trip| trip.hits).sum::<f64>() / (WALKERS * u64::from(STEPS)) as f64;
+    let mut pilot = pilot(problem, start, STEPS)?;
+    let pilot_walks = loop {
+        let pilot_walks = follow(&pilot)?;
+        let hits = pilot_walks.iter().map(|pilot_walk| pilot_walk.hits).sum::<f64>()
+            / (WALKERS * u64::from(STEPS)) as f64;
         // A step of this shorter walk meets about two walls.
-        let shorter = scouts.protocol.duration() * 4.0 / (hits * hits);
+        let shorter = pilot.protocol.duration() * 4.0 / (hits * hits);
         if hits <= MOST_HITS || shorter < 1e-9 {
-            break trips;
+            break pilot_walks;
         }
-        scouts.protocol = wait(shorter)?;
+        pilot.protocol = wait(shorter)?;
     };
-    let surroundings = |is_inside: bool| {
-        let trips = Vec::from_iter(trips.iter().filter(|trip| trip.started_inside == is_inside));
-        let count = trips.len() as f64;
-        let mean = |term: &dyn Fn(&Trip) -> f64| trips.iter().map(|trip| term(trip)).sum::<f64>() / count;
-        let moment =
-            |one: usize, other: usize| mean(&|trip| trip.displacement[one] * trip.displacement[other]);
-        let path = f64::from(STEPS) * scouts.strides(STEPS)[usize::from(is_inside)];
-        (trips.len() >= 8).then(|| Surroundings {
+    let statistics = |is_inside: bool| {
+        let pilot_walks =
+            Vec::from_iter(pilot_walks.iter().filter(|pilot_walk| pilot_walk.started_inside == is_inside));
+        let count = pilot_walks.len() as f64;
+        let mean = |term: &dyn Fn(&PilotWalk) -> f64| {
+            pilot_walks.iter().map(|pilot_walk| term(pilot_walk)).sum::<f64>() / count
+        };
+        let moment = |one: usize, other: usize| {
+            mean(&|pilot_walk| pilot_walk.displacement[one] * pilot_walk.displacement[other])
+        };
+        let path = f64::from(STEPS) * pilot.strides(STEPS)[usize::from(is_inside)];
+        (pilot_walks.len() >= 8).then(|| PoreStatistics {
             is_inside,
             share: count / WALKERS as f64,
             variance: least_eigenvalue(from_fn(|one| from_fn(|other| moment(one, other)))) / 2.0,
             // By Cauchy's formula, the mean path between two walls is 4 V / S.
-            surface_density: 4.0 * mean(&|trip| trip.hits) / path,
+            surface_density: 4.0 * mean(&|pilot_walk| pilot_walk.hits) / path,
         })
     };
-    Ok([false, true].into_iter().filter_map(surroundings).collect())
+    Ok([false, true].into_iter().filter_map(statistics).collect())
 }
 
 /// What a ray has found.
@@ -84,10 +89,11 @@ pub(super) struct Probe {
 /// Follows rays, each a point and a unit vector, in a box that has all its faces.
 pub(super) fn probe(problem: &DiffusionProblem, rays: &[[Point; 2]]) -> Result<Vec<Probe>> {
     let points = Start::Points(Vec::from_iter(rays.iter().map(|ray| ray[0])).into());
-    let scouts = DiffusionProblem { permeability: 0.0, ..scouts(problem, points, 1)? };
+    let pilot = DiffusionProblem { permeability: 0.0, ..pilot(problem, points, 1)? };
     let reach = norm(problem.substrate.domain().size());
     let ways = Vec::from_iter(rays.iter().map(|ray| times(ray[1], reach)));
-    let rows = trips(walk::trace_probes(&scouts, &Schedule::new(&scouts, 1)?.0, &ways)?, rays.len() as u64)?;
+    let rows =
+        pilot_walks(walk::trace_probes(&pilot, &Schedule::new(&pilot, 1)?.0, &ways)?, rays.len() as u64)?;
     Ok(rows.outer_iter().map(|row| Probe { is_inside: row[0] == 1.0, distance: row[1] * reach }).collect())
 }
 
@@ -96,7 +102,7 @@ fn wait(time: f64) -> Result<Protocol> {
 }
 
 /// The problem without its gradients, its relaxation and its lists.
-fn scouts(problem: &DiffusionProblem, start: Start, steps: u32) -> Result<DiffusionProblem> {
+fn pilot(problem: &DiffusionProblem, start: Start, steps: u32) -> Result<DiffusionProblem> {
     Ok(DiffusionProblem {
         substrate: problem.substrate.clone(),
         compartments: problem.compartments.map(|liquid| Compartment::new(liquid.diffusivity)),
@@ -111,25 +117,25 @@ fn scouts(problem: &DiffusionProblem, start: Start, steps: u32) -> Result<Diffus
     })
 }
 
-fn follow(scouts: &DiffusionProblem) -> Result<Vec<Trip>> {
-    let (schedule, encodings) = Schedule::new(scouts, WALKERS)?;
-    let rows = trips(walk::trace::<f64>(scouts, &schedule, encodings, true)?, WALKERS)?;
-    let trips = rows.outer_iter().map(|row| Trip {
+fn follow(pilot: &DiffusionProblem) -> Result<Vec<PilotWalk>> {
+    let (schedule, encodings) = Schedule::new(pilot, WALKERS)?;
+    let rows = pilot_walks(walk::trace::<f64>(pilot, &schedule, encodings, true)?, WALKERS)?;
+    let pilot_walks = rows.outer_iter().map(|row| PilotWalk {
         displacement: from_fn(|axis| row[axis]),
         started_inside: row[3] == 1.0,
         hits: row[4],
     });
-    Ok(trips.collect())
+    Ok(pilot_walks.collect())
 }
 
-fn trips((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
+fn pilot_walks((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
     // The seed is fixed, so that a problem has the same steps under every seed.
     let run = |count| {
         kernel.job(Seed::new(0), 0..count).step_limit(u32::MAX).arguments(&arguments).solve(&Device::cpu())
     };
     // Where there is no room to start, one walker finds that out far sooner than all would.
     run(1)?;
-    Ok(run(walkers)?.records::<f64>(walk::TRIPS)?.fields)
+    Ok(run(walkers)?.records::<f64>(walk::PILOT_WALKS)?.fields)
 }
 
 /// The least eigenvalue of a positive definite matrix, to 7 %: the determinant over the greatest eigenvalue of the adjugate. The trace of the

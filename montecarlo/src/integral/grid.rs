@@ -60,7 +60,7 @@ impl Grid {
     }
 }
 
-/// Over how many bins on each side lessons are smoothed. The noise of all axes adds up in the variance, so few samples may
+/// Over how many bins on each side training weights are smoothed. The noise of all axes adds up in the variance, so few samples may
 /// only shape a map coarsely.
 pub(super) fn reach(effective: f64, dimensions: f64) -> usize {
     (BINS as f64 * (dimensions / effective).sqrt() / 2.0).clamp(1.0, BINS as f64 / 3.0) as usize

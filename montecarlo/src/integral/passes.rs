@@ -7,7 +7,7 @@ use super::Method;
 use super::grid::Grid;
 use super::mixture::Mixture;
 use super::sizes::Sizes;
-use super::tallies::{self, Lessons, Training};
+use super::tallies::{self, Training, TrainingSums};
 use astragal_gpu_runtime::Estimate;
 use astragal_kernel::Tallies;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -126,7 +126,7 @@ impl State {
 
     /// The samples of the pass of VEGAS under way, if it is finished.
     pub(super) fn pass_size(&self) -> u64 {
-        next_look(Method::Vegas, self.pass_start()) - self.pass_start()
+        next_check(Method::Vegas, self.pass_start()) - self.pass_start()
     }
 
     /// The samples of this pass that train the grid. Beyond some number, more only cost time.
@@ -145,13 +145,17 @@ impl State {
         if wanted.is_some() && self.mixture().is_none() {
             (self.findings.mixture, self.findings.retired) = (wanted.cloned(), self.passes.len());
             (self.scale, self.power) = (0.0, 1.0);
-        } else if let Some(lessons) = tallies::lessons(&tallies, trained) {
+        } else if let Some(training_sums) = tallies::training_sums(&tallies, trained) {
             self.unresolved = tallies::unresolved(&tallies);
-            self.learn(&lessons, trained as f64);
+            self.learn(&training_sums, trained as f64);
         }
     }
 
-    fn learn(&mut self, &Lessons { magnitude, ref sums, ref squares, effective }: &Lessons, trained: f64) {
+    fn learn(
+        &mut self,
+        &TrainingSums { magnitude, ref sums, ref squares, effective }: &TrainingSums,
+        trained: f64,
+    ) {
         self.findings.scarce = effective.is_nan() || effective < 100.0;
         if self.scale > 0.0 && effective.is_finite() {
             match &mut self.findings.mixture {
@@ -225,7 +229,7 @@ fn disagreement(passes: &[Pass]) -> Option<f64> {
 
 /// The first number of samples after `samples` at which a pass may end, or the error be looked at. Powers of two are
 /// among them, and Sobol points always come in a power of two.
-pub(super) fn next_look(method: Method, samples: u64) -> u64 {
+pub(super) fn next_check(method: Method, samples: u64) -> u64 {
     let octave = 1 << samples.max(1).ilog2();
     let per_octave = match method {
         Method::Plain => 4,

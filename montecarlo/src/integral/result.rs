@@ -18,7 +18,7 @@ pub struct IntegralResult {
     /// For VEGAS, the part of the error that the spread of the samples does not show: rounding, what lies nearer to a
     /// pole or farther out than floats reach, and what is too rare to have been sampled.
     pub unresolved: f64,
-    /// The samples and the integral after each pass of VEGAS or look at the error, and at the end.
+    /// The samples and the integral after each pass of VEGAS or check of the error, and at the end.
     pub history: Vec<(u64, Estimate)>,
 }
 

@@ -1,8 +1,8 @@
 //! The job, which runs passes until the goal is reached.
 
-use super::passes::{State, next_look};
+use super::passes::{State, next_check};
 use super::survey::Survey;
-use super::verdict::{Judge, Verdict};
+use super::verdict::{Criteria, Verdict};
 use super::{Goal, IntegralProblem, IntegralResult, Method, sampling};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Control, Device, Digest, Hasher, Job, JobShape, Run, Seed, Worker};
@@ -44,9 +44,9 @@ impl IntegralJob {
 
     fn verdict(&self, state: &State) -> Verdict {
         let (summary, problem) = (state.summary(), &self.problem);
-        let judge = Judge {
+        let judge = Criteria {
             method: problem.method,
-            witnesses: &self.survey.witnesses(&problem.spans, state.mixture()),
+            miss_risks: &self.survey.miss_risks(&problem.spans, state.mixture()),
             // A mixture's weights pass through logarithms.
             epsilon: problem.spans[0].epsilon.max(if summary.exponent.is_some() { 1e-13 } else { 0.0 }),
             scaled: &|mean| self.times_unit(mean, summary.exponent),
@@ -63,10 +63,10 @@ impl IntegralJob {
             .round(state.pass()))
     }
 
-    /// Whether the run ends at the look that it has just had.
+    /// Whether the run ends at the check of its error that it has just made.
     fn ends_early(&self, state: &State) -> bool {
         let samples = state.samples();
-        let Some(&(_, integral)) = state.history.last().filter(|look| look.0 == samples) else {
+        let Some(&(_, integral)) = state.history.last().filter(|check| check.0 == samples) else {
             return false;
         };
         let (accepts, gives_up) = (self.goal.accepts(samples, integral), self.goal.gives_up_at(samples));
@@ -102,9 +102,9 @@ impl Job for IntegralJob {
 
     fn round(&self, state: &State) -> Option<Range<u64>> {
         let samples = state.samples();
-        let look = if self.has_passes() { next_look(self.problem.method, samples) } else { u64::MAX };
+        let check = if self.has_passes() { next_check(self.problem.method, samples) } else { u64::MAX };
         (!self.ends_early(state) && samples != self.goal.samples)
-            .then(|| samples..look.min(self.goal.samples))
+            .then(|| samples..check.min(self.goal.samples))
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
@@ -120,7 +120,7 @@ impl Job for IntegralJob {
     fn step(&self, state: &mut State, result: Tallies) {
         state.current.merge(result);
         let samples = state.samples();
-        if next_look(self.problem.method, samples - 1) == samples {
+        if next_check(self.problem.method, samples - 1) == samples {
             if self.is_vegas() {
                 state.end_pass(self.survey.mixture.as_ref());
             }
@@ -138,7 +138,7 @@ impl Job for IntegralJob {
             return Err(Error::NoAnswer(objection));
         }
         let (disagreement, mut history) = (state.summary().disagreement, state.history);
-        history.retain(|look| look.0 < samples);
+        history.retain(|check| check.0 < samples);
         history.push((samples, integral));
         let reached_goal = if self.goal.wants_error() {
             self.goal.accepts(samples, integral)

@@ -7,17 +7,17 @@ use astragal_kernel::{Float, KernelJob, Sums, Tallies, Total, Tracer, Val};
 
 pub(super) const VALUE: &str = "integral: value";
 const MAGNITUDE: &str = "integral: magnitude";
-const LESSONS: &str = "integral: lessons";
+const TRAINING_SUMS: &str = "integral: lessons";
 const SQUARES: &str = "integral: squares";
-const DOUBTS: &str = "integral: doubts";
+const UNCERTAINTIES: &str = "integral: doubts";
 const SIZES: &str = "integral: sizes";
 
 const TRAINED: &str = "integral: trained";
 const SCALE: &str = "integral: scale";
 const POWER: &str = "integral: power";
 
-/// A mixture's lessons are cut off here, so that their squares fit a tally of weights.
-const LARGEST_LESSON: f64 = 64.0;
+/// A mixture's training weights are cut off here, so that their squares fit a tally of weights.
+const LARGEST_WEIGHT: f64 = 64.0;
 
 /// The samples and their sizes. Tallies merge by position, and a stored run may lack the sizes, so the value is opened
 /// first and the sizes last.
@@ -41,10 +41,10 @@ impl<F: Float> Scores<F> {
     }
 }
 
-/// How the samples of a pass of VEGAS teach the next one. A *lesson* is a power of a sample's magnitude, in units of the
+/// How the samples of a pass of VEGAS train the next one. A *training weight* is a power of a sample's magnitude, in units of the
 /// scale.
 pub(super) struct Training {
-    /// The first so many samples teach.
+    /// The first so many samples train.
     pub samples: u64,
     /// Their expected size, which keeps their squares in range.
     pub scale: f64,
@@ -57,22 +57,22 @@ impl Training {
     }
 }
 
-/// Calls `teach` with the lesson of a sample that trains.
-fn train<F: Float>(k: &Tracer, sample: Val<F>, magnitude: Sums<F>, teach: impl Fn(Val<f32>)) {
+/// Calls `score_weight` with the training weight of a sample that trains.
+fn train<F: Float>(k: &Tracer, sample: Val<F>, magnitude: Sums<F>, score_weight: impl Fn(Val<f32>)) {
     k.when(k.item().lt(k.param::<u64>(TRAINED)), || {
         let log = (sample.abs().ln() - k.param::<F>(SCALE).ln()).cast::<f32>();
         magnitude.add(0, sample.abs());
-        teach((log * k.param::<f32>(POWER)).min(40.0).exp());
+        score_weight((log * k.param::<f32>(POWER)).min(40.0).exp());
     });
 }
 
 /// Teaches a grid. `bins` has the sample's bin on each axis, among those of all axes.
 pub(super) fn train_grid<F: Float>(k: &Tracer, sample: Val<F>, bins: &[Val<u32>]) {
-    let (magnitude, lessons) = (k.sums::<F>(MAGNITUDE, 1), k.sums::<f32>(LESSONS, 1));
+    let (magnitude, training_sums) = (k.sums::<F>(MAGNITUDE, 1), k.sums::<f32>(TRAINING_SUMS, 1));
     let squares = k.sums::<f32>(SQUARES, (bins.len() * BINS) as u32);
-    train(k, sample, magnitude, |lesson| {
-        lessons.add(0, lesson);
-        bins.iter().for_each(|&bin| squares.add(bin, lesson.square()));
+    train(k, sample, magnitude, |training_weight| {
+        training_sums.add(0, training_weight);
+        bins.iter().for_each(|&bin| squares.add(bin, training_weight.square()));
     });
 }
 
@@ -83,20 +83,20 @@ pub(super) fn train_mixture(
     (channel, channels): (Val<u32>, Val<u32>),
     bins: &[Val<u32>],
 ) {
-    let (magnitude, lessons) = (k.sums::<f64>(MAGNITUDE, 1), k.sums::<f32>(LESSONS, channels));
+    let (magnitude, training_sums) = (k.sums::<f64>(MAGNITUDE, 1), k.sums::<f32>(TRAINING_SUMS, channels));
     let squares = k.weights(SQUARES, channels * (bins.len() * BINS) as u32);
-    train(k, sample, magnitude, |lesson| {
-        let lesson = (lesson / LARGEST_LESSON).min(1.0);
-        lessons.add(channel, lesson);
-        bins.iter().for_each(|&bin| squares.add(bin, lesson.square()));
+    train(k, sample, magnitude, |training_weight| {
+        let training_weight = (training_weight / LARGEST_WEIGHT).min(1.0);
+        training_sums.add(channel, training_weight);
+        bins.iter().for_each(|&bin| squares.add(bin, training_weight.square()));
     });
 }
 
 /// Scores the part of a sample that counts as an error, and whether the sample was lost on a pole.
-pub(super) fn doubt(k: &Tracer, part: Val<f64>, is_lost: Val<bool>) {
-    let doubts = k.sums::<f64>(DOUBTS, 2);
-    doubts.add(0, part);
-    doubts.add(1, is_lost.cast::<f64>());
+pub(super) fn uncertainty(k: &Tracer, part: Val<f64>, is_lost: Val<bool>) {
+    let uncertainties = k.sums::<f64>(UNCERTAINTIES, 2);
+    uncertainties.add(0, part);
+    uncertainties.add(1, is_lost.cast::<f64>());
 }
 
 /// The mean sample.
@@ -118,30 +118,30 @@ pub(super) fn sizes(tallies: &Tallies) -> Sizes {
 
 /// An allowance for the part of the mean that floats cannot reach.
 pub(super) fn unresolved(tallies: &Tallies) -> f64 {
-    tallies
-        .bins(DOUBTS)
-        .map_or(0.0, |doubts| doubts.mean(0).value + doubts.mean(1).value * sizes(tallies).magnitude())
+    tallies.bins(UNCERTAINTIES).map_or(0.0, |uncertainties| {
+        uncertainties.mean(0).value + uncertainties.mean(1).value * sizes(tallies).magnitude()
+    })
 }
 
 /// What the training samples of a pass have found.
-pub(super) struct Lessons {
+pub(super) struct TrainingSums {
     /// The mean magnitude of the samples.
     pub magnitude: f64,
-    /// Each channel's sum of lessons. A grid is one channel.
+    /// Each channel's sum of training weights. A grid is one channel.
     pub sums: Vec<f64>,
-    /// Each bin's sum of squared lessons.
+    /// Each bin's sum of squared training weights.
     pub squares: Vec<f64>,
-    /// How many equal lessons they are worth; NaN if all are 0.
+    /// How many equal training weights they are worth; NaN if all are 0.
     pub effective: f64,
 }
 
-pub(super) fn lessons(tallies: &Tallies, trained: u64) -> Option<Lessons> {
+pub(super) fn training_sums(tallies: &Tallies, trained: u64) -> Option<TrainingSums> {
     let all = |name| {
         tallies.bins(name).ok().map(|bins| (0..bins.len()).map(|bin| bins.sum(bin)).collect::<Vec<_>>())
     };
-    let (sums, squares) = (all(LESSONS)?, all(SQUARES)?);
+    let (sums, squares) = (all(TRAINING_SUMS)?, all(SQUARES)?);
     let magnitude = tallies.bins(MAGNITUDE).ok()?.mean(0).value * (tallies.items() as f64 / trained as f64);
     let sum: f64 = sums.iter().sum();
     let total: f64 = squares.chunks(squares.len() / sums.len()).flat_map(|channel| &channel[..BINS]).sum();
-    Some(Lessons { magnitude, effective: sum * sum / total, sums, squares })
+    Some(TrainingSums { magnitude, effective: sum * sum / total, sums, squares })
 }

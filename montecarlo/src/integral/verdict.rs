@@ -2,7 +2,7 @@
 
 use super::Method;
 use super::passes::Summary;
-use super::survey::Witness;
+use super::survey::MissRisk;
 use astragal_gpu_runtime::Estimate;
 use libm::hypot;
 
@@ -24,30 +24,30 @@ pub(super) struct Verdict {
 }
 
 /// What the samples are judged against.
-pub(super) struct Judge<'a> {
+pub(super) struct Criteria<'a> {
     pub method: Method,
-    pub witnesses: &'a [Witness],
+    pub miss_risks: &'a [MissRisk],
     /// The relative rounding error of the integrand.
     pub epsilon: f64,
     /// From a mean of samples to an integral.
     pub scaled: &'a dyn Fn(f64) -> f64,
 }
 
-impl Witness {
+impl MissRisk {
     /// The part of its mass that so many samples may have missed.
     fn missed(&self, samples: u64) -> f64 {
         self.mass * (1.0 - self.chance * samples as f64 / 4.0).max(0.0)
     }
 }
 
-impl Judge<'_> {
+impl Criteria<'_> {
     pub(super) fn judge(&self, summary: &Summary) -> Verdict {
         let Summary { mean, sizes, .. } = summary;
         let size = |mean: f64| (self.scaled)(mean).abs();
         let (value, mut error) = ((self.scaled)(mean.value), size(mean.error));
         let (magnitude, unseen, unreached) =
             (size(sizes.magnitude()), size(sizes.unseen()), size(summary.unresolved));
-        let missed: f64 = self.witnesses.iter().map(|witness| witness.missed(sizes.samples)).sum();
+        let missed: f64 = self.miss_risks.iter().map(|miss_risk| miss_risk.missed(sizes.samples)).sum();
         let mut unresolved = 0.0;
         if self.method == Method::Vegas {
             error *= summary.disagreement.filter(|it| *it > MOST_DISAGREEMENT).map_or(1.0, f64::sqrt);
@@ -58,7 +58,7 @@ impl Judge<'_> {
         let is_missed =
             missed > most || (self.method != Method::Vegas && missed > (4.0 * error).max(1e-9 * magnitude));
         let objection = match () {
-            () if sizes.samples > 0 && is_missed => self.missed_top(sizes.samples),
+            () if sizes.samples > 0 && is_missed => self.missed_peak(sizes.samples),
             () if mean.value == 0.0 && sizes.is_empty() => Some(format!(
                 "all {} samples are 0. If the integrand is not 0 everywhere, narrow the limits to where it is not",
                 summary.samples
@@ -91,9 +91,9 @@ impl Judge<'_> {
         }
     }
 
-    fn missed_top(&self, samples: u64) -> Option<String> {
-        let Witness { point, chance, .. } =
-            self.witnesses.iter().max_by(|a, b| a.missed(samples).total_cmp(&b.missed(samples)))?;
+    fn missed_peak(&self, samples: u64) -> Option<String> {
+        let MissRisk { point, chance, .. } =
+            self.miss_risks.iter().max_by(|a, b| a.missed(samples).total_cmp(&b.missed(samples)))?;
         let point = point.iter().map(|x| format!("{:?}", *x as f32)).collect::<Vec<_>>().join(", ");
         Some(match *chance > 0.0 {
             true => format!("the integrand has a peak at ({point}) that the samples miss. {}", self.remedy()),

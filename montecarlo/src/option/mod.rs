@@ -14,7 +14,7 @@
 //! # Ok::<(), astragal_montecarlo::Error>(())
 //! ```
 
-mod aim;
+mod choose_tilt;
 mod closed_forms;
 mod contract;
 mod paths;

@@ -1,12 +1,12 @@
 //! A validated option, and its job.
 
-use super::aim::{self, Aim};
+use super::choose_tilt::{self, TiltChooser};
 use super::closed_forms::control_mean;
 use super::contract::validate_steps;
 use super::paths::{self, Plan};
 use super::result::Reading;
 use super::scenarios::Scenarios;
-use super::tilt::{Bell, Tilt};
+use super::tilt::{Gaussian, Tilt};
 use super::{Contract, Market, OptionResult, Payoff, Style, standard};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Estimate, Hasher, Job, Precision, Seed};
@@ -149,9 +149,12 @@ impl OptionProblem {
         if !(1..=1 << 62).contains(&paths) {
             return Err(Error::Invalid(format!("there must be 1 to 2^62 paths, not {paths}")));
         }
-        let aim = self.contract().map(|contract| Aim { market: &self.market, contract, plan: self.plan });
-        let tilt = aim.as_ref().map_or_else(|| self.tilt_by_trial(), |aim| Ok(aim.tilt()))?;
-        let is_single = aim.is_some_and(|aim| aim.needs_single_step(&tilt));
+        let choose_tilt =
+            self.contract().map(|contract| TiltChooser { market: &self.market, contract, plan: self.plan });
+        let tilt = choose_tilt
+            .as_ref()
+            .map_or_else(|| self.tilt_by_trial(), |choose_tilt| Ok(choose_tilt.tilt()))?;
+        let is_single = choose_tilt.is_some_and(|choose_tilt| choose_tilt.needs_single_step(&tilt));
         let (steps, scenarios) = (if is_single { 1 } else { self.steps }, self.scenarios(tilt.reach()));
         let job = self.kernel()?.job(seed, 0..paths.div_ceil(self.plan.signs().len() as u64));
         let job = self.tilted(self.supply(job.arguments(&self.arguments), &scenarios, steps), &tilt)?;
@@ -233,7 +236,7 @@ impl OptionProblem {
         let (arguments, items) =
             (self.arguments.to_device(&cpu)?, (65_536 / u64::from(self.steps)).clamp(16, 128));
         let mut trials = Vec::new();
-        for shift in aim::TRIED.map(f64::from) {
+        for shift in choose_tilt::TRIED.map(f64::from) {
             let job = self.supply(
                 kernel.job(Seed::new(0), 0..items).arguments(&arguments),
                 &self.scenarios(0.0),
@@ -241,13 +244,13 @@ impl OptionProblem {
             );
             // A payoff may overflow on paths this far out. If it fails on those that count, the solve says so.
             if let Ok(tallies) =
-                self.tilted(job, &Tilt::level(vec![Bell::at(shift, 1.0)], self.steps))?.solve(&cpu)
+                self.tilted(job, &Tilt::level(vec![Gaussian::at(shift, 1.0)], self.steps))?.solve(&cpu)
             {
                 let mean = tallies.total(paths::PAYOFF)?;
                 trials.push((shift, Estimate { error: mean.error * (items as f64).sqrt(), ..mean }));
             }
         }
-        Ok(self.tried_tilt.get_or_init(|| aim::from_trials(&trials, self.steps)).clone())
+        Ok(self.tried_tilt.get_or_init(|| choose_tilt::from_trials(&trials, self.steps)).clone())
     }
 
     fn scenarios(&self, reach: f64) -> Scenarios {

@@ -1,30 +1,30 @@
 //! Importance sampling: paths that drift toward where the payoff is, and the weights that undo the drift.
 //!
 //! A path's normals z have one *direction* e, a unit vector along which the payoff changes most. The path draws y = e . z
-//! from one of several normal *bells*, and is weighted by the density of y in the market over that of all bells together.
-//! One bell is the market's own, so no weight is large.
+//! from one of several Gaussians, and is weighted by the density of y in the market over that of all Gaussians together.
+//! One Gaussian is the market's own, so no weight is large.
 
 use astragal_gpu_runtime::{Buffer, Device};
 use astragal_kernel::{Array, Float, KernelJob, Tracer, Val, Var};
 use astragal_rng::{Key, Random, Words};
 
 /// One more than a tilt may have.
-const MOST_BELLS: usize = 9;
+const MOST_GAUSSIANS: usize = 9;
 
-const BELLS: &str = "option: bells";
+const GAUSSIANS: &str = "option: bells";
 const IS_IDLE: &str = "option: tilt is idle";
 const TABLE: &str = "option: direction";
 
 /// The mean of y, and its standard deviation, for a share of the paths.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Bell {
+pub(super) struct Gaussian {
     pub share: f64,
     pub shift: f64,
     /// It is 1 unless a path has a single step.
     pub scale: f64,
 }
 
-impl Bell {
+impl Gaussian {
     pub(super) fn at(shift: f64, share: f64) -> Self {
         Self { share, shift, scale: 1.0 }
     }
@@ -34,14 +34,14 @@ impl Bell {
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Tilt {
     /// With only one, paths have no weights.
-    pub bells: Vec<Bell>,
+    pub gaussians: Vec<Gaussian>,
     pub direction: Direction,
     /// A typical payoff and control. Only a path's difference from them is weighted, so that what hardly varies gains no
     /// noise from the weights.
     pub typical: [f64; 2],
 }
 
-/// The unit vector along which the bells shift a path's normals.
+/// The unit vector along which the Gaussians shift a path's normals.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Direction {
     /// Its part at step i, from 1, is `level + slope * i`.
@@ -71,32 +71,37 @@ fn name(what: &str, number: usize) -> String {
 }
 
 impl Tilt {
-    /// Bells along the direction in which all steps rise alike.
-    pub(super) fn level(bells: Vec<Bell>, steps: u32) -> Self {
+    /// Gaussians along the direction in which all steps rise alike.
+    pub(super) fn level(gaussians: Vec<Gaussian>, steps: u32) -> Self {
         let direction = Direction::Ramp { level: 1.0 / f64::from(steps).sqrt(), slope: 0.0 };
-        Self { bells, direction, typical: [0.0; 2] }
+        Self { gaussians, direction, typical: [0.0; 2] }
     }
 
     /// Paths as the market has them.
     pub(super) fn none() -> Self {
-        Self::level(vec![Bell::at(0.0, 1.0)], 1)
+        Self::level(vec![Gaussian::at(0.0, 1.0)], 1)
     }
 
     pub(super) fn is_active(&self) -> bool {
-        self.bells.len() > 1
+        self.gaussians.len() > 1
     }
 
     /// The most standard deviations by which a large share of the paths is shifted.
     pub(super) fn reach(&self) -> f64 {
-        self.bells.iter().filter(|bell| bell.share > 0.05).map(|bell| bell.shift.abs()).fold(0.0, f64::max)
+        self.gaussians
+            .iter()
+            .filter(|gaussian| gaussian.share > 0.05)
+            .map(|gaussian| gaussian.shift.abs())
+            .fold(0.0, f64::max)
     }
 
     pub(super) fn supply<'a, F: Float>(&self, job: KernelJob<'a>) -> crate::Result<KernelJob<'a>> {
-        let is_idle = self.bells == Self::none().bells;
-        let mut job = job.param(BELLS, self.bells.len() as u32).param(IS_IDLE, u32::from(is_idle));
-        for number in 0..MOST_BELLS {
-            let Bell { share, shift, scale } = self.bells.get(number).copied().unwrap_or(Bell::at(0.0, 0.0));
-            // The weights have to be those of the bell that is really drawn from.
+        let is_idle = self.gaussians == Self::none().gaussians;
+        let mut job = job.param(GAUSSIANS, self.gaussians.len() as u32).param(IS_IDLE, u32::from(is_idle));
+        for number in 0..MOST_GAUSSIANS {
+            let Gaussian { share, shift, scale } =
+                self.gaussians.get(number).copied().unwrap_or(Gaussian::at(0.0, 0.0));
+            // The weights have to be those of the Gaussian that is really drawn from.
             let [shift, scale] = [shift, scale].map(|value| F::from_f64(value).to_f64());
             job = job
                 .param(&name("share", number), share)
@@ -119,14 +124,14 @@ impl Tilt {
     }
 }
 
-/// A [`Tilt`] in a kernel: the bell that an item has drawn, and y of each of its paths.
+/// A [`Tilt`] in a kernel: the Gaussian that an item has drawn, and y of each of its paths.
 pub(super) struct Tilting<'k, F> {
     k: &'k Tracer,
     is_active: Val<bool>,
     /// Whether all paths are the market's own, so that their steps need no [`normal`](Self::normal).
     pub is_idle: Val<bool>,
-    /// The share, shift and scale of each bell.
-    bells: [[Val<f64>; 3]; MOST_BELLS],
+    /// The share, shift and scale of each Gaussian.
+    gaussians: [[Val<f64>; 3]; MOST_GAUSSIANS],
     direction: TracedDirection<F>,
     shift: Val<F>,
     scale: Val<F>,
@@ -149,16 +154,16 @@ enum TracedDirection<F> {
 impl<'k, F: Float> Tilting<'k, F> {
     /// For an item of so many `paths`, each of so many `steps`.
     pub(super) fn open(k: &'k Tracer, paths: usize, steps: Val<u32>, is_average: bool) -> Self {
-        let bells = std::array::from_fn(|number| {
+        let gaussians = std::array::from_fn(|number| {
             ["share", "shift", "scale"].map(|what| k.param::<f64>(&name(what, number)))
         });
-        let (is_active, key) = (k.param::<u32>(BELLS).gt(1), Key::open(k, "option: tilt"));
+        let (is_active, key) = (k.param::<u32>(GAUSSIANS).gt(1), Key::open(k, "option: tilt"));
         let average = is_average.then(|| [0, 1, 2, 3].map(|number| k.param::<f64>(&name("average", number))));
-        let (chosen, until) = (k.var([bells[0][1], bells[0][2]]), k.var(0u32));
+        let (chosen, until) = (k.var([gaussians[0][1], gaussians[0][2]]), k.var(0u32));
         k.when(is_active, || {
             let mut rest: Val<f64> = Words::<_, 4>::of(key, k.item(), Val::new(0)).uniform_open();
-            // The last bell is unused, and so the market's. Paths that rise until a fixing get it.
-            for [share, shift, scale] in bells {
+            // The last Gaussian is unused, and so the market's. Paths that rise until a fixing get it.
+            for [share, shift, scale] in gaussians {
                 chosen.set(rest.ge(0.0).select([shift, scale], chosen.get()));
                 rest -= share;
             }
@@ -187,7 +192,7 @@ impl<'k, F: Float> Tilting<'k, F> {
             k,
             is_active,
             is_idle: k.param::<u32>(IS_IDLE).eq(1),
-            bells,
+            gaussians,
             direction,
             shift,
             scale,
@@ -220,7 +225,7 @@ impl<'k, F: Float> Tilting<'k, F> {
                 }
                 _ => Val::ZERO,
             });
-            for [share, shift, scale] in self.bells {
+            for [share, shift, scale] in self.gaussians {
                 k.when(share.gt(0.0), || {
                     let ratio = (0.5 * (y.square() - ((y - shift) / scale).square())).exp() / scale;
                     density.update(|density| share.mul_add(ratio, density));

@@ -1,7 +1,7 @@
 //! Detectors on a surface, and the photons that they catch.
 
+use super::compensated_sum::CompensatedSum;
 use super::medium::{LIGHT_SPEED, require, require_lengths};
-use super::odometer::Odometer;
 use crate::settings::{self, Settings};
 use crate::unseen::Samples;
 use crate::{Error, Result};
@@ -175,12 +175,12 @@ impl Detections {
 
 /// A photon's path and scatterings in each medium.
 #[derive(Clone, Copy)]
-pub(super) struct Logbook<F> {
+pub(super) struct PathLog<F> {
     media: u32,
     paths: Local<F>,
     scatterings: Local<u32>,
     /// Since it entered the present medium.
-    recent_path: Odometer<F>,
+    recent_path: CompensatedSum<F>,
     recent_scatterings: Var<Val<u32>>,
 }
 
@@ -209,13 +209,13 @@ pub(super) fn table(
     settings::table(&Vec::from_iter(detectors.iter().map(row)))
 }
 
-impl<F: Float> Logbook<F> {
+impl<F: Float> PathLog<F> {
     pub(super) fn new(k: &Tracer, media: usize) -> Self {
         Self {
             media: media as u32,
             paths: k.local(media),
             scatterings: k.local(media),
-            recent_path: Odometer::new(k, Val::ZERO),
+            recent_path: CompensatedSum::new(k, Val::ZERO),
             recent_scatterings: k.var(0u32),
         }
     }

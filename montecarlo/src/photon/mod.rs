@@ -12,13 +12,13 @@
 //!
 //! [`SensorProblem`] follows flashes among round sensors, as in a neutrino telescope, and locates a source from its hits.
 
+mod compensated_sum;
 mod detector;
 mod fresnel;
 mod gates;
 mod imaging;
 mod layered;
 mod medium;
-mod odometer;
 mod scatter;
 mod sensors;
 mod source;

@@ -35,13 +35,13 @@ pub(super) struct CpuSearch<'s> {
 
 /// The two best scores that each lane has seen of a row, and the node of the best.
 #[derive(Clone, Copy)]
-struct Leaders {
+struct BestTwo {
     best: [f32; LANES],
     second: [f32; LANES],
     nodes: [u32; LANES],
 }
 
-impl Leaders {
+impl BestTwo {
     const NOBODY: Self =
         Self { best: [f32::NEG_INFINITY; LANES], second: [f32::NEG_INFINITY; LANES], nodes: [NONE; LANES] };
 
@@ -108,7 +108,7 @@ impl<'s> CpuSearch<'s> {
             });
         }
 
-        let (mut leaders, mut left_out) = ([Leaders::NOBODY; TASK], [NONE; TASK]);
+        let (mut leaders, mut left_out) = ([BestTwo::NOBODY; TASK], [NONE; TASK]);
         left_out[..nodes.len()].copy_from_slice(nodes);
         let tiles =
             self.centred.as_chunks::<TILE>().0.chunks_exact(columns).zip(self.screen.offsets.as_chunks().0);

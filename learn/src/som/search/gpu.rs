@@ -2,7 +2,7 @@
 //! and all are added to their nodes' sums.
 
 use super::super::Samples;
-use super::feed::Feed;
+use super::upload::RowUploader;
 use super::{Match, Screen, Search, Units, slack};
 use crate::Result;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
@@ -28,7 +28,7 @@ fn source() -> String {
 
 pub(super) struct GpuSearch<'s> {
     samples: &'s Samples<'s>,
-    feed: Feed,
+    upload: RowUploader,
     /// The rows of a partition.
     partition: usize,
     searcher: Searcher,
@@ -197,8 +197,10 @@ impl<'s> GpuSearch<'s> {
         };
         Ok(Self {
             samples,
-            feed: copy
-                .map_or_else(|| Feed::streamed(device, partition * columns), |all| Ok(Feed::Resident(all)))?,
+            upload: copy.map_or_else(
+                || RowUploader::streamed(device, partition * columns),
+                |all| Ok(RowUploader::Resident(all)),
+            )?,
             partition,
             searcher,
             nearest: [Buffer::zeros(device, &[partition])?, Buffer::zeros(device, &[partition])?],
@@ -246,7 +248,7 @@ impl Search for GpuSearch<'_> {
             )),
         };
         for rows in partitions {
-            let (count, rows) = (rows.len(), self.feed.fetch(self.samples, rows)?);
+            let (count, rows) = (rows.len(), self.upload.fetch(self.samples, rows)?);
             self.searcher.search(rows, count, None, &mut self.nearest[0])?;
             let arguments = [
                 rows.0.into(),
@@ -281,7 +283,7 @@ impl Search for GpuSearch<'_> {
         let mut distances = Buffer::<f64>::zeros(&device, &[self.partition])?;
         for rows in self.partitions(rows) {
             let (count, rows, [nearest, next]) =
-                (rows.len(), self.feed.fetch(self.samples, rows)?, &mut self.nearest);
+                (rows.len(), self.upload.fetch(self.samples, rows)?, &mut self.nearest);
             self.searcher.search(rows, count, None, nearest)?;
             self.searcher.search(rows, count, Some(nearest), next)?;
             let arguments = [

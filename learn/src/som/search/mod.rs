@@ -7,9 +7,9 @@
 //! more than twice both is settled. The others are *doubtful*, and get the sums for all nodes.
 
 mod cpu;
-mod feed;
 mod gpu;
 mod precise;
+mod upload;
 
 use super::Samples;
 use crate::Result;

@@ -57,7 +57,7 @@ impl Triangles {
             (size.into_iter().fold(0.0, f64::max), Entries::new(size), Vec::new());
         for &corners in &triangles {
             let Some((normal, row)) = planes_of(corners, SLIVER * extent) else { continue };
-            entries.add(planes.len(), bounds(corners), toucher(corners, normal))?;
+            entries.add(planes.len(), bounds(corners), box_overlap_test(corners, normal))?;
             planes.push(row);
         }
         if entries.lists().next().is_none() {
@@ -125,7 +125,7 @@ fn planes_of(corners: [Point; 3], least_height: f64) -> Option<(Point, [f64; 16]
 }
 
 /// Whether the triangle reaches into a box that its bounds overlap, by the theorem of the separating axis.
-fn toucher(corners: [Point; 3], normal: Point) -> impl Fn(Point, Point) -> bool {
+fn box_overlap_test(corners: [Point; 3], normal: Point) -> impl Fn(Point, Point) -> bool {
     let across = |index: usize| {
         cross(
             minus(corners[(index + 1) % 3], corners[index % 3]),

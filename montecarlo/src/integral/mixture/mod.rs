@@ -82,7 +82,7 @@ impl Sphere {
         let size = self.axes.len();
         let offset: Vec<_> = self.axes.iter().map(|it| point[it.axis] - it.centre).collect();
         let round = self.whitening.chunks(size).map(|row| row.iter().zip(&offset).map(|(a, b)| a * b).sum());
-        // At the very centre the density is infinite, which says nothing of a top there.
+        // At the very centre the density is infinite, which says nothing of a peak there.
         let radius = round.map(|y: f64| y * y).sum::<f64>().sqrt().max(0.5);
         self.radius.log_density(radius) - (size - 1) as f64 * log(radius) + self.log_constant()
     }
@@ -113,7 +113,7 @@ impl Mixture {
         log_sum(self.channels.iter().map(|channel| log(channel.share) + channel.log_density(point)))
     }
 
-    /// Moves all shares toward the least variance. `sums` has each channel's sum of lessons, and `squares` the sum of
+    /// Moves all shares toward the least variance. `sums` has each channel's sum of training weights, and `squares` the sum of
     /// their squares in each bin: those of the channel's lines, and then those of its radius.
     pub(super) fn refine(&mut self, sums: &[f64], squares: &[f64]) {
         let (dimensions, count) = (self.cores.len(), self.channels.len() as f64);

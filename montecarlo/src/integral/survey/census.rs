@@ -5,9 +5,9 @@
 //! regions that no sample hits. The method is known as subset simulation, and as nested sampling.
 
 use super::channels::Builder;
-use super::landscape::{Landscape, Span, is_something};
+use super::landscape::{Landscape, Span, is_positive};
 use super::search::Draws;
-use super::{MOST_WORK, Witness};
+use super::{MOST_WORK, MissRisk};
 use crate::logarithms::log_sum;
 use libm::{exp, log};
 
@@ -87,8 +87,8 @@ impl Walk<'_> {
         let mut reaches = vec![1.0; self.axes.len()];
         for _ in 0..48 + 16 * self.axes.len() {
             walkers.sort_by(|a, b| a.height.total_cmp(&b.height));
-            let (floor, top) = (walkers[count / 2 - 1].height, walkers[count - 1].height);
-            if floor == top || (is_something(floor) && top - floor < LEVEL) || !may_go_on() {
+            let (floor, peak) = (walkers[count / 2 - 1].height, walkers[count - 1].height);
+            if floor == peak || (is_positive(floor) && peak - floor < LEVEL) || !may_go_on() {
                 break;
             }
             let kept = walkers.split_off(walkers.partition_point(|walker| walker.height <= floor));
@@ -155,7 +155,7 @@ impl Crowd {
         let places: Vec<_> = places.into_iter().map(|place| (height(&place.point), place)).collect();
         let log_root = |(height, place): &(f64, Place)| (height + place.log_volume) / 2.0;
         let (total, mut owed) = (log_sum(places.iter().map(log_root)), 0.5);
-        let kept = places.into_iter().filter(|it| is_something(it.0)).filter_map(|it| {
+        let kept = places.into_iter().filter(|it| is_positive(it.0)).filter_map(|it| {
             let chance = (KEPT * exp(log_root(&it) - total)).min(1.0);
             owed += chance;
             (owed >= 1.0).then(|| {
@@ -167,20 +167,20 @@ impl Crowd {
     }
 
     /// What samples may miss, if this is the logarithm of their density.
-    pub(super) fn witnesses(&self, density: impl Fn(&[f64]) -> f64) -> Vec<Witness> {
-        let witness = |(Place { point, log_volume }, height): &(Place, f64)| Witness {
+    pub(super) fn miss_risks(&self, density: impl Fn(&[f64]) -> f64) -> Vec<MissRisk> {
+        let miss_risk = |(Place { point, log_volume }, height): &(Place, f64)| MissRisk {
             point: point.clone(),
             mass: MARGIN * exp(height + log_volume),
             chance: exp(density(point) + log_volume).max(f64::MIN_POSITIVE),
         };
-        let mut witnesses: Vec<_> = self.0.iter().map(witness).filter(|it| it.mass.is_normal()).collect();
+        let mut miss_risks: Vec<_> = self.0.iter().map(miss_risk).filter(|it| it.mass.is_normal()).collect();
         // A hit on any place where samples are at least as large speaks for a place.
-        witnesses.sort_by(|a, b| (b.mass / b.chance).total_cmp(&(a.mass / a.chance)));
+        miss_risks.sort_by(|a, b| (b.mass / b.chance).total_cmp(&(a.mass / a.chance)));
         let mut chance = 0.0;
-        for witness in &mut witnesses {
-            chance += witness.chance;
-            witness.chance = chance;
+        for miss_risk in &mut miss_risks {
+            chance += miss_risk.chance;
+            miss_risk.chance = chance;
         }
-        witnesses
+        miss_risks
     }
 }

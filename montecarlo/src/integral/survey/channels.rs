@@ -1,4 +1,4 @@
-//! The channels for one top, and the broad channel that keeps looking elsewhere.
+//! The channels for one peak, and the broad channel that keeps looking elsewhere.
 
 use super::landscape::{Landscape, Span};
 use super::poles::Corner;
@@ -29,7 +29,7 @@ pub(super) struct Built {
     pub is_product: bool,
     /// Whether the feature is one of many on the surface of a sphere, or in a plane.
     pub is_shell: bool,
-    /// Whether it is a top that one sphere does not fit.
+    /// Whether it is a peak that one sphere does not fit.
     pub is_misfit: bool,
     pub cores: Vec<[f64; 2]>,
 }
@@ -62,10 +62,10 @@ impl Builder<'_> {
         let mut anchors: Vec<_> =
             self.zones.iter().filter(|zone| zone.axis == axis).map(Zone::anchor).collect();
         anchors.truncate(MOST_ANCHORS - 1);
-        for Feature { top, .. } in features {
+        for Feature { peak, .. } in features {
             let span = &self.spans[axis];
-            let reach = top.widths[axis].map(|width| width.max(64.0 * span.resolution(top.point[axis])));
-            let anchor = Anchor { at: top.point[axis], reach, is_pole: false };
+            let reach = peak.widths[axis].map(|width| width.max(64.0 * span.resolution(peak.point[axis])));
+            let anchor = Anchor { at: peak.point[axis], reach, is_pole: false };
             let is_near = |other: &Anchor| {
                 let (ours, theirs) = (reach[0] + reach[1], other.reach[0] + other.reach[1]);
                 (other.at - anchor.at).abs() <= theirs / 2.0 && (other.is_pole || theirs <= 4.0 * ours)
@@ -77,7 +77,7 @@ impl Builder<'_> {
         anchors
     }
 
-    /// The channels of the first feature. The others are tops of the same landscape. Ridges get up to `most` channels,
+    /// The channels of the first feature. The others are peaks of the same landscape. Ridges get up to `most` channels,
     /// as far as they matter beside the mass of the landscape's earlier features, whose logarithm is `log_of_kin`.
     pub(super) fn feature(
         &self,
@@ -110,14 +110,14 @@ impl Builder<'_> {
         let is_product = dimensions == 1 || !drawn.chain(others).any(differs);
         let mut log_mass = height + fits.iter().map(|fit| fit.log_mass() - height).sum::<f64>();
         let mut channels = Vec::new();
-        let shell = if is_product || feature.top.is_singular() {
+        let shell = if is_product || feature.peak.is_singular() {
             None
         } else {
             self.sheet(land, features).or_else(|| self.shell(land, features))
         };
         let is_shell = shell.is_some();
         if !is_product {
-            // A cut through the top is no guide to the rest, so part of each line spreads wider, for passes to adjust.
+            // A cut through the peak is no guide to the rest, so part of each line spreads wider, for passes to adjust.
             let part = log((2.0 / dimensions as f64).min(0.3) / 2.0);
             for (axis, line) in lines.iter_mut().enumerate() {
                 let [low, centre, high] = [0.1, 0.5, 0.9].map(|part| line.quantile(part));
@@ -143,12 +143,12 @@ impl Builder<'_> {
         let corner = corner.map(|corner| self.corner(corner, lines.clone(), &anchors));
         channels.push(Channel { share: 0.0, lines, sphere: None });
         channels.extend(corner);
-        let is_ordinary = !is_shell && !feature.top.is_singular() && dimensions <= MOST_CURVED;
+        let is_ordinary = !is_shell && !feature.peak.is_singular() && dimensions <= MOST_CURVED;
         let sphere =
             channels[0].sphere.as_ref().filter(|sphere| is_ordinary && sphere.axes.len() == dimensions);
         let misfit = sphere.and_then(|sphere| self.misfit(land, sphere));
         if let Some(sphere) = sphere.filter(|_| misfit == Some(Misfit::Bent)) {
-            log_mass = log_mass.min(log_of_bell(sphere, feature.top.log));
+            log_mass = log_mass.min(log_of_bell(sphere, feature.peak.log));
             self.follow_ridges(land, &mut channels, log_mass.max(log_of_kin), most);
         }
         let cores = fits.iter().map(|fit| fit.core).collect();

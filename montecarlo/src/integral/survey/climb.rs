@@ -1,17 +1,17 @@
-//! From a point up to the nearest top of a landscape.
+//! From a point up to the nearest peak of a landscape.
 
 use super::curvature::Curvature;
-use super::landscape::{Landscape, Span, direction, is_something};
+use super::landscape::{Landscape, Span, direction, is_positive};
 use super::poles::Pole;
 
 const MOST_SWEEPS: usize = 40;
 
-/// A search ends once it is this near to the top, in the logarithm.
+/// A search ends once it is this near to the peak, in the logarithm.
 const TOLERANCE: f64 = 0.02;
 
 /// A local maximum of an integrand's magnitude.
 #[derive(Debug, Clone)]
-pub(super) struct Top {
+pub(super) struct Peak {
     /// A little off the poles, if there are any.
     pub point: Vec<f64>,
     /// The logarithm at the point.
@@ -22,13 +22,13 @@ pub(super) struct Top {
     pub poles: Vec<Option<Pole>>,
 }
 
-impl Top {
-    /// The top above `start`, unless the integrand is 0 all the way.
+impl Peak {
+    /// The peak above `start`, unless the integrand is 0 all the way.
     pub(super) fn above(land: Landscape<'_>, start: &[f64]) -> Option<Self> {
         let (mut point, axes) = (start.to_vec(), 0..start.len());
         let poles = climb(land, &mut point, None, MOST_SWEEPS);
         axes.clone().filter(|&axis| poles[axis].is_none()).for_each(|axis| polish(land, &mut point, axis));
-        let log = Some(land.at(&point)).filter(|&log| is_something(log) && log.is_finite())?;
+        let log = Some(land.at(&point)).filter(|&log| is_positive(log) && log.is_finite())?;
         let mut widths = Vec::new();
         for _ in 0..3 {
             let before = point.clone();
@@ -76,13 +76,13 @@ impl Top {
     }
 
     /// Whether the integrand never falls on the way to an infinite limit.
-    pub(super) fn runs_away(&self, spans: &[Span]) -> bool {
+    pub(super) fn never_decays(&self, spans: &[Span]) -> bool {
         spans.iter().zip(&self.point).zip(&self.widths).any(|((span, &x), widths)| {
             (0..2).any(|side| span.limits[side].is_infinite() && widths[side] >= 0.9 * span.room(x, side))
         })
     }
 
-    /// Whether the two are one top, as far as their widths tell.
+    /// Whether the two are one peak, as far as their widths tell.
     pub(super) fn coincides_with(&self, other: &Self) -> bool {
         (0..self.point.len()).all(|axis| {
             let (ours, theirs) = (self.breadth(axis), other.breadth(axis));
@@ -94,7 +94,7 @@ impl Top {
         })
     }
 
-    /// Whether the landscape rises all along the straight way from `start` to this top.
+    /// Whether the landscape rises all along the straight way from `start` to this peak.
     pub(super) fn is_uphill_from(&self, land: Landscape<'_>, start: &[f64]) -> bool {
         let logs = [0.0, 1e-3, 0.03, 0.15, 0.3, 0.5, 0.7, 0.9, 0.99, 1.0].into_iter().map(|part| {
             land.at(&start
@@ -147,7 +147,7 @@ pub(super) fn climb(
     poles
 }
 
-/// Moves `point` to the top along one axis, or to just beside the pole that stands there.
+/// Moves `point` to the peak along one axis, or to just beside the pole that stands there.
 pub(super) fn climb_along(
     land: Landscape<'_>,
     point: &mut [f64],
@@ -155,9 +155,9 @@ pub(super) fn climb_along(
     step: &mut f64,
 ) -> Option<Pole> {
     let (span, along) = (&land.spans[axis], land.along(point, axis));
-    let [low, top, high] = peak(&along, point[axis], *step, span.ends, |x| span.resolution(x));
-    (point[axis], *step) = (top, high - low);
-    let pole = (*step < 1e-3 * span.ordinary(top)).then(|| Pole::near(land, point, axis)).flatten()?;
+    let [low, peak, high] = line_maximum(&along, point[axis], *step, span.ends, |x| span.resolution(x));
+    (point[axis], *step) = (peak, high - low);
+    let pole = (*step < 1e-3 * span.ordinary(peak)).then(|| Pole::near(land, point, axis)).flatten()?;
     point[axis] = pole.beside(256.0);
     Some(pole)
 }
@@ -167,13 +167,14 @@ fn climb_toward(land: Landscape<'_>, point: &mut [f64], way: &[f64]) {
         land.spans.iter().zip(&*point).zip(way).map(|((span, x), way)| span.clamp(x + part * way)).collect()
     };
     let best = moved(
-        peak(&|part| land.at(&moved(part)), 0.0, 1.0, [-1e9, 1e9], |part| 1e-6 * (1.0 + part.abs()))[1],
+        line_maximum(&|part| land.at(&moved(part)), 0.0, 1.0, [-1e9, 1e9], |part| 1e-6 * (1.0 + part.abs()))
+            [1],
     );
     point.copy_from_slice(&best);
 }
 
 /// A local maximum of `log` uphill from `start`, between two points that enclose it.
-fn peak(
+fn line_maximum(
     log: &dyn Fn(f64) -> f64,
     start: f64,
     step: f64,
@@ -224,7 +225,7 @@ fn peak(
     }
 }
 
-/// Moves `point` to the best of the next few floats, where a top is as narrow as that.
+/// Moves `point` to the best of the next few floats, where a peak is as narrow as that.
 fn polish(land: Landscape<'_>, point: &mut [f64], axis: usize) {
     let (span, x, along) = (&land.spans[axis], point[axis], land.along(point, axis));
     let mut best = along(x) + TOLERANCE;
@@ -237,7 +238,7 @@ fn polish(land: Landscape<'_>, point: &mut [f64], axis: usize) {
     }
 }
 
-/// Moves `point` to the middle if the top is level along the axis, and gives the widths there.
+/// Moves `point` to the middle if the peak is level along the axis, and gives the widths there.
 fn centre_on_plateau(land: Landscape<'_>, point: &mut [f64], axis: usize, log: f64) -> [f64; 2] {
     let (x, along, [below, above]) = (point[axis], land.along(point, axis), land.widths(point, axis));
     let span = &land.spans[axis];

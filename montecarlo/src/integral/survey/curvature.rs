@@ -1,4 +1,4 @@
-//! The shape of a top whose ridges do not follow the axes.
+//! The shape of a peak whose ridges do not follow the axes.
 
 use super::landscape::Landscape;
 use ndarray::Array2;
@@ -8,7 +8,7 @@ pub(in crate::integral) const MOST_CURVED: usize = 32;
 
 /// Minus the Hessian of a logarithm, as `U^T U` with `U` upper triangular.
 pub(super) struct Curvature {
-    /// `U`, which makes the top round.
+    /// `U`, which makes the peak round.
     pub whitening: Array2<f64>,
     gradient: Vec<f64>,
 }
@@ -45,7 +45,7 @@ impl Curvature {
         Some(Self { whitening, gradient: gradient.collect() })
     }
 
-    /// The way from `point` to the top of the parabola through it, along those `free` axes that have room for a step.
+    /// The way from `point` to the peak of the parabola through it, along those `free` axes that have room for a step.
     pub(super) fn newton_step(
         land: Landscape<'_>,
         point: &[f64],

@@ -3,7 +3,7 @@
 use libm::{hypot, log, log1p};
 use std::cell::RefCell;
 
-/// A top ends where its logarithm has fallen by this much: one standard deviation of a bell curve.
+/// A peak ends where its logarithm has fallen by this much: one standard deviation of a bell curve.
 const DROP: f64 = 0.5;
 
 /// The range of one variable, as far as a search goes.
@@ -153,7 +153,7 @@ impl Landscape<'_> {
             let (least, room) = (span.resolution(x), span.room(x, side));
             let has_fallen = |distance: f64| along(x + direction(side) * distance) <= level;
             let (mut near, mut far) = (least.min(room), (1e-9 * span.ordinary(x)).max(least).min(room));
-            // Modest steps at first, so that they do not leap a valley to the next top.
+            // Modest steps at first, so that they do not leap a valley to the next peak.
             for step in 0.. {
                 if has_fallen(far) {
                     break;
@@ -172,6 +172,6 @@ impl Landscape<'_> {
 }
 
 /// Whether a logarithm is that of a number above 0.
-pub(super) fn is_something(log: f64) -> bool {
+pub(super) fn is_positive(log: f64) -> bool {
     log > astragal_kernel::Magnitude::SWITCHED_OFF
 }

@@ -1,9 +1,9 @@
 //! A search of the integrand on the host, before any sample is taken.
 //!
 //! Samples cannot report a peak that they never hit, nor tell a strong pole from a weak one. So `search` climbs to the
-//! tops of the integrand, and of each term of a formula, and `poles` and `zones` measure how it behaves at poles and toward
-//! infinity. If even sampling would hit every top often, VEGAS starts from an even grid. Otherwise `plan` gives it a
-//! mixture with channels for the tops. `census` measures what the samples will miss of tops that are too many
+//! peaks of the integrand, and of each term of a formula, and `poles` and `zones` measure how it behaves at poles and toward
+//! infinity. If even sampling would hit every peak often, VEGAS starts from an even grid. Otherwise `plan` gives it a
+//! mixture with channels for the peaks. `census` measures what the samples will miss of peaks that are too many
 //! for that. The survey depends on neither the seed nor the device.
 
 mod census;
@@ -26,11 +26,11 @@ pub(super) use zones::Zone;
 use super::mixture::Mixture;
 use crate::{Error, Result};
 use astragal_kernel::Magnitude;
-use climb::Top;
-use landscape::{Landscape, is_something};
+use climb::Peak;
+use landscape::{Landscape, is_positive};
 use libm::log;
 use poles::Singularity;
-use search::{Draws, Probe, Tops};
+use search::{Draws, Peaks, Probe};
 use std::cell::Cell;
 use std::collections::BTreeSet;
 
@@ -55,14 +55,14 @@ pub(super) type Code<'a> = &'a dyn Fn(&[f64]) -> (Vec<f64>, u64);
 pub(super) struct Survey {
     /// For VEGAS, unless an even grid will do.
     pub mixture: Option<Mixture>,
-    /// Tops that the samples may miss.
-    witnesses: Vec<Witness>,
+    /// Peaks that the samples may miss.
+    miss_risks: Vec<MissRisk>,
     crowds: Vec<census::Crowd>,
 }
 
-/// A top, by what it adds to the integral and how hard it is to hit.
+/// A peak, by what it adds to the integral and how hard it is to hit.
 #[derive(Debug, Clone)]
-pub(super) struct Witness {
+pub(super) struct MissRisk {
     pub point: Vec<f64>,
     /// A rough integral of the magnitude over it.
     pub mass: f64,
@@ -70,13 +70,13 @@ pub(super) struct Witness {
     pub chance: f64,
 }
 
-/// A top that matters to the whole integrand.
+/// A peak that matters to the whole integrand.
 struct Feature {
-    top: Top,
+    peak: Peak,
     singularity: Singularity,
     /// The number of its term. The whole integrand comes after the terms.
     source: usize,
-    /// Whether its source has many more tops than were found.
+    /// Whether its source has many more peaks than were found.
     is_in_crowd: bool,
     /// The logarithm of a rough integral over it.
     log_mass: f64,
@@ -87,13 +87,13 @@ struct Findings {
     /// In descending order of mass.
     features: Vec<Feature>,
     zones: Vec<Zone>,
-    /// The sources with many more tops than were found. Landmarks are numbered after the whole integrand.
+    /// The sources with many more peaks than were found. Landmarks are numbered after the whole integrand.
     crowds: BTreeSet<usize>,
 }
 
 impl Survey {
     /// What samples from a mixture, or else plain ones, may miss.
-    pub(super) fn witnesses(&self, spans: &[Span], mixture: Option<&Mixture>) -> Vec<Witness> {
+    pub(super) fn miss_risks(&self, spans: &[Span], mixture: Option<&Mixture>) -> Vec<MissRisk> {
         // The passes that count were drawn from earlier mixtures too.
         let density = |point: &[f64]| {
             mixture.map_or_else(
@@ -103,8 +103,8 @@ impl Survey {
         };
         self.crowds
             .iter()
-            .flat_map(|crowd| crowd.witnesses(density))
-            .chain(self.witnesses.iter().cloned())
+            .flat_map(|crowd| crowd.miss_risks(density))
+            .chain(self.miss_risks.iter().cloned())
             .collect()
     }
 
@@ -119,7 +119,7 @@ impl Survey {
         let mut survey =
             Surveyor::new(spans, true).survey(&boxed(formula.clone()), &terms, &landmarks, adapts)?;
         let zones = survey.mixture.as_ref().map_or(&[][..], |mixture| &mixture.zones);
-        survey.witnesses.extend(plan::cancellation(spans, zones, formula));
+        survey.miss_risks.extend(plan::cancellation(spans, zones, formula));
         Ok(survey)
     }
 
@@ -200,10 +200,10 @@ impl<'a> Surveyor<'a> {
     }
 
     /// No climb but the first starts once the work has reached `until`.
-    fn search(&self, tops: &mut Tops, land: Landscape<'_>, probes: &[Probe], starts: usize, until: u64) {
-        tops.search(land, probes, starts, &|| self.work.get() < until);
+    fn search(&self, peaks: &mut Peaks, land: Landscape<'_>, probes: &[Probe], starts: usize, until: u64) {
+        peaks.search(land, probes, starts, &|| self.work.get() < until);
         let until = until.min(self.work.get() + MOST_WORK / 16);
-        tops.complete(land, &self.draws, &|| self.work.get() < until);
+        peaks.complete(land, &self.draws, &|| self.work.get() < until);
     }
 
     fn survey(
@@ -216,7 +216,7 @@ impl<'a> Surveyor<'a> {
         let whole = self.counted(whole);
         let land = self.landscape(&whole);
         let mut probes = self.scatter(land, if self.is_formula { 1 << 10 } else { 1 << 12 });
-        if !self.is_formula && probes.iter().filter(|probe| is_something(probe.1)).count() < 64 {
+        if !self.is_formula && probes.iter().filter(|probe| is_positive(probe.1)).count() < 64 {
             probes.extend(self.scatter(land, 1 << 17));
         }
         let terms: Vec<_> = terms.iter().map(|term| self.counted(term)).collect();
@@ -242,7 +242,7 @@ impl<'a> Surveyor<'a> {
                 crowds.extend(bent);
                 survey
             }
-            false => Survey { witnesses: planner.plain_witnesses(), ..Survey::default() },
+            false => Survey { miss_risks: planner.plain_miss_risks(), ..Survey::default() },
         };
         for source in crowds.into_iter().take(MOST_CROWDS) {
             let crowd = |point: &[f64]| match source.checked_sub(terms.len() + 1) {
@@ -277,60 +277,61 @@ impl<'a> Surveyor<'a> {
         probes: &[Probe],
     ) -> Result<Findings> {
         // Each part has its share of the work, and at least one climb.
-        let tops_of = |part: Landscape<'_>, starts: usize, parts: usize| {
-            let (mut tops, until) = (Tops::default(), self.work.get() + MOST_WORK / parts.max(4) as u64);
+        let peaks_of = |part: Landscape<'_>, starts: usize, parts: usize| {
+            let (mut peaks, until) = (Peaks::default(), self.work.get() + MOST_WORK / parts.max(4) as u64);
             let probes = self.scatter(part, if self.may_go_on() { 64 } else { 4 });
-            self.search(&mut tops, part, &probes, starts, until);
-            tops
+            self.search(&mut peaks, part, &probes, starts, until);
+            peaks
         };
-        let mut own = Tops::default();
+        let mut own = Peaks::default();
         let mut all: Vec<_> =
-            terms.iter().map(|term| tops_of(self.landscape(term), 48, terms.len())).collect();
-        for tops in &mut all {
+            terms.iter().map(|term| peaks_of(self.landscape(term), 48, terms.len())).collect();
+        for peaks in &mut all {
             // Where terms cancel, only the whole can say what is left.
-            let is_cancelled = |top: &Top| {
-                top.runs_away(self.spans) || (top.is_singular() && whole.at(&top.point) < top.log - 3.0)
+            let is_cancelled = |peak: &Peak| {
+                peak.never_decays(self.spans)
+                    || (peak.is_singular() && whole.at(&peak.point) < peak.log - 3.0)
             };
-            tops.found.retain(|top| !is_cancelled(top));
+            peaks.found.retain(|peak| !is_cancelled(peak));
         }
         let mut crowds = BTreeSet::new();
         for (number, landmark) in
             landmarks.iter().enumerate().take_while(|_| self.work.get() < 16 * MOST_WORK)
         {
-            let tops = tops_of(self.landscape(&self.counted(landmark)), 32, landmarks.len());
-            let starts = tops.found.iter().take(if tops.is_crowded { 8 } else { usize::MAX });
-            starts.for_each(|top| _ = own.climb(whole, &top.point));
-            crowds.extend(tops.is_crowded.then_some(terms.len() + 1 + number));
+            let peaks = peaks_of(self.landscape(&self.counted(landmark)), 32, landmarks.len());
+            let starts = peaks.found.iter().take(if peaks.is_crowded { 8 } else { usize::MAX });
+            starts.for_each(|peak| _ = own.climb(whole, &peak.point));
+            crowds.extend(peaks.is_crowded.then_some(terms.len() + 1 + number));
         }
         let starts = if self.is_formula && self.spans.len() > 1 { 128 } else { 1024 };
         self.search(&mut own, whole, probes, starts, MOST_WORK.max(self.work.get() + MOST_WORK / 8));
-        own.found.retain(|top| !top.runs_away(self.spans));
+        own.found.retain(|peak| !peak.never_decays(self.spans));
         all.push(own);
 
         let (mut features, mut found) = (Vec::new(), Vec::new());
-        for (source, tops) in all.into_iter().enumerate() {
+        for (source, peaks) in all.into_iter().enumerate() {
             // The sizes of the samples tell what they miss of a pole.
-            crowds.extend((tops.is_crowded && !tops.found.iter().any(Top::is_singular)).then_some(source));
-            for top in tops.found {
-                let singularity = Singularity::of(whole, &top, &mut found)?;
-                features.push(Feature::new(whole, top, singularity, source, tops.is_crowded));
+            crowds.extend((peaks.is_crowded && !peaks.found.iter().any(Peak::is_singular)).then_some(source));
+            for peak in peaks.found {
+                let singularity = Singularity::of(whole, &peak, &mut found)?;
+                features.push(Feature::new(whole, peak, singularity, source, peaks.is_crowded));
             }
         }
         features.sort_by(|a, b| b.log_mass.total_cmp(&a.log_mass));
         // Far out on a ridge or a wave, floats are too coarse to say anything.
         let resolved = features
             .iter()
-            .filter(|feature| feature.top.is_singular() || feature.top.is_resolved(self.spans));
+            .filter(|feature| feature.peak.is_singular() || feature.peak.is_resolved(self.spans));
         let plain =
             probes.iter().step_by(2).take(64).max_by(|a, b| a.1.max(f64::MIN).total_cmp(&b.1.max(f64::MIN)));
         let base = resolved
             .clone()
             .next()
             .map_or(&plain.unwrap_or(&probes[0]).0, |feature| &feature.singularity.base);
-        let tops: Vec<_> = resolved.map(|feature| &feature.top).collect();
+        let peaks: Vec<_> = resolved.map(|feature| &feature.peak).collect();
         for (axis, side) in (0..self.spans.len()).flat_map(|axis| [(axis, 0), (axis, 1)]) {
             if self.spans[axis].limits[side].is_infinite() {
-                found.extend(zones::tail_zone(whole, base, &tops, axis, side)?);
+                found.extend(zones::tail_zone(whole, base, &peaks, axis, side)?);
             }
         }
         Ok(Findings { features, zones: zones::merged(found), crowds })
@@ -340,17 +341,17 @@ impl<'a> Surveyor<'a> {
 impl Feature {
     fn new(
         whole: Landscape<'_>,
-        top: Top,
+        peak: Peak,
         singularity: Singularity,
         source: usize,
         is_in_crowd: bool,
     ) -> Self {
         let base = &singularity.base;
-        let breadth = |axis: usize| log(top.breadth(axis).max((base[axis] - top.point[axis]).abs()));
-        let height = if top.is_singular() { whole.at(base) } else { top.log };
+        let breadth = |axis: usize| log(peak.breadth(axis).max((base[axis] - peak.point[axis]).abs()));
+        let height = if peak.is_singular() { whole.at(base) } else { peak.log };
         Self {
             log_mass: height + (0..base.len()).map(breadth).sum::<f64>(),
-            top,
+            peak,
             singularity,
             source,
             is_in_crowd,

@@ -4,7 +4,7 @@ use super::census::Crowd;
 use super::channels::{Builder, Built};
 use super::landscape::{Landscape, Span};
 use super::search::{Draws, Probe};
-use super::{Feature, Survey, Witness, Zone};
+use super::{Feature, MissRisk, Survey, Zone};
 use crate::integral::mixture::{self, Channel, Core, Mixture};
 use crate::logarithms::log_sum;
 use astragal_kernel::Magnitude;
@@ -13,7 +13,7 @@ use libm::{exp, log};
 /// A feature whose mass is below this part of the whole, in the logarithm, is passed over.
 const NEGLIGIBLE: f64 = -36.0;
 
-/// Of a crowd of tops, so many get channels. The broad channel has to find the rest.
+/// Of a crowd of peaks, so many get channels. The broad channel has to find the rest.
 const MOST_OF_CROWD: usize = 6;
 
 /// A mixture with so many channels gets no more along ridges.
@@ -34,7 +34,7 @@ pub(super) fn log_of_plain_density(spans: &[Span], point: &[f64]) -> f64 {
 }
 
 /// What the rounding of a formula whose terms cancel may add to its integral, from plain samples.
-pub(super) fn cancellation(spans: &[Span], zones: &[Zone], formula: &Magnitude) -> Option<Witness> {
+pub(super) fn cancellation(spans: &[Span], zones: &[Zone], formula: &Magnitude) -> Option<MissRisk> {
     const POINTS: usize = 256;
     let draws = Draws::new();
     let is_sampled = |point: &Vec<f64>| {
@@ -50,73 +50,73 @@ pub(super) fn cancellation(spans: &[Span], zones: &[Zone], formula: &Magnitude) 
     });
     let errors: Vec<_> = errors.collect();
     let worst = errors.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
-    Some(Witness { point: worst.1.clone(), mass: errors.iter().map(|error| error.0).sum(), chance: 0.0 })
+    Some(MissRisk { point: worst.1.clone(), mass: errors.iter().map(|error| error.0).sum(), chance: 0.0 })
 }
 
 impl Planner<'_> {
-    /// Whether even samples would hit all tops often, or the only one often enough for VEGAS to learn it. `plain` has such
+    /// Whether even samples would hit all peaks often, or the only one often enough for VEGAS to learn it. `plain` has such
     /// samples.
     pub(super) fn suits_even_grid(&self, plain: &[Probe]) -> bool {
         let spans = self.whole.spans;
         let mean = log_sum(plain.iter().map(|probe| probe.1)) - log(plain.len() as f64);
         let parts = |feature: &Feature| -> Vec<_> {
-            spans.iter().enumerate().map(|(axis, span)| feature.top.breadth(axis) / span.length()).collect()
+            spans.iter().enumerate().map(|(axis, span)| feature.peak.breadth(axis) / span.length()).collect()
         };
         let is_mild = |feature: &Feature| {
             let is_wide = parts(feature).iter().all(|part| *part >= 0.1)
                 || parts(feature).iter().product::<f64>() >= 1e-4;
-            feature.top.log - mean < log(40.0) && (is_wide || feature.is_in_crowd)
+            feature.peak.log - mean < log(40.0) && (is_wide || feature.is_in_crowd)
         };
         let is_learnable =
-            |it: &Feature| it.top.log - mean < log(1e5) && parts(it).iter().all(|part| *part >= 0.01);
+            |it: &Feature| it.peak.log - mean < log(1e5) && parts(it).iter().all(|part| *part >= 0.01);
         spans.iter().all(|span| span.length().is_finite())
             && self.builder.zones.is_empty()
-            && !self.features.iter().any(|feature| feature.top.is_singular())
+            && !self.features.iter().any(|feature| feature.peak.is_singular())
             && (self.features.iter().all(is_mild) || matches!(self.features, [only] if is_learnable(only)))
     }
 
-    /// The witnesses for sampling that does not adapt.
-    pub(super) fn plain_witnesses(&self) -> Vec<Witness> {
+    /// The miss risks for sampling that does not adapt.
+    pub(super) fn plain_miss_risks(&self) -> Vec<MissRisk> {
         let density = |point: &[f64]| log_of_plain_density(self.whole.spans, point);
-        let features = self.features.iter().filter(|feature| !feature.top.is_singular());
-        features.map(|feature| self.witness(feature, density(&feature.top.point))).collect()
+        let features = self.features.iter().filter(|feature| !feature.peak.is_singular());
+        features.map(|feature| self.miss_risk(feature, density(&feature.peak.point))).collect()
     }
 
     /// A feature's mass by the whole integrand, in which its term may be cancelled.
     fn log_mass(&self, feature: &Feature) -> f64 {
-        feature.log_mass + (self.whole.at(&feature.top.point) - feature.top.log).min(0.0)
+        feature.log_mass + (self.whole.at(&feature.peak.point) - feature.peak.log).min(0.0)
     }
 
-    fn witness(&self, feature: &Feature, log_density: f64) -> Witness {
-        let chance = exp(log_density + feature.top.log_volume()).max(f64::MIN_POSITIVE);
-        Witness { point: feature.top.point.clone(), mass: exp(self.log_mass(feature)), chance }
+    fn miss_risk(&self, feature: &Feature, log_density: f64) -> MissRisk {
+        let chance = exp(log_density + feature.peak.log_volume()).max(f64::MIN_POSITIVE);
+        MissRisk { point: feature.peak.point.clone(), mass: exp(self.log_mass(feature)), chance }
     }
 
     /// What rounding the variables may do to the mass of a feature.
-    fn rounding(&self, feature: &Feature) -> Witness {
-        let top = &feature.top;
+    fn rounding(&self, feature: &Feature) -> MissRisk {
+        let peak = &feature.peak;
         let parts = self
             .whole
             .spans
             .iter()
             .enumerate()
-            .map(|(axis, span)| span.resolution(top.point[axis]) / top.breadth(axis));
-        Witness {
-            point: top.point.clone(),
+            .map(|(axis, span)| span.resolution(peak.point[axis]) / peak.breadth(axis));
+        MissRisk {
+            point: peak.point.clone(),
             mass: exp(self.log_mass(feature)) * parts.sum::<f64>().min(1.0),
             chance: 0.0,
         }
     }
 
     /// `term` gives the logarithm of a term by its number, and infinity for the whole integrand's.
-    /// It also gives the sources whose tops no single channel fits.
+    /// It also gives the sources whose peaks no single channel fits.
     pub(super) fn mixture(&self, term: &dyn Fn(usize, &[f64]) -> f64) -> (Survey, Vec<usize>) {
         let (spans, features) = (self.whole.spans, self.features.iter().collect::<Vec<_>>());
         let builder = &self.builder;
         let most_channels = (256 / spans.len()).clamp(12, 128);
         let (mut built, mut channels) = (Vec::<(&Feature, Built)>::new(), Vec::new());
         let (mut left, mut log_mass) = (Vec::new(), f64::NEG_INFINITY);
-        // The terms first, since a top of the whole is mostly one of theirs.
+        // The terms first, since a peak of the whole is mostly one of theirs.
         let (of_terms, of_whole): (Vec<_>, Vec<_>) =
             self.features.iter().partition(|it| it.source < self.terms);
         for feature in of_terms.into_iter().chain(of_whole) {
@@ -155,16 +155,16 @@ impl Planner<'_> {
         let share = 1.0 / channels.len() as f64;
         channels.iter_mut().for_each(|channel| channel.share = share);
 
-        let missable = left.iter().filter(|feature| !feature.top.is_singular());
+        let missable = left.iter().filter(|feature| !feature.peak.is_singular());
         let missable = missable.map(|feature| {
-            // The tops of a crowd are alike, so hits on some speak for the others.
+            // The peaks of a crowd are alike, so hits on some speak for the others.
             let alike = left.iter().filter(|it| it.is_in_crowd && it.source == feature.source).count().max(1);
-            self.witness(feature, mixture::log_density(&channels, &feature.top.point) + log(alike as f64))
+            self.miss_risk(feature, mixture::log_density(&channels, &feature.peak.point) + log(alike as f64))
         });
         let rounded =
-            built.iter().filter(|(it, _)| !it.top.is_singular()).map(|(feature, _)| self.rounding(feature));
-        let witnesses = missable.chain(rounded).collect();
-        // A profile steps over a top that is as narrow as one float.
+            built.iter().filter(|(it, _)| !it.peak.is_singular()).map(|(feature, _)| self.rounding(feature));
+        let miss_risks = missable.chain(rounded).collect();
+        // A profile steps over a peak that is as narrow as one float.
         let log_mass =
             built.iter().fold(log_mass, |most, (feature, _)| most.max(self.log_mass(feature) - 200.0));
         let mixture = Mixture {
@@ -172,19 +172,19 @@ impl Planner<'_> {
             zones: self.builder.zones.to_vec(),
             cores: (0..spans.len()).map(|axis| core(&built, &left, axis, &spans[axis])).collect(),
             has_poles: !self.builder.zones.is_empty()
-                || features.iter().any(|feature| feature.top.is_singular()),
+                || features.iter().any(|feature| feature.peak.is_singular()),
             exponent: if log_mass.is_finite() { (log_mass / log(2.0)).clamp(-1e5, 1e5) as i32 } else { 0 },
         };
         let bent = built.iter().filter(|(_, it)| it.is_misfit).map(|(feature, _)| feature.source);
-        (Survey { mixture: Some(mixture), witnesses, crowds: Vec::new() }, bent.collect())
+        (Survey { mixture: Some(mixture), miss_risks, crowds: Vec::new() }, bent.collect())
     }
 
     /// Where the mass of a crowd lies. The spheres of a mixture tell how far it reaches.
     pub(super) fn census(&self, mixture: Option<&Mixture>, crowd: &dyn Fn(&[f64]) -> f64) -> Crowd {
         let places = self.builder.census(Landscape { raw: crowd, ..self.whole }, |axis, origin| {
-            let tops = self.features.iter().take(MOST_OF_CROWD).map(|it| it.top.reach_from(axis, origin));
+            let peaks = self.features.iter().take(MOST_OF_CROWD).map(|it| it.peak.reach_from(axis, origin));
             let spheres = mixture.iter().flat_map(|it| &it.channels).filter_map(|it| it.sphere_axis(axis));
-            tops.chain(spheres.map(|it| (it.centre - origin).abs())).reduce(f64::max).unwrap_or(1.0)
+            peaks.chain(spheres.map(|it| (it.centre - origin).abs())).reduce(f64::max).unwrap_or(1.0)
         });
         Crowd::of(places, |point| self.builder.zoned(self.whole, point))
     }
@@ -197,10 +197,10 @@ impl Planner<'_> {
         channels: &[Channel],
         log_mass: f64,
     ) -> bool {
-        let (top, is_first_of_source) =
-            (&feature.top, built.iter().all(|(other, _)| other.source != feature.source));
+        let (peak, is_first_of_source) =
+            (&feature.peak, built.iter().all(|(other, _)| other.source != feature.source));
         if is_first_of_source && (feature.source < self.terms || built.is_empty()) {
-            // The tails of a term may outweigh its top, so its mass is not known yet.
+            // The tails of a term may outweigh its peak, so its mass is not known yet.
             return false;
         }
         let point = &feature.singularity.base;
@@ -208,9 +208,9 @@ impl Planner<'_> {
         let is_light = self.whole.at(point) - density < log_mass + log(16.0) + log(channels.len() as f64);
         let is_of_its_form =
             built.iter().any(|(other, it)| it.is_shell || (other.source == feature.source && it.is_product));
-        let is_often_hit = density + top.log_volume() > log(1e-4);
-        (!top.is_singular() && feature.log_mass < log_mass + NEGLIGIBLE)
-            || built.iter().any(|(other, _)| other.top.coincides_with(top))
+        let is_often_hit = density + peak.log_volume() > log(1e-4);
+        (!peak.is_singular() && feature.log_mass < log_mass + NEGLIGIBLE)
+            || built.iter().any(|(other, _)| other.peak.coincides_with(peak))
             || (is_light && feature.singularity.joint.is_empty() && (is_of_its_form || is_often_hit))
     }
 
@@ -220,7 +220,7 @@ impl Planner<'_> {
             let bulks = channels
                 .iter()
                 .flat_map(|channel| [0.05, 0.95].map(|part| channel.lines[axis].quantile(part)));
-            let places = bulks.chain(left.iter().map(|feature| feature.top.point[axis]));
+            let places = bulks.chain(left.iter().map(|feature| feature.peak.point[axis]));
             let ordinary = || [span.clamp(span.clamp(0.0) - 1.0), span.clamp(span.clamp(0.0) + 1.0)];
             places.map(|x| [x, x]).reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])]).unwrap_or_else(ordinary)
         };
@@ -231,7 +231,7 @@ impl Planner<'_> {
 /// Twice the interval of an axis in which the features matter, or all of the axis if there are none.
 fn core(built: &[(&Feature, Built)], left: &[&Feature], axis: usize, span: &Span) -> Core {
     let cores =
-        built.iter().map(|(_, it)| it.cores[axis]).chain(left.iter().map(|it| [it.top.point[axis]; 2]));
+        built.iter().map(|(_, it)| it.cores[axis]).chain(left.iter().map(|it| [it.peak.point[axis]; 2]));
     let bulk = |(_, it): &(_, Built)| {
         it.channels[0].lines[axis].quantile(0.55) - it.channels[0].lines[axis].quantile(0.05)
     };

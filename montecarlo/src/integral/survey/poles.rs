@@ -3,8 +3,8 @@
 //! At the distance r from a pole, the integral over a shell of relative thickness dr / r goes as r^a. The integral over
 //! the pole is finite if this *decay* a is positive. Along one axis, |x|^-p has the decay 1 - p.
 
-use super::climb::{Top, climb_along};
-use super::landscape::{Landscape, direction, is_something};
+use super::climb::{Peak, climb_along};
+use super::landscape::{Landscape, direction, is_positive};
 use super::zones::{LEAST_DECAY, PowerLaw, Zone, log_of_slab};
 use crate::{Error, Result};
 
@@ -43,7 +43,7 @@ impl Pole {
                 // The flank of a peak that is merely narrow gets ever steeper.
                 let is_power =
                     near - middle > 0.003 && (0.0..1.5).contains(&((middle - far) / (near - middle)));
-                is_open(side, blur) && is_something(far) && is_power && is_steady()
+                is_open(side, blur) && is_positive(far) && is_power && is_steady()
             })
         };
         while rises(blur) == [false; 2] && is_lost(blur) && blur < most_blur {
@@ -90,14 +90,14 @@ impl Pole {
     }
 }
 
-/// How a top is singular.
+/// How a peak is singular.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Singularity {
-    /// A point beside the top, at an ordinary distance from its poles.
+    /// A point beside the peak, at an ordinary distance from its poles.
     pub base: Vec<f64>,
     /// For each axis, a pole that stays at its place whatever the other variables are, as in `x^-0.5 * y`.
     pub walls: Vec<Option<Pole>>,
-    /// The axes that must all be at the top for the integrand to be infinite, as in `1 / sqrt(x^2 + y^2)`.
+    /// The axes that must all be at the peak for the integrand to be infinite, as in `1 / sqrt(x^2 + y^2)`.
     pub joint: Vec<usize>,
     /// Whether the integrand is infinite on a surface that follows no axis, as in `abs(x - y)^-0.5`.
     pub is_slanted: bool,
@@ -115,14 +115,14 @@ pub(super) struct Corner {
 
 impl Corner {
     /// Measures the decay on the straight way from `base`, and refuses a corner that is too strong.
-    fn of(land: Landscape<'_>, top: &Top, base: &[f64], axes: &[usize]) -> Result<Option<Self>> {
-        let poles: Vec<_> = axes.iter().map(|&axis| (axis, pole_on(land, top, axis))).collect();
+    fn of(land: Landscape<'_>, peak: &Peak, base: &[f64], axes: &[usize]) -> Result<Option<Self>> {
+        let poles: Vec<_> = axes.iter().map(|&axis| (axis, pole_on(land, peak, axis))).collect();
         let blurs = if land.spans[0].is_double() { 65_536.0 } else { 64.0 };
         let parts = poles.iter().map(|(axis, pole)| blurs * pole.blur / (base[*axis] - pole.at).abs());
         let shell = |part: f64| {
             let mut point = base.to_vec();
             poles.iter().for_each(|&(axis, pole)| point[axis] = pole.at + part * (base[axis] - pole.at));
-            let height = Some(land.at(&point)).filter(|height| is_something(*height));
+            let height = Some(land.at(&point)).filter(|height| is_positive(*height));
             height.unwrap_or(f64::NAN) + (axes.len() as f64 - 1.0) * libm::log(part)
         };
         let near = parts.fold(0.0, f64::max);
@@ -137,10 +137,10 @@ impl Corner {
     }
 }
 
-/// The pole of a top along an axis. Where the climb has met none, it is where the top is, or at 0 or a limit beside it.
-fn pole_on(land: Landscape<'_>, top: &Top, axis: usize) -> Pole {
-    top.poles[axis].unwrap_or_else(|| {
-        let (span, x) = (&land.spans[axis], top.point[axis]);
+/// The pole of a peak along an axis. Where the climb has met none, it is where the peak is, or at 0 or a limit beside it.
+fn pole_on(land: Landscape<'_>, peak: &Peak, axis: usize) -> Pole {
+    peak.poles[axis].unwrap_or_else(|| {
+        let (span, x) = (&land.spans[axis], peak.point[axis]);
         let at = span.special_points().find(|at| (x - at).abs() <= 64.0 * span.resolution(*at)).unwrap_or(x);
         let sides = [0, 1].map(|side| span.room(at, side) > 1e-3 * span.ordinary(at));
         Pole { at, blur: span.resolution(at), sides }
@@ -148,65 +148,65 @@ fn pole_on(land: Landscape<'_>, top: &Top, axis: usize) -> Pole {
 }
 
 impl Singularity {
-    /// Of an ordinary top.
+    /// Of an ordinary peak.
     pub(super) fn none_at(point: &[f64]) -> Self {
         Self { base: point.to_vec(), walls: vec![None; point.len()], ..Self::default() }
     }
 
-    /// Examines a top of the whole integrand, or of one of its terms. `zones` gains those of its poles.
-    pub(super) fn of(whole: Landscape<'_>, top: &Top, zones: &mut Vec<Zone>) -> Result<Self> {
-        let dimensions = top.point.len();
-        let mut it = Self::none_at(&top.point);
+    /// Examines a peak of the whole integrand, or of one of its terms. `zones` gains those of its poles.
+    pub(super) fn of(whole: Landscape<'_>, peak: &Peak, zones: &mut Vec<Zone>) -> Result<Self> {
+        let dimensions = peak.point.len();
+        let mut it = Self::none_at(&peak.point);
         let mut singular = Vec::new();
-        if top.is_singular() {
-            singular = singular_axes(whole, top);
-            it.base = displaced(whole, top, &singular);
+        if peak.is_singular() {
+            singular = singular_axes(whole, peak);
+            it.base = displaced(whole, peak, &singular);
         }
         for axis in 0..dimensions {
-            let found = top.poles[axis].map(|pole| pole.at);
+            let found = peak.poles[axis].map(|pole| pole.at);
             let mut point = it.base.clone();
             for place in found.into_iter().chain(whole.spans[axis].special_points()) {
                 point[axis] = whole.spans[axis].clamp(place);
                 let Some(pole) = Pole::near(whole, &point, axis) else { continue };
-                // Through an ordinary top, the line may hit a pole that no line beside it hits.
-                let beside = nudged(whole, top, &point, axis);
+                // Through an ordinary peak, the line may hit a pole that no line beside it hits.
+                let beside = nudged(whole, peak, &point, axis);
                 if Pole::near(whole, &beside, axis).is_some_and(|again| again.is_at(&pole)) {
                     pole.require_integral(whole, &beside, axis)?;
                     it.walls[axis] = it.walls[axis].or(Some(pole).filter(|_| found == Some(place)));
-                    zones.extend(wall_zones(whole, top, pole, axis, [&point, &beside]));
+                    zones.extend(wall_zones(whole, peak, pole, axis, [&point, &beside]));
                 }
             }
         }
-        it.corner = Corner::of(whole, top, &it.base, &singular)?;
+        it.corner = Corner::of(whole, peak, &it.base, &singular)?;
         singular.retain(|&axis| it.walls[axis].is_none());
         for &axis in &singular {
-            let mut point = displaced(whole, top, &(0..dimensions).collect::<Vec<_>>());
-            let mut step = 1e-2 * (point[axis] - top.point[axis]).abs();
+            let mut point = displaced(whole, peak, &(0..dimensions).collect::<Vec<_>>());
+            let mut step = 1e-2 * (point[axis] - peak.point[axis]).abs();
             if let Some(pole) = climb_along(whole, &mut point, axis, &mut step) {
                 it.is_slanted = true;
                 pole.require_integral(whole, &point, axis)?;
             }
         }
         if !it.is_slanted && !singular.is_empty() {
-            zones.extend(joint_zone(whole, top, &it, &singular)?);
+            zones.extend(joint_zone(whole, peak, &it, &singular)?);
             it.joint = singular;
         }
         Ok(it)
     }
 }
 
-/// The axes with a pole, and those along which the top is a few floats wide or narrows as it nears the poles.
-fn singular_axes(land: Landscape<'_>, top: &Top) -> Vec<usize> {
-    let mut farther = top.point.clone();
-    for (axis, (x, pole)) in farther.iter_mut().zip(&top.poles).enumerate() {
+/// The axes with a pole, and those along which the peak is a few floats wide or narrows as it nears the poles.
+fn singular_axes(land: Landscape<'_>, peak: &Peak) -> Vec<usize> {
+    let mut farther = peak.point.clone();
+    for (axis, (x, pole)) in farther.iter_mut().zip(&peak.poles).enumerate() {
         *x = pole.map_or(*x, |pole| pole.beside(65_536.0 * irregular(axis)));
     }
-    let is_sharp = |axis: usize| top.breadth(axis) < 1e4 * land.spans[axis].resolution(top.point[axis]);
+    let is_sharp = |axis: usize| peak.breadth(axis) < 1e4 * land.spans[axis].resolution(peak.point[axis]);
     let narrows = |axis: usize| {
-        top.breadth(axis) < 1e-3 * land.spans[axis].ordinary(top.point[axis])
-            && land.widths(&farther, axis).iter().sum::<f64>() > 4.0 * top.breadth(axis)
+        peak.breadth(axis) < 1e-3 * land.spans[axis].ordinary(peak.point[axis])
+            && land.widths(&farther, axis).iter().sum::<f64>() > 4.0 * peak.breadth(axis)
     };
-    (0..farther.len()).filter(|&axis| top.poles[axis].is_some() || is_sharp(axis) || narrows(axis)).collect()
+    (0..farther.len()).filter(|&axis| peak.poles[axis].is_some() || is_sharp(axis) || narrows(axis)).collect()
 }
 
 /// A number in (0.5, 1) that differs between axes, so that points are on no diagonal.
@@ -214,18 +214,18 @@ fn irregular(axis: usize) -> f64 {
     0.5 + ((axis + 1) as f64 * 0.618_033_988_749_895).fract() / 2.0
 }
 
-/// The top's point, moved along each of some axes by the longest step after which the integrand is still there.
-fn displaced(land: Landscape<'_>, top: &Top, axes: &[usize]) -> Vec<f64> {
-    let mut point = top.point.clone();
+/// The peak's point, moved along each of some axes by the longest step after which the integrand is still there.
+fn displaced(land: Landscape<'_>, peak: &Peak, axes: &[usize]) -> Vec<f64> {
+    let mut point = peak.point.clone();
     for &axis in axes {
         let (span, x, along) = (&land.spans[axis], point[axis], land.along(&point, axis));
         let side =
-            top.poles[axis].map_or(usize::from(span.room(x, 1) >= span.room(x, 0)), |pole| pole.side());
+            peak.poles[axis].map_or(usize::from(span.room(x, 1) >= span.room(x, 0)), |pole| pole.side());
         let mut step = irregular(axis) * (0.02 * span.ordinary(x)).min(span.room(x, side) / 2.0);
         // A power law loses as much over one decade as over the one before, and a cut-off far more.
         let log = |step: f64| along(x + direction(side) * step);
         while step > 1e4 * span.resolution(x)
-            && !(is_something(log(step))
+            && !(is_positive(log(step))
                 && log(step / 10.0) - log(step) < 30.0
                 && log(step / 100.0) - log(step / 10.0) + 1.0 > log(step / 10.0) - log(step))
         {
@@ -236,12 +236,12 @@ fn displaced(land: Landscape<'_>, top: &Top, axes: &[usize]) -> Vec<f64> {
     point
 }
 
-/// `point`, with every coordinate but one moved by a part of the top's width or of its distance from the top.
-fn nudged(land: Landscape<'_>, top: &Top, point: &[f64], kept: usize) -> Vec<f64> {
+/// `point`, with every coordinate but one moved by a part of the peak's width or of its distance from the peak.
+fn nudged(land: Landscape<'_>, peak: &Peak, point: &[f64], kept: usize) -> Vec<f64> {
     let nudge = |(axis, &x): (usize, &f64)| {
-        let [below, above] = top.widths[axis];
-        let way = if x != top.point[axis] {
-            x - top.point[axis]
+        let [below, above] = peak.widths[axis];
+        let way = if x != peak.point[axis] {
+            x - peak.point[axis]
         } else if above >= below {
             above
         } else {
@@ -253,7 +253,7 @@ fn nudged(land: Landscape<'_>, top: &Top, point: &[f64], kept: usize) -> Vec<f64
 }
 
 /// The zones on each side of a wall, from its flanks along the lines through two points.
-fn wall_zones(land: Landscape<'_>, top: &Top, pole: Pole, axis: usize, points: [&[f64]; 2]) -> Vec<Zone> {
+fn wall_zones(land: Landscape<'_>, peak: &Peak, pole: Pole, axis: usize, points: [&[f64]; 2]) -> Vec<Zone> {
     let span = &land.spans[axis];
     let (most_blurs, part) = if span.is_double() { (16_777_216.0, 1e-20) } else { (4096.0, 1e-7) };
     let farthest = (most_blurs * pole.blur).max(part * span.ordinary(pole.at));
@@ -266,7 +266,7 @@ fn wall_zones(land: Landscape<'_>, top: &Top, pole: Pole, axis: usize, points: [
             noise,
         );
         // Where walls meet, the integrand may follow another law, as `x^-0.5 * (x + y)^-1.2` does.
-        let corner: Vec<_> = (top.poles.iter().zip(&top.point))
+        let corner: Vec<_> = (peak.poles.iter().zip(&peak.point))
             .map(|(pole, &x)| pole.map_or(x, |pole| pole.beside((law.distance / pole.blur).max(256.0))))
             .collect();
         let holds = |point| law.holds_on(&flank(point), noise(law.distance / 16.0) + 1e-6);
@@ -276,12 +276,12 @@ fn wall_zones(land: Landscape<'_>, top: &Top, pole: Pole, axis: usize, points: [
 }
 
 /// The zone of a pole in several variables at once, from slabs across the axis that resolves it least.
-fn joint_zone(land: Landscape<'_>, top: &Top, it: &Singularity, axes: &[usize]) -> Result<Option<Zone>> {
+fn joint_zone(land: Landscape<'_>, peak: &Peak, it: &Singularity, axes: &[usize]) -> Result<Option<Zone>> {
     let mut point = it.base.clone();
-    axes.iter().for_each(|&axis| point[axis] = top.poles[axis].map_or(top.point[axis], |pole| pole.at));
+    axes.iter().for_each(|&axis| point[axis] = peak.poles[axis].map_or(peak.point[axis], |pole| pole.at));
     let Some((axis, pole)) = axes
         .iter()
-        .map(|&axis| (axis, pole_on(land, top, axis)))
+        .map(|&axis| (axis, pole_on(land, peak, axis)))
         .max_by(|a, b| a.1.blur.total_cmp(&b.1.blur))
     else {
         return Ok(None);

@@ -1,6 +1,6 @@
 //! Fitting the bins of a line to a function of one variable.
 
-use super::landscape::is_something;
+use super::landscape::is_positive;
 use crate::integral::grid::BINS;
 use crate::integral::mixture::Line;
 use crate::logarithms::log_sum;
@@ -26,7 +26,7 @@ pub(super) struct Profile<'a> {
     /// The function is multiplied by its variable to this power.
     pub power: f64,
     pub range: [f64; 2],
-    /// At least one. Between them, the function should have no narrow top.
+    /// At least one. Between them, the function should have no narrow peak.
     pub anchors: &'a [Anchor],
 }
 
@@ -75,7 +75,7 @@ impl Profile<'_> {
     }
 
     fn at(&self, x: f64) -> f64 {
-        Some((self.log)(x)).filter(|log| is_something(*log) && log.is_finite()).unwrap_or(f64::NEG_INFINITY)
+        Some((self.log)(x)).filter(|log| is_positive(*log) && log.is_finite()).unwrap_or(f64::NEG_INFINITY)
     }
 
     fn log_of_power(&self, x: f64) -> f64 {

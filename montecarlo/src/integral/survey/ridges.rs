@@ -1,13 +1,13 @@
-//! More spheres for a top that one sphere does not fit, such as a curved ridge or a funnel.
+//! More spheres for a peak that one sphere does not fit, such as a curved ridge or a funnel.
 //!
 //! The variance of the samples is the integral of f^2 / q, for the integrand f and their density q. So a sphere is added
 //! wherever a climb on f^2 / q, from the flank of another sphere, ends with much variance.
 
 use super::Feature;
 use super::channels::Builder;
-use super::climb::{Top, climb};
+use super::climb::{Peak, climb};
 use super::curvature::times;
-use super::landscape::{Landscape, is_something};
+use super::landscape::{Landscape, is_positive};
 use super::poles::Singularity;
 use crate::integral::mixture::{self, Channel, Sphere};
 use libm::log;
@@ -20,7 +20,7 @@ const CLIMBS: usize = 6;
 /// A stretch with less than this part of the mass gets no sphere.
 const LEAST_PART: f64 = 1e-6;
 
-/// How a top differs from its sphere.
+/// How a peak differs from its sphere.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Misfit {
     /// It slopes unevenly.
@@ -40,14 +40,14 @@ impl Builder<'_> {
     /// It is `None` if the integrand has about one height all around the sphere.
     pub(super) fn misfit(&self, land: Landscape<'_>, sphere: &Sphere) -> Option<Misfit> {
         let heights = (0..16).map(|_| land.at(&self.flank(sphere)));
-        let (inside, outside): (Vec<_>, Vec<_>) = heights.partition(|height| is_something(*height));
+        let (inside, outside): (Vec<_>, Vec<_>) = heights.partition(|height| is_positive(*height));
         match inside.iter().all(|height| (height - inside[0]).abs() < 1.0) {
             true => (!inside.is_empty() && !outside.is_empty()).then_some(Misfit::Jagged),
             false => Some(Misfit::Bent),
         }
     }
 
-    /// Adds spheres to the `channels` of a top, of which the first is a sphere, until there are at most `most`.
+    /// Adds spheres to the `channels` of a peak, of which the first is a sphere, until there are at most `most`.
     /// `log_mass` is the logarithm of a rough integral.
     pub(super) fn follow_ridges(
         &self,
@@ -65,13 +65,13 @@ impl Builder<'_> {
             let variance = |point: &[f64]| 2.0 * land.at(point) - density(point).max(-1e100);
             let poles = climb(Landscape { raw: &variance, ..land }, &mut point, None, 6);
             let (height, weight) = (land.at(&point), land.at(&point) - density(&point));
-            if poles.iter().any(Option::is_some) || !is_something(height) || weight < log_mass {
+            if poles.iter().any(Option::is_some) || !is_positive(height) || weight < log_mass {
                 continue;
             }
             let widths = (0..point.len()).map(|axis| land.widths(&point, axis)).collect();
             let singularity = Singularity::none_at(&point);
             let feature =
-                Feature::new(land, Top { point, log: height, widths, poles }, singularity, 0, false);
+                Feature::new(land, Peak { point, log: height, widths, poles }, singularity, 0, false);
             let Some((sphere, mass)) = self.sphere(land, &feature) else { continue };
             let mass = mass.min(log_of_bell(&sphere, height));
             if mass + weight > 2.0 * log_mass - 2.0 && mass > log_mass + log(LEAST_PART) {

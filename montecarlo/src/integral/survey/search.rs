@@ -1,17 +1,17 @@
-//! Points all over the box and on all scales, and climbs from them until no new top turns up.
+//! Points all over the box and on all scales, and climbs from them until no new peak turns up.
 
-use super::climb::Top;
-use super::landscape::{Landscape, Span, is_something};
+use super::climb::Peak;
+use super::landscape::{Landscape, Span, is_positive};
 use astragal_gpu_runtime::Seed;
 use astragal_rng::{HostStream, Random};
 
-/// A landscape with more tops than this is *crowded*: it has a ridge, or it is periodic. In one dimension, climbs and
+/// A landscape with more peaks than this is *crowded*: it has a ridge, or it is periodic. In one dimension, climbs and
 /// channels are cheap.
-fn most_tops(land: Landscape<'_>) -> usize {
+fn most_peaks(land: Landscape<'_>) -> usize {
     if land.spans.len() == 1 { 384 } else { 48 }
 }
 
-/// The search ends after so many climbs in a row to known tops, for each top.
+/// The search ends after so many climbs in a row to known peaks, for each peak.
 const MOST_REPEATS: usize = 8;
 
 /// Random draws that depend on neither the problem nor the seed, so that a problem has one survey.
@@ -57,18 +57,18 @@ impl Draws {
 /// A point, and the logarithm of a landscape there.
 pub(super) type Probe = (Vec<f64>, f64);
 
-/// The tops of one landscape.
+/// The peaks of one landscape.
 #[derive(Default)]
-pub(super) struct Tops {
-    pub found: Vec<Top>,
+pub(super) struct Peaks {
+    pub found: Vec<Peak>,
     /// Whether there seem to be many more.
     pub is_crowded: bool,
     /// With those that were spared.
     climbs: usize,
 }
 
-impl Tops {
-    /// Climbs from the highest probes, and then from others, but not from one that lies on the flank of a known top.
+impl Peaks {
+    /// Climbs from the highest probes, and then from others, but not from one that lies on the flank of a known peak.
     pub(super) fn search(
         &mut self,
         land: Landscape<'_>,
@@ -76,7 +76,7 @@ impl Tops {
         most_starts: usize,
         may_go_on: &dyn Fn() -> bool,
     ) {
-        let usable = probes.iter().filter(|probe| is_something(probe.1));
+        let usable = probes.iter().filter(|probe| is_positive(probe.1));
         let mut highest: Vec<_> = probes.iter().filter(|probe| probe.1 > f64::NEG_INFINITY).collect();
         highest.sort_by(|a, b| b.1.total_cmp(&a.1));
         let starts = highest.into_iter().take(most_starts / 8).chain(usable).take(most_starts);
@@ -85,9 +85,9 @@ impl Tops {
             if self.is_crowded || (number > 0 && !may_go_on()) || repeats >= 4 * MOST_REPEATS {
                 break;
             }
-            // The highest probes are often on one top, so their repeats must not end the search.
+            // The highest probes are often on one peak, so their repeats must not end the search.
             let is_skipped = repeats >= MOST_REPEATS && number < most_starts / 8;
-            // A top in a corner may be the end of a ridge, to which all ways lead uphill.
+            // A peak in a corner may be the end of a ridge, to which all ways lead uphill.
             let is_forced = (most_starts / 8..most_starts / 8 + 3).contains(&number);
             if is_forced || !(is_skipped || self.is_on_known_flank(land, start)) {
                 repeats = if self.climb(land, start) { 0 } else { repeats + 1 };
@@ -95,15 +95,15 @@ impl Tops {
         }
     }
 
-    /// Where there are several tops, climbs from new points until all seem to be known.
+    /// Where there are several peaks, climbs from new points until all seem to be known.
     pub(super) fn complete(&mut self, land: Landscape<'_>, draws: &Draws, may_go_on: &dyn Fn() -> bool) {
         // All ways lead uphill to any point of a level band, so flanks are passed over only once a climb finds nothing new.
-        let (mut repeats, mut is_forced) = (0, self.found.iter().any(|top| top.is_plateau(land)));
+        let (mut repeats, mut is_forced) = (0, self.found.iter().any(|peak| peak.is_plateau(land)));
         for tried in 0.. {
             let is_done = !is_forced && (self.found.len() < 3 || repeats >= MOST_REPEATS * self.found.len());
             if is_done || self.is_crowded {
                 break;
-            } else if tried == 12 * most_tops(land) || !may_go_on() {
+            } else if tried == 12 * most_peaks(land) || !may_go_on() {
                 self.is_crowded = self.found.len() >= MOST_REPEATS && repeats < self.found.len();
                 break;
             }
@@ -117,33 +117,33 @@ impl Tops {
     }
 
     fn is_on_known_flank(&self, land: Landscape<'_>, point: &[f64]) -> bool {
-        self.nearest(point).into_iter().any(|top| top.is_uphill_from(land, point))
+        self.nearest(point).into_iter().any(|peak| peak.is_uphill_from(land, point))
     }
 
-    /// Whether the climb ends on a new top.
+    /// Whether the climb ends on a new peak.
     pub(super) fn climb(&mut self, land: Landscape<'_>, start: &[f64]) -> bool {
-        let is_new = |top: &Top| !self.found.iter().any(|known| known.coincides_with(top));
-        let top = Top::above(land, start).filter(is_new);
+        let is_new = |peak: &Peak| !self.found.iter().any(|known| known.coincides_with(peak));
+        let peak = Peak::above(land, start).filter(is_new);
         self.climbs += 1;
-        let Some(top) = top else { return false };
-        self.found.push(top);
-        // If most climbs end on known tops, the few that are left are worth finding.
+        let Some(peak) = peak else { return false };
+        self.found.push(peak);
+        // If most climbs end on known peaks, the few that are left are worth finding.
         self.is_crowded =
-            self.found.len() >= most_tops(land) * if self.climbs > 2 * self.found.len() { 2 } else { 1 };
+            self.found.len() >= most_peaks(land) * if self.climbs > 2 * self.found.len() { 2 } else { 1 };
         true
     }
 
-    /// The three tops that are nearest to a point, in units of their widths.
-    fn nearest(&self, point: &[f64]) -> Vec<&Top> {
-        let distance = |top: &Top| -> f64 {
+    /// The three peaks that are nearest to a point, in units of their widths.
+    fn nearest(&self, point: &[f64]) -> Vec<&Peak> {
+        let distance = |peak: &Peak| -> f64 {
             (0..point.len())
-                .map(|axis| libm::log1p((point[axis] - top.point[axis]).abs() / top.breadth(axis)))
+                .map(|axis| libm::log1p((point[axis] - peak.point[axis]).abs() / peak.breadth(axis)))
                 .sum()
         };
-        let mut tops: Vec<_> = self.found.iter().map(|top| (distance(top), top)).collect();
-        if tops.len() > 3 {
-            tops.select_nth_unstable_by(3, |a, b| a.0.total_cmp(&b.0));
+        let mut peaks: Vec<_> = self.found.iter().map(|peak| (distance(peak), peak)).collect();
+        if peaks.len() > 3 {
+            peaks.select_nth_unstable_by(3, |a, b| a.0.total_cmp(&b.0));
         }
-        tops.into_iter().take(3).map(|(_, top)| top).collect()
+        peaks.into_iter().take(3).map(|(_, peak)| peak).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Feature;
 use super::channels::{Builder, log_of_spread};
-use super::climb::Top;
+use super::climb::Peak;
 use super::curvature::{Curvature, solve_positive, times, upper_inverse};
 use super::landscape::{Landscape, direction};
 use super::profile::{Anchor, Profile};
@@ -17,7 +17,7 @@ const RAYS: usize = 8;
 impl Builder<'_> {
     /// A sphere around the feature, and the logarithm of a rough integral over its axes.
     pub(super) fn sphere(&self, land: Landscape<'_>, feature: &Feature) -> Option<(Sphere, f64)> {
-        let Feature { top, singularity, .. } = feature;
+        let Feature { peak, singularity, .. } = feature;
         let is_joint = !singularity.joint.is_empty();
         let free = (0..self.spans.len()).filter(|&axis| singularity.walls[axis].is_none());
         let axes: Vec<_> = if is_joint { singularity.joint.clone() } else { free.collect() };
@@ -25,9 +25,10 @@ impl Builder<'_> {
             return None;
         }
         let sphere_axis = |&axis: &usize| {
-            let (span, centre) = (&self.spans[axis], top.poles[axis].map_or(top.point[axis], |pole| pole.at));
+            let (span, centre) =
+                (&self.spans[axis], peak.poles[axis].map_or(peak.point[axis], |pole| pole.at));
             let is_at_limit = |&side: &usize| {
-                span.limits[side].is_finite() && span.room(centre, side) <= 0.01 * top.breadth(axis)
+                span.limits[side].is_finite() && span.room(centre, side) <= 0.01 * peak.breadth(axis)
             };
             match (0..2).find(is_at_limit) {
                 Some(side) => SphereAxis { axis, centre: span.limits[side], fold: -direction(side) },
@@ -38,7 +39,7 @@ impl Builder<'_> {
         let (whitening, reach) = if is_joint {
             self.pole_shape(land, feature, &axes)
         } else {
-            (self.top_shape(land, feature, &axes), 1.0)
+            (self.peak_shape(land, feature, &axes), 1.0)
         };
         let anchor = Anchor { at: 0.0, reach: [0.0, reach], is_pole: is_joint };
         Some(self.profiled(land, &singularity.base, axes, whitening, &[anchor]))
@@ -48,7 +49,7 @@ impl Builder<'_> {
     pub(super) fn shell(&self, land: Landscape<'_>, features: &[&Feature]) -> Option<(Sphere, f64)> {
         let (size, count) = (self.spans.len(), features.len() as f64);
         let points =
-            Some(features.iter().map(|it| &it.top.point)).filter(|_| features.len() > 2 * size + 2)?;
+            Some(features.iter().map(|it| &it.peak.point)).filter(|_| features.len() > 2 * size + 2)?;
         let mean: Vec<_> =
             (0..size).map(|axis| points.clone().map(|x| x[axis]).sum::<f64>() / count).collect();
         let from =
@@ -62,7 +63,7 @@ impl Builder<'_> {
             solve_positive(&matrix, &right)?.iter().zip(&mean).map(|(c, mean)| c + mean).collect();
         let radii: Vec<_> = points.map(|point| square(&from(&centre, point)).sqrt()).collect();
         let (radius, thickness) =
-            (radii.iter().sum::<f64>() / count, (0..size).map(|axis| features[0].top.breadth(axis)));
+            (radii.iter().sum::<f64>() / count, (0..size).map(|axis| features[0].peak.breadth(axis)));
         let thickness = thickness.fold(f64::INFINITY, f64::min);
         let axes = centre.iter().enumerate().map(|(axis, &centre)| SphereAxis { axis, centre, fold: 0.0 });
         let anchors = [0.0, radius].map(|at| Anchor { at, reach: [thickness; 2], is_pole: false });
@@ -74,17 +75,17 @@ impl Builder<'_> {
     /// rough integral.
     pub(super) fn sheet(&self, land: Landscape<'_>, features: &[&Feature]) -> Option<(Sphere, f64)> {
         let (size, count) = (self.spans.len(), features.len() as f64);
-        let tops = Some(features.iter().map(|it| &it.top)).filter(|_| features.len() > 2 * size + 2)?;
-        let mean = |value: &dyn Fn(&Top) -> f64| tops.clone().map(value).sum::<f64>() / count;
-        let centre: Vec<_> = (0..size).map(|axis| mean(&|top| top.point[axis])).collect();
+        let peaks = Some(features.iter().map(|it| &it.peak)).filter(|_| features.len() > 2 * size + 2)?;
+        let mean = |value: &dyn Fn(&Peak) -> f64| peaks.clone().map(value).sum::<f64>() / count;
+        let centre: Vec<_> = (0..size).map(|axis| mean(&|peak| peak.point[axis])).collect();
         // Gram and Schmidt's method factors the covariance without squaring the sheet's thinness. The last rows stand for
-        // the widths of the tops.
+        // the widths of the peaks.
         let (mut shaping, mut basis) = (Array2::zeros((size, size)), vec![Vec::new(); size]);
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let mut is_flat = false;
         for axis in (0..size).rev() {
-            let width = mean(&|top| top.breadth(axis)) / 2.0;
-            let offsets = tops.clone().map(|top| (top.point[axis] - centre[axis]) / count.sqrt());
+            let width = mean(&|peak| peak.breadth(axis)) / 2.0;
+            let offsets = peaks.clone().map(|peak| (peak.point[axis] - centre[axis]) / count.sqrt());
             let widths = (0..size).map(|other| if other == axis { width / 2.0 } else { 0.0 });
             let mut column: Vec<_> = offsets.chain(widths).collect();
             let spread = dot(&column, &column).sqrt();
@@ -100,7 +101,7 @@ impl Builder<'_> {
         }
         let axes = centre.iter().enumerate().map(|(axis, &centre)| SphereAxis { axis, centre, fold: 0.0 });
         let anchor = Anchor { at: 0.0, reach: [0.0, 1.0], is_pole: false };
-        (is_flat && size <= super::MOST_CURVED && features[0].top.is_plateau(land))
+        (is_flat && size <= super::MOST_CURVED && features[0].peak.is_plateau(land))
             .then(|| self.profiled(land, &centre, axes.collect(), upper_inverse(&shaping), &[anchor]))
     }
 
@@ -154,18 +155,18 @@ impl Builder<'_> {
         (sphere, log_mass)
     }
 
-    /// The whitening of an ordinary top: by its curvature along the axes that have room, and by its widths along others.
-    fn top_shape(
+    /// The whitening of an ordinary peak: by its curvature along the axes that have room, and by its widths along others.
+    fn peak_shape(
         &self,
         land: Landscape<'_>,
-        Feature { top, singularity, .. }: &Feature,
+        Feature { peak, singularity, .. }: &Feature,
         axes: &[SphereAxis],
     ) -> Array2<f64> {
-        let width = |it: &SphereAxis| top.breadth(it.axis) / (2.0 - it.fold.abs());
+        let width = |it: &SphereAxis| peak.breadth(it.axis) / (2.0 - it.fold.abs());
         let mut whitening =
             Array2::from_diag(&axes.iter().map(|it| 1.0 / width(it)).collect::<ndarray::Array1<_>>());
         let step =
-            |place: usize| top.widths[axes[place].axis].into_iter().fold(f64::INFINITY, f64::min) / 2.0;
+            |place: usize| peak.widths[axes[place].axis].into_iter().fold(f64::INFINITY, f64::min) / 2.0;
         let curved: Vec<_> = (0..axes.len())
             .filter(|&place| axes[place].fold == 0.0 && step(place) > 0.05 * width(&axes[place]))
             .collect();
@@ -186,7 +187,7 @@ impl Builder<'_> {
     fn pole_shape(
         &self,
         land: Landscape<'_>,
-        Feature { top, singularity, .. }: &Feature,
+        Feature { peak, singularity, .. }: &Feature,
         axes: &[SphereAxis],
     ) -> (Array2<f64>, f64) {
         let mut centre = singularity.base.clone();
@@ -206,7 +207,7 @@ impl Builder<'_> {
             far
         };
         let blur = |it: &SphereAxis| {
-            top.poles[it.axis].map_or(self.spans[it.axis].resolution(it.centre), |pole| pole.blur)
+            peak.poles[it.axis].map_or(self.spans[it.axis].resolution(it.centre), |pole| pole.blur)
         };
         let near = |it: &SphereAxis| height(it, 16.0 * blur(it));
         let innermost = axes.iter().map(near).fold(self.spans[0].log_of_largest() - 20.0, f64::min);

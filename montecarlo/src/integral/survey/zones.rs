@@ -3,8 +3,8 @@
 //! Where the integrand follows a power law there, its value at the edge of the stretch stands in for the rest. Where it
 //! does not, what is missed counts as an error.
 
-use super::climb::{Top, climb};
-use super::landscape::{Landscape, Span, direction, is_something};
+use super::climb::{Peak, climb};
+use super::landscape::{Landscape, Span, direction, is_positive};
 use super::poles::Pole;
 use super::profile::Anchor;
 use crate::{Error, Result};
@@ -27,7 +27,7 @@ pub(in crate::integral) struct Zone {
     /// The logarithm of the factor by which the sample is multiplied.
     pub log_factor: f64,
     /// The fraction of the sample that counts as an error.
-    pub doubt: f64,
+    pub uncertainty: f64,
     /// Whether it stands in for all that lies farther from 0.
     is_last: bool,
 }
@@ -50,15 +50,22 @@ impl Zone {
         law.cap(axis, [pole.at.min(edge), pole.at.max(edge)], edge, pole.blur / law.distance)
     }
 
-    /// A zone of doubt around a pole.
+    /// A zone of uncertainty around a pole.
     pub(super) fn around(axis: usize, pole: Pole, decay: f64) -> Self {
-        Self::of_doubt(axis, [-4096.0, 4096.0].map(|blurs| pole.at + blurs * pole.blur), decay)
+        Self::uncertain(axis, [-4096.0, 4096.0].map(|blurs| pole.at + blurs * pole.blur), decay)
     }
 
     /// A zone whose far end is 256 times as far, or as near, as samples can be trusted to go.
-    fn of_doubt(axis: usize, interval: [f64; 2], decay: f64) -> Self {
+    fn uncertain(axis: usize, interval: [f64; 2], decay: f64) -> Self {
         let beyond = exp(-decay.max(LEAST_PURE_DECAY) * log(256.0));
-        Self { axis, interval, edge: None, log_factor: 0.0, doubt: beyond / (1.0 - beyond), is_last: false }
+        Self {
+            axis,
+            interval,
+            edge: None,
+            log_factor: 0.0,
+            uncertainty: beyond / (1.0 - beyond),
+            is_last: false,
+        }
     }
 
     pub(in crate::integral) fn contains(&self, x: f64) -> bool {
@@ -102,9 +109,10 @@ pub(super) fn merged(found: Vec<Zone>) -> Vec<Zone> {
         match zones.iter_mut().find(overlaps) {
             Some(known) if known.edge.is_some() && zone.edge.is_none() => *known = zone,
             Some(known) if zone.edge.is_some() && known.edge.is_some() => {
-                known.doubt = known.doubt.max(libm::expm1(zone.log_factor - known.log_factor).abs());
+                known.uncertainty =
+                    known.uncertainty.max(libm::expm1(zone.log_factor - known.log_factor).abs());
             }
-            Some(known) if zone.edge.is_none() => known.doubt = known.doubt.max(zone.doubt),
+            Some(known) if zone.edge.is_none() => known.uncertainty = known.uncertainty.max(zone.uncertainty),
             Some(_) => {}
             None => zones.push(zone),
         }
@@ -174,7 +182,7 @@ impl PowerLaw {
             interval,
             edge: Some(edge),
             log_factor: -log(decay),
-            doubt: slowing.abs() + rounding,
+            uncertainty: slowing.abs() + rounding,
             is_last: self.step < 1.0,
         }
     }
@@ -197,17 +205,18 @@ pub(super) fn log_of_slab(land: Landscape<'_>, point: &[f64], axis: usize) -> Op
 pub(super) fn tail_zone(
     land: Landscape<'_>,
     base: &[f64],
-    tops: &[&Top],
+    peaks: &[&Peak],
     axis: usize,
     side: usize,
 ) -> Result<Option<Zone>> {
     let (span, sign) = (&land.spans[axis], direction(side));
-    let sizes = tops.iter().map(|top| top.point[axis].abs() + top.breadth(axis)).chain([base[axis].abs()]);
+    let sizes =
+        peaks.iter().map(|peak| peak.point[axis].abs() + peak.breadth(axis)).chain([base[axis].abs()]);
     let scale = sizes.chain(span.special_points().map(f64::abs)).fold(0.0, f64::max);
     let (scale, far) = (if scale > 0.0 { scale } else { 1.0 }, span.ends[side].abs() / 4.0);
     let scale = scale.min(far / 1e6);
-    // The noise has tops of its own.
-    let bulk = tops.first().map_or(scale, |top| base[axis].abs() + top.breadth(axis));
+    // The noise has peaks of its own.
+    let bulk = peaks.first().map_or(scale, |peak| base[axis].abs() + peak.breadth(axis));
     if let Some(law) = law_before_noise(land, base, axis, sign * bulk, far) {
         let [near, beyond] = [1.0, 2.0].map(|by| sign * by * law.distance);
         return match law.decay < 0.02 {
@@ -251,7 +260,7 @@ pub(super) fn tail_zone(
             // A ridge may go on between the floats.
             let is_coarse = |other: usize| {
                 let breadth =
-                    tops.first().map_or(1.0, |top| top.breadth(other)).max(1e-6 * base[other].abs());
+                    peaks.first().map_or(1.0, |peak| peak.breadth(other)).max(1e-6 * base[other].abs());
                 land.spans[other].resolution(crest[other]) > breadth
             };
             fallen = Some(distance)
@@ -314,12 +323,12 @@ fn slow_tail(
     // Close in, so that the parts of a formula do not overflow.
     let law = PowerLaw::from(&flank, 256.0 * nearest, 1.0 / 16.0);
     let sorted = |ends: [f64; 2]| if sign > 0.0 { ends } else { [-ends[1], -ends[0]] };
-    if is_something(flank(nearest))
+    if is_positive(flank(nearest))
         && law.slowing().abs() < 0.6
         && (law.decay - decay).abs() < 0.01 + 20.0 * law.drift.abs().min(1e-2)
     {
         law.cap(axis, sorted([law.distance, 2.0 * law.distance]), sign * law.distance, 0.0)
     } else {
-        Zone::of_doubt(axis, sorted([nearest / 256.0, span.ends[usize::from(sign > 0.0)].abs()]), decay)
+        Zone::uncertain(axis, sorted([nearest / 256.0, span.ends[usize::from(sign > 0.0)].abs()]), decay)
     }
 }

@@ -46,7 +46,7 @@ pub struct Lens {
 }
 
 /// Where a ray through the aperture ends.
-pub(super) struct Landing<F> {
+pub(super) struct SensorHit<F> {
     /// From the axis.
     pub position: [Val<F>; 2],
     pub is_on_sensor: Val<bool>,
@@ -99,10 +99,10 @@ impl Camera {
         settings: &Settings,
         offset: Vec3<F>,
         direction: Vec3<F>,
-    ) -> Landing<F> {
+    ) -> SensorHit<F> {
         let Some(Lens { focal_length, sensor_distance, pixels: (rows, columns), pixel_size }) = self.lens
         else {
-            return Landing {
+            return SensorHit {
                 position: [offset.x, offset.y],
                 is_on_sensor: Val::new(true),
                 pixel: Val::ZERO,
@@ -115,7 +115,7 @@ impl Camera {
             [offset.x.mul_add(defocus, direction.x * run), offset.y.mul_add(defocus, direction.y * run)];
         let (is_on_sensor, pixel) =
             pixel_at(settings, "sensor", (rows, columns), pixel_size, position.map(|part| -part));
-        Landing { position, is_on_sensor, pixel }
+        SensorHit { position, is_on_sensor, pixel }
     }
 
     pub(super) fn hash(&self, hasher: &mut Hasher) {

@@ -56,7 +56,7 @@ pub enum Pixel {
 }
 
 /// What the target does to a photon.
-pub(super) struct Encounter<F> {
+pub(super) struct TargetHit<F> {
     pub is_hit: Val<bool>,
     pub is_absorbed: Val<bool>,
     pub is_reflected: Val<bool>,
@@ -104,14 +104,14 @@ impl Target {
         offset: Vec3<F>,
         direction: Vec3<F>,
         rng: &Stream,
-    ) -> Encounter<F> {
+    ) -> TargetHit<F> {
         let (is_within, pixel) =
             pixel_at(settings, "mask", self.shape(), self.pixel_size, [offset.x, offset.y]);
         let pixel = settings.array::<u8, 1>("mask", buffer).get([pixel]);
         match self.mask {
             Mask::Absorbing { surround, .. } => {
                 let is_absorbed = is_within.select(pixel.ne(0), settings.exact("surround", surround));
-                Encounter { is_hit: is_within, is_absorbed, is_reflected: Val::new(false), direction }
+                TargetHit { is_hit: is_within, is_absorbed, is_reflected: Val::new(false), direction }
             }
             Mask::Reflecting { albedo, .. } => {
                 let is_hit = is_within & pixel.ne(Pixel::Clear as u32);
@@ -126,7 +126,7 @@ impl Target {
                     (is_absorbed, pixel.eq(Pixel::Mirror as u32).choose(|| mirrored, diffuse))
                 };
                 let (is_absorbed, direction) = is_hit.choose(reflect, || (Val::new(false), direction));
-                Encounter { is_hit, is_absorbed, is_reflected: is_hit, direction }
+                TargetHit { is_hit, is_absorbed, is_reflected: is_hit, direction }
             }
         }
     }

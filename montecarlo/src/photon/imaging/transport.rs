@@ -3,13 +3,13 @@
 //! Its weight is exp(-absorption * path), down to `FAINTEST`. From there on it keeps that weight, and dies at the rate
 //! at which it would have faded: a roulette that needs one draw at the start, and nothing in each step.
 
-use super::camera::Landing;
+use super::camera::SensorHit;
 use super::planes::{Plane, Planes};
 use super::{Column, ImagingProblem};
 use crate::Result;
+use crate::photon::compensated_sum::CompensatedSum;
 use crate::photon::fresnel::fresnel;
 use crate::photon::medium::LIGHT_SPEED;
-use crate::photon::odometer::Odometer;
 use crate::photon::scatter::scatter;
 use crate::settings::{Settings, table};
 use astragal_gpu_runtime::Buffer;
@@ -63,7 +63,7 @@ struct Photon<'a, F> {
     region: Var<Val<u32>>,
     /// The region's least and greatest z, and its mean free path.
     surroundings: Var<[Val<F>; 3]>,
-    inside_path: Odometer<F>,
+    inside_path: CompensatedSum<F>,
     outside_path: Var<Val<F>>,
     /// The path in the medium at which it is absorbed.
     life: Val<F>,
@@ -104,7 +104,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
             direction: k.var(direction),
             region: k.var(0u32),
             surroundings: k.var([Val::ZERO; 3]),
-            inside_path: Odometer::new(k, Val::ZERO),
+            inside_path: CompensatedSum::new(k, Val::ZERO),
             outside_path: k.var(Val::ZERO),
             life: ((rng.exponential::<F>() - libm::log(FAINTEST)) * absorption_length).min(FARTHEST),
             scatterings: k.var(0u32),
@@ -275,9 +275,9 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
         let records = (width > 0 || counts_records).then(|| k.records::<f64>(DETECTIONS, width.max(1)));
 
         k.when(self.fate.get().eq(DETECTED), || {
-            let landing = camera.project(settings, self.offset_from_camera(), self.direction.get());
-            self.fate.set(landing.is_on_sensor.cast::<u32>() * DETECTED);
-            k.when(landing.is_on_sensor, || {
+            let sensor_hit = camera.project(settings, self.offset_from_camera(), self.direction.get());
+            self.fate.set(sensor_hit.is_on_sensor.cast::<u32>() * DETECTED);
+            k.when(sensor_hit.is_on_sensor, || {
                 let weight = (self.inside_path.get() * settings.number::<F>("fading", -medium.absorption))
                     .exp()
                     .max(FAINTEST);
@@ -287,10 +287,11 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
                         / settings.exact("gate", gates.step);
                     place.ge(0.0).select(place.cast::<u32>().min(frames), frames)
                 });
-                image.add(landing.pixel * (frames + 1) + frame, weight);
+                image.add(sensor_hit.pixel * (frames + 1) + frame, weight);
                 signal.add(weight);
-                let mut fields =
-                    Vec::from_iter(columns.iter().flat_map(|&column| self.fields(column, weight, &landing)));
+                let mut fields = Vec::from_iter(
+                    columns.iter().flat_map(|&column| self.fields(column, weight, &sensor_hit)),
+                );
                 fields.resize(width.max(1), Val::ZERO);
                 records.iter().for_each(|records| records.push(&fields));
             });
@@ -306,7 +307,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
             + delay("outside delay", self.outside_path.get(), self.problem.outside_index)
     }
 
-    fn fields(&self, column: Column, weight: Val<F>, landing: &Landing<F>) -> Vec<Val<f64>> {
+    fn fields(&self, column: Column, weight: Val<F>, sensor_hit: &SensorHit<F>) -> Vec<Val<f64>> {
         let wide = |vector: Vec3<F>| [vector.x, vector.y, vector.z].map(Val::cast::<f64>);
         let if_hit = |value: Val<f64>| vec![self.hits.get().gt(0).select(value, Val::new(f64::NAN))];
         match column {
@@ -324,7 +325,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
             }
             Column::Direction => wide(self.direction.get()).to_vec(),
             Column::Weight => vec![weight.cast()],
-            Column::SensorPosition => landing.position.map(Val::cast).to_vec(),
+            Column::SensorPosition => sensor_hit.position.map(Val::cast).to_vec(),
             Column::TargetScatterings => if_hit(self.first_hit.get().0.cast()),
             Column::TargetPath => if_hit(self.first_hit.get().1.cast()),
             Column::TargetHits => vec![self.hits.get().cast()],

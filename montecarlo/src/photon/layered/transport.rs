@@ -4,7 +4,7 @@ use super::LayeredProblem;
 use super::scoring::Scores;
 use super::stack::Property;
 use crate::Result;
-use crate::photon::detector::{self, Detector, Exit, Logbook};
+use crate::photon::detector::{self, Detector, Exit, PathLog};
 use crate::photon::fresnel::fresnel;
 use crate::photon::scatter::scatter;
 use crate::photon::weight::Weight;
@@ -37,8 +37,8 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
         detector::table(&Vec::from_iter(problem.detectors.iter().map(on_its_side)), 1.0, outside)?;
     Settings::trace_sweep("layered photons", sweep, |settings, case| {
         let k = &settings.k;
-        let logbook = (!problem.detectors.is_empty()).then(|| Logbook::new(k, problem.layers.len()));
-        let photon = Photon::<F>::launch(k, sweep.then_some(case), logbook);
+        let path_log = (!problem.detectors.is_empty()).then(|| PathLog::new(k, problem.layers.len()));
+        let photon = Photon::<F>::launch(k, sweep.then_some(case), path_log);
         k.history(|| {
             let flight = photon.rng.exponential::<F>() * photon.local(Property::MeanFreePath);
             let depth = photon.direction.get().z.mul_add(flight, photon.position.get().z);
@@ -51,9 +51,9 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
             let (position, direction) = (photon.position.get(), photon.direction.get());
             let (optical_path, weight) = (photon.optical_path.get(), photon.weight.get());
             photon.scores.escape(position, direction, optical_path, weight);
-            if let Some(logbook) = logbook {
+            if let Some(path_log) = path_log {
                 let position = Vec3 { z: direction.z.gt(0.0).select(Val::from(BOTTOM), 0.0), ..position };
-                logbook.offer(
+                path_log.offer(
                     settings,
                     &detectors,
                     &Exit { position, direction, cosine: direction.z.abs(), optical_path, weight },
@@ -71,7 +71,7 @@ struct Photon<'k, F> {
     /// That of this photon's layers, in a sweep.
     first_row: Option<Val<u32>>,
     scores: Scores<F>,
-    logbook: Option<Logbook<F>>,
+    path_log: Option<PathLog<F>>,
     /// z is the depth below the top of the present layer, so a thin layer keeps its precision however deep it lies.
     position: Var<Vec3<F>>,
     direction: Var<Vec3<F>>,
@@ -87,14 +87,14 @@ struct Photon<'k, F> {
 }
 
 impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
-    fn launch(k: &'k Tracer, case: Option<Val<u32>>, logbook: Option<Logbook<F>>) -> Self {
+    fn launch(k: &'k Tracer, case: Option<Val<u32>>, path_log: Option<PathLog<F>>) -> Self {
         let photon = Self {
             k,
             rng: Stream::for_item(k, "photon"),
             table: k.array("layers"),
             first_row: case.map(|case| case * (k.param::<u32>("layer count") + 2)),
             scores: Scores::declare(k),
-            logbook,
+            path_log,
             position: k.var(Vec3::ZERO),
             direction: k.var(Vec3::new(0.0, 0.0, 1.0)),
             weight: Weight::new(k),
@@ -130,7 +130,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     fn fly(self, distance: Val<F>) {
         self.position.update(|position| self.direction.get().mul_add(distance, position));
         self.optical_path.update(|path| distance.mul_add(self.local(Property::RefractiveIndex), path));
-        self.logbook.iter().for_each(|logbook| logbook.fly(distance));
+        self.path_log.iter().for_each(|path_log| path_log.fly(distance));
     }
 
     /// Scores what has been absorbed since the last call, all of it in the present layer.
@@ -159,7 +159,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
             let deflects = deflects();
             collision.set((deflects.select(real, 1.0), deflects));
         });
-        self.logbook.iter().for_each(|logbook| logbook.scatter(collision.get().1));
+        self.path_log.iter().for_each(|path_log| path_log.scatter(collision.get().1));
         collision.get().0
     }
 
@@ -180,7 +180,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
         // of the launched weight. Such a photon is launched again.
         let specular = crosses & beyond.eq(0) & !self.past_window.get();
         self.optical_path.update(|path| specular.select(Val::ZERO, path));
-        self.logbook.iter().for_each(|logbook| self.k.when(specular, || logbook.reset(self.k)));
+        self.path_log.iter().for_each(|path_log| self.k.when(specular, || path_log.reset(self.k)));
 
         let heading = |down: Val<bool>, cosine: Val<F>| down.select(cosine, -cosine);
         self.k.if_else(
@@ -197,7 +197,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     }
 
     fn cross_into(self, layer: Val<u32>, down: Val<bool>) {
-        self.logbook.iter().for_each(|logbook| logbook.close(self.layer.get() - 1));
+        self.path_log.iter().for_each(|path_log| path_log.close(self.layer.get() - 1));
         self.k.when(layer.eq(0) | layer.eq(self.k.param::<u32>("layer count") + 1), || {
             self.escaped.set(true);
             self.k.finish();

@@ -3,8 +3,8 @@
 use super::SensorProblem;
 use super::cells::{HAS_LIST, PARTS, points};
 use crate::Result;
+use crate::photon::compensated_sum::CompensatedSum;
 use crate::photon::medium::LIGHT_SPEED;
-use crate::photon::odometer::Odometer;
 use crate::photon::scatter::{scatter, scatter_in_plane};
 use crate::settings::{Settings, table};
 use astragal_gpu_runtime::Buffer;
@@ -41,7 +41,7 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Re
         let direction = k.var(if planar { in_plane(rng.unit_circle::<F>()) } else { rng.unit_vector() });
         let life = free_path("absorption length", medium.absorption)
             .min(settings.number::<F>("last path", (path_of_bin * time.bins as f64).min(FARTHEST)));
-        let (path, sensor) = (Odometer::<F>::new(k, Val::ZERO), k.var(NO_SENSOR));
+        let (path, sensor) = (CompensatedSum::<F>::new(k, Val::ZERO), k.var(NO_SENSOR));
         k.history(|| {
             // A flight that is cut short is drawn anew, which the exponential distribution allows.
             let (flight, left) = (free_path("scattering length", medium.scattering), life - path.get());

@@ -5,9 +5,9 @@ use super::entry::{Volume, enter};
 use super::ray::{Across, along, face_ahead, meet_face, on_face_behind, step_across};
 use crate::Result;
 use crate::photon::Medium;
-use crate::photon::detector::{self, Exit, Logbook};
+use crate::photon::compensated_sum::CompensatedSum;
+use crate::photon::detector::{self, Exit, PathLog};
 use crate::photon::medium::LIGHT_SPEED;
-use crate::photon::odometer::Odometer;
 use crate::photon::scatter::scatter;
 use crate::photon::weight::Weight;
 use crate::settings::{Settings, table};
@@ -73,7 +73,7 @@ struct Photon<'s, F> {
     first_row: Option<Val<u32>>,
     fluence: Option<Weights>,
     absorbed: Total<F>,
-    logbook: Option<Logbook<F>>,
+    path_log: Option<PathLog<F>>,
     /// The voxel, and the point within it, which keeps its precision however large the volume is.
     place: Var<Val<u32>>,
     point: Var<Vec3<F>>,
@@ -84,7 +84,7 @@ struct Photon<'s, F> {
     /// The distance to the next scattering.
     flight: Var<Val<F>>,
     /// The path so far, each part times its refractive index.
-    optical_path: Odometer<F>,
+    optical_path: CompensatedSum<F>,
     /// The integral of the weight along the path in this voxel, since the last deposit.
     held: Var<Val<F>>,
     fate: Var<Val<u32>>,
@@ -119,7 +119,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
                 )
             }),
             absorbed: k.total("absorbed"),
-            logbook: (!problem.detectors.is_empty()).then(|| Logbook::new(&k, problem.media.len() - 1)),
+            path_log: (!problem.detectors.is_empty()).then(|| PathLog::new(&k, problem.media.len() - 1)),
             place: k.var(entry.place),
             point: k.var(entry.point),
             direction: k.var(entry.direction),
@@ -127,7 +127,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
             medium: k.var([Val::ZERO; 5]),
             weight: Weight::new(&k),
             flight: k.var(Val::ZERO),
-            optical_path: Odometer::new(&k, entry.distance * outside),
+            optical_path: CompensatedSum::new(&k, entry.distance * outside),
             held: k.var(Val::ZERO),
             fate: k.var(UNDER_WAY),
             exit_cosine: k.var(Val::ZERO),
@@ -198,7 +198,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         self.point.update(|point| self.direction.get().mul_add(distance, point));
         self.flight.update(|flight| flight - distance);
         self.optical_path.advance(distance, medium[INDEX]);
-        self.logbook.iter().for_each(|logbook| logbook.fly(distance));
+        self.path_log.iter().for_each(|path_log| path_log.fly(distance));
     }
 
     fn deposit(self, fluence: Weights) {
@@ -223,7 +223,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
     fn scatter(self) {
         self.direction.update(|direction| scatter(direction, self.medium.get()[ANISOTROPY], &self.rng));
         self.draw_flight();
-        self.logbook.iter().for_each(|logbook| logbook.scatter(Val::new(true)));
+        self.path_log.iter().for_each(|path_log| path_log.scatter(Val::new(true)));
     }
 
     fn reach_face(self, across: Across) {
@@ -242,7 +242,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
             self.direction.set(after);
             let cross = || {
                 go_on();
-                self.logbook.iter().for_each(|logbook| logbook.close(self.label.get() - 1));
+                self.path_log.iter().for_each(|path_log| path_log.close(self.label.get() - 1));
                 k.when(label.eq(0), || {
                     self.fate.set(ESCAPED);
                     self.exit_cosine.set(along(across, after).abs());
@@ -269,12 +269,12 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         for (name, fate) in [("escaped", ESCAPED), ("expired", EXPIRED), ("specular", SPECULAR)] {
             k.total::<F>(name).add(self.fate.get().eq(fate).select(weight, 0.0));
         }
-        if let Some(logbook) = self.logbook {
+        if let Some(path_log) = self.path_log {
             k.when(self.fate.get().eq(ESCAPED), || {
                 let position = self.volume.corner(self.place.get()) + self.point.get();
                 let (direction, cosine, optical_path) =
                     (self.direction.get(), self.exit_cosine.get(), self.optical_path.get());
-                logbook.offer(
+                path_log.offer(
                     self.settings,
                     detectors,
                     &Exit { position, direction, cosine, optical_path, weight },

@@ -1,7 +1,7 @@
 //! Choosing the [`Tilt`]: whether the market's own paths would show the payoff, and where to send them if not.
 
 use super::paths::Plan;
-use super::tilt::{AverageTilt, Bell, Direction, Tilt};
+use super::tilt::{AverageTilt, Direction, Gaussian, Tilt};
 use super::{Average, Contract, Market, Style};
 use crate::logarithms::log_sum;
 use astragal_gpu_runtime::Estimate;
@@ -22,16 +22,16 @@ const SLIGHT: f64 = 0.5;
 /// The shifts at which a payoff of one's own is tried.
 pub(super) const TRIED: std::ops::RangeInclusive<i32> = -12..=12;
 
-/// The market's bell, and bells at the heaviest of some places, which are given with their masses. `spare` of the paths
+/// The market's Gaussian, and Gaussians at the heaviest of some places, which are given with their masses. `spare` of the paths
 /// are left over.
-fn bells(mut places: Vec<(f64, f64)>, spare: f64) -> Vec<Bell> {
+fn gaussians(mut places: Vec<(f64, f64)>, spare: f64) -> Vec<Gaussian> {
     places.retain(|place| place.1 > 0.0);
     places.sort_by(|a, b| b.1.total_cmp(&a.1));
     places.truncate(6);
     let total: f64 = places.iter().map(|place| place.1.sqrt()).sum();
     let shifted =
-        places.iter().map(|&(shift, mass)| Bell::at(shift, (1.0 - KEPT - spare) * mass.sqrt() / total));
-    [Bell::at(0.0, KEPT)].into_iter().chain(shifted).collect()
+        places.iter().map(|&(shift, mass)| Gaussian::at(shift, (1.0 - KEPT - spare) * mass.sqrt() / total));
+    [Gaussian::at(0.0, KEPT)].into_iter().chain(shifted).collect()
 }
 
 /// For a payoff of one's own, from its mean and standard deviation on a few paths at each of the shifts that are tried.
@@ -47,19 +47,19 @@ pub(super) fn from_trials(trials: &[(f64, Estimate)], steps: u32) -> Tilt {
     let (moment, total) =
         variances.fold((0.0, 0.0), |sums, (shift, mass)| (sums.0 + shift.abs() * mass, sums.1 + mass));
     match moment > 1.5 * total {
-        true => Tilt { typical: [typical, 0.0], ..Tilt::level(bells(places, 0.0), steps) },
+        true => Tilt { typical: [typical, 0.0], ..Tilt::level(gaussians(places, 0.0), steps) },
         false => Tilt::none(),
     }
 }
 
 /// A standard contract, seen as a function of one standard normal y.
-pub(super) struct Aim<'a> {
+pub(super) struct TiltChooser<'a> {
     pub market: &'a Market,
     pub contract: &'a Contract,
     pub plan: Plan,
 }
 
-impl Aim<'_> {
+impl TiltChooser<'_> {
     fn vanilla(&self, price: f64) -> f64 {
         (self.contract.right.sign() * (price - self.contract.strike)).max(0.0)
     }
@@ -197,13 +197,15 @@ impl Aim<'_> {
             places.into_iter().filter(|place| place.1 > 1e-9).map(|(moment, mass)| (moment / mass, mass));
         let narrow = profiles[0]
             .as_ref()
-            .map(|profile| profile.bell(&cells, 0.3))
-            .filter(|bell| may_narrow && !is_slight && bell.scale < 0.7);
-        let mut bells =
-            bells(places.collect(), narrow.map_or(if is_slight { SLIGHT } else { 0.0 }, |bell| bell.share));
-        bells.extend(narrow);
-        bells[0].share += if is_slight { SLIGHT } else { 0.0 };
-        Tilt { typical, ..Tilt::level(bells, 1) }
+            .map(|profile| profile.gaussian(&cells, 0.3))
+            .filter(|gaussian| may_narrow && !is_slight && gaussian.scale < 0.7);
+        let mut gaussians = gaussians(
+            places.collect(),
+            narrow.map_or(if is_slight { SLIGHT } else { 0.0 }, |gaussian| gaussian.share),
+        );
+        gaussians.extend(narrow);
+        gaussians[0].share += if is_slight { SLIGHT } else { 0.0 };
+        Tilt { typical, ..Tilt::level(gaussians, 1) }
     }
 
     /// Toward the likeliest path on which the average is the strike, and by the fixings.
@@ -220,24 +222,24 @@ impl Aim<'_> {
         let wanted = self.contract.strike / spot * fixings - (fixings - count);
         let mut it =
             AverageTilt { direction: vec![0.0], share: 0.0, growth, mean_sum: sum_of(growth), deviation };
-        let mut bells = vec![Bell::at(0.0, KEPT)];
+        let mut gaussians = vec![Gaussian::at(0.0, KEPT)];
         // The logarithm of an average varies by more than half as much as the last price's does, except on far paths.
         let is_near = log(wanted / sum_of(drift)).abs() < 0.5 * spread && spread < 1.0;
         if typical[0] == 0.0 && wanted > 0.0 && spread > 0.0 && !is_near {
             let (direction, shift) = likeliest_path(drift, deviation, steps as usize, wanted);
             if (1.0..FARTHEST).contains(&shift.abs()) {
                 it.direction = direction;
-                bells.extend([0.0, 1.0].map(|beyond| Bell::at(shift + beyond * shift.signum(), 0.3)));
+                gaussians.extend([0.0, 1.0].map(|beyond| Gaussian::at(shift + beyond * shift.signum(), 0.3)));
             }
         }
         // With the spot among the fixings, a put whose strike is below that share of it can never pay.
-        if (bells.len() == 1 && spread < 1.0) || (wanted <= 0.0 && typical[0] == 0.0) {
+        if (gaussians.len() == 1 && spread < 1.0) || (wanted <= 0.0 && typical[0] == 0.0) {
             return Tilt { direction: Direction::Average(it), ..Tilt::none() };
-        } else if bells.len() == 1 {
-            bells = vec![Bell::at(0.0, 0.25); 2];
+        } else if gaussians.len() == 1 {
+            gaussians = vec![Gaussian::at(0.0, 0.25); 2];
         }
-        it.share = 1.0 - bells.iter().map(|bell| bell.share).sum::<f64>();
-        Tilt { direction: Direction::Average(it), typical, bells }
+        it.share = 1.0 - gaussians.iter().map(|gaussian| gaussian.share).sum::<f64>();
+        Tilt { direction: Direction::Average(it), typical, gaussians }
     }
 }
 
@@ -299,13 +301,13 @@ impl Profile {
         Some(Self { masses, log_kurtosis: log_moment(4.0) - 2.0 * log_moment(2.0) })
     }
 
-    /// A bell that is somewhat wider than the profile.
-    fn bell(&self, cells: &[Cell], share: f64) -> Bell {
+    /// A Gaussian that is somewhat wider than the profile.
+    fn gaussian(&self, cells: &[Cell], share: f64) -> Gaussian {
         let mean_of = |value: &dyn Fn(&Cell) -> f64| {
             cells.iter().zip(&self.masses).map(|(cell, mass)| mass * value(cell)).sum::<f64>()
         };
         let shift = mean_of(&|cell| cell.y);
         let variance = mean_of(&|cell| (cell.y - shift) * (cell.y - shift) + cell.width * cell.width / 12.0);
-        Bell { share, shift, scale: 1.5 * variance.sqrt() }
+        Gaussian { share, shift, scale: 1.5 * variance.sqrt() }
     }
 }

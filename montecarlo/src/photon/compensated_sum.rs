@@ -5,9 +5,9 @@ use astragal_kernel::{Float, Tracer, Val, Var};
 /// A sum, and what rounding has dropped from it (compensated summation). A plain `f32` sum of equal steps drifts by a
 /// percent within a million of them, and then stands still.
 #[derive(Clone, Copy)]
-pub(super) struct Odometer<F>(Var<(Val<F>, Val<F>)>);
+pub(super) struct CompensatedSum<F>(Var<(Val<F>, Val<F>)>);
 
-impl<F: Float> Odometer<F> {
+impl<F: Float> CompensatedSum<F> {
     pub(super) fn new(k: &Tracer, start: Val<F>) -> Self {
         Self(k.var((start, Val::ZERO)))
     }

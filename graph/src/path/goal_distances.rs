@@ -16,7 +16,7 @@ const PRICES: [f64; 6] = [0.0, 0.5, 0.85, 1.0, 1.2, 2.5];
 /// Sums that are equal but for their order of addition differ by less than this share.
 pub(super) const ROUNDING: f64 = 1e-12;
 
-pub(super) struct Compass {
+pub(super) struct GoalDistances {
     /// Where each arc starts.
     pub tails: Vec<u32>,
     pub prices: Vec<f64>,
@@ -26,7 +26,7 @@ pub(super) struct Compass {
     /// The arcs of the cheapest path, if there is any.
     pub cheapest: Option<Vec<u32>>,
     /// Those of the path that uses least, if there is a budget.
-    pub thriftiest: Option<Vec<u32>>,
+    pub least_resource: Option<Vec<u32>>,
     /// Why there can be no answer.
     pub hopeless: Option<Verdict>,
 }
@@ -92,9 +92,9 @@ impl<'p> Reversed<'p> {
 
     /// The price at which a path within the budget and one beyond it are both shortest (Handler and Zang 1980). Where no
     /// budget binds the direct way, it is the ratio of all costs to all uses.
-    fn price(&self, [cheapest, thriftiest]: [&[u32]; 2], uses: &[f64], budget: f64) -> f64 {
+    fn price(&self, [cheapest, least_resource]: [&[u32]; 2], uses: &[f64], budget: f64) -> f64 {
         let sums = |arcs: &[u32]| [total(&self.problem.costs, arcs), total(uses, arcs)];
-        let (mut over, mut within) = (sums(cheapest), sums(thriftiest));
+        let (mut over, mut within) = (sums(cheapest), sums(least_resource));
         let mut price = self.problem.costs.iter().sum::<f64>() / uses.iter().sum::<f64>();
         for _ in 0..if over[1] > budget && within[1] <= budget { 40 } else { 0 } {
             price = ((within[0] - over[0]) / (over[1] - within[1])).clamp(0.0, 1e100);
@@ -112,7 +112,7 @@ pub(super) fn total(amounts: &[f64], arcs: &[u32]) -> f64 {
     arcs.iter().fold(0.0, |sum, &arc| sum + amounts[arc as usize])
 }
 
-impl Compass {
+impl GoalDistances {
     pub(super) fn new(problem: &PathProblem) -> Result<Self> {
         let (PathProblem { graph, goals, resource, from, .. }, to) = (problem, problem.to());
         let shape = (goals.len(), if resource.is_some() { PRICES.len() + 1 } else { 1 }, graph.nodes());
@@ -123,11 +123,11 @@ impl Compass {
         }
         let reversed = Reversed::new(problem);
         let cheapest = reversed.shortest([1.0, 0.0]);
-        let thriftiest = resource.as_ref().and_then(|_| reversed.shortest([0.0, 1.0]));
+        let least_resource = resource.as_ref().and_then(|_| reversed.shortest([0.0, 1.0]));
         let prices = match resource {
             Some((uses, budget)) => {
                 let price = reversed.price(
-                    [&cheapest, &thriftiest].map(|arcs| arcs.as_deref().unwrap_or_default()),
+                    [&cheapest, &least_resource].map(|arcs| arcs.as_deref().unwrap_or_default()),
                     uses,
                     *budget,
                 );
@@ -153,6 +153,6 @@ impl Compass {
             .as_ref()
             .is_some_and(|(_, budget)| (0..shape.0).any(|goal| through(goal) > budget * (1.0 + ROUNDING)));
         let hopeless = cut_off.or(is_over.then_some(Verdict::OverBudget));
-        Ok(Self { tails: reversed.tails, prices, distances, cheapest, thriftiest, hopeless })
+        Ok(Self { tails: reversed.tails, prices, distances, cheapest, least_resource, hopeless })
     }
 }
