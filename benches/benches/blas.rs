@@ -51,7 +51,7 @@ fn case<D>(
     });
 }
 
-/// In bytes and in operations.
+/// Times the products, as bytes or operations a second.
 fn products(group: &mut Group<'_>, device: &Device) {
     let (length, size): (usize, usize) = if device.is_gpu() { (1 << 28, 8192) } else { (1 << 24, 1024) };
     let vectors = || {
@@ -66,7 +66,7 @@ fn products(group: &mut Group<'_>, device: &Device) {
     case(group, device, format!("gemm {size}"), 2 * size.pow(3), || square(device, size), product);
 }
 
-/// In operations.
+/// Times the LU factorisations, as operations a second.
 fn factors(group: &mut Group<'_>, device: &Device) {
     let sizes: &[usize] = if device.is_gpu() { &[1024, 4096, 8192, 16384] } else { &[2048] };
     let textbook = [(LuMethod::Kij, 1024), (LuMethod::Jki, 1024)];
@@ -119,7 +119,7 @@ fn factors(group: &mut Group<'_>, device: &Device) {
     }
 }
 
-/// In matrices. The copy that each sample factors is not timed.
+/// Times batches of LUs, as matrices a second. The copy that each sample factors is not timed.
 fn batches(group: &mut Group<'_>, device: &Device) {
     for size in [4, 8, 16, 32] {
         let count = (if device.is_gpu() { 1 << 27 } else { 1 << 21 }) / (size * size);
@@ -145,7 +145,8 @@ fn batches(group: &mut Group<'_>, device: &Device) {
     }
 }
 
-/// In pairs. A sample prepares the points, searches, and brings the neighbours to the host.
+/// Times the neighbour search, as pairs a second. A sample prepares the points, searches, and brings the neighbours to
+/// the host.
 fn neighbors(group: &mut Group<'_>, device: &Device) {
     let (points, queries) = if device.is_gpu() { (1 << 20, 8192) } else { (1 << 16, 1024) };
     for dimensions in [16, 128] {
@@ -165,7 +166,7 @@ fn neighbors(group: &mut Group<'_>, device: &Device) {
     }
 }
 
-/// In entries.
+/// Times the pseudo-inverse, as entries a second.
 fn pseudo_inverse(group: &mut Group<'_>, device: &Device) {
     let make = || Matrix::<f64>::from_buffer(random(device, &[2048, 512], 0)).unwrap();
     case(group, device, "pseudo-inverse".into(), 2048 * 512, make, |a| {
@@ -173,7 +174,7 @@ fn pseudo_inverse(group: &mut Group<'_>, device: &Device) {
     });
 }
 
-/// In entries.
+/// Times the lasso, as entries a second.
 fn lasso(group: &mut Group<'_>, device: &Device) {
     let (rows, columns) = (2000, 4000);
     let make = || {

@@ -62,7 +62,7 @@ fn evolution(criterion: &mut Criterion) {
     }
 }
 
-/// In evaluations. A sample is a whole solve.
+/// Times the applications, as evaluations a second. A sample is a whole solve.
 fn applications(criterion: &mut Criterion) {
     let seed = Seed::new(1);
     let draw = |row: usize, column: usize| seed.child(row as u64).child(column as u64).value() as usize;

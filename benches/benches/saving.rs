@@ -8,7 +8,7 @@ use criterion::{BatchSize, Criterion, SamplingMode, Throughput, criterion_group,
 use std::fs;
 use std::path::Path;
 
-/// With their items, they take 240 MB.
+/// The records that are saved. With their items, they take 240 MB.
 const RECORDS: u64 = 2_000_000;
 const FIELDS: usize = 14;
 

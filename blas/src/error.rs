@@ -20,9 +20,9 @@ pub enum Error {
         what: &'static str,
         /// The entry's row.
         row: usize,
-        /// Its column.
+        /// The entry's column.
         column: usize,
-        /// Its value.
+        /// The entry's value.
         value: f64,
     },
     /// Elimination found no pivot.
@@ -48,7 +48,7 @@ pub enum Error {
     )]
     #[non_exhaustive]
     NoLibrary {
-        /// Its name.
+        /// The library's name.
         library: &'static str,
         /// What was tried.
         problem: String,

@@ -90,7 +90,7 @@ pub struct Triangle {
 /// Why faer gave no result.
 #[allow(unreachable_pub, reason = "named by the sealed trait")]
 pub enum Failure {
-    /// These bytes could not be allocated.
+    /// This many bytes could not be allocated.
     Memory(usize),
     NoConvergence,
 }

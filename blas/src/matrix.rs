@@ -105,12 +105,12 @@ impl<T: Real> Matrix<T> {
         self.buffer
     }
 
-    /// The device that holds it.
+    /// The device that holds the matrix.
     pub fn device(&self) -> &Device {
         self.buffer.device()
     }
 
-    /// The order of its entries in memory.
+    /// The order of the matrix's entries in memory.
     pub fn layout(&self) -> Layout {
         self.layout
     }
@@ -227,12 +227,12 @@ impl<'a, T: Real> MatrixView<'a, T> {
         self.buffer.device()
     }
 
-    /// For messages.
+    /// The size as text, for messages.
     pub(crate) fn size(self) -> String {
         format!("{} x {}", self.rows(), self.columns())
     }
 
-    /// For faer; `None` on a GPU.
+    /// The entries and their shape, for faer; `None` on a GPU.
     pub(crate) fn on_host(self) -> Option<(&'a [T], Shape)> {
         Some((self.buffer.as_slice()?, self.shape))
     }

@@ -70,7 +70,7 @@ fn check_factors<T: Real>(a: MatrixView<'_, T>, b: MatrixView<'_, T>) -> Result<
     same_device(a.device(), &[b.device()])
 }
 
-/// For operands whose sizes and devices agree.
+/// Multiplies operands whose sizes and devices agree.
 fn multiply<T: Real>(
     alpha: T,
     a: MatrixView<'_, T>,

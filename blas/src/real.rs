@@ -12,9 +12,9 @@ pub trait Real: Element + num_traits::Float + Default + Serialize + DeserializeO
 pub trait Sealed: Sized + 'static {
     /// The letter in the names of BLAS.
     const LETTER: char;
-    /// Its `cudaDataType`.
+    /// The float type's `cudaDataType`.
     const DATA_TYPE: i32;
-    /// Makes it `real` in CUDA.
+    /// The CUDA source that defines `real` as this type.
     const CUDA: &'static str;
 
     fn from_wide(value: f64) -> Self;

@@ -15,7 +15,7 @@ pub struct Vector<T: Real>(Buffer<T>);
 #[derive(Debug, Clone, Copy)]
 pub struct VectorView<'a, T: Real> {
     pub(crate) buffer: &'a Buffer<T>,
-    /// Of one column.
+    /// The vector's shape, as a matrix of one column.
     pub(crate) shape: Shape,
 }
 
@@ -75,7 +75,7 @@ impl<T: Real> Vector<T> {
         self.0
     }
 
-    /// The device that holds it.
+    /// The device that holds the vector.
     pub fn device(&self) -> &Device {
         self.0.device()
     }

@@ -14,7 +14,7 @@ pub enum Error {
     #[error("evaluation {evaluation} failed: {cause}")]
     #[non_exhaustive]
     Objective {
-        /// Counted from 0 over the whole search. For a whole population, that of its first member.
+        /// The number of the evaluation, from 0 over the whole search. For a whole population, that of its first member.
         evaluation: u64,
         /// The objective's own error, which can be downcast.
         cause: Box<dyn std::error::Error + Send + Sync>,
@@ -55,7 +55,7 @@ pub(crate) fn require_probability(what: &str, value: f64) -> Result<()> {
     Ok(())
 }
 
-/// For a setting that has to fit in an `f32`.
+/// Checks a setting that has to fit in an `f32`.
 pub(crate) fn require_size(what: &str, value: f64) -> Result<()> {
     require!((0.0..=1e30).contains(&value), "{what} must be from 0 to 1e30, not {value:?}");
     Ok(())

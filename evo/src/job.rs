@@ -24,7 +24,7 @@ pub(crate) struct Evolution<'a, G: Genome, I> {
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[allow(unreachable_pub, reason = "opaque, but named by the `Job` implementation")]
 pub struct Progress {
-    /// As of the last flush.
+    /// The state as of the last flush.
     state: State,
     /// How far a worker has gone since.
     #[serde(skip)]

@@ -134,8 +134,8 @@ impl<'a, G: Genome> Objective<'a, G> {
         })
     }
 
-    /// As [`of_population`](Self::of_population), for a function that keeps kernels or data on a device. `prepare` makes
-    /// it when a search comes to that device.
+    /// An objective like [`of_population`](Self::of_population), for a function that keeps kernels or data on a device.
+    /// `prepare` makes it when a search comes to that device.
     ///
     /// `problem` is a digest of all that the scores depend on. A job refuses the saved run of another.
     #[doc(hidden)]
@@ -188,7 +188,7 @@ impl<F: Real> Objective<'_, Reals<F>> {
         Self::formula_with_equalities(formula, constraints, &[])
     }
 
-    /// As [`formula`](Self::formula), and subject to each of `equalities` being 0.
+    /// A [`formula`](Self::formula) that is also subject to each of `equalities` being 0.
     ///
     /// An equality holds if a change of each coordinate by 2e-15 of itself, or 1e-6 in `f32`, could make up for the rest.
     /// Equalities times coordinates can be up to about 1,000.

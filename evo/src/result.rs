@@ -12,11 +12,12 @@ use ndarray::Array2;
 pub struct SearchResult<G: Genome> {
     /// The best candidate of any generation; of equal ones, the earliest.
     pub best: Vec<G::Gene>,
-    /// Its score. It is NaN only if every evaluation was, and has a violation only if no candidate was feasible.
+    /// The best candidate's score. It is NaN only if every evaluation was, and has a violation only if no candidate was
+    /// feasible.
     pub score: Score,
     /// Generations run, the random first one included.
     pub generations: u64,
-    /// Candidates scored.
+    /// The number of candidates scored.
     pub evaluations: u64,
     /// The evaluations that gave NaN.
     pub nan_evaluations: u64,
@@ -35,7 +36,7 @@ pub struct SearchResult<G: Genome> {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Generation {
-    /// Counted from 1.
+    /// The generation's number, from 1.
     pub number: u64,
     /// The best score so far.
     pub best: Score,

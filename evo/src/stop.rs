@@ -31,32 +31,32 @@ pub enum Reason {
 }
 
 impl Stop {
-    /// After as many whole generations as this many evaluations allow. Each takes one for every member.
+    /// Stops after as many whole generations as this many evaluations allow. Each takes one for every member.
     pub fn evaluations(most: u64) -> Self {
         Self { evaluations: most, generations: u64::MAX, target: None, stagnation: u64::MAX }
     }
 
-    /// After this many generations, the random first one included.
+    /// Stops after this many generations, the random first one included.
     pub fn generations(most: u64) -> Self {
         Self::evaluations(u64::MAX).or_generations(most)
     }
 
-    /// Or after this many generations.
+    /// Also stops after this many generations.
     pub fn or_generations(self, most: u64) -> Self {
         Self { generations: self.generations.min(most), ..self }
     }
 
-    /// Or before a generation that would take more than this many evaluations in all.
+    /// Also stops before a generation that would take more than this many evaluations in all.
     pub fn or_evaluations(self, most: u64) -> Self {
         Self { evaluations: self.evaluations.min(most), ..self }
     }
 
-    /// Or once a feasible candidate has this value or less.
+    /// Also stops once a feasible candidate has this value or less.
     pub fn or_target(self, value: f64) -> Self {
         Self { target: self.target.filter(|&earlier| earlier > value).or(Some(value)), ..self }
     }
 
-    /// Or once this many generations in a row have found nothing better.
+    /// Also stops once this many generations in a row have found nothing better.
     pub fn or_stagnation(self, generations: u64) -> Self {
         Self { stagnation: self.stagnation.min(generations), ..self }
     }

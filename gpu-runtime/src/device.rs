@@ -38,7 +38,7 @@ pub(crate) struct Gpu {
 pub struct DeviceInfo {
     /// The N of `cuda:N`; `None` for the CPU.
     pub ordinal: Option<usize>,
-    /// The maker's name for it.
+    /// The maker's name for the device.
     pub name: String,
     /// Total memory in bytes.
     pub memory: u64,

@@ -72,9 +72,9 @@ pub enum Error {
     #[error("rank {rank}: {error}")]
     #[non_exhaustive]
     Rank {
-        /// Its number.
+        /// The number of the rank that failed.
         rank: usize,
-        /// Its error.
+        /// The failed rank's error message.
         error: String,
     },
 }
@@ -104,7 +104,7 @@ pub enum NoGpu {
     NoSuchDevice {
         /// The ordinal asked for.
         ordinal: usize,
-        /// GPUs present.
+        /// The number of GPUs present.
         count: usize,
     },
     /// No usable NVRTC library was found.
@@ -125,7 +125,7 @@ pub enum NoGpu {
     #[error("the GPU has compute capability {}.{}, and 5.0 is the oldest that can be used", .capability.0, .capability.1)]
     #[non_exhaustive]
     GpuTooOld {
-        /// Its compute capability.
+        /// The GPU's compute capability.
         capability: (u32, u32),
     },
 }

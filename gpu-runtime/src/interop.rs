@@ -130,7 +130,8 @@ impl<T: Element> Buffer<T> {
         self.lend(stream, false)
     }
 
-    /// The same for work that writes. The stream waits for all earlier uses, and later ones wait for the stream.
+    /// Lends the GPU address, for work on `stream` that writes it. The stream waits for all earlier uses, and later
+    /// ones wait for the stream.
     pub fn raw_mut(&mut self, stream: &Stream) -> Result<u64> {
         self.lend(stream, true)
     }

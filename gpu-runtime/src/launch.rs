@@ -34,7 +34,7 @@ impl Device {
         work_of_block: usize,
         mut launch: impl FnMut(Range<usize>) -> Result<(), E>,
     ) -> Result<(), E> {
-        /// About a tenth of a second for a multiprocessor with four `f64` units.
+        /// The work that takes about a tenth of a second for a multiprocessor with four `f64` units.
         const WORK_OF_PROCESSOR: usize = 1 << 28;
         let processors = self.gpu.as_ref().map_or_else(|| self.threads(), |gpu| gpu.info.processors);
         let size = processors * (WORK_OF_PROCESSOR / work_of_block.max(1)).clamp(1, 1 << 20);

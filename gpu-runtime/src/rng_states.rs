@@ -17,7 +17,7 @@ pub struct RngStates {
     words: Buffer<u64>,
 }
 
-/// Its fields are a stored format.
+/// Where the states came from. The fields are a stored format.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Origin {
     generator: String,
@@ -72,7 +72,7 @@ impl RngStates {
         self.words.len() / 2
     }
 
-    /// Whether there are none.
+    /// Whether there are no states.
     pub fn is_empty(&self) -> bool {
         self.words.is_empty()
     }
@@ -82,7 +82,7 @@ impl RngStates {
         &self.words
     }
 
-    /// The same, to draw from.
+    /// The states, in shape `[len, 2]`, for a kernel to draw from.
     pub fn buffer_mut(&mut self) -> &mut Buffer<u64> {
         &mut self.words
     }

@@ -16,7 +16,7 @@ const PASSES: u64 = 32;
 /// has to be in a buffer. The sequence keeps the memory of its buffers, and writes to it whenever it runs.
 pub struct Sequence {
     device: Device,
-    /// Before `launches`, so that it is dropped first.
+    /// The CUDA graph. It comes before `launches`, so that it is dropped first.
     graph: Option<Graph>,
     launches: Vec<Launch>,
     /// Each with whether it is written.
@@ -41,7 +41,7 @@ impl Sequence {
         Self { device: device.clone(), graph: None, launches: Vec::new(), memory: Vec::new() }
     }
 
-    /// Where it runs.
+    /// The device on which the sequence runs.
     pub fn device(&self) -> &Device {
         &self.device
     }

@@ -47,7 +47,7 @@ impl Kernel {
         Self::compile(recorded, location)
     }
 
-    /// The same for a kernel whose job runs all its items for each of several [cases](KernelJob::cases). `body` gets the
+    /// Traces a kernel whose job runs all its items for each of several [cases](KernelJob::cases). `body` gets the
     /// case's number, to look up its parameters. It may have no rows.
     ///
     /// An item has the same number, and so the same draws, in every case.

@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Scaling {
-    /// Nothing. It suits columns of one unit, such as pixels.
+    /// No scaling. It suits columns of one unit, such as pixels.
     #[default]
     None,
-    /// Its mean becomes 0, and its variance 1.
+    /// Each column's mean becomes 0, and its variance 1.
     Standard,
-    /// Its least value becomes 0, and its greatest 1.
+    /// Each column's least value becomes 0, and its greatest 1.
     Range,
 }
 
@@ -126,7 +126,7 @@ impl Fitted {
         if self.kind == Scaling::None { self.units[0] } else { 1.0 }
     }
 
-    /// From the scaling by range, under which no square overflows.
+    /// Standardizes, starting from the scaling by range, under which no square overflows.
     fn standardized(mut self, table: ArrayView2<'_, f64>) -> Self {
         let mean_of = |term: &dyn Fn(usize, f64) -> f64| {
             let mut sums = vec![0.0; table.ncols()];

@@ -18,7 +18,7 @@ impl Settings {
         Self::trace_sweep(name, false, |settings, _| body(settings))
     }
 
-    /// The same for a kernel that may have cases. Without them, `body` gets case 0.
+    /// Traces a kernel that may have cases. Without them, `body` gets case 0.
     pub(crate) fn trace_sweep(
         name: &str,
         sweep: bool,

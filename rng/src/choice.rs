@@ -74,7 +74,7 @@ impl Choice {
         })
     }
 
-    /// The same on the host.
+    /// Draws an index on the host.
     pub fn draw_on_host(&self, rng: &impl Random<Native>) -> u32 {
         let column = rng.below(self.len()).get();
         resolve(self.columns(), column, rng.next_u32().get())

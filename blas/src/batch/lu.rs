@@ -19,11 +19,11 @@ pub(super) const NEARLY_SINGULAR: u8 = u8::MAX - 1;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LuStatus {
-    /// It has factors.
+    /// The matrix has been factored.
     Factored,
-    /// It is singular, and this pivot, counted from 0, is the first that is zero.
+    /// The matrix is singular, and this pivot, counted from 0, is the first that is zero.
     Singular(u8),
-    /// It holds NaN or an infinity, or elimination overflows. Its factors mean nothing.
+    /// The matrix holds NaN or an infinity, or elimination overflows. Its factors mean nothing.
     NotFinite,
     /// No pivot is zero, but rounding the entries could make one so. Its factors are valid, and solutions mean nothing.
     NearlySingular,

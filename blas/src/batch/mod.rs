@@ -54,7 +54,7 @@ impl<T: Real> Batch<T> {
         self.0
     }
 
-    /// The device that holds it.
+    /// The device that holds the batch.
     pub fn device(&self) -> &Device {
         self.0.device()
     }

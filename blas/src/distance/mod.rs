@@ -17,7 +17,7 @@ pub(crate) const CUDA: &str = include_str!("distance.cu");
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Metric {
-    /// The length of their difference.
+    /// The length of the two points' difference.
     #[default]
     Euclidean,
     /// 1 - the cosine of their angle, from 0 to 2. It is taken as half the squared distance of their unit vectors,

@@ -12,7 +12,7 @@ const FEW: usize = 4;
 /// The pairs whose sums a CPU thread takes side by side.
 const PANEL: usize = 32;
 
-/// For points that the space has placed.
+/// All distances between two sets of points that the space has placed.
 pub(super) fn all<T: Real>(a: &Matrix<T>, b: &Matrix<T>, space: Space) -> Result<Matrix<T>> {
     let (device, rows, columns, dimensions) = (a.device(), a.rows(), b.rows(), a.columns());
     let mut out = Matrix::zeros(device, rows, columns, Layout::RowMajor)?;

@@ -27,7 +27,7 @@ pub(crate) struct Space {
 }
 
 impl Space {
-    /// For points whose entries go up to this magnitude.
+    /// The space for points whose entries go up to this magnitude.
     pub(crate) fn new<T: Real>(metric: Metric, largest: f64) -> Self {
         Self { metric, scale: if metric == Metric::Euclidean { scale_for::<T>(largest, 40) } else { 1.0 } }
     }

@@ -17,7 +17,7 @@ pub(super) struct Description {
     /// The start of its functions' names, and the end of those that make a handle.
     pub prefix: &'static str,
     pub suffix: &'static str,
-    /// For CUDA 13 and for CUDA 12.
+    /// The library's file names for CUDA 13 and for CUDA 12.
     pub files: [&'static str; 2],
     pub packages: [&'static str; 2],
     /// The libraries that each file needs and that the system would not find. On Linux a file knows where they are.

@@ -44,7 +44,7 @@ pub(super) struct State {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(from = "u64", into = "u64")]
 enum Phase {
-    /// With the rounds since the objective or the gap last fell.
+    /// Coordinate descent, with the rounds since the objective or the gap last fell.
     Descent(u64),
     Pivoting,
     /// Pivoting has found the minimum.

@@ -51,9 +51,9 @@ pub struct LassoProblem<T: Real> {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct LassoResult<T> {
-    /// The `x`.
+    /// The coefficients `x` that were found.
     pub coefficients: Array1<T>,
-    /// The objective there.
+    /// The objective's value at the coefficients.
     pub objective: f64,
     /// The duality gap: no `x` has an objective that is lower by more than this.
     pub gap: f64,
@@ -118,7 +118,7 @@ impl<T: Real> LassoProblem<T> {
         Self { most_sweeps, ..self }
     }
 
-    /// The tolerance.
+    /// The tolerance at which the solve stops.
     pub fn tolerance(&self) -> f64 {
         self.tolerance
     }

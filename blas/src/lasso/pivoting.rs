@@ -39,7 +39,7 @@ struct Active {
 }
 
 pub(super) struct Pivoting<T> {
-    /// Column-major.
+    /// The matrix, in column-major order.
     matrix: Vec<T>,
     lengths: Vec<f64>,
     side: Vec<f64>,
@@ -52,7 +52,7 @@ pub(super) struct Pivoting<T> {
     barred: HashSet<usize>,
     /// Columns of the starting point that have yet to join the basis, the most important last.
     waiting: Vec<Active>,
-    /// In the order of the basis.
+    /// The columns in use, in the order of the basis.
     active: Vec<Active>,
     basis: Basis,
 }

@@ -22,7 +22,7 @@ pub(crate) const CUDA: &str = include_str!("lu.cu");
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LuMethod {
-    /// By blocks, in cuSOLVER or faer. It is much the fastest.
+    /// Elimination by blocks, in cuSOLVER or faer. It is much the fastest.
     #[default]
     Blocked,
     /// The textbook's right-looking order: each pivot updates all that is left, with a rank-one product.
@@ -106,12 +106,12 @@ impl<T: Real> Lu<T> {
         &self.factors
     }
 
-    /// L.
+    /// The lower triangular factor L.
     pub fn lower(&self) -> Result<Matrix<T>> {
         self.triangle(true)
     }
 
-    /// U.
+    /// The upper triangular factor U.
     pub fn upper(&self) -> Result<Matrix<T>> {
         self.triangle(false)
     }

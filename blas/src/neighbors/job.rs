@@ -8,7 +8,7 @@ use bytemuck::cast_slice;
 use ndarray::Array2;
 use std::ops::Range;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// Queries go in batches whose working memory is about this.

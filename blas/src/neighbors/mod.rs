@@ -21,7 +21,7 @@ use screen::{DEPTH, MOST_DIMENSIONS, Packed, TILE};
 
 const MOST_NEIGHBORS: usize = 2048;
 
-/// Beyond this, the squares of scaled entries could overflow in `f32`.
+/// The largest magnitude of a scaled entry. Beyond it, the squares of scaled entries could overflow in `f32`.
 const MOST_MAGNITUDE: f64 = (1u64 << 50) as f64;
 
 pub(crate) fn source<T: Real>() -> String {

@@ -9,9 +9,9 @@ use ndarray::Array2;
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct NeighborResult<T> {
-    /// Their rows in the data, from 0.
+    /// The neighbours' rows in the data, from 0.
     pub indices: Array2<u32>,
-    /// Their distances, with the very bits of [`distances`](crate::distances).
+    /// The neighbours' distances, with the very bits of [`distances`](crate::distances).
     pub distances: Array2<T>,
 }
 

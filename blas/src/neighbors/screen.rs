@@ -39,7 +39,7 @@ pub(super) fn floor(offset: f32, sum: f64) -> f32 {
 /// Points as the screen reads them.
 #[derive(Debug)]
 pub(super) struct Packed {
-    /// Indexed by tile, dimension and point.
+    /// The coordinates, by tile, dimension and point.
     pub values: Buffer<f32>,
     /// -(1 - m) X / 2 for each point, and NaN, which reaches no floor, where the last tile has none.
     pub offsets: Buffer<f32>,

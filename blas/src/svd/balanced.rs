@@ -33,7 +33,7 @@ pub(super) struct Balanced<T: Real> {
 }
 
 impl<T: Real> Balanced<T> {
-    /// It is `None` if scaling both ways comes to the same as scaling the columns.
+    /// Decomposes a scaled matrix. Gives `None` if scaling both ways comes to the same as scaling the columns.
     pub(super) fn new(matrix: MatrixView<'_, T>, scaling: Scaling) -> Result<Option<Self>> {
         let column_scales = (scaling != Scaling::Rows).then(|| matrix.t().row_scales()).transpose()?;
         let mut scaled = matrix.t().gather(None, column_scales.as_deref())?.transposed();

@@ -7,7 +7,7 @@ use crate::{Error, Layout, Matrix, MatrixView, Real, Result, matmul};
 #[derive(Debug)]
 pub(super) struct Factors<T: Real> {
     pub u: Matrix<T>,
-    /// Largest first.
+    /// The singular values, largest first.
     pub values: Vec<T>,
     pub v: Matrix<T>,
 }

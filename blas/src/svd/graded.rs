@@ -19,11 +19,11 @@ pub(super) struct Span {
 
 /// A row of the balanced matrix during elimination.
 struct Row {
-    /// Its entries in the columns that have had no pivot. It is emptied once they are all noise.
+    /// The row's entries in the columns that have had no pivot. It is emptied once they are all noise.
     rest: Vec<f64>,
     largest: f64,
     size: f64,
-    /// Its entries in `L`, up to the step at which it was emptied.
+    /// The row's entries in `L`, up to the step at which it was emptied.
     multipliers: Vec<f64>,
 }
 

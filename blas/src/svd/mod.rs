@@ -19,7 +19,7 @@ pub struct Truncation {
 }
 
 impl Truncation {
-    /// The default.
+    /// The default truncation.
     pub fn new() -> Self {
         Self::default()
     }
@@ -30,7 +30,7 @@ impl Truncation {
         Self { smallest: Some(value), ..self }
     }
 
-    /// Keeps no more than so many.
+    /// Keeps at most `count` singular values.
     #[must_use]
     pub fn with_most(self, count: usize) -> Self {
         Self { most: Some(count), ..self }

@@ -36,9 +36,9 @@ pub enum Differential {
     },
     /// best/1: the base is the best member.
     Best {
-        /// As for `Rand`.
+        /// The range of the weight F, as for `Rand`.
         weight: (f64, f64),
-        /// As for `Rand`.
+        /// The crossover rate, as for `Rand`.
         crossover_rate: f64,
     },
 }

@@ -16,14 +16,14 @@ use astragal_rng::Random;
 pub struct Genetic {
     /// How each parent is drawn.
     pub selection: Selection,
-    /// How they make a child.
+    /// How two parents make a child.
     pub crossover: Crossover,
-    /// The probability of that. The other children start as copies of their first parent.
+    /// The probability that a child is made by crossover. The other children start as copies of their first parent.
     pub crossover_rate: f64,
     /// How each child is changed. Unless the rate is 0, a child of one parent also has one random gene mutated, so that
     /// no evaluation is spent on a copy.
     pub mutation: Mutation,
-    /// Who lives on.
+    /// Which members and children form the next generation.
     pub survival: Survival,
 }
 

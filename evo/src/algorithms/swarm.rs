@@ -19,11 +19,11 @@ use astragal_rng::Random;
 pub struct Swarm {
     /// Who a particle's neighbours are.
     pub topology: Topology,
-    /// 0.7 by default.
+    /// The share of its velocity that a particle keeps: 0.7 by default.
     pub inertia: f64,
-    /// 2.2 by default.
+    /// The strength of the pull toward a particle's own best: 2.2 by default.
     pub cognitive: f64,
-    /// 1.1 by default.
+    /// The strength of the pull toward the best of a particle's neighbours: 1.1 by default.
     pub social: f64,
     /// The longest step, as a fraction of a coordinate's range; 0.1 by default.
     pub speed_limit: f64,
@@ -33,9 +33,9 @@ pub struct Swarm {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Topology {
-    /// The whole swarm's. It is the default.
+    /// A particle follows the whole swarm's best. This is the default.
     Global,
-    /// Its own and that of the particles on either side. It is slower to converge, and to get stuck.
+    /// A particle follows the best of itself and the particles on either side. It is slower to converge, and to get stuck.
     Ring,
 }
 

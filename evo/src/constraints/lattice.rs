@@ -63,7 +63,7 @@ struct Walk<'s, F> {
     x: Rows<F>,
     enforced: Enforced,
     width: u32,
-    /// So many coordinates may move, from the `first` on in a circle: all, if there is room. Ties go to the earliest.
+    /// How many coordinates may move, from the `first` on in a circle: all, if there is room. Ties go to the earliest.
     window: u32,
     first: Val<u32>,
     /// The steepest slope of each constraint, where the walk began.

@@ -47,7 +47,7 @@ struct Projection<'s, F> {
     most_rows: u32,
     /// The constraints of this step, each of which has a row in the next two tables.
     rows: Var<Val<u32>>,
-    /// By the coordinates in units of their freedom.
+    /// The gradients by the coordinates, each in units of its range.
     gradients: Local<f64>,
     /// The products of the gradients, and in the last column what each constraint has to lose.
     system: Local<f64>,

@@ -41,7 +41,7 @@ impl Lists {
 #[derive(Debug)]
 pub(super) struct Instance {
     pub costs: Vec<f64>,
-    /// None is empty.
+    /// The columns that cover each row. No list is empty.
     pub columns_of_row: Lists,
     pub rows_of_column: Lists,
     /// The columns, the dearest first.

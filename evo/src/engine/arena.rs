@@ -25,7 +25,7 @@ pub(crate) enum Slot {
 }
 
 impl Slot {
-    /// It is unlike any that an objective would choose.
+    /// The buffer's name, which is unlike any that an objective would choose.
     pub(crate) fn name(self) -> String {
         format!("the search's {self:?}").to_lowercase()
     }

@@ -30,7 +30,7 @@ pub(crate) struct Engine<'a, G: Genome> {
     pub optimizer: Optimizer<G>,
     pub seed: Seed,
     arena: Arena<G>,
-    /// As it is on the device.
+    /// A copy of the status on the device.
     status: Status,
     history: History,
     /// Whether the candidates wait for their scores.
@@ -39,7 +39,7 @@ pub(crate) struct Engine<'a, G: Genome> {
     broken: bool,
     /// What comes before and after scores from outside.
     halves: Option<[Plan; 2]>,
-    /// For the last objective, known by its identity.
+    /// The scoring of the last objective, known by its identity.
     scoring: Option<(Arc<()>, Scoring<'a, G>)>,
 }
 
@@ -53,7 +53,7 @@ enum Scoring<'a, G: Genome> {
 }
 
 impl<'a, G: Genome> Engine<'a, G> {
-    /// It has to [load](Self::load) a state before it runs.
+    /// An engine, which has to [load](Self::load) a state before it runs.
     pub(crate) fn new(optimizer: &Optimizer<G>, device: &Device, seed: Seed) -> Result<Self> {
         let members = || Population::zeros(device, &optimizer.genome, optimizer.population);
         let arena = Arena::new(members()?, members()?, optimizer.algorithm.memory(&optimizer.genome))?;

@@ -13,7 +13,7 @@ pub(crate) enum Step {
     Survey,
 }
 
-/// It belongs to the arena that it was made for.
+/// The steps of a generation. A plan belongs to the arena that it was made for.
 pub(crate) enum Plan {
     Cpu(Vec<Step>, Seed),
     Gpu(Sequence),

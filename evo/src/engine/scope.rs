@@ -114,7 +114,7 @@ pub(crate) type Noise = Words<Traced, 16>;
 pub struct Scope {
     pub(crate) k: Tracer,
     pub(crate) member: Val<u32>,
-    /// Counted from 0.
+    /// The generation's number, from 0.
     pub(crate) generation: Val<u64>,
     key: Key,
     written: Vec<Slot>,

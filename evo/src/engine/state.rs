@@ -19,12 +19,12 @@ pub(crate) struct State {
     pub champion: Vec<u8>,
     #[serde(with = "serde_bytes")]
     pub memory: Vec<u8>,
-    /// Empty if the next generation does not need them.
+    /// The candidates; empty if the next generation does not need them.
     #[serde(with = "serde_bytes")]
     pub candidates: Vec<u8>,
 }
 
-/// As in `survey.cu`.
+/// The search's status, laid out as in `survey.cu`.
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub(crate) struct Status {

@@ -16,7 +16,7 @@ impl Distinct {
         Self { bound, taken: excluded.into_iter().collect() }
     }
 
-    /// It takes one word, so chances differ by up to 2^-32.
+    /// Draws a new number. It takes one word, so chances differ by up to 2^-32.
     pub(crate) fn draw(&mut self, random: &impl Random) -> Val<u32> {
         let among_free = random.next_u32().mul_high(self.bound - self.taken.len() as u32);
         let drawn =

@@ -55,7 +55,7 @@ pub trait Genome: Clone + PartialEq + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn allows_mutation(&self, mutation: Mutation) -> bool;
 
-    /// What messages call it.
+    /// What messages call the genome.
     #[doc(hidden)]
     const NAME: &'static str;
 

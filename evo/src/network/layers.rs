@@ -20,18 +20,18 @@ const MOST_UNITS: usize = 1 << 16;
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Activation {
-    /// x.
+    /// The identity: x itself.
     Identity,
-    /// max(x, 0).
+    /// The rectifier, max(x, 0).
     Relu,
-    /// tanh x.
+    /// The hyperbolic tangent, tanh x.
     Tanh,
     /// 1 / (1 + exp(-x)).
     Sigmoid,
 }
 
 impl Activation {
-    /// Their places are their codes, in fingerprints and on a GPU.
+    /// All activations. Their places are their codes, in fingerprints and on a GPU.
     pub(super) const ALL: [Self; 4] = [Self::Identity, Self::Relu, Self::Tanh, Self::Sigmoid];
 
     #[inline(always)]
@@ -49,7 +49,7 @@ impl Activation {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Layer {
-    /// From 1 to 65,536.
+    /// The number of units, from 1 to 65,536.
     pub units: usize,
     /// The activation of all the layer's units.
     pub activation: Activation,

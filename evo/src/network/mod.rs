@@ -40,7 +40,7 @@ use std::sync::Arc;
 /// plus the [decay](Self::with_decay) times the sum of the squared weights and biases.
 #[derive(Debug, Clone)]
 pub struct NetworkProblem<F: Real> {
-    /// It has all but the weights.
+    /// A network that has all but the weights.
     template: Network,
     examples: Arc<Examples<F>>,
     optimizer: Optimizer<Reals<F>>,
@@ -51,7 +51,7 @@ pub struct NetworkProblem<F: Real> {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct NetworkResult<F: Real> {
-    /// The winner.
+    /// The best network found.
     pub network: Network,
     /// The search's record. A score is a loss.
     pub search: SearchResult<Reals<F>>,

@@ -130,7 +130,7 @@ impl Network {
         self.shape.inputs
     }
 
-    /// Their names, if they have any.
+    /// The names of the inputs, if they have any.
     pub fn input_names(&self) -> Option<&[String]> {
         self.input_names.as_deref()
     }
@@ -198,7 +198,7 @@ impl Network {
         Ok(self.predict(inputs)?.rows().into_iter().map(|row| classes[likeliest(row)].as_str()).collect())
     }
 
-    /// Writes it as JSON, whole or not at all. Every later release reads it.
+    /// Writes the network as JSON, whole or not at all. Every later release reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         let Self { shape, scaling, task, input_names, label_column, weights } = self.clone();
         let stored = Stored {

@@ -17,7 +17,7 @@ use astragal_rng::{Random, Stream};
 pub enum Selection {
     /// The best of some members, drawn with replacement.
     Tournament {
-        /// From 1 to 1,024.
+        /// The number of members drawn, from 1 to 1,024.
         size: u32,
     },
     /// Chances that fall linearly with rank: of n, the one at place r from 0 has `(s - (s - 1) (2r + 1) / n) / n`.
@@ -27,7 +27,7 @@ pub enum Selection {
     },
     /// Any of the best.
     Truncation {
-        /// Their share of the members, above 0 and up to 1. Their number is rounded up.
+        /// The share of the members that count as the best, above 0 and up to 1. Their number is rounded up.
         fraction: f64,
     },
 }

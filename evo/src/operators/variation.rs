@@ -14,7 +14,7 @@ pub enum Crossover {
     OnePoint,
     /// The parents take turns between distinct random cuts. For reals and bits.
     Points {
-        /// From 1 to 32.
+        /// The number of cuts, from 1 to 32.
         count: u32,
     },
     /// Each [group](crate::Reals::with_groups) of genes is either parent's. For reals that have groups.
@@ -88,7 +88,7 @@ pub enum Mutation {
 }
 
 impl Mutation {
-    /// Its name in a fingerprint, its rate, and its other number.
+    /// The mutation's name in a fingerprint, its rate, and its other number.
     fn parts(self) -> (&'static str, f64, f64) {
         match self {
             Self::Gaussian { rate, sigma } => ("gaussian", rate, sigma),

@@ -13,9 +13,9 @@ pub(super) const NVRTC: [&str; 2] = if cfg!(windows) {
 
 /// Where a platform keeps libraries, as patterns of folders.
 pub(crate) struct Layout {
-    /// Below the prefix of a toolkit, a conda environment or a Python installation.
+    /// Folders below the prefix of a toolkit, a conda environment or a Python installation.
     below_prefix: &'static [&'static str],
-    /// Below a folder of Python packages.
+    /// Folders below a folder of Python packages.
     below_packages: &'static [&'static str],
     /// The user's own Python installations, and where `pip --user` installs, each below the folder of a variable.
     user_prefixes: &'static [(&'static str, &'static str)],

@@ -15,7 +15,7 @@ pub(crate) struct Allocation {
     bytes: usize,
     /// The queue of the last write, then the others that have read since.
     users: Mutex<Vec<Arc<Queue>>>,
-    /// Otherwise it belongs to other code.
+    /// Whether the memory is ours to free, and not other code's.
     owned: bool,
 }
 

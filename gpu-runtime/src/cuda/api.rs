@@ -15,7 +15,7 @@ use std::sync::{LazyLock, OnceLock};
 
 const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 
-/// It is never unloaded, so its functions stay valid.
+/// The driver's library is never unloaded, so its functions stay valid.
 // SAFETY: this is NVIDIA's driver library.
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(FILE) }.ok());
 

@@ -7,7 +7,7 @@ use std::ffi::c_void;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-/// It is built node by node: a capture could fail because of what other threads do with CUDA.
+/// A CUDA graph, built node by node: a capture could fail because of what other threads do with CUDA.
 pub(crate) struct Graph {
     context: Arc<Context>,
     template: sys::CUgraph,

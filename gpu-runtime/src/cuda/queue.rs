@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub(crate) struct Queue {
     pub context: Arc<Context>,
     handle: sys::CUstream,
-    /// Otherwise it belongs to other code.
+    /// Whether the stream is ours to destroy, and not other code's.
     owned: bool,
 }
 

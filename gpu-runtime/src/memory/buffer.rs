@@ -21,7 +21,7 @@ pub struct Buffer<T: Element> {
 
 pub(crate) enum Storage<T> {
     Host(Vec<T>),
-    /// Only a [`Sequence`](crate::Sequence) shares it.
+    /// GPU memory, which only a [`Sequence`](crate::Sequence) shares.
     Gpu(Arc<Allocation>),
 }
 
@@ -117,7 +117,7 @@ impl<T: Element> Buffer<T> {
         }
     }
 
-    /// One element.
+    /// The element at `index`.
     pub fn get(&self, index: usize) -> Result<T> {
         let mut value = [T::zeroed()];
         self.read_into(index, &mut value)?;
@@ -197,7 +197,7 @@ impl<T: Element> Buffer<T> {
         Ok(())
     }
 
-    /// All elements.
+    /// A copy of all elements, on the host.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.read(0..self.len())
     }

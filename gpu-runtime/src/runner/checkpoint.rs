@@ -34,7 +34,7 @@ pub struct Checkpoint {
     is_ahead: bool,
 }
 
-/// Its fields are a stored format.
+/// What a checkpoint file holds. The fields are a stored format.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Contents {
     note: String,
@@ -45,7 +45,7 @@ pub(super) struct Contents {
 struct Entry {
     solver: String,
     fingerprint: Digest,
-    /// Those of [`Run::to_bytes`](crate::Run::to_bytes).
+    /// The run, from [`Run::to_bytes`](crate::Run::to_bytes).
     #[serde(with = "serde_bytes")]
     bytes: Vec<u8>,
 }

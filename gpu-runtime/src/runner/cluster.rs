@@ -33,9 +33,9 @@ pub trait Cluster: Sync {
 
 #[derive(Serialize, Deserialize)]
 enum Order {
-    /// With the state, if that is new.
+    /// A task, with the state if that is new.
     Work(#[serde(with = "serde_bytes")] Option<Vec<u8>>, Task),
-    /// With the run's position.
+    /// The end of the run, with its position.
     End(#[serde(with = "serde_bytes")] Vec<u8>, Status),
     Fail(usize, String),
 }
@@ -55,7 +55,7 @@ struct Reply<P> {
     reports: Vec<RankReport>,
     is_cancelled: bool,
     setbacks: Vec<Setback>,
-    /// That of the lowest rank.
+    /// The lowest rank that has failed, and its error.
     error: Option<(usize, String)>,
 }
 
@@ -65,7 +65,7 @@ struct RankReport {
     job: Digest,
     least_items: u64,
     seconds: f64,
-    /// Those of the seconds that collecting took.
+    /// The part of `seconds` that collecting took.
     overhead: f64,
 }
 
@@ -78,7 +78,7 @@ pub(super) struct Rank<'a, J: Job + ?Sized> {
     /// The items that all ranks keep, and those that this one does.
     kept: [Vec<Range<u64>>; 2],
     own_error: Option<J::Error>,
-    /// The rest is for rank 0.
+    /// Each rank's slice size. This field and the later ones are for rank 0.
     slice_sizers: Vec<SliceSizer>,
     failed_rank: usize,
     pub has_sent_state: bool,
@@ -123,7 +123,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         self.cluster.rank() & (self.cluster.rank() - 1)
     }
 
-    /// In ascending order.
+    /// This rank's children in the tree, in ascending order.
     fn children(&self) -> impl DoubleEndedIterator<Item = usize> + use<J> {
         let (rank, size) = (self.cluster.rank(), self.cluster.size());
         (0..rank.trailing_zeros()).map(move |bit| rank + (1 << bit)).filter(move |&child| child < size)

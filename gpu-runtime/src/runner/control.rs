@@ -10,7 +10,7 @@ use std::time::Duration;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Progress {
-    /// Rounds finished.
+    /// The number of rounds finished.
     pub rounds: u64,
     /// The items before this one have been handed out.
     pub next_item: u64,
@@ -25,9 +25,9 @@ pub enum Setback {
     /// A device has failed, and others take over its items.
     #[non_exhaustive]
     Device {
-        /// Such as `cuda:1`, or in a cluster `cuda:1 of rank 3`.
+        /// The device's name, such as `cuda:1`, or in a cluster `cuda:1 of rank 3`.
         device: String,
-        /// Its error.
+        /// The device's error message.
         error: String,
     },
     /// A checkpoint could not be written, for this reason. The last good one is whole, and the next is tried in its turn.

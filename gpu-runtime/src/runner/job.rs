@@ -23,7 +23,7 @@ pub enum JobShape {
     Rounds,
     /// Rounds that take one device each. Further devices only stand by.
     Undivided,
-    /// It changes buffers on the first device, so no other can help or take over.
+    /// The job changes buffers on the first device, so no other can help or take over.
     InPlace,
 }
 
@@ -67,7 +67,7 @@ pub trait Job: Sync {
     /// told from another problem's and yet be extended.
     fn fingerprint(&self) -> Result<Digest, Self::Error>;
 
-    /// How it may be divided and stopped.
+    /// How the job may be divided and stopped.
     fn shape(&self) -> JobShape {
         JobShape::Rounds
     }

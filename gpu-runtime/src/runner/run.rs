@@ -29,7 +29,7 @@ pub struct Run<'j, J: Job + ?Sized> {
     pub(super) job: &'j J,
     pub(super) position: Position<J>,
     pub(super) seconds: f64,
-    /// With the job's fingerprint.
+    /// The checkpoint to save to, and the job's fingerprint.
     pub(super) checkpoint: Option<(&'j mut Checkpoint, Digest)>,
     pub(super) stop_rule: Option<StopRule<'j, J::Output>>,
 }
@@ -40,7 +40,7 @@ pub struct Run<'j, J: Job + ?Sized> {
 pub(super) struct Position<J: Job + ?Sized> {
     /// The revision that did all the work so far; `None` if there were several.
     pub revision: Option<u64>,
-    /// With the items of all shards.
+    /// The run's shard, and the items of all shards.
     pub shard: Option<(Shard, Range<u64>)>,
     pub rounds: u64,
     pub state: J::State,

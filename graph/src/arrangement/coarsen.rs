@@ -17,7 +17,7 @@ pub(super) struct Hierarchy {
     pub levels: Vec<Arc<Level>>,
     /// For each level but the first: the one or two nodes of the finer that each of its nodes stands for.
     children: Vec<Vec<[u32; 2]>>,
-    /// Of the last level: that of the guide, or a random one.
+    /// The order of the last level: the guide's, or a random one.
     pub order: Vec<u32>,
 }
 

@@ -57,16 +57,16 @@ const LINKS_PER_MOVE: f64 = 100.0;
 /// The links that a round of swaps reads at that effort.
 const SWAP_LINKS: f64 = 2e7;
 
-/// Those of a pass.
+/// The sweeps of a pass.
 const SWEEPS: u32 = 8;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Plan {
     pub cycles: usize,
     pub chains: u32,
-    /// For each node, in a round of swaps.
+    /// The partners that each node tries in a round of swaps.
     pub partners: u32,
-    /// Of a chain on the finest level.
+    /// The sweeps of a chain on the finest level.
     sweeps: f64,
 }
 

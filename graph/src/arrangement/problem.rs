@@ -43,9 +43,9 @@ pub(super) struct Parts {
 pub struct ArrangementResult {
     /// The node at each place.
     pub order: Vec<u32>,
-    /// Its cost.
+    /// The cost of `order`.
     pub cost: f64,
-    /// That of the order that was given: 0, 1, 2 and so on for a solve.
+    /// The cost of the order that was given: 0, 1, 2 and so on for a solve.
     pub initial_cost: f64,
 }
 
@@ -57,7 +57,8 @@ impl ArrangementResult {
 }
 
 impl ArrangementProblem {
-    /// Up to 2^22 nodes and 2^27 pairs. A pair has the weight of its arc, or the mean of its two; 1 in a graph without weights.
+    /// The problem for a graph of up to 2^22 nodes and 2^27 pairs. A pair has the weight of its arc, or the mean of its
+    /// two; 1 in a graph without weights.
     pub fn new(graph: &Graph) -> Result<Self> {
         let weight = |arc: usize| graph.all_weights().map_or(1.0, |weights| weights[arc]);
         let back = |from: u32, to: u32| {
@@ -155,7 +156,7 @@ impl ArrangementProblem {
             .filter(|pair| pair.0 < pair.1)
     }
 
-    /// That of an order, which has the node for each place.
+    /// The cost of an order, which has the node for each place.
     pub fn cost(&self, order: &[u32]) -> Result<f64> {
         let mut sorted = order.to_vec();
         sorted.sort_unstable();
@@ -179,7 +180,7 @@ impl ArrangementProblem {
         self.job(seed, effort)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

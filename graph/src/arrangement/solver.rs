@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 const SWAP_ROUNDS: u64 = 4;
@@ -112,7 +112,7 @@ struct ChainWorker<'j> {
     job: &'j Solver,
     device: Device,
     annealer: Box<dyn Annealer>,
-    /// That of a cycle.
+    /// A cycle's number and its hierarchy.
     hierarchy: Option<(u32, Hierarchy)>,
     done: Chains,
 }

@@ -12,13 +12,13 @@ use std::sync::LazyLock;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Partners {
-    /// All others. The work is the nodes times the links.
+    /// All other nodes. The work is the nodes times the links.
     All,
-    /// So many random ones.
+    /// Some partners, drawn at random.
     Random {
-        /// For each node.
+        /// The number of partners for each node.
         count: u32,
-        /// That of the draws.
+        /// The seed of the draws.
         seed: Seed,
     },
 }

@@ -33,7 +33,7 @@ impl Purpose {
 /// The units of a hazard, -ln(1 - p), in a sum over arcs.
 pub(super) const HAZARD_UNITS: f64 = (1 << 28) as f64;
 
-/// Above every exponential draw, so that an arc with this hazard is always live.
+/// A hazard above every exponential draw, so that an arc with this hazard is always live.
 pub(super) const MOST_HAZARD: f64 = 32.0;
 
 /// A node below `nodes`, without measurable bias. No node has the sub-item that it uses.

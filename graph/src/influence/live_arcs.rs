@@ -28,8 +28,8 @@ pub(super) enum Law {
     EvenPick = 2,
     /// At most one is: the first whose running sum of weights, in `marks`, is above the node's word.
     UnevenPick = 3,
-    /// The same seen from the source. `marks` has the lowest and, above it, the highest of the target's words that
-    /// pick this arc.
+    /// The law `UnevenPick`, seen from the arc's source. `marks` has the lowest and, above it, the highest of the
+    /// target's words that pick this arc.
     Picked = 4,
 }
 

@@ -30,7 +30,7 @@ pub use result::InfluenceResult;
 pub use scoring::CascadeResult;
 pub use sets::RrSets;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// Counts of samples have 32 bits.
@@ -40,7 +40,7 @@ const MOST_SAMPLES: u64 = u32::MAX as u64;
 const FIRST: u32 = 1 << 31;
 /// This flag marks every member of a set that a seed covers.
 const COVERED: u32 = 1 << 30;
-/// The rest of the word.
+/// The bits of a member's word that hold the node.
 const NODE: u32 = COVERED - 1;
 
 fn check_count(what: &str, count: u64) -> crate::Result<()> {

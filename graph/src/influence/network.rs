@@ -28,7 +28,7 @@ pub enum Model {
 pub enum Probability {
     /// 1 / the in-degree of the arc's target.
     WeightedCascade,
-    /// The same for every arc, from 0 to 1.
+    /// One probability for every arc, from 0 to 1.
     Constant(f64),
     /// 0.1, 0.01 or 0.001, drawn for each arc from this seed.
     Trivalency(Seed),
@@ -50,7 +50,7 @@ struct Shared {
     graph: Graph,
     model: Model,
     probability: Probability,
-    /// By [`Direction`].
+    /// The tables for each [`Direction`].
     tables: [Mutex<Tables>; 2],
 }
 

@@ -12,8 +12,8 @@ use std::sync::Arc;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Effort {
-    /// As many as prove that the seeds reach 1 - 1/e - epsilon of the best spread. Epsilon lies between 0 and 0.63,
-    /// and the work grows as its inverse square.
+    /// As many sets as prove that the seeds reach 1 - 1/e - epsilon of the best spread. Epsilon lies between 0 and
+    /// 0.63, and the work grows as its inverse square.
     Epsilon(f64),
     /// This many, fewer than 2^32.
     Sets(u64),
@@ -98,8 +98,8 @@ impl InfluenceProblem {
         self.job(seed, effort)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
-    /// Saved state holds no sets: a run that resumes samples them again.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved
+    /// state. Saved state holds no sets: a run that resumes samples them again.
     pub fn job(
         &self,
         seed: Seed,

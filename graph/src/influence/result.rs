@@ -12,7 +12,7 @@ use astragal_gpu_runtime::{Digest, Estimate, Hasher};
 pub struct InfluenceResult {
     /// The chosen nodes, best first, without the fixed ones. Each prefix is greedy's answer for that k.
     pub seeds: Vec<u32>,
-    /// Their spread, from sets that did not choose them.
+    /// The seeds' expected spread, from sets that did not choose them.
     pub spread: Estimate,
     /// The spread of the first 1, 2, ... of them, from the same sets.
     pub spread_by_k: Vec<Estimate>,
@@ -26,7 +26,7 @@ pub struct InfluenceResult {
     pub failure_probability: f64,
     /// The RR sets that chose the seeds.
     pub sets: u64,
-    /// The members of those sets in all.
+    /// The total size of the RR sets that chose the seeds.
     pub members: u64,
     /// The RR sets that measured the spread.
     pub checking_sets: u64,

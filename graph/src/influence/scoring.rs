@@ -64,7 +64,8 @@ impl Network {
         self.simulate_job(seed, seeds, simulations)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`simulate`](Self::simulate) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and
+    /// saved state.
     pub fn simulate_job(
         &self,
         seed: Seed,
@@ -96,7 +97,8 @@ impl Network {
         self.spread_by_k_job(seed, seeds, sets)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`spread_by_k`](Self::spread_by_k) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling
+    /// and saved state.
     pub fn spread_by_k_job(
         &self,
         seed: Seed,
@@ -122,7 +124,7 @@ impl Network {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub(super) struct Counts {
     pub samples: u64,
-    /// Empty if there are no samples.
+    /// The tally's counts; empty if there are no samples.
     pub counts: Vec<u64>,
 }
 
@@ -156,7 +158,7 @@ struct ScoringJob<T> {
     seeds: Vec<u32>,
     samples: u64,
     forward: bool,
-    /// It also gets the numbers of nodes and of seeds.
+    /// Turns the counts into the result. It also gets the numbers of nodes and of seeds.
     interpret: fn(&Counts, usize, usize) -> T,
 }
 

@@ -33,7 +33,7 @@ impl RrSets {
         self.len() == 0
     }
 
-    /// One set.
+    /// The members of the set at `index`.
     pub fn get(&self, index: usize) -> Option<&[u32]> {
         (index < self.len())
             .then(|| &self.members[self.offsets[index] as usize..self.offsets[index + 1] as usize])
@@ -83,7 +83,7 @@ impl Network {
         self.sample_job(seed, sets)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`sample`](Self::sample) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn sample_job(
         &self,
         seed: Seed,

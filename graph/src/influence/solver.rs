@@ -234,7 +234,7 @@ struct InfluenceWorker<'j> {
     job: &'j InfluenceJob,
     pool: Pool,
     least_batch: u64,
-    /// If it shares the sets with others.
+    /// The worker's part of the cover, if it shares the sets with others.
     part: Option<Part>,
     /// What has been asked for since the last collection.
     grown: bool,

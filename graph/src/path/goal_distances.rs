@@ -25,7 +25,7 @@ pub(super) struct GoalDistances {
     pub distances: Array3<f64>,
     /// The arcs of the cheapest path, if there is any.
     pub cheapest: Option<Vec<u32>>,
-    /// Those of the path that uses least, if there is a budget.
+    /// The arcs of the path that uses least, if there is a budget.
     pub least_resource: Option<Vec<u32>>,
     /// Why there can be no answer.
     pub hopeless: Option<Verdict>,

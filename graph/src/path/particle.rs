@@ -56,8 +56,8 @@ pub(super) struct SearchPlan {
 }
 
 impl SearchPlan {
-    /// It follows one best for a while, is then free, and then follows the same or the other. Without bests it is free
-    /// throughout, and without `has_noise` it avoids no arc at random.
+    /// Draws a plan. It follows one best for a while, is then free, and then follows the same or the other. Without
+    /// bests it is free throughout, and without `has_noise` it avoids no arc at random.
     pub(super) fn draw(
         problem: &PathProblem,
         goal_distances: &GoalDistances,

@@ -17,7 +17,7 @@ const MOST_ROOM: usize = 1 << 26;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Swarm {
-    /// From 1 to 65,536. By default 128, or on a graph of over 500,000 nodes as many as fit.
+    /// The number of particles, from 1 to 65,536. By default 128, or on a graph of over 500,000 nodes as many as fit.
     pub particles: Option<u32>,
     /// The most; 200 by default. The search ends sooner if it reaches the lower bound.
     pub iterations: u32,
@@ -47,11 +47,11 @@ pub enum Verdict {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct PathResult {
-    /// Whether there is one.
+    /// Whether a path was found, and if not, why.
     pub verdict: Verdict,
-    /// Its nodes, from the first to the last; empty if there is none.
+    /// The path's nodes, from the first to the last; empty if there is none.
     pub path: Vec<u32>,
-    /// Its cost.
+    /// The path's cost, if there is a path.
     pub cost: Option<f64>,
     /// What it uses of the resource, if there is a budget.
     pub used: Option<f64>,
@@ -189,8 +189,8 @@ impl PathProblem {
         self.job(seed, swarm)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state. Making it runs
-    /// Dijkstra's algorithm.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved
+    /// state. Making it runs Dijkstra's algorithm.
     pub fn job(
         &self,
         seed: Seed,

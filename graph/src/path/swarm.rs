@@ -10,7 +10,7 @@ use astragal_rng::{HostStream, Key};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 pub(super) struct Solver {

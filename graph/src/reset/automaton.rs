@@ -28,13 +28,13 @@ impl Size {
         self.states * self.letters
     }
 
-    /// Cerny's.
+    /// Cerny's bound on the length of a shortest reset word.
     pub(super) fn bound(self) -> u32 {
         (self.states as u32 - 1).pow(2)
     }
 }
 
-/// Up to 24 states and 256 letters, both counted from 0.
+/// A deterministic automaton of up to 24 states and 256 letters, both counted from 0.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Automaton {
     pub(super) size: Size,
@@ -56,7 +56,7 @@ impl Automaton {
         }
     }
 
-    /// By state and letter.
+    /// The next state, by state and letter.
     pub fn transitions(&self) -> ArrayView2<'_, u8> {
         ArrayView2::from_shape((self.size.letters, self.size.states), &self.table)
             .expect("the table is whole")

@@ -13,7 +13,7 @@ use std::sync::Mutex;
 pub(super) struct CpuWorker<'j> {
     job: &'j ResetJob,
     device: Device,
-    /// Those that no thread is using.
+    /// The searches that no thread is using.
     searches: Mutex<Vec<Search>>,
     tally: Tally,
 }

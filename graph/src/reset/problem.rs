@@ -14,7 +14,7 @@ use astragal_rng::Key;
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// The labelled automata of a census.
@@ -38,7 +38,7 @@ pub struct ResetProblem {
 }
 
 impl ResetProblem {
-    /// These, which may have different sizes.
+    /// The search of a list of automata, which may have different sizes.
     pub fn list(automata: &[Automaton]) -> Self {
         Self { source: Arc::new(Source::of_list(automata)), flag_above: None }
     }
@@ -78,7 +78,7 @@ impl ResetProblem {
         self.job(seed)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(&self, seed: Seed) -> Result<impl Job<Output = ResetResult, Error = Error> + use<>> {
         Ok(ResetJob {
             source: self.source.clone(),

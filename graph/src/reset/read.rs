@@ -13,9 +13,9 @@ const MOST_ENTRIES: usize = 1 << 28;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct AutomataFile {
-    /// In its order.
+    /// The automata, in the file's order.
     pub automata: Vec<Automaton>,
-    /// What it calls the first state: 0 or 1.
+    /// What the file calls the first state: 0 or 1.
     pub first_state: u8,
     /// Where it could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,
@@ -103,7 +103,7 @@ fn read_npy(path: &Path) -> Result<Vec<Block>, Error> {
         .collect()
 }
 
-/// With the first state, if a column names the states.
+/// Reads the automata of a text file, and the first state if a column names the states.
 fn read_text(
     path: &Path,
     states: Option<usize>,

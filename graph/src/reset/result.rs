@@ -20,7 +20,7 @@ pub struct Tally {
     pub(super) flagged_count: u64,
     /// The first items, with their lengths.
     pub(super) flagged: Vec<(u64, u16)>,
-    /// Of a list.
+    /// The length for each automaton of a list.
     pub(super) each: Vec<u16>,
 }
 
@@ -48,9 +48,9 @@ impl Tally {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Found {
-    /// Its place among those that were searched, from 0.
+    /// The automaton's place among those that were searched, from 0.
     pub item: u64,
-    /// That of its shortest reset words.
+    /// The length of the automaton's shortest reset words.
     pub length: u32,
     /// The automaton.
     pub automaton: Automaton,
@@ -60,21 +60,21 @@ pub struct Found {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ResetResult {
-    /// The automata covered.
+    /// The number of automata covered.
     pub automata: u64,
-    /// Those that were searched, which in a census are far fewer.
+    /// The number of automata searched. In a census it is far below `automata`.
     pub searched: u64,
-    /// Those that have a reset word.
+    /// The number of automata that have a reset word.
     pub synchronizing: u64,
     /// How many have each length.
     pub lengths: BTreeMap<u32, u64>,
-    /// For a list, the length of each.
+    /// For a list, the length of each automaton's shortest reset words, if it has any.
     pub each: Vec<Option<u32>>,
     /// The first with the greatest length.
     pub longest: Option<Found>,
     /// How many are beyond the length for a flag, which by default is Cerny's bound.
     pub flagged_count: u64,
-    /// The first 10,000 of those that were searched.
+    /// The first 10,000 flagged automata among those searched.
     pub flagged: Vec<Found>,
 }
 

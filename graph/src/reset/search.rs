@@ -16,7 +16,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    /// That of a shortest reset word. `table` goes letter by letter.
+    /// The length of a shortest reset word. `table` goes letter by letter.
     pub(super) fn length(&mut self, size: Size, table: &[u8]) -> Option<u32> {
         self.run(size, table, |_, _| {})
     }

@@ -19,7 +19,7 @@ pub(super) struct Segment {
 
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Origin {
-    /// From this byte of the tables on.
+    /// A list, whose tables start at this byte.
     Tables(usize),
     Random,
     /// The first letter is this map. The second runs through the maps from this index on, and for each, the further

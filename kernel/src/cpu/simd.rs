@@ -20,7 +20,7 @@ pub enum Simd {
 }
 
 impl Simd {
-    /// Those that this CPU has, best last.
+    /// The instruction sets that this CPU has, best last.
     pub fn available() -> Vec<Self> {
         [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|simd| simd.is_available()).collect()
     }

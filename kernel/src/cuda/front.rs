@@ -6,7 +6,7 @@ use crate::tally::Kind;
 /// One tally's part of the shared memory.
 #[derive(Clone, Copy)]
 pub(super) struct Front {
-    /// In slots.
+    /// The number of slots.
     pub length: usize,
     /// Each slot is there 2^fold times.
     pub fold: usize,

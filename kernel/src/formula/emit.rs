@@ -56,7 +56,7 @@ enum Inputs<'a, F> {
 
 pub(super) struct Emitter<'a, F> {
     inputs: Inputs<'a, F>,
-    /// Of the sums around this point: their indices if they are written out, and their counters if they are loops.
+    /// For each sum around this point: its index if it is written out, and its counter if it is a loop.
     indices: Vec<i64>,
     counters: Vec<Val<i64>>,
 }

@@ -14,12 +14,12 @@ const MOST_OPERATIONS: usize = 20_000_000;
 pub struct LoopedFormula(Formula);
 
 impl LoopedFormula {
-    /// As [`Formula::parse`].
+    /// Parses `text`, as [`Formula::parse`] does.
     pub fn parse(text: &str, variables: &Variables) -> Result<Self> {
         Formula::parse_up_to(text, variables, MOST_OPERATIONS).map(Self)
     }
 
-    /// As [`Formula::digest`].
+    /// The formula's digest, as [`Formula::digest`] gives it.
     pub fn digest(&self) -> Digest {
         self.0.digest
     }

@@ -106,7 +106,7 @@ impl Formula {
         emit::formula(self, inputs)
     }
 
-    /// Its value at one point, in `f64`, to the bits of a kernel. It is slow: for many points, trace it.
+    /// The formula's value at one point, in `f64`, to the bits of a kernel. It is slow: for many points, trace it.
     pub fn evaluate(&self, inputs: &[f64]) -> Result<f64> {
         self.check_inputs(inputs.len()).map_err(Error::Invalid)?;
         let constants: Vec<_> = inputs.iter().map(|&input| Val::<f64>::new(input)).collect();

@@ -22,12 +22,12 @@ pub(super) fn parse(tokens: &[(Token, usize)], variables: &Variables, most_terms
 }
 
 struct Parser<'a> {
-    /// Those still to read. The last, the end, is never taken.
+    /// The tokens still to read. The last, the end, is never taken.
     tokens: &'a [(Token, usize)],
     variables: &'a Variables,
     /// Where the search for a sum's range gives up.
     most_terms: usize,
-    /// Of the sums and products around this point, outermost first.
+    /// The indices of the sums and products around this point, outermost first.
     indices: Vec<&'a str>,
     depth: usize,
 }

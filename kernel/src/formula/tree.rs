@@ -3,7 +3,7 @@
 /// An operator and its right operand.
 pub(super) type Link = (&'static str, Node);
 
-/// Places are those of characters, for errors.
+/// A node of a formula. Its places are positions of characters, for errors.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Node {
     Number(f64),
@@ -13,7 +13,7 @@ pub(super) enum Node {
     Index(usize),
     /// Operators of one precedence, from the left. As a list, a long chain does not make the tree deep.
     Chain(Box<Node>, Vec<Link>),
-    /// The same for comparisons, which all have to hold.
+    /// A chain of comparisons, which all have to hold.
     Comparison(Box<Node>, Vec<Link>),
     /// A function, or one of `-`, `not` and `if`.
     Call(&'static str, Vec<Node>),
@@ -60,7 +60,8 @@ impl Node {
         self.children().into_iter().for_each(|child| child.walk(visit));
     }
 
-    /// Its value, if it is made of whole numbers and indices with `+ - *` and `mod` by a constant. Whatever overflows saturates.
+    /// The node's value, if it is made of whole numbers and indices with `+ - *` and `mod` by a constant. Whatever
+    /// overflows saturates.
     pub(super) fn whole(&self, indices: &[i64]) -> Option<i64> {
         match self {
             Self::Number(value) => (value.fract() == 0.0).then_some(*value as i64),

@@ -19,7 +19,7 @@ pub(super) enum Meaning {
 }
 
 impl Variables {
-    /// None yet.
+    /// An empty set of variables.
     pub fn new() -> Self {
         Self::default()
     }

@@ -20,7 +20,7 @@ pub(crate) const STRANDS: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Source {
     Constant(u64),
-    /// The same for all items: an index into [`Program::uniforms`].
+    /// A value that is the same for all items: an index into [`Program::uniforms`].
     Uniform(usize),
     /// Defined by one statement, and used later in its block or in blocks inside that.
     Value(usize),
@@ -75,7 +75,7 @@ pub(crate) enum Memory {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Uniform {
     Cases,
-    /// Those of a tally, in a kernel with cases.
+    /// The groups of a tally, in a kernel with cases.
     Groups(usize),
     Seed,
     Round,

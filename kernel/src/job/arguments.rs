@@ -18,26 +18,26 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// None yet.
+    /// An empty set of arguments.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// As [`KernelJob::param`].
+    /// Sets a parameter, as [`KernelJob::param`] does.
     #[must_use]
     pub fn param<T: Scalar>(mut self, name: &str, value: T) -> Self {
         self.params.insert(name.to_owned(), (T::TYPE, value.encode()));
         self
     }
 
-    /// As [`KernelJob::array`]. A large one is best on the device that solves.
+    /// Gives an array, as [`KernelJob::array`] does. A large one is best on the device that solves.
     #[must_use]
     pub fn array<T: Stored>(mut self, name: &str, buffer: impl Into<Arc<Buffer<T>>>) -> Self {
         self.arrays.insert(name.to_owned(), Arc::new(Holder::<T, _>::new(buffer.into())));
         self
     }
 
-    /// The same values, with each array on `device`, so that no job there has to copy one.
+    /// A copy of the arguments, with each array on `device`, so that no job there has to copy one.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         let mut moved = self.clone();
         for data in

@@ -6,7 +6,7 @@ use crate::ir::Type;
 
 /// A [`Val`], a [`Vec3`], an array, pair or triple of bundles, or `()`.
 pub trait Bundle<M: Mode = Traced>: Parts<M> {
-    /// The same shape in plain Rust: `f32` for a `Val<f32>`, `[f32; 3]` for a `Vec3<f32>`, and so on.
+    /// The bundle's shape in plain Rust: `f32` for a `Val<f32>`, `[f32; 3]` for a `Vec3<f32>`, and so on.
     type Plain: Copy;
 
     #[doc(hidden)]
@@ -17,10 +17,10 @@ pub trait Bundle<M: Mode = Traced>: Parts<M> {
 
 /// A [`Bundle`], or a plain scalar that stands for a constant.
 pub trait IntoBundle {
-    /// The bundle that it becomes.
+    /// The bundle that the value becomes.
     type Bundle: Bundle;
 
-    /// Converts it.
+    /// Converts the value into its bundle.
     fn into_bundle(self) -> Self::Bundle;
 }
 

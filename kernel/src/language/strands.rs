@@ -18,7 +18,7 @@ impl Strand {
     /// How many strands there are.
     pub const COUNT: u32 = STRANDS as u32;
 
-    /// From 0 to 7.
+    /// The strand's number, from 0 to 7.
     pub fn number(self) -> Val<u32> {
         self.0
     }

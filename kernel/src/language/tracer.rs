@@ -311,7 +311,7 @@ impl<B: Bundle> Var<B> {
         })
     }
 
-    /// The value that it holds at this point.
+    /// The value that the variable holds at this point.
     #[track_caller]
     pub fn get(self) -> B {
         recorder::with(Location::caller(), |recorder| {
@@ -323,7 +323,7 @@ impl<B: Bundle> Var<B> {
         })
     }
 
-    /// Gives it a new value.
+    /// Gives the variable a new value.
     #[track_caller]
     pub fn set(self, value: impl Into<B>) {
         let parts = value.into().parts();

@@ -26,7 +26,7 @@ pub trait Float: Number + Format {
     /// The nearest value of this type.
     fn from_f64(value: f64) -> Self;
 
-    /// The same value.
+    /// The value as an `f64`.
     fn to_f64(self) -> f64;
 }
 

@@ -114,7 +114,7 @@ impl<F: Float, M: Mode> Val<F, M> {
         (exponent, Self::from_bits(fraction + least) - 1.0)
     }
 
-    /// As `split_normal`, for subnormals too.
+    /// Does the work of `split_normal`, for subnormals too.
     #[inline(always)]
     fn split_any(self) -> (Self, Self) {
         let tiny = self.lt(Self::by_precision(f32::MIN_POSITIVE.into(), f64::MIN_POSITIVE));

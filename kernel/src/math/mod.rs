@@ -86,7 +86,7 @@ impl<F: Float, M: Mode> Val<F, M> {
         (sum, (self - (sum - other_part)) + (other - other_part))
     }
 
-    /// As `exact_sum`, where `self` is the larger (Dekker's fast two-sum).
+    /// The sum and its rounding error, where `self` is the larger (Dekker's fast two-sum).
     #[inline(always)]
     fn ordered_sum(self, smaller: Self) -> Pair<F, M> {
         let sum = self + smaller;

@@ -62,7 +62,7 @@ impl<F: Float, M: Mode> Val<F, M> {
         })
     }
 
-    /// Of up to half a quarter turn either way.
+    /// The sine and cosine of up to half a quarter turn either way.
     #[inline(always)]
     fn sin_cos_quarter_turns(self) -> (Self, Self) {
         let z = self.square();

@@ -18,7 +18,7 @@ pub struct Bins {
     pub(crate) kind: Kind,
     /// The items in each group. A tally without errors has one group.
     pub(crate) group_items: Vec<u64>,
-    /// Indexed by bin, then slot of the bin, then group.
+    /// The sums, by bin, then slot of the bin, then group.
     pub(crate) slots: Vec<u128>,
 }
 

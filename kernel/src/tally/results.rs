@@ -21,7 +21,7 @@ impl Tallies {
         self.items
     }
 
-    /// The number of history steps that they took.
+    /// The number of history steps that the items took.
     pub fn steps(&self) -> u64 {
         self.steps
     }

@@ -35,7 +35,7 @@ use ndarray::{Array2, AsArray, Ix2};
 use score::Scorer;
 use std::sync::Arc;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// The most bits in a population. A result holds a byte for each.
@@ -61,7 +61,7 @@ pub struct InstanceProblem {
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct InstanceResult {
-    /// Its rows in ascending order; at least one.
+    /// The rows kept, in ascending order; at least one.
     pub kept: Vec<usize>,
     /// How many of all rows it classifies correctly, each left out in turn. The search has fitted this, so new points
     /// will fare worse.
@@ -150,7 +150,7 @@ impl InstanceProblem {
         self.job(seed, stop)?.solve(device)
     }
 
-    /// The same as a job, for progress, cancelling and saved state. Its items are the evaluations.
+    /// [`solve`](Self::solve) as a job, for progress, cancelling and saved state. Its items are the evaluations.
     pub fn job(
         &self,
         seed: Seed,

@@ -19,7 +19,7 @@ pub(super) struct Transform {
 }
 
 impl Transform {
-    /// For at least one point.
+    /// Fits the transform to at least one point.
     pub(super) fn fit(scaling: Scaling, points: ArrayView2<'_, f64>) -> Result<Self> {
         require_moderate("points", points)?;
         let unbounded = Self { columns: points.ncols(), scaling: scaling.fit(points)?, exponent: 0 };

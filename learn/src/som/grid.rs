@@ -36,7 +36,7 @@ impl Shape {
 }
 
 impl Grid {
-    /// Squares. A node has up to eight neighbours, the diagonal ones included.
+    /// A grid of squares. A node has up to eight neighbours, the diagonal ones included.
     pub fn rectangular(rows: usize, columns: usize) -> Result<Self> {
         Shape { rows, columns, hexagonal: false, toroidal: false }.checked()
     }
@@ -46,7 +46,7 @@ impl Grid {
         Shape { rows, columns, hexagonal: true, toroidal: false }.checked()
     }
 
-    /// The same with opposite edges joined. Hexagons need an even number of rows for that.
+    /// This grid with its opposite edges joined. Hexagons need an even number of rows for that.
     pub fn toroidal(self) -> Result<Self> {
         Shape { toroidal: true, ..self.0 }.checked()
     }

@@ -49,7 +49,7 @@ impl Som {
         }
     }
 
-    /// The float type that it was trained in.
+    /// The float type that the map was trained in.
     pub fn precision(&self) -> Precision {
         if self.contents.remainders.is_empty() { Precision::F32 } else { Precision::F64 }
     }
@@ -59,8 +59,8 @@ impl Som {
         self.grid
     }
 
-    /// Indexed by the node's row and column, and the data's column. They are [scaled and centred](Samples::scaled)
-    /// as the rows were, and rounded to `f32`; [`prototypes`](Self::prototypes) has neither.
+    /// The weights, indexed by the node's row and column, and the data's column. They are [scaled and
+    /// centred](Samples::scaled) as the rows were, and rounded to `f32`; [`prototypes`](Self::prototypes) has neither.
     pub fn weights(&self) -> ArrayView3<'_, f32> {
         let shape = (self.grid.rows(), self.grid.columns(), self.columns());
         ArrayView3::from_shape(shape, &self.contents.weights).expect("each node has a weight")
@@ -78,12 +78,12 @@ impl Som {
         prototypes
     }
 
-    /// The epochs that it has been trained for.
+    /// The epochs that the map has been trained for.
     pub fn epochs(&self) -> u64 {
         self.contents.epochs
     }
 
-    /// How its training rows were [scaled](Samples::scaled).
+    /// How the map's training rows were [scaled](Samples::scaled).
     pub fn scaling(&self) -> Scaling {
         self.contents.scaling.as_ref().map_or(Scaling::None, |scaling| scaling.kind)
     }
@@ -116,7 +116,7 @@ impl Som {
         Ok(self)
     }
 
-    /// The names of the data's columns, if it has any.
+    /// The names of the data's columns, if the map has any.
     pub fn column_names(&self) -> Option<&[String]> {
         self.contents.column_names.as_deref()
     }
@@ -160,7 +160,7 @@ impl Som {
         self.layers().iter().fold(&mut hasher, |hasher, &weight| hasher.float(weight.into())).finish()
     }
 
-    /// Writes it as JSON, whole or not at all. Every later release reads it.
+    /// Writes the map as JSON, whole or not at all. Every later release reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
         Ok(FORMAT.write(path.as_ref(), &self.contents)?)
     }

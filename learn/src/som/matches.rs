@@ -27,7 +27,7 @@ impl MatchResult {
         self.rows.iter().map(|row| row.distance)
     }
 
-    /// The mean of those distances; NaN without rows.
+    /// The mean distance from a row to its node's weight; NaN without rows.
     pub fn quantization_error(&self) -> f64 {
         self.distances().sum::<f64>() / self.rows.len() as f64
     }

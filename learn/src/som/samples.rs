@@ -17,7 +17,7 @@ pub(super) const MOST_COLUMNS: usize = 1 << 16;
 /// Rows of finite numbers on the host. A GPU with room for them keeps a copy as long as this lives, so further maps need no
 /// new upload. Otherwise they stream through it in partitions, with the same result.
 pub struct Samples<'d> {
-    /// Row-major.
+    /// The rows, one after another.
     values: Cow<'d, [f32]>,
     /// The values before they were rounded, for a map in `f64`.
     precise: Option<Vec<f64>>,
@@ -83,7 +83,7 @@ impl<'d> Samples<'d> {
         Self::fitted(table.into(), scaling, None)
     }
 
-    /// As [`scaled`](Self::scaled), in this precision whatever the rows are.
+    /// Scales rows as [`scaled`](Self::scaled) does, but in this precision whatever the rows are.
     pub fn scaled_in<'a>(
         table: impl AsArray<'a, f64, Ix2>,
         scaling: Scaling,

@@ -25,7 +25,7 @@ pub enum Start {
     /// At rows drawn at random, none twice as long as others are left.
     #[default]
     Sampled,
-    /// Uniformly within the range of each column.
+    /// Weights drawn uniformly within the range of each column.
     Random,
 }
 
@@ -154,7 +154,7 @@ struct Epochs<'p> {
 #[derive(Serialize, Deserialize)]
 struct State {
     epoch: u64,
-    /// In [layers](super::precision).
+    /// The weights, in [layers](super::precision).
     weights: Vec<f32>,
 }
 

@@ -18,7 +18,8 @@ const LEAST_EXCESS: f64 = 1e-3;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Lif {
-    /// 0.001 by default. A neuron spikes at most once in a step, at a time that is solved for within it.
+    /// The length of a step in seconds: 0.001 by default. A neuron spikes at most once in a step, at a time that is
+    /// solved for within it.
     pub time_step: f64,
     /// tau_rc: 0.1 to 10,000 steps, and 0.02 by default.
     pub membrane_time: f64,

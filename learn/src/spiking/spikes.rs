@@ -15,7 +15,7 @@ const MOST_NEURONS: usize = 1 << 28;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub struct Spike {
-    /// The step in which it fell, from 0.
+    /// The step in which the spike fell, from 0.
     pub step: u64,
     /// The neuron within its group, from 0.
     pub neuron: u32,
@@ -29,9 +29,9 @@ pub struct Spikes {
     pub neurons: usize,
     /// The steps that were simulated.
     pub steps: u64,
-    /// In seconds.
+    /// The length of a step, in seconds.
     pub time_step: f64,
-    /// In order of step, and then of neuron.
+    /// The spikes, in order of step and then of neuron.
     pub events: Vec<Spike>,
 }
 

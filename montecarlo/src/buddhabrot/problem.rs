@@ -14,7 +14,7 @@ const MOST_IN_F32: u32 = 10_000;
 
 const MOST_ITERATIONS: u32 = 100_000_000;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// The part of the complex plane that a picture shows. The real axis runs to the right, and the imaginary one up.
@@ -109,7 +109,7 @@ impl BuddhabrotProblem {
         self.job(seed, points)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run). One that is cancelled has the picture so far.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run). One that is cancelled has the picture so far.
     pub fn job(
         &self,
         seed: Seed,

@@ -16,7 +16,7 @@ pub struct BuddhabrotResult {
     pub orbits: [u64; 3],
     /// The points that were tried.
     pub points: u64,
-    /// The iterations that they took.
+    /// The iterations that the orbits took.
     pub iterations: u64,
 }
 

@@ -86,11 +86,11 @@ const MEMBRANE: f64 = 0.1;
 /// Integrals over the wave vector q(t) of one measurement, scaled to a peak of 1.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
 struct Waveform {
-    /// Of q², in s.
+    /// The integral of q², in s.
     square: f64,
-    /// Of (dq/dt)², in 1/s.
+    /// The integral of (dq/dt)², in 1/s.
     slope_square: f64,
-    /// Of |dq/dt|.
+    /// The integral of |dq/dt|.
     variation: f64,
 }
 

@@ -10,18 +10,18 @@ use astragal_rng::{Random, Stream};
 pub enum Boundary {
     /// The box repeats without end.
     Periodic,
-    /// They reflect.
+    /// The box's faces reflect.
     Walled,
 }
 
 /// A box. Along an axis it may be without end both ways; walkers then start at 0 there.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Domain {
-    /// Its least x, y and z, in metres.
+    /// The box's least x, y and z, in metres.
     pub low: [f64; 3],
-    /// Its greatest.
+    /// The box's greatest x, y and z, in metres.
     pub high: [f64; 3],
-    /// What its faces do.
+    /// What the box's faces do.
     pub boundary: Boundary,
 }
 

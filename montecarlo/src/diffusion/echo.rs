@@ -19,11 +19,11 @@ const MOST_ECHO_STEPS: usize = 500;
 
 pub(super) struct Tables<F: Real> {
     measurements: u32,
-    /// By level and step, and by moment.
+    /// The weights, by level and step, and by moment.
     weights: Arc<Buffer<F>>,
-    /// By level and measurement, in turns.
+    /// The factors, by level and measurement, in turns.
     factors: Arc<Buffer<F>>,
-    /// In turns per metre, if any gradient is unbalanced.
+    /// The wave vectors left at the echo, in turns per metre, if any gradient is unbalanced.
     remainders: Option<Arc<Buffer<f64>>>,
     relaxation: Option<Relaxation<F>>,
 }

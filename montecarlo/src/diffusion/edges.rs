@@ -10,12 +10,12 @@ const MOST_TRIANGLES: usize = 50_000;
 pub(super) struct Edge {
     /// By which the surface turns: near 0 if it is almost flat, and pi at a rim.
     pub angle: f64,
-    /// Its length times its angle, times the number of edges that it stands for.
+    /// The edge's length times its angle, times the number of edges that it stands for.
     pub weight: f64,
     /// How far each of its two faces reaches from it, in metres.
     pub widths: [f64; 2],
     pub middle: Point,
-    /// From its middle to one end.
+    /// The vector from the edge's middle to one end.
     half: Point,
     /// The unit vector that points straight away from both faces.
     pub outward: Point,

@@ -19,19 +19,19 @@ const MOST_TRIES: usize = 1_000_000;
 pub enum Packing {
     /// On a square lattice, which can fill up to pi / 4.
     Square {
-        /// That of each.
+        /// The radius of each cylinder, in metres.
         radius: f64,
     },
     /// On a hexagonal lattice, which can fill up to 0.9069.
     Hexagonal {
-        /// That of each.
+        /// The radius of each cylinder, in metres.
         radius: f64,
     },
     /// Each at a uniform free place, the widest first. Equal ones fill up to about 0.52, and varied ones more.
     Random {
-        /// Up to 100,000.
+        /// The cylinders' radii, in metres; up to 100,000 of them.
         radii: Vec<f64>,
-        /// That of the places.
+        /// The seed from which the places are drawn.
         seed: Seed,
     },
 }

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 use astragal_kernel::{Array, Local, Tracer, Val, Var, Vec3};
 use ndarray::{Array2, s};
 
-/// Their moments fit a kernel's local arrays.
+/// The most moments, so that they fit a kernel's local arrays.
 const MOST_MOMENTS: usize = 500;
 const MOST_WEIGHTS: usize = 1_000_000_000;
 const MOST_ENTRIES: usize = 1 << 26;
@@ -27,7 +27,7 @@ const TOLERANCE: f64 = 1e-6;
 /// A protocol, for a number of steps.
 #[derive(Debug)]
 pub(super) struct Encoding {
-    /// By step and moment.
+    /// The weights, by step and moment.
     pub weights: Array2<f64>,
     /// By measurement: the factors on x, y and z of each moment, in rad/m.
     pub factors: Array2<f64>,

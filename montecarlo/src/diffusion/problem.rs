@@ -10,7 +10,7 @@ use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
 use std::sync::{Arc, OnceLock};
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// The points of all trajectories, and the walkers whose positions are kept.
@@ -20,14 +20,14 @@ const MOST_POINTS: u64 = 50_000_000;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Compartment {
-    /// From 1e-18 to 3e-4 m^2/s.
+    /// The diffusivity, from 1e-18 to 3e-4 m^2/s.
     pub diffusivity: f64,
-    /// From 1e-6 to 10 s, or infinite.
+    /// The transverse relaxation time, from 1e-6 to 10 s, or infinite.
     pub t2: f64,
 }
 
 impl Compartment {
-    /// Without relaxation.
+    /// A compartment with this diffusivity, in m^2/s, and no relaxation.
     pub fn new(diffusivity: f64) -> Self {
         Self { diffusivity, t2: f64::INFINITY }
     }
@@ -82,8 +82,8 @@ pub struct DiffusionProblem {
 }
 
 impl DiffusionProblem {
-    /// With one liquid on both sides of walls that reflect. The steps are chosen so that their bias is below the standard
-    /// error: the more walkers there are, the more steps the later ones take.
+    /// A problem with one liquid on both sides of walls that reflect. The steps are chosen so that their bias is below
+    /// the standard error: the more walkers there are, the more steps the later ones take.
     pub fn new(substrate: Substrate, liquid: Compartment, start: Start, protocol: Protocol) -> Result<Self> {
         liquid.validate("the liquid")?;
         start.validate(&substrate)?;
@@ -183,7 +183,7 @@ impl DiffusionProblem {
         self.job(seed, walkers)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

@@ -8,7 +8,7 @@ use ndarray::{AsArray, Ix3};
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// That of protons in water, in rad/(s T).
+/// The gyromagnetic ratio of protons in water, in rad/(s T).
 const GYROMAGNETIC_RATIO: f64 = 2.675_153e8;
 
 const MOST_MEASUREMENTS: usize = 100_000;
@@ -18,23 +18,23 @@ pub(super) const MOST_SAMPLES: usize = 1 << 26;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Pulses {
-    /// In T/m.
+    /// The gradient during each pulse, in T/m.
     pub gradient: [f64; 3],
-    /// That of each pulse: delta.
+    /// The duration of each pulse (delta), in seconds.
     pub duration: f64,
-    /// From the start of one to that of the other: Delta.
+    /// The time from the start of one pulse to the start of the other (Delta), in seconds.
     pub separation: f64,
-    /// Up to 10 s.
+    /// The echo time, up to 10 s.
     pub echo_time: f64,
 }
 
 impl Pulses {
-    /// With the least echo time that holds them.
+    /// Two pulses, with the least echo time that holds them.
     pub fn new(gradient: [f64; 3], duration: f64, separation: f64) -> Self {
         Self { gradient, duration, separation, echo_time: duration + separation }
     }
 
-    /// The same with the gradient that gives this b, in s/m^2. The direction may have any length.
+    /// Two pulses with the gradient that gives this b, in s/m^2. The direction may have any length.
     pub fn from_b(b: f64, direction: [f64; 3], duration: f64, separation: f64) -> Self {
         let strength = (b / (separation - duration / 3.0)).sqrt() / (GYROMAGNETIC_RATIO * duration);
         Self::new(
@@ -72,7 +72,8 @@ pub(super) struct Measurement {
     pub echo_time: f64,
 }
 
-/// Up to 100,000 measurements. Those whose gradients differ only in strength and direction cost next to nothing extra.
+/// A list of up to 100,000 measurements. Those whose gradients differ only in strength and direction cost next to
+/// nothing extra.
 #[derive(Debug, Clone)]
 pub struct Protocol {
     pub(super) courses: Arc<[TimeCourse]>,

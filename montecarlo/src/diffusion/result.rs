@@ -25,17 +25,18 @@ pub struct DiffusionResult {
     pub signals: Vec<Estimate>,
     /// The walkers that started inside.
     pub inside: Population,
-    /// Those that started outside.
+    /// The walkers that started outside.
     pub outside: Population,
-    /// From start to end, in m^2.
+    /// The walkers' mean square displacement from start to end, in m^2.
     pub mean_square_displacement: Estimate,
     /// The share of the steps that were given up after 100 walls and faces. More steps make it less.
     pub shortened_steps: f64,
     /// A row for each walker, in metres, if positions were asked for.
     pub starts: Array2<f64>,
-    /// The same at the end. Walkers are not brought back into a periodic box.
+    /// The position of each walker at the end, in metres, if positions were asked for. Walkers are not brought back
+    /// into a periodic box.
     pub positions: Array2<f64>,
-    /// By walker, by time, and by axis.
+    /// The recorded positions, by walker, time and axis.
     pub trajectories: Array3<f64>,
     digest: Digest,
 }
@@ -44,11 +45,11 @@ pub struct DiffusionResult {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Population {
-    /// Their number.
+    /// The number of walkers that started in the compartment.
     pub walkers: u64,
-    /// Those of them that ended in the other.
+    /// How many of the walkers ended in the other compartment.
     pub exchanged: u64,
-    /// Their own mean in each measurement; empty if there are none.
+    /// The mean signal of these walkers in each measurement; empty if there are none.
     pub signals: Vec<Estimate>,
 }
 

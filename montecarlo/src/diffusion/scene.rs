@@ -19,13 +19,13 @@ use std::path::{Path, PathBuf};
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct DiffusionScene {
-    /// In SI units.
+    /// The scene's problem, in SI units.
     pub problem: DiffusionProblem,
-    /// If the file says, or gives starting points.
+    /// The number of walkers, if the file states it or gives starting points.
     pub walkers: Option<u64>,
     /// The file's unit of length, in metres.
     pub unit: f64,
-    /// The files that it names.
+    /// The files that the scene names.
     pub files: Vec<PathBuf>,
     /// Where a table could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,
@@ -211,7 +211,8 @@ impl Reader<'_> {
         })
     }
 
-    /// In FSL's order where the shape leaves a doubt. In the scene itself and under `x,y,z`, a direction is a row.
+    /// Reads directions, in FSL's order where the shape leaves a doubt. In the scene itself and under `x,y,z`, a
+    /// direction is a row.
     fn directions(&self, node: &Node<'_>) -> Parsed<Array2<f64>> {
         // Scanners write NaN where b is 0.
         let (table, names) = self.folder.read(node, astragal_files::DataReader::keep_missing)?;

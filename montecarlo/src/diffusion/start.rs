@@ -21,13 +21,13 @@ pub(crate) const NO_ROOM: &str =
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Start {
-    /// Uniformly in the box.
+    /// Walkers start uniformly in the box.
     Anywhere,
-    /// Uniformly inside the walls.
+    /// Walkers start uniformly inside the walls.
     Inside,
-    /// Uniformly in the box, outside the walls.
+    /// Walkers start uniformly in the box, outside the walls.
     Outside,
-    /// At these points, in metres, which are used in turn. One on a mesh is moved just off it.
+    /// Walkers start at these points, in metres, which are used in turn. One on a mesh is moved just off it.
     Points(Array2<f64>),
 }
 

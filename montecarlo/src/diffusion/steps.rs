@@ -35,7 +35,7 @@ const SERVED_IN_F32: u64 = 1 << 24;
 #[derive(Debug, Clone)]
 struct Level {
     walkers: Range<u64>,
-    /// Relative, as [`StepBias::relative`] gives it. It is 0 for steps that the caller has set.
+    /// The relative bias, as [`StepBias::relative`] gives it. It is 0 for steps that the caller has set.
     bias: f64,
 }
 

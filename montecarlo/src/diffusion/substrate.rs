@@ -15,21 +15,21 @@ use std::sync::Arc;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub enum Geometry {
-    /// None. All is outside.
+    /// No walls. All of space counts as outside.
     Free,
-    /// Around the origin.
+    /// A sphere around the origin.
     Sphere {
-        /// Its radius.
+        /// The sphere's radius, in metres.
         radius: f64,
     },
     /// Through the origin, and without end. In a box it must run along x, y or z.
     Cylinder {
-        /// Its radius.
+        /// The cylinder's radius, in metres.
         radius: f64,
-        /// Its direction.
+        /// The direction of the cylinder's axis.
         axis: [f64; 3],
     },
-    /// Around the origin.
+    /// An ellipsoid around the origin.
     Ellipsoid {
         /// Three vectors at right angles, from its centre to its surface.
         semi_axes: [[f64; 3]; 3],
@@ -115,12 +115,12 @@ impl Substrate {
         Ok(Self(Arc::new(Built { geometry, domain, frame, form, digest: hasher.finish() })))
     }
 
-    /// Its walls.
+    /// The substrate's walls.
     pub fn geometry(&self) -> &Geometry {
         &self.0.geometry
     }
 
-    /// Its box.
+    /// The substrate's box.
     pub fn domain(&self) -> Domain {
         self.0.domain
     }

@@ -19,7 +19,7 @@ const MOST_HITS: f64 = 8.0;
 #[derive(Debug)]
 pub(super) struct PoreStatistics {
     pub is_inside: bool,
-    /// Their share of all walkers.
+    /// The compartment's share of all walkers.
     pub share: f64,
     /// Half their mean square displacement along the direction in which it is least, in m². In a closed pore this is the
     /// variance of the position.
@@ -82,7 +82,7 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<PoreStatistics>> 
 pub(super) struct Probe {
     /// Whether it started inside the walls.
     pub is_inside: bool,
-    /// To the first wall, in m. It is at most the box's diagonal.
+    /// The distance to the first wall, in m. It is at most the box's diagonal.
     pub distance: f64,
 }
 

@@ -146,7 +146,7 @@ struct Walker<'a, F> {
     started_inside: Val<bool>,
     /// Whether it is inside, where that can change.
     compartment: Option<Var<Val<bool>>>,
-    /// Of this step: what is left of it, where it began as seen from the walker's present period, and the walls and faces met.
+    /// What is left of this step. `anchor` is where it began, seen from the present period; `bounces` counts walls and faces.
     way: Var<Vec3<F>>,
     anchor: Var<Vec3<F>>,
     bounces: Var<Val<u32>>,
@@ -194,7 +194,7 @@ impl<'a, F: Real> Walker<'a, F> {
         self.compartment.map_or(self.started_inside, Var::get)
     }
 
-    /// Its compartment's among two values, the outer first.
+    /// Picks the value of the walker's compartment from two, the outer first.
     fn own(&self, [outside, inside]: [Val<F>; 2]) -> Val<F> {
         self.is_inside().select(inside, outside)
     }
@@ -207,7 +207,7 @@ impl<'a, F: Real> Walker<'a, F> {
         Ray { position: self.position.get(), velocity: self.way.get(), is_inside: self.is_inside() }
     }
 
-    /// In metres, as if the box were repeated.
+    /// The walker's position in metres, as if the box were repeated.
     fn unwrapped(&self) -> Vec3<f64> {
         let (built, settings) = (&self.problem.substrate.0, self.settings);
         let (origin, unit) =

@@ -70,7 +70,7 @@ impl Axis {
         (x.lt(most).select(x, most), slope)
     }
 
-    /// In ascending order.
+    /// The limits, in ascending order.
     pub(super) fn limits(self) -> [f64; 2] {
         [self.low, self.high]
     }

@@ -24,8 +24,8 @@ pub(super) struct State {
     pub grid: Grid,
     /// The mean magnitude of the last pass's samples; 0 while there has been none.
     scale: f64,
-    /// Below 1 while a few samples outweigh all others. The grid then learns a flatter integrand, which more samples
-    /// have a say in.
+    /// The power of the training weights: below 1 while a few samples outweigh all others. The grid then learns a
+    /// flatter integrand, which more samples have a say in.
     power: f64,
     #[serde(serialize_with = "Findings::store", deserialize_with = "Findings::load")]
     findings: Findings,
@@ -42,7 +42,7 @@ struct Findings {
     mixture: Option<Mixture>,
     /// The passes that were taken before there was a mixture. They count only until it has samples.
     retired: usize,
-    /// For each finished pass.
+    /// The sizes of the samples of each finished pass.
     sizes: Vec<Sizes>,
 }
 
@@ -69,7 +69,7 @@ impl Findings {
 
 /// What the passes that count have found, in the units of their samples.
 pub(super) struct Summary {
-    /// With those that only trained.
+    /// The number of samples, including those that only trained.
     pub samples: u64,
     pub mean: Estimate,
     pub sizes: Sizes,
@@ -87,7 +87,7 @@ struct Pass {
 }
 
 impl State {
-    /// Before the first sample, with a grid for so many dimensions.
+    /// The state before the first sample, with a grid for so many dimensions.
     pub(super) fn new(dimensions: usize, mixture: Option<Mixture>) -> Self {
         let (passes, current, history) = Default::default();
         Self {

@@ -20,7 +20,7 @@ const POINT: &str = "integral: point";
 
 const MOST_DIMENSIONS: usize = 100;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 2;
 
 /// How the points are chosen.
@@ -56,7 +56,7 @@ pub struct IntegralProblem {
     /// Whether the integral is 0 by its form, so that samples of 0 are an answer.
     pub(super) is_zero: bool,
     kernel: Kernel,
-    /// For VEGAS.
+    /// The kernel that samples a mixture, for VEGAS.
     mixture_kernel: Option<Kernel>,
     on_host: OnHost,
     survey: OnceLock<Arc<Survey>>,
@@ -157,7 +157,7 @@ impl IntegralProblem {
         self.job(seed, goal)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

@@ -13,13 +13,13 @@ const TAIL: u64 = 50;
 /// The number of samples whose magnitude has each binary exponent. Saved runs store it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Sizes {
-    /// With those that are 0.
+    /// The number of samples, including those that are 0.
     pub samples: u64,
     counts: BTreeMap<i32, u64>,
 }
 
 impl Sizes {
-    /// From a count for each value of a float's exponent field.
+    /// Sizes from a count for each value of a float's exponent field.
     pub(super) fn from_exponents(counts: &[u64]) -> Self {
         let found =
             (2 - counts.len() as i32 / 2..).zip(counts[1..].iter().copied()).filter(|(_, count)| *count > 0);

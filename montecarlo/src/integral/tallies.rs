@@ -46,7 +46,7 @@ impl<F: Float> Scores<F> {
 pub(super) struct Training {
     /// The first so many samples train.
     pub samples: u64,
-    /// Their expected size, which keeps their squares in range.
+    /// The samples' expected size, which keeps their squares in range.
     pub scale: f64,
     pub power: f64,
 }

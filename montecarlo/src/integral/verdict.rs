@@ -29,7 +29,7 @@ pub(super) struct Criteria<'a> {
     pub miss_risks: &'a [MissRisk],
     /// The relative rounding error of the integrand.
     pub epsilon: f64,
-    /// From a mean of samples to an integral.
+    /// Turns a mean of samples into an integral.
     pub scaled: &'a dyn Fn(f64) -> f64,
 }
 

@@ -11,16 +11,16 @@ use std::f64::consts::PI;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Aperture {
-    /// With its edges along the axes.
+    /// A rectangle with its edges along the axes.
     Rectangle {
-        /// Along x.
+        /// The size along x, in m.
         width: f64,
-        /// Along y.
+        /// The size along y, in m.
         height: f64,
     },
-    /// A full circle.
+    /// A disk around the origin.
     Disk {
-        /// From the origin.
+        /// The disk's radius, in m.
         radius: f64,
     },
 }

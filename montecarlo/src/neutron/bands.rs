@@ -51,7 +51,7 @@ pub(super) struct Moments {
 }
 
 impl Moments {
-    /// Those of each bin.
+    /// Reads the moments of each bin of a monitor.
     pub(super) fn read(tallies: &Tallies, monitor: usize) -> astragal_kernel::Result<Vec<Self>> {
         let [counts, moments] = names(monitor);
         let (counts, moments) = (tallies.bins(&counts)?, tallies.bins(&moments)?);

@@ -12,15 +12,15 @@ use std::f64::consts::TAU;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct DiskChopper {
-    /// In m.
+    /// The disk's radius, in m.
     pub radius: f64,
     /// How far the slits reach in, in m: the whole radius by default.
     pub slit_height: f64,
     /// The angle of each slit, in degrees.
     pub opening: f64,
-    /// Their number: 1 by default.
+    /// The number of slits: 1 by default.
     pub slits: u32,
-    /// Turns a second. If positive, the slit at the top moves toward +x.
+    /// The disk's turns a second. If positive, the slit at the top moves toward +x.
     pub frequency: f64,
     /// The time at which a slit is centred on the beam, in s.
     pub delay: f64,

@@ -41,8 +41,8 @@ pub trait Component: Send + Sync + 'static {
         Ok(())
     }
 
-    /// Traces what it does to a neutron. That is still where the components before have left it, but its coordinates
-    /// are those of this one's frame.
+    /// Traces what the component does to a neutron. The neutron is still where the components before have left it, but
+    /// its coordinates are those of this one's frame.
     fn trace<F: Float>(&self, neutron: &Neutron<'_, F>);
 }
 
@@ -75,13 +75,14 @@ impl std::fmt::Debug for dyn AnyComponent {
 
 /// A neutron in the frame of the component that is being traced.
 pub struct Neutron<'a, F: Float> {
-    /// In m.
+    /// The neutron's position, in m.
     pub position: Var<Vec3<F>>,
-    /// In m/s.
+    /// The neutron's velocity, in m/s.
     pub velocity: Var<Vec3<F>>,
-    /// In s.
+    /// The neutron's time, in s.
     pub time: Var<Val<F>>,
-    /// At most 1 at the source. It must stay from 0 to 4e9, and a neutron with 0 meets no further component.
+    /// The neutron's weight, which is at most 1 at the source. It must stay from 0 to 4e9, and a neutron with 0 meets
+    /// no further component.
     pub weight: Var<Val<F>>,
     pub(super) gravity: Option<Vec3<F>>,
     pub(super) rng: Stream,
@@ -96,7 +97,7 @@ impl<F: Float> std::fmt::Debug for Neutron<'_, F> {
 }
 
 impl<F: Float> Neutron<'_, F> {
-    /// For variables, branches and inner loops. A component may have no history.
+    /// The kernel's tracer, for variables, branches and inner loops. A component may have no history.
     pub fn tracer(&self) -> &Tracer {
         &self.parameters.settings.k
     }
@@ -111,22 +112,22 @@ impl<F: Float> Neutron<'_, F> {
         self.parameters.number(value)
     }
 
-    /// In m/s², if the instrument has it.
+    /// The acceleration of gravity in m/s², if the instrument has gravity.
     pub fn gravity(&self) -> Option<Vec3<F>> {
         self.gravity
     }
 
-    /// In Å.
+    /// The neutron's wavelength, in Å.
     pub fn wavelength(&self) -> Val<F> {
         self.ray().wavelength()
     }
 
-    /// In meV.
+    /// The neutron's kinetic energy, in meV.
     pub fn energy(&self) -> Val<F> {
         self.ray().energy()
     }
 
-    /// Lets it fly freely for so many seconds.
+    /// Lets the neutron fly freely for `duration` seconds.
     pub fn fly(&self, duration: Val<F>) {
         self.set_ray(self.ray().after(duration));
     }
@@ -168,7 +169,7 @@ impl<F: Float> Neutron<'_, F> {
     }
 }
 
-/// It does nothing, and gives other components a frame to be placed in.
+/// A component that does nothing, and gives other components a frame to be placed in.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Arm;
 

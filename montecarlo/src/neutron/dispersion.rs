@@ -18,7 +18,7 @@ pub(super) const UNPHYSICAL: &str =
 const PROBES: u32 = 64;
 const MOST_CONSTANTS: usize = 64;
 
-/// In meV Å².
+/// The energy of a neutron over its wavenumber squared, in meV Å².
 const ENERGY_PER_WAVENUMBER_SQUARED: f64 =
     ENERGY_PER_SPEED_SQUARED / (WAVENUMBER_PER_SPEED * WAVENUMBER_PER_SPEED);
 

@@ -14,11 +14,11 @@ const MOST_REFLECTIONS: u32 = 10_000;
 pub struct Guide {
     /// The width and height of the entrance, in m.
     pub entrance: [f64; 2],
-    /// Those of the exit.
+    /// The width and height of the exit, in m.
     pub exit: [f64; 2],
-    /// In m.
+    /// The guide's length, in m.
     pub length: f64,
-    /// That of all four walls.
+    /// The coating of all four walls.
     pub coating: Supermirror,
 }
 
@@ -72,12 +72,12 @@ pub(super) struct Channel<T> {
 
 /// Two opposite walls. Their inward normals are (±cos, sin) across and along the guide.
 struct Walls<T> {
-    /// At the entrance.
+    /// The walls' spacing at the entrance.
     spacing: T,
     inverse_spacing: T,
     cos: T,
     sin: T,
-    /// Their distance from the origin.
+    /// The walls' distance from the origin.
     offset: T,
 }
 

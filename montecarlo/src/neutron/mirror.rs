@@ -60,7 +60,7 @@ pub(super) struct Curve<T> {
 }
 
 impl<F: Float> Curve<Val<F>> {
-    /// For a neutron that nears the surface at this speed.
+    /// The reflectivity for a neutron that nears the surface at this speed.
     pub(super) fn reflectivity(&self, normal_speed: Val<F>) -> Val<F> {
         let transfer = normal_speed.abs() * (2.0 * WAVENUMBER_PER_SPEED);
         let widths = (transfer - self.cutoff) * self.sharpness;

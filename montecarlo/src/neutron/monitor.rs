@@ -15,15 +15,15 @@ pub(super) const MOST_BINS: f64 = 2e6;
 pub enum Quantity {
     /// The position, in m.
     X,
-    /// The same upward.
+    /// The position along y, which is upward, in m.
     Y,
-    /// In Å.
+    /// The neutron's wavelength, in Å.
     Wavelength,
-    /// In meV.
+    /// The neutron's kinetic energy, in meV.
     Energy,
     /// The angle whose tangent is vx/vz, in degrees.
     HorizontalDivergence,
-    /// The same of vy/vz.
+    /// The angle whose tangent is vy/vz, in degrees.
     VerticalDivergence,
     /// The angle between the velocity and z, in degrees.
     ScatteringAngle,
@@ -31,12 +31,12 @@ pub enum Quantity {
     Time,
     /// Q in 1/Å, had the neutron come along z with the monitor's incident energy.
     MomentumTransfer,
-    /// What it lacks of that energy, in meV.
+    /// The monitor's incident energy minus the neutron's energy, in meV.
     EnergyTransfer,
 }
 
 impl Quantity {
-    /// In the order of their declaration, with names and units.
+    /// All quantities, in the order of their declaration, with names and units.
     pub(super) const ALL: [(Self, &str, &str); 10] = [
         (Self::X, "x", "m"),
         (Self::Y, "y", "m"),
@@ -50,12 +50,12 @@ impl Quantity {
         (Self::EnergyTransfer, "energy_transfer", "meV"),
     ];
 
-    /// What an instrument's file calls it.
+    /// What an instrument's file calls the quantity.
     pub fn name(self) -> &'static str {
         Self::ALL[self as usize].1
     }
 
-    /// Its unit, for a label.
+    /// The quantity's unit, for a label.
     pub fn unit(self) -> &'static str {
         Self::ALL[self as usize].2
     }
@@ -88,7 +88,7 @@ pub struct Axis {
     pub quantity: Quantity,
     /// From the lower edge of the first bin to the upper edge of the last.
     pub range: [f64; 2],
-    /// At least 1.
+    /// The number of bins: at least 1.
     pub bins: usize,
 }
 
@@ -111,12 +111,12 @@ impl Axis {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Monitor {
-    /// It counts the neutrons that will cross this, from either side, as they are then. Without one it counts all, as
-    /// the component before has left them.
+    /// The monitor counts the neutrons that will cross this aperture, from either side, as they are then. Without one
+    /// it counts all, as the component before has left them.
     pub aperture: Option<Aperture>,
-    /// None, one or two.
+    /// The histogram's axes: none, one or two.
     pub axes: Vec<Axis>,
-    /// In meV, for the transfers of momentum and energy.
+    /// The incident energy in meV, for the transfers of momentum and energy.
     pub incident_energy: Option<f64>,
 }
 

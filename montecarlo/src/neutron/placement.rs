@@ -92,12 +92,12 @@ pub(super) struct Step<T> {
     pub origin: [T; 3],
     /// The new axes there, if they differ.
     pub axes: Option<[[T; 3]; 3]>,
-    /// In the new frame.
+    /// Gravity, in the new frame.
     pub gravity: Option<[T; 3]>,
 }
 
 impl Step<f64> {
-    /// With axes, even if they stay.
+    /// This step with explicit axes, even if they do not change.
     pub(super) fn turning(self) -> Self {
         Self { axes: self.axes.or(Some(Frame::SOURCE.axes)), ..self }
     }

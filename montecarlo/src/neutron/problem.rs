@@ -13,7 +13,7 @@ use astragal_kernel::Kernel;
 use std::any::Any;
 use std::sync::Arc;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 2;
 
 const MOST_PARTS: usize = 1000;
@@ -99,7 +99,7 @@ impl NeutronProblem {
         self.precision.unwrap_or_else(|| f32_if(resolution::suits_f32(self)))
     }
 
-    /// The names of its monitors and recorders, in order.
+    /// The names of the instrument's monitors and recorders, in order.
     pub fn outputs(&self) -> impl Iterator<Item = &str> {
         self.parts
             .iter()
@@ -112,7 +112,7 @@ impl NeutronProblem {
         self.job(seed, rays)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

@@ -11,13 +11,13 @@ use crate::vector::norm;
 /// The sizes of the numbers that a neutron has had on its way to a part. Rounding errors are in proportion to them.
 #[derive(Clone, Copy)]
 pub(super) struct Magnitudes {
-    /// Of x and y, in m.
+    /// The size of x and y, in m.
     pub across: f64,
-    /// Of the last flight, in m.
+    /// The length of the last flight, in m.
     pub along: f64,
     /// The sine of the widest turn between two frames.
     pub turn: f64,
-    /// In s.
+    /// The size of the time, in s.
     pub time: f64,
     /// The inverse of the least speed at the source, in s/m.
     pub slowness: f64,

@@ -17,7 +17,7 @@ use ndarray::{Array2, ArrayD, IxDyn};
 pub struct NeutronResult {
     /// The rays traced.
     pub rays: u64,
-    /// Those given up at a limit of reflections or scatterings. They are missing from all that comes after.
+    /// The rays given up at a limit of reflections or scatterings. They are missing from all that comes after.
     pub stopped: u64,
     /// One for each monitor, in order.
     pub monitors: Vec<Reading>,
@@ -31,7 +31,7 @@ pub struct NeutronResult {
 pub struct Reading {
     /// The monitor's name.
     pub name: String,
-    /// Its axes, which are those of the arrays.
+    /// The monitor's axes, which are those of the arrays.
     pub axes: Vec<Axis>,
     /// The neutrons/s in all bins. Its error allows for rays too rare to have been counted.
     pub intensity: Estimate,
@@ -49,7 +49,7 @@ pub struct Reading {
 pub struct Recording {
     /// The recorder's name.
     pub name: String,
-    /// A row for each, as [`Source::from_neutrons`](super::Source::from_neutrons) takes them.
+    /// A row for each neutron, as [`Source::from_neutrons`](super::Source::from_neutrons) takes them.
     pub neutrons: Array2<f64>,
     /// The number of each one's ray, in rising order.
     pub items: Vec<u64>,

@@ -13,13 +13,13 @@ const MOST_SCATTERINGS: u32 = 1_000_000;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct Sample {
-    /// Its body.
+    /// The sample's shape.
     pub shape: Shape,
     /// The macroscopic cross section for scattering, in 1/m.
     pub scattering: f64,
-    /// That for absorption at 2200 m/s. It grows as the inverse of the speed.
+    /// The macroscopic cross section in 1/m for absorption at 2200 m/s. It grows as the inverse of the speed.
     pub absorption: f64,
-    /// How it scatters. Without one, it does so elastically and alike in all directions.
+    /// How the sample scatters. Without one, it does so elastically and alike in all directions.
     pub dispersion: Option<Dispersion>,
     /// The share of the rays that is made to scatter, above 0 and up to 1. Weights make up for it, except that 1 leaves
     /// no direct beam. By default it is the share of the neutrons that do.

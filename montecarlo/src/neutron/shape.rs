@@ -8,25 +8,25 @@ use astragal_kernel::{Float, Val, Vec3};
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Shape {
-    /// With its edges along the axes.
+    /// A box with its edges along the axes.
     Box {
-        /// Along x.
+        /// The size along x, in m.
         width: f64,
-        /// Along y.
+        /// The size along y, in m.
         height: f64,
-        /// Along z.
+        /// The size along z, in m.
         depth: f64,
     },
-    /// Upright.
+    /// An upright cylinder, around the y axis.
     Cylinder {
-        /// From the y axis.
+        /// The cylinder's radius, in m.
         radius: f64,
-        /// Along y.
+        /// The size along y, in m.
         height: f64,
     },
-    /// A full ball.
+    /// A solid sphere.
     Sphere {
-        /// From the origin.
+        /// The sphere's radius, in m.
         radius: f64,
     },
 }
@@ -64,7 +64,7 @@ impl Shape {
         }
     }
 
-    /// Its least width.
+    /// The shape's least width.
     pub(super) fn thinnest(self) -> f64 {
         match self {
             Self::Box { width, height, depth } => width.min(height).min(depth),
@@ -73,7 +73,7 @@ impl Shape {
         }
     }
 
-    /// Its chord as a function of a point and a unit vector.
+    /// The shape's chord as a function of a point and a unit vector.
     pub(super) fn chords<F: Float>(
         self,
         neutron: &Neutron<'_, F>,

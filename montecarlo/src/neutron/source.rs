@@ -22,11 +22,11 @@ pub(super) const COLUMNS: usize = 8;
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Emission {
-    /// By Lambert's law. Only the neutrons that head for a target are traced, with the weights that they are due.
+    /// Emission by Lambert's law. Only the neutrons that head for a target are traced, with the weights that they are due.
     Focused {
         /// The target's outline.
         target: Aperture,
-        /// Its z, in m.
+        /// The target's z, in m.
         distance: f64,
     },
     /// A test beam, in which vx/vz and vy/vz are uniform. The spectrum's flux is that of the whole beam, not of each
@@ -34,7 +34,7 @@ pub enum Emission {
     Divergent {
         /// The greatest angle to either side, from 0 to 89 degrees.
         horizontal: f64,
-        /// The same up and down.
+        /// The greatest angle up and down, from 0 to 89 degrees.
         vertical: f64,
     },
 }
@@ -51,7 +51,7 @@ pub struct Source {
 #[derive(Debug, Clone)]
 enum Kind {
     Surface(Aperture, Spectrum, Emission),
-    /// With the greatest weight made 1.
+    /// Listed neutrons, with the greatest weight made 1.
     Listed(Arc<Buffer<f64>>, Digest),
 }
 
@@ -82,7 +82,7 @@ impl Source {
         })
     }
 
-    /// These neutrons, in rows of x, y, z, vx, vy, vz, time, and a weight in neutrons/s.
+    /// A source of listed neutrons, in rows of x, y, z, vx, vy, vz, time, and a weight in neutrons/s.
     ///
     /// Ray i starts as row i, and after the last row comes the first. The number of rays must be a multiple of the
     /// number of rows. Repeats share out a row's weight.

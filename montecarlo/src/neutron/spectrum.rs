@@ -21,21 +21,21 @@ pub enum Spectrum {
     Wavelengths {
         /// Within 1e-3 to 1e4 Å.
         range: [f64; 2],
-        /// For each Å.
+        /// The flux for each Å of the range.
         flux: f64,
     },
     /// Flat in energy.
     Energies {
         /// Within 1e-6 to 1e7 meV.
         range: [f64; 2],
-        /// For each meV.
+        /// The flux for each meV of the range.
         flux: f64,
     },
-    /// That of a moderator.
+    /// A moderator's spectrum: a sum of Maxwellians.
     Maxwellian {
         /// The wavelengths that are traced.
         range: [f64; 2],
-        /// From one to eight, which are added.
+        /// From one to eight Maxwellians, which are added.
         terms: Vec<Maxwellian>,
     },
 }
@@ -43,9 +43,9 @@ pub enum Spectrum {
 /// A flux of 2 a² exp(-a/λ²) / λ⁵ for each Å, where a = h² / (2 m k T) is 949.3 K Å² over the temperature.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Maxwellian {
-    /// From 1e-3 to 1e6 K.
+    /// The temperature, from 1e-3 to 1e6 K.
     pub temperature: f64,
-    /// Over all wavelengths, in neutrons/(s cm² sr).
+    /// The flux over all wavelengths, in neutrons/(s cm² sr).
     pub flux: f64,
 }
 
@@ -91,7 +91,7 @@ impl Spectrum {
         if low < high { peak * (high - low) } else { peak }
     }
 
-    /// In m/s.
+    /// The speed of the slowest neutron, in m/s.
     pub(super) fn least_speed(&self) -> f64 {
         match self {
             Self::Wavelengths { range, .. } | Self::Maxwellian { range, .. } => {

@@ -8,17 +8,17 @@ const MASS: f64 = 1.674_927_498_04e-27;
 const JOULES_PER_MEV: f64 = 1.602_176_634e-22;
 const BOLTZMANN: f64 = 1.380_649e-23;
 
-/// In Å m/s.
+/// A neutron's wavelength times its speed, in Å m/s.
 pub(super) const WAVELENGTH_TIMES_SPEED: f64 = 1e10 * PLANCK / MASS;
-/// In 1/Å for each m/s.
+/// A neutron's wavenumber over its speed, in 1/Å for each m/s.
 pub(super) const WAVENUMBER_PER_SPEED: f64 = TAU / WAVELENGTH_TIMES_SPEED;
-/// In meV s²/m².
+/// A neutron's energy over its speed squared, in meV s²/m².
 pub(super) const ENERGY_PER_SPEED_SQUARED: f64 = 0.5 * MASS / JOULES_PER_MEV;
-/// In meV/K.
+/// Boltzmann's constant, in meV/K.
 pub(super) const ENERGY_PER_KELVIN: f64 = BOLTZMANN / JOULES_PER_MEV;
 /// The speed at which absorption cross sections are quoted, in m/s.
 pub(super) const THERMAL_SPEED: f64 = 2200.0;
-/// In m/s².
+/// The acceleration of gravity, in m/s².
 pub(super) const GRAVITY: f64 = 9.81;
 
 /// The values that a quantity may have, with their unit. They keep a kernel's products within `f32`.

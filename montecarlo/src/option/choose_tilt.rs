@@ -289,7 +289,7 @@ struct Profile {
 }
 
 impl Profile {
-    /// It is `None` if the quantity is 0 as far as `f64` can tell.
+    /// The profile of a quantity; `None` if the quantity is 0 as far as `f64` can tell.
     fn of(cells: &[Cell], which: usize) -> Option<Self> {
         let logs: Vec<_> = cells
             .iter()

@@ -23,9 +23,9 @@ pub struct Market {
 pub struct Contract {
     /// Call or put.
     pub right: Right,
-    /// Not negative.
+    /// The strike price; not negative.
     pub strike: f64,
-    /// The time until it is paid; not negative.
+    /// The time until the option is paid; not negative.
     pub maturity: f64,
     /// How the path matters.
     pub style: Style,
@@ -36,7 +36,7 @@ pub struct Contract {
 pub enum Right {
     /// What lies above the strike.
     Call,
-    /// What lies below it.
+    /// A put pays what the price lacks of the strike.
     Put,
 }
 
@@ -59,7 +59,7 @@ pub enum Style {
     Barrier {
         /// Where the level lies, and what touching it does. A spot on or past the level has touched it.
         knock: Knock,
-        /// Positive.
+        /// The barrier's level; positive.
         level: f64,
         /// Paid in place of an option that is knocked out, at that moment, or of one that is never knocked in, at maturity.
         rebate: f64,
@@ -69,7 +69,7 @@ pub enum Style {
 /// The average of an Asian option.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Average {
-    /// The mean.
+    /// The arithmetic mean.
     Arithmetic,
     /// The exponential of the mean logarithm.
     Geometric,
@@ -78,13 +78,13 @@ pub enum Average {
 /// The kinds of barrier.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Knock {
-    /// It ends at a level below.
+    /// The option ends when the price falls to the level.
     DownAndOut,
-    /// It begins at a level below.
+    /// The option begins when the price falls to the level.
     DownAndIn,
-    /// It ends at a level above.
+    /// The option ends when the price rises to the level.
     UpAndOut,
-    /// It begins at a level above.
+    /// The option begins when the price rises to the level.
     UpAndIn,
 }
 

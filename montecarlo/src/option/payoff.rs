@@ -35,10 +35,10 @@ use astragal_kernel::{Bundle, Float, Tracer, Val};
 /// # Ok::<(), astragal_montecarlo::Error>(())
 /// ```
 pub trait Payoff<F: Float> {
-    /// What it remembers of the path.
+    /// What the payoff remembers of the path.
     type State: Bundle;
 
-    /// The state now.
+    /// The state at the start of a path.
     fn start(&self, k: &Tracer, spot: Val<F>) -> Self::State;
 
     /// The state after a step.
@@ -66,22 +66,22 @@ pub struct Step<F> {
 const TINY: f64 = 1e-30;
 
 impl<F: Float> Step<F> {
-    /// Its number, from 1.
+    /// The step's number, from 1.
     pub fn number(&self) -> Val<u32> {
         self.number
     }
 
-    /// The time at its end.
+    /// The time at the step's end.
     pub fn time(&self) -> Val<F> {
         self.number.cast::<F>() * self.duration
     }
 
-    /// How long it takes.
+    /// How long the step takes.
     pub fn duration(&self) -> Val<F> {
         self.duration
     }
 
-    /// The price at its end.
+    /// The price at the step's end.
     pub fn price(&self) -> Val<F> {
         self.spot * self.logs[1].exp()
     }

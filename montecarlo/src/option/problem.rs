@@ -15,7 +15,7 @@ use ndarray::Array2;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 2;
 
 #[derive(Clone)]

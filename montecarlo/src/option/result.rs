@@ -11,13 +11,13 @@ use astragal_kernel::Tallies;
 pub struct OptionResult {
     /// The price.
     pub price: Estimate,
-    /// Its derivative by the spot, if the problem asked for the Greeks.
+    /// The price's derivative by the spot, if the problem asked for the Greeks.
     pub delta: Option<Estimate>,
-    /// Its derivative by the volatility, so for a change by 100 percentage points.
+    /// The price's derivative by the volatility, so for a change by 100 percentage points.
     pub vega: Option<Estimate>,
     /// The paths that were followed, antithetic ones included.
     pub paths: u64,
-    /// The steps of each.
+    /// The steps of each path.
     pub steps: u32,
 }
 

@@ -20,7 +20,7 @@ const TABLE: &str = "option: direction";
 pub(super) struct Gaussian {
     pub share: f64,
     pub shift: f64,
-    /// It is 1 unless a path has a single step.
+    /// The standard deviation, which is 1 unless a path has a single step.
     pub scale: f64,
 }
 
@@ -33,7 +33,7 @@ impl Gaussian {
 /// How the paths of a solve are drawn.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) struct Tilt {
-    /// With only one, paths have no weights.
+    /// The mixture's Gaussians. With only one, paths have no weights.
     pub gaussians: Vec<Gaussian>,
     pub direction: Direction,
     /// A typical payoff and control. Only a path's difference from them is weighted, so that what hardly varies gains no
@@ -44,9 +44,9 @@ pub(super) struct Tilt {
 /// The unit vector along which the Gaussians shift a path's normals.
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Direction {
-    /// Its part at step i, from 1, is `level + slope * i`.
+    /// A direction whose part at step i, from 1, is `level + slope * i`.
     Ramp { level: f64, slope: f64 },
-    /// For an arithmetic Asian option.
+    /// The direction for an arithmetic Asian option.
     Average(AverageTilt),
 }
 

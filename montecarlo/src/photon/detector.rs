@@ -15,16 +15,16 @@ const FIXED: usize = 9;
 
 const MOST_DETECTORS: usize = 10_000;
 
-/// It catches the photons that leave within its radius of its position, at an angle that it accepts. A photon that
-/// several would catch is the first one's.
+/// A detector. It catches the photons that leave within its radius of its position, at an angle that it accepts. A
+/// photon that several would catch is the first one's.
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub struct Detector {
-    /// In cm.
+    /// The detector's centre, in cm.
     pub position: [f64; 3],
-    /// In cm.
+    /// The detector's radius, in cm.
     pub radius: f64,
-    /// In cm. It catches nothing nearer than this, and so is a ring.
+    /// The radius of a hole, in cm. The detector catches nothing nearer than this, and so is a ring.
     pub inner_radius: f64,
     /// The refractive index outside times the sine of the largest angle to the surface's normal. Infinity accepts all.
     pub numerical_aperture: f64,
@@ -74,21 +74,21 @@ pub(super) fn validate(detectors: &[Detector]) -> Result<()> {
 pub struct Detections {
     /// The photon's number in the run.
     pub items: Vec<u64>,
-    /// Its detector, counted from 0.
+    /// The detector that caught each photon, counted from 0.
     pub detectors: Vec<usize>,
     /// What is left of the 1 that it was launched with.
     pub weights: Array1<f64>,
-    /// Where it left, in cm.
+    /// Where each photon left, in cm.
     pub positions: Array2<f64>,
-    /// Its direction outside.
+    /// Each photon's direction once it is outside.
     pub directions: Array2<f64>,
-    /// When it left, in ps.
+    /// When each photon left, in ps.
     pub times: Array1<f64>,
-    /// How far it went in each medium, in cm.
+    /// How far each photon went in each medium, in cm.
     pub path_lengths: Array2<f64>,
-    /// How often it scattered in each medium.
+    /// How often each photon scattered in each medium.
     pub scatterings: Array2<u32>,
-    /// That of each medium in the run.
+    /// The absorption coefficient of each medium in the run.
     absorption: Vec<f64>,
     detector_count: usize,
     launched: u64,
@@ -188,7 +188,7 @@ pub(super) struct PathLog<F> {
 pub(super) struct Exit<F> {
     pub position: Vec3<F>,
     pub direction: Vec3<F>,
-    /// Of the angle between the direction and the surface's normal.
+    /// The cosine of the angle between the direction and the surface's normal.
     pub cosine: Val<F>,
     pub optical_path: Val<F>,
     pub weight: Val<F>,
@@ -228,7 +228,7 @@ impl<F: Float> PathLog<F> {
         self.recent_scatterings.update(|count| count + really.cast::<u32>());
     }
 
-    /// To be called whenever the photon leaves a medium.
+    /// Adds up the photon's visit to a medium. Call it whenever the photon leaves a medium.
     pub(super) fn close(self, medium: Val<u32>) {
         let (path, scatterings) = (self.recent_path.get(), self.recent_scatterings.get());
         self.paths.set(medium, self.paths.get(medium) + path);

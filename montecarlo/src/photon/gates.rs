@@ -8,9 +8,9 @@ use crate::precision::resolves_bins;
 pub struct Gates {
     /// When the first opens: 0 or later.
     pub start: f64,
-    /// The length of each.
+    /// The length of each gate, in ps.
     pub step: f64,
-    /// At least 1.
+    /// The number of gates: at least 1.
     pub count: usize,
 }
 

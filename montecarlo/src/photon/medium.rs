@@ -4,7 +4,7 @@ pub(super) use crate::error::require;
 use astragal_gpu_runtime::Hasher;
 use std::ops::{Range, RangeInclusive};
 
-/// In cm/ps.
+/// The speed of light in a vacuum, in cm/ps.
 pub(super) const LIGHT_SPEED: f64 = 0.029_979_245_8;
 
 pub(super) const CM_PER_M: f64 = 100.0;
@@ -18,7 +18,7 @@ pub(super) const STEP_LIMIT: u32 = 1_000_000_000;
 /// A homogeneous material.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Medium {
-    /// From 0.01 to 100.
+    /// The medium's refractive index, from 0.01 to 100.
     pub refractive_index: f64,
     /// The absorption coefficient in 1/cm: 0, or from 1e-12 to 1e12.
     pub absorption: f64,
@@ -63,7 +63,7 @@ pub(super) fn validate_index(index: f64) -> Result<(), String> {
     require((0.01..=100.0).contains(&index), "the refractive index", index, "from 0.01 to 100")
 }
 
-/// For coordinates and sizes, which may be 0.
+/// Checks coordinates and sizes, which may be 0.
 pub(super) fn require_lengths(what: &str, lengths: &[f64]) -> Result<(), String> {
     lengths.iter().try_for_each(|&length| {
         require(length.abs() <= *MAGNITUDES.end(), what, length, "within 1e12 cm of 0")

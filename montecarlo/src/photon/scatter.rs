@@ -22,7 +22,7 @@ pub(super) fn deflect<F: Float, M: Mode>(
     renormalise(turn(direction, Vec3::new(sine * x, sine * y, 1.0 - versine)))
 }
 
-/// The same in the plane z = 0, where Henyey and Greenstein's function is the wrapped Cauchy distribution: the image of
+/// Scatters in the plane z = 0, where Henyey and Greenstein's function is the wrapped Cauchy distribution: the image of
 /// a uniform point z of the unit circle under (z + g) / (1 + g z).
 pub(super) fn scatter_in_plane<F: Float, M: Mode>(
     direction: Vec3<F, M>,

@@ -22,11 +22,11 @@ pub(crate) const SOURCE_MISSES: &str =
 pub enum Beam {
     /// One ray.
     Pencil,
-    /// From a point in all directions.
+    /// Rays from a point, in all directions.
     Isotropic,
-    /// From a point, evenly over a cone around the direction.
+    /// Rays from a point, evenly over a cone around the direction.
     Cone {
-        /// From 0 to pi.
+        /// The cone's half angle, from 0 to pi.
         half_angle: f64,
     },
     /// Parallel rays, with a Gaussian profile across the direction.
@@ -38,7 +38,7 @@ pub enum Beam {
     Disk {
         /// The outer radius.
         radius: f64,
-        /// That of the hole, or 0.
+        /// The radius of the hole in cm, or 0.
         inner_radius: f64,
     },
     /// Parallel rays, evenly over a parallelogram with a corner at the position.
@@ -46,11 +46,11 @@ pub enum Beam {
         /// The two edges from that corner.
         edges: [[f64; 3]; 2],
     },
-    /// The same with the intensities of an image.
+    /// Parallel rays from a parallelogram, with the intensities of an image.
     Pattern {
         /// The two edges from that corner.
         edges: [[f64; 3]; 2],
-        /// Its first index runs along the first edge. No value is negative, and their scale does not matter.
+        /// The intensities. The first index runs along the first edge. No value is negative, and their scale does not matter.
         image: Array2<f64>,
     },
 }

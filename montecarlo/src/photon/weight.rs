@@ -14,7 +14,7 @@ type Compensated<F> = (Val<F>, Val<F>);
 #[derive(Clone, Copy)]
 pub(super) struct Weight<F> {
     now: Var<Compensated<F>>,
-    /// As it was at the last call of `take_absorbed`.
+    /// The weight at the last call of `take_absorbed`.
     settled: Var<Compensated<F>>,
 }
 
@@ -50,7 +50,7 @@ impl<F: Float> Weight<F> {
         self.play_roulette_below(k, ROULETTE_THRESHOLD.into(), rng, settle);
     }
 
-    /// The same below another weight, of at most 0.1.
+    /// Plays roulette below another weight, of at most 0.1.
     pub(super) fn play_roulette_below(self, k: &Tracer, threshold: Val<F>, rng: Stream, settle: impl Fn()) {
         let weight = self.get();
         k.when(weight.lt(threshold), || {

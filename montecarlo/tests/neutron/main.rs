@@ -17,9 +17,9 @@ use astragal_montecarlo::neutron::{
 use astragal_testing::same_on_every_device;
 use ndarray::{Array2, aview2};
 
-/// In Å m/s.
+/// A neutron's wavelength times its speed, in Å m/s.
 const WAVELENGTH_TIMES_SPEED: f64 = 3956.034;
-/// In meV s²/m².
+/// A neutron's energy over its speed squared, in meV s²/m².
 const ENERGY_PER_SPEED_SQUARED: f64 = 5.227_037_6e-6;
 
 const SPECTROMETER: &str = include_str!("../../../examples/neutron/spectrometer.toml");

@@ -42,7 +42,7 @@ const CHUNK: usize = 1 << 15;
 /// float type is infinite.
 #[derive(Clone)]
 pub struct Distribution<T> {
-    /// Also the purpose of its key, so it never changes.
+    /// The distribution's name. It is also the purpose of its key, so it never changes.
     name: &'static str,
     engine: &'static Engine,
     constants: Vec<u64>,
@@ -70,7 +70,7 @@ impl<T: Element> Distribution<T> {
         }
     }
 
-    /// The same for host memory, in the caller's rayon pool.
+    /// Does the work of [`fill`](Self::fill) for host memory, in the caller's rayon pool.
     pub fn fill_slice(&self, values: &mut [T], seed: Seed, first: u64) -> Result<()> {
         let (order, size) = (self.order(seed), self.engine.group);
         let (group, skip) = self.locate(first, values.len())?;

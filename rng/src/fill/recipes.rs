@@ -58,7 +58,7 @@ pub(super) fn bits<F: Float, M: Mode>(value: Val<F, M>) -> Bits<M> {
     value.to_bits().cast()
 }
 
-/// From `low`, `width`, and the last float below the upper end.
+/// Uniform values, from `low`, `width`, and the last float below the upper end.
 pub(super) struct Uniform<F>(PhantomData<F>);
 
 impl<F: Float, const N: usize> Recipe<3, N> for Uniform<F> {
@@ -77,7 +77,7 @@ impl<F: Float, const N: usize> Recipe<3, N> for Uniform<F> {
     }
 }
 
-/// From the mean and the standard deviation. With `LOG`, those are the logarithm's.
+/// Normal values, from the mean and the standard deviation. With `LOG`, those are the logarithm's.
 pub(super) struct Normal<F, const LOG: bool>(PhantomData<F>);
 
 impl<F: Float, const LOG: bool, const N: usize> Recipe<2, N> for Normal<F, LOG> {
@@ -98,7 +98,7 @@ impl<F: Float, const LOG: bool, const N: usize> Recipe<2, N> for Normal<F, LOG> 
     }
 }
 
-/// From the mean.
+/// Exponential values, from the mean.
 pub(super) struct Exponential<F>(PhantomData<F>);
 
 impl<F: Float, const N: usize> Recipe<1, N> for Exponential<F> {
@@ -109,7 +109,7 @@ impl<F: Float, const N: usize> Recipe<1, N> for Exponential<F> {
     }
 }
 
-/// From the shape and the scale. `SMALL` is for shapes below 1.
+/// Gamma values, from the shape and the scale. `SMALL` is for shapes below 1.
 pub(super) struct Gammas<F, const SMALL: bool>(PhantomData<F>);
 
 impl<F: Float, const SMALL: bool> Recipe<2, 2> for Gammas<F, SMALL> {
@@ -209,7 +209,7 @@ impl<const C: usize, const N: usize> Recipe<C, N> for Tails {
     }
 }
 
-/// From the mean.
+/// Poisson counts, from the mean.
 pub(super) struct Poissons;
 
 impl Recipe<1, 1> for Poissons {
@@ -223,7 +223,7 @@ impl Recipe<1, 1> for Poissons {
     }
 }
 
-/// From the trials and the probability.
+/// Binomial counts, from the trials and the probability.
 pub(super) struct Binomials;
 
 impl Recipe<2, 1> for Binomials {
@@ -241,7 +241,7 @@ impl Recipe<2, 1> for Binomials {
     }
 }
 
-/// From the number of columns and the surplus of Lemire's method. A value is a column, above a word.
+/// Weighted choices, from the number of columns and the surplus of Lemire's method. A value is a column, above a word.
 pub(super) struct Choices;
 
 impl Recipe<2, 2> for Choices {

@@ -88,7 +88,7 @@ impl<M: Mode> Poisson<M> {
 #[derive(Clone, Copy)]
 pub(crate) struct Binomial<M: Mode> {
     trials: Real<M>,
-    /// At most 1/2.
+    /// The probability of the rarer outcome: at most 1/2.
     probability: Real<M>,
     /// Whether the failures are counted.
     pub flipped: Val<bool, M>,
@@ -113,7 +113,7 @@ impl<M: Mode> Binomial<M> {
         Self { trials: trials.cast(), probability: flipped.select(1.0 - probability, probability), flipped }
     }
 
-    /// Of the rarer outcome.
+    /// The mean count of the rarer outcome.
     #[inline(always)]
     pub(crate) fn mean(self) -> Real<M> {
         self.trials * self.probability

@@ -20,7 +20,7 @@ pub(crate) fn misfit(cells: impl IntoIterator<Item = (u64, f64)>) -> f64 {
     (libm::cbrt(statistic / freedom) - 1.0 + 2.0 / (9.0 * freedom)) / (2.0 / (9.0 * freedom)).sqrt()
 }
 
-/// Of values against a distribution function, in 60 equal cells with ever finer ones in the tails.
+/// The misfit of values against a distribution function, in 60 equal cells with ever finer ones in the tails.
 pub(crate) fn continuous_misfit(values: &[f64], below: impl Fn(f64) -> f64) -> f64 {
     let tail = (1..10).map(|halvings| 1.0 / f64::from(60 << halvings));
     let mut edges: Vec<_> =
@@ -35,7 +35,7 @@ pub(crate) fn continuous_misfit(values: &[f64], below: impl Fn(f64) -> f64) -> f
     misfit(counts.into_iter().zip(edges.windows(2).map(|cell| (cell[1] - cell[0]) * values.len() as f64)))
 }
 
-/// Of whole numbers up to `most` against their probabilities.
+/// The misfit of whole numbers up to `most` against their probabilities.
 pub(crate) fn discrete_misfit(values: &[f64], most: usize, probability: impl Fn(f64) -> f64) -> f64 {
     let mut counts = vec![0; most + 1];
     values.iter().for_each(|&value| counts[value as usize] += 1);
@@ -68,7 +68,7 @@ pub(crate) fn binomial(n: f64, p: f64, k: f64) -> f64 {
     exp(lgamma(n + 1.0) - lgamma(k + 1.0) - lgamma(n - k + 1.0) + k * log(p) + (n - k) * libm::log1p(-p))
 }
 
-/// Of outcomes that should be all alike, of which there are `possible`.
+/// The misfit of outcomes that should be all alike, of which there are `possible`.
 pub(crate) fn even_misfit<T: Ord>(outcomes: impl IntoIterator<Item = T>, possible: usize) -> f64 {
     let mut counts = std::collections::BTreeMap::new();
     outcomes.into_iter().for_each(|outcome| *counts.entry(outcome).or_insert(0) += 1);

@@ -37,7 +37,7 @@ impl Annealer for CpuAnnealer {
 struct Slot {
     pull: i64,
     length: u32,
-    /// Its place in the stretch at the start of the pass.
+    /// The node's place in the stretch at the start of the pass.
     id: u8,
 }
 

@@ -26,7 +26,7 @@ const SLACK: f64 = 3072.0;
 /// What some chains do on one level.
 pub(super) struct Schedule {
     pub first_chain: u32,
-    /// For each, at the start, over 256.
+    /// Each chain's starting temperature, divided by 256.
     pub temperatures: Vec<f64>,
     pub passes: Vec<Pass>,
 }

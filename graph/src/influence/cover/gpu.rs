@@ -33,7 +33,7 @@ pub(in super::super) struct GpuStore {
     cover: Launcher,
 }
 
-/// With its index. Slots count from 1, and a slot's entries lie from the cursor before its own to its own.
+/// A shortlist of bids, with its index. Slots count from 1, and a slot's entries lie from the cursor before its own to its own.
 struct Shortlist {
     bids: Buffer<u64>,
     cursors: Buffer<u64>,

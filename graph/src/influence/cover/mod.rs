@@ -92,7 +92,7 @@ pub(super) trait Store: Send {
     /// The uncovered sets that each node is in.
     fn gains(&mut self) -> Result<Vec<u32>>;
 
-    /// The same for some nodes that have not been picked.
+    /// The uncovered sets that each of some unpicked nodes is in.
     fn gains_of(&mut self, nodes: &[u32]) -> Result<Vec<u32>>;
 
     /// Indexes the uncovered sets of a shortlist with current gains.

@@ -24,7 +24,7 @@ const MOST_SHARED_BITMAP_BYTES: usize = 32 << 10;
 const MOST_ROOM_BYTES: u64 = 8 << 30;
 const MOST_SAMPLES_A_LAUNCH: u64 = 1 << 22;
 
-/// As in `search.cu`.
+/// A kind of search, numbered as in `search.cu`.
 #[derive(Clone, Copy, PartialEq)]
 enum Task {
     Store,
@@ -33,7 +33,7 @@ enum Task {
     Reach,
 }
 
-/// As in `search.cu`.
+/// A launch's settings, laid out as in `search.cu`.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Settings {
@@ -62,7 +62,7 @@ pub(in super::super) struct GpuSearch {
     arcs: Arc<GpuArcs>,
     rounds: u32,
     nodes: usize,
-    /// For small, medium and large sets.
+    /// The kernels for small, medium and large sets.
     tiers: [(Function, LaunchConfig); 3],
     counters: Buffer<u64>,
     passed: Buffer<u32>,

@@ -285,7 +285,7 @@ impl Open {
         (open, found)
     }
 
-    /// The same where the arcs' probabilities differ.
+    /// Does the work of `skip_evenly` where the arcs' probabilities differ.
     #[inline(always)]
     fn skip_unevenly(&mut self, count: usize, live: &mut Live, marks: &[u64], block: u32) -> (usize, usize) {
         let (mut open, mut found) = (0, 0);

@@ -86,7 +86,7 @@ fn carriers(expression: &Expression) -> std::ops::Range<usize> {
     }
 }
 
-/// None if there is no sum.
+/// The terms of a sum; empty if there is no sum.
 fn terms(expression: &Expression) -> Vec<Expression> {
     let Expression::Call(operation, operands) = expression else { return Vec::new() };
     let with = |position: usize, operand: Expression| {

@@ -52,7 +52,7 @@ struct Searcher {
     columns: usize,
     nodes: usize,
     pack: Function,
-    /// Of all nodes, and of all but one.
+    /// The kernels that screen all nodes, and all but one.
     screens: [Function; 2],
     resolve: Function,
     centre: Buffer<f32>,

@@ -49,7 +49,7 @@ fn source() -> String {
     [step.expect("the function is pure").cuda(), &constants, &rounder, include_str!("memory.cu")].concat()
 }
 
-/// As in `memory.cu`.
+/// The neurons' model, laid out as in `memory.cu`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Model {
@@ -140,7 +140,7 @@ impl GpuItems {
         ]
     }
 
-    /// As [`cpu::hold`](super::cpu::hold), for the tiles of the whole memory.
+    /// The twin of [`cpu::hold`](super::cpu::hold), for the tiles of the whole memory.
     pub(super) fn hold(
         &self,
         device: &Device,

@@ -57,7 +57,7 @@ pub struct AssociativeMemory {
     dimensions: usize,
     /// Tile after tile. The last is filled up with zeros.
     index: Vec<Column>,
-    /// Row-major.
+    /// The stored vectors, in row-major order.
     stored: Array2<f32>,
     tuning: Tuning,
     neuron: Lif,
@@ -69,7 +69,7 @@ pub struct AssociativeMemory {
 }
 
 impl AssociativeMemory {
-    /// For a caller that has more to prepare for each item.
+    /// Checks the number of items, for a caller that has more to prepare for each item.
     #[doc(hidden)]
     pub fn check_items(items: usize) -> Result<()> {
         require!((1..=MOST_ITEMS).contains(&items), "a memory must have 1 to 2^26 items, not {items}");

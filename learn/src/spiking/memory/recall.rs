@@ -14,7 +14,7 @@ use ndarray::{Array2, ArrayView2, AsArray, Axis, Ix2};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 const MOST_STEPS: u32 = 100_000;
@@ -63,7 +63,7 @@ impl AssociativeMemory {
         self.recall_job(cues.into(), steps)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`recall`](Self::recall) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn recall_job<'m>(
         &'m self,
         cues: ArrayView2<'_, f32>,
@@ -133,7 +133,7 @@ fn append(earlier: &mut Answered, mut later: Answered) {
 
 struct RecallJob<'m> {
     memory: &'m AssociativeMemory,
-    /// Row-major.
+    /// The cues, in row-major order.
     cues: Array2<f32>,
     steps: u32,
 }

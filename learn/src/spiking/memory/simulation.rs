@@ -15,18 +15,18 @@ use std::ops::Range;
 
 const MOST_PROBES: usize = 1024;
 
-/// In place of the number of an item's probe.
+/// The probe number of an item that has no probe.
 pub(super) const NO_PROBE: u32 = u32::MAX;
 
 /// What has been recorded of one item.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Probe {
-    /// Its row among the index vectors.
+    /// The item's row among the index vectors.
     pub item: usize,
-    /// Its decoded value after each step, through the memory's synapse.
+    /// The item's decoded value after each step, through the memory's synapse.
     pub decoded: Vec<f32>,
-    /// The spikes of its neurons.
+    /// The spikes of the item's neurons.
     pub spikes: Spikes,
 }
 
@@ -68,7 +68,7 @@ impl Part {
 pub struct Simulation<'m> {
     memory: &'m AssociativeMemory,
     shards: Vec<Box<dyn Shard + 'm>>,
-    /// That of the last step.
+    /// The input of the last step.
     input: Vec<f32>,
     report: Vec<i64>,
     /// The state of the synapses: the output's, and then the probes'.
@@ -86,7 +86,8 @@ impl AssociativeMemory {
         self.start_divided(&[(device, self.items())], probes)
     }
 
-    /// The same on several devices, each of which takes the next so many items. The division changes no bit.
+    /// [Starts](Self::start) a simulation on several devices. Each takes as many items as `shares` gives it, in turn.
+    /// The division changes no bit.
     pub fn start_divided(&self, shares: &[(&Device, usize)], probes: &[usize]) -> Result<Simulation<'_>> {
         let (items, shared) = (self.items(), shares.iter().map(|share| share.1 as u128).sum::<u128>());
         require!(

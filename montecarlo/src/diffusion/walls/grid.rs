@@ -25,7 +25,7 @@ const MOST_ENTRIES: usize = 1 << 27;
 #[derive(Debug)]
 pub(super) struct Grid {
     pub shape: [usize; 3],
-    /// With x running fastest.
+    /// A byte for each cell, with x running fastest.
     pub bytes: Arc<Buffer<u8>>,
     /// The listing cells before each run.
     ranks: Arc<Buffer<u32>>,

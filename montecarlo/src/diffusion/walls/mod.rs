@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 /// The float type of a walk.
 pub(super) trait Real: Float + Stored<Value = Self> {
-    /// This one's among the tables of the two precisions.
+    /// The table of this precision.
     fn table(tables: &Tables) -> &Arc<Buffer<Self>>;
 }
 
@@ -59,7 +59,7 @@ pub(super) struct Ray<F> {
 /// The way through a periodic face.
 pub(super) struct Passage {
     pub is_wall: Val<bool>,
-    /// Beyond it.
+    /// Whether the place beyond the face is inside.
     pub is_inside: Val<bool>,
     pub is_possible: Val<bool>,
 }
@@ -86,7 +86,7 @@ pub(super) trait Walls<F: Real> {
         (most, Val::new(false))
     }
 
-    /// At the wall that it has just met. It is a unit vector, and may point to either side.
+    /// The normal of the wall that the walker has just met. It is a unit vector, and may point to either side.
     fn normal(&self, _position: Vec3<F>) -> Vec3<F> {
         Vec3::new(0.0, 0.0, 1.0)
     }

@@ -11,7 +11,7 @@ use astragal_rng::{Random, Stream};
 
 const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
 
-/// Its semi-axes, of which a cylinder has two.
+/// A quadric, by its semi-axes, of which a cylinder has two.
 #[derive(Debug)]
 pub(in crate::diffusion) struct Quadric(Vec<Point>);
 
@@ -58,7 +58,7 @@ impl Quadric {
         Ok(Self(square.into_iter().map(|axis| axis.map(|part| part / unit_length)).collect()))
     }
 
-    /// Its longest semi-axis.
+    /// The longest semi-axis.
     pub(in crate::diffusion) fn size(&self) -> f64 {
         self.0.iter().map(|&semi| norm(semi)).fold(0.0, f64::max)
     }
@@ -95,7 +95,7 @@ impl Quadric {
     }
 }
 
-/// Of a vector. Those along x, y or z cost less.
+/// A component of a vector. Those along x, y or z cost less.
 #[derive(Clone, Copy)]
 enum Part<F> {
     Zero,
@@ -120,7 +120,7 @@ fn spanned<F: Float>(vectors: &[[Part<F>; 3]], factors: &[Val<F>]) -> Vec3<F> {
 pub(super) struct Traced<F> {
     semi_axes: Vec<[Part<F>; 3]>,
     to_sphere: Vec<[Part<F>; 3]>,
-    /// Then its radius is 1.
+    /// Whether the shape is round. Its radius is then 1.
     is_round: bool,
 }
 
@@ -201,7 +201,7 @@ impl<F: Float> Flight<F> {
         (time.min(most), time.lt(most))
     }
 
-    /// The same for a flight around it.
+    /// When a flight outside the shape ends, and whether at the surface.
     pub(super) fn enter(&self, most: Val<F>) -> (Val<F>, Val<bool>) {
         let excess = self.excess.max(0.0);
         let discriminant = self.outward.mul_add(self.outward, -self.speed_squared * excess);

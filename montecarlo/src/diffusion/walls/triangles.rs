@@ -25,7 +25,7 @@ const SEAM: f64 = 1e-5;
 const DOUBT: f64 = 1e-10;
 const SLIVER: f64 = 1e-11;
 
-/// In the same unit.
+/// The thickness of a wall's skin, in units of the box's longest side.
 pub(in crate::diffusion) fn skin<F: Float>() -> f64 {
     if F::PRECISION == 24 { 1.5e-6 } else { 1e-9 }
 }
@@ -99,7 +99,7 @@ impl Triangles {
     }
 }
 
-/// About that of a triangle, if the cells do not get too many.
+/// A cell's size: about that of a triangle, if the cells do not get too many.
 fn cell_size(mesh: &Mesh, size: Point) -> f64 {
     let (count, longest) = (mesh.triangles().len() as f64, size.into_iter().fold(0.0, f64::max));
     let area =

@@ -14,7 +14,7 @@ use astragal_gpu_runtime::{Buffer, Device};
 use astragal_kernel::{Array, Float, Kernel, KernelJob, Stored, Tracer, Val};
 use ndarray::{Array2, Array3};
 
-/// Indexed by line, by [`EDGE`], [`BELOW`] or [`LOG_DENSITY`], and by edge.
+/// The table of lines, indexed by line, by [`EDGE`], [`BELOW`] or [`LOG_DENSITY`], and by edge.
 const LINES: &str = "integral: lines";
 const EDGE: u32 = 0;
 /// The share of the bins below an edge.

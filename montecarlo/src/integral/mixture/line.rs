@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// The survey places the edges, and passes of samples change the shares.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(in crate::integral) struct Line {
-    /// In ascending order. Unused bins come first, and have no width.
+    /// The bins' edges, in ascending order. Unused bins come first, and have no width.
     pub edges: Vec<f64>,
     /// The probability of each bin.
     pub shares: Vec<f64>,
@@ -15,7 +15,7 @@ pub(in crate::integral) struct Line {
 }
 
 impl Line {
-    /// From at most [`BINS`] bins, with shares in proportion to `weights`.
+    /// A line of at most [`BINS`] bins, with shares in proportion to `weights`.
     pub(in crate::integral) fn new(edges: &[f64], weights: &[f64]) -> Self {
         let (unused, total) = (BINS - weights.len(), weights.iter().sum::<f64>());
         let shares = [vec![0.0; unused], weights.iter().map(|weight| weight / total).collect()].concat();

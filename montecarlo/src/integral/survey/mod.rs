@@ -53,7 +53,7 @@ pub(super) type Code<'a> = &'a dyn Fn(&[f64]) -> (Vec<f64>, u64);
 /// What a survey has found.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Survey {
-    /// For VEGAS, unless an even grid will do.
+    /// The mixture for VEGAS, unless an even grid will do.
     pub mixture: Option<Mixture>,
     /// Peaks that the samples may miss.
     miss_risks: Vec<MissRisk>,
@@ -84,7 +84,7 @@ struct Feature {
 
 /// What the climbs have found.
 struct Findings {
-    /// In descending order of mass.
+    /// The features, in descending order of mass.
     features: Vec<Feature>,
     zones: Vec<Zone>,
     /// The sources with many more peaks than were found. Landmarks are numbered after the whole integrand.
@@ -108,7 +108,7 @@ impl Survey {
             .collect()
     }
 
-    /// Of a formula, whose terms are searched one by one. `adapts` says whether the method is VEGAS.
+    /// Surveys a formula, whose terms are searched one by one. `adapts` says whether the method is VEGAS.
     pub(super) fn of_formula(spans: &[Span], formula: &Magnitude, adapts: bool) -> Result<Self> {
         let boxed = |part: Magnitude| -> Log<'_> {
             let size = part.size() as u64;
@@ -123,7 +123,7 @@ impl Survey {
         Ok(survey)
     }
 
-    /// Of traced code. It is 0 wherever it underflows, so the logarithms of its powers and the margins of its
+    /// Surveys traced code. It is 0 wherever it underflows, so the logarithms of its powers and the margins of its
     /// comparisons show the way to its peaks.
     pub(super) fn of_code(spans: &[Span], code: Code<'_>, adapts: bool) -> Result<Self> {
         let surveyor = Surveyor::new(spans, false);

@@ -21,7 +21,7 @@ const MOST_FOR_RIDGES: usize = 64;
 
 pub(super) struct Planner<'a> {
     pub whole: Landscape<'a>,
-    /// In descending order of mass.
+    /// The features, in descending order of mass.
     pub features: &'a [Feature],
     /// The number of terms, which is the source of the whole integrand's features.
     pub terms: usize,

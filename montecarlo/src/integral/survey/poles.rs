@@ -148,7 +148,7 @@ fn pole_on(land: Landscape<'_>, peak: &Peak, axis: usize) -> Pole {
 }
 
 impl Singularity {
-    /// Of an ordinary peak.
+    /// No singularity, for an ordinary peak.
     pub(super) fn none_at(point: &[f64]) -> Self {
         Self { base: point.to_vec(), walls: vec![None; point.len()], ..Self::default() }
     }

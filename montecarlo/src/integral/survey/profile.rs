@@ -26,7 +26,7 @@ pub(super) struct Profile<'a> {
     /// The function is multiplied by its variable to this power.
     pub power: f64,
     pub range: [f64; 2],
-    /// At least one. Between them, the function should have no narrow peak.
+    /// The anchors; at least one. Between them, the function should have no narrow peak.
     pub anchors: &'a [Anchor],
 }
 

@@ -23,9 +23,9 @@ const LEAST_PART: f64 = 1e-6;
 /// How a peak differs from its sphere.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Misfit {
-    /// It slopes unevenly.
+    /// The peak slopes unevenly.
     Bent,
-    /// It is level up to a cliff, so it has no curvature by which to shape more spheres.
+    /// The peak is level up to a cliff, so it has no curvature by which to shape more spheres.
     Jagged,
 }
 
@@ -37,7 +37,7 @@ pub(super) fn log_of_bell(sphere: &Sphere, height: f64) -> f64 {
 }
 
 impl Builder<'_> {
-    /// It is `None` if the integrand has about one height all around the sphere.
+    /// How a peak differs from its sphere; `None` if the integrand has about one height all around the sphere.
     pub(super) fn misfit(&self, land: Landscape<'_>, sphere: &Sphere) -> Option<Misfit> {
         let heights = (0..16).map(|_| land.at(&self.flank(sphere)));
         let (inside, outside): (Vec<_>, Vec<_>) = heights.partition(|height| is_positive(*height));

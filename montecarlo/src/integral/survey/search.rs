@@ -63,7 +63,7 @@ pub(super) struct Peaks {
     pub found: Vec<Peak>,
     /// Whether there seem to be many more.
     pub is_crowded: bool,
-    /// With those that were spared.
+    /// The number of climbs, including those that were spared.
     climbs: usize,
 }
 

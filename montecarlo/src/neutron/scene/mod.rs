@@ -16,7 +16,7 @@ pub struct NeutronScene {
     pub problem: NeutronProblem,
     /// The rays to trace, if the file says, or else the number of the neutrons that its source lists.
     pub rays: Option<u64>,
-    /// The files that it names.
+    /// The files that the scene names.
     pub files: Vec<PathBuf>,
     /// Where a table could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,

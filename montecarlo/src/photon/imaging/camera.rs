@@ -12,7 +12,7 @@ use astragal_kernel::{Float, Val, Vec3};
 pub enum Facing {
     /// Toward greater z, so that it catches light whose z is falling.
     PlusZ,
-    /// Toward lesser z.
+    /// The camera looks toward lesser z.
     MinusZ,
 }
 
@@ -22,11 +22,11 @@ pub enum Facing {
 pub struct Camera {
     /// The aperture's centre, in cm.
     pub position: [f64; 3],
-    /// The way that it looks.
+    /// The direction in which the camera looks.
     pub facing: Facing,
-    /// In cm.
+    /// The aperture's radius, in cm.
     pub radius: f64,
-    /// Without one, the aperture is a single pixel.
+    /// The camera's lens. Without one, the aperture is a single pixel.
     pub lens: Option<Lens>,
     /// The frames of a time-resolved image. A photon's time is that at the aperture.
     pub gates: Option<Gates>,
@@ -35,9 +35,9 @@ pub struct Camera {
 /// An ideal thin lens that fills the aperture, and a sensor on its axis. Light that misses the sensor is lost.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Lens {
-    /// In cm.
+    /// The focal length, in cm.
     pub focal_length: f64,
-    /// From the lens to the sensor, in cm. What is sharp lies at 1 / (1 / `focal_length` - 1 / `sensor_distance`).
+    /// The distance from the lens to the sensor, in cm. What is sharp lies at 1 / (1 / `focal_length` - 1 / `sensor_distance`).
     pub sensor_distance: f64,
     /// The sensor's rows, which follow each other along y, and columns.
     pub pixels: (usize, usize),
@@ -47,10 +47,10 @@ pub struct Lens {
 
 /// Where a ray through the aperture ends.
 pub(super) struct SensorHit<F> {
-    /// From the axis.
+    /// The position, from the axis.
     pub position: [Val<F>; 2],
     pub is_on_sensor: Val<bool>,
-    /// In the upright image.
+    /// The pixel, in the upright image.
     pub pixel: Val<u32>,
 }
 

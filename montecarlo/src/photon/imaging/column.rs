@@ -4,25 +4,25 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Column {
-    /// How often it scattered in the medium.
+    /// How often the photon scattered in the medium.
     Scatterings,
-    /// The length of its path, in the medium and outside.
+    /// The length of the photon's path, in the medium and outside.
     Path,
-    /// When it reached the aperture.
+    /// When the photon reached the aperture.
     Time,
-    /// Where it reached the aperture: x, y and z.
+    /// Where the photon reached the aperture: x, y and z.
     Position,
-    /// Its direction there: x, y and z.
+    /// The photon's direction at the aperture: x, y and z.
     Direction,
     /// What is left of the 1 that it was launched with.
     Weight,
     /// Where it fell on the sensor, or without a lens on the aperture: x and y from the axis.
     SensorPosition,
-    /// Its scatterings when it first hit the target. NaN if it never did.
+    /// The photon's scatterings when it first hit the target. NaN if it never did.
     TargetScatterings,
-    /// Its path then. NaN if it never did.
+    /// The photon's path length when it first hit the target. NaN if it never did.
     TargetPath,
-    /// How often it hit the target.
+    /// How often the photon hit the target.
     TargetHits,
 }
 
@@ -41,7 +41,7 @@ impl Column {
         ("target_hits", Self::TargetHits),
     ];
 
-    /// A heading for each of its numbers.
+    /// A heading for each of the column's numbers.
     pub fn headings(self) -> &'static [&'static str] {
         match self {
             Self::Position => &["x", "y", "z"],

@@ -7,7 +7,7 @@ use crate::precision::f32_if;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, Precision, Seed};
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 const MOST_BINS: f64 = 1.3e8;
@@ -19,9 +19,9 @@ const MOST_SCATTERINGS: f64 = 1e8;
 pub struct Limits {
     /// No photon scatters more often.
     pub scatterings: Option<u32>,
-    /// None goes a longer way, in cm.
+    /// The longest path that a photon may go, in cm.
     pub path: Option<f64>,
-    /// None scatters farther from the aperture's centre, in cm.
+    /// The farthest from the aperture's centre that a photon may scatter, in cm.
     pub distance: Option<f64>,
 }
 
@@ -63,7 +63,7 @@ fn invalid(part: &'static str) -> impl Fn(String) -> Error {
 }
 
 impl ImagingProblem {
-    /// In a medium without end. The camera's pixels times one more than its gates may be up to 1.3e8.
+    /// A source and a camera in a medium without end. The camera's pixels times one more than its gates may be up to 1.3e8.
     pub fn new(medium: Medium, source: Source, camera: Camera) -> Result<Self> {
         medium.validate().map_err(invalid("the medium"))?;
         camera.validate().map_err(invalid("the camera"))?;
@@ -111,7 +111,7 @@ impl ImagingProblem {
         Ok(Self { limits, ..self })
     }
 
-    /// Records these of each detected photon. One that is repeated counts once.
+    /// Records these columns for each detected photon. One that is repeated counts once.
     #[must_use]
     pub fn with_columns(self, columns: &[Column]) -> Self {
         let first = columns.iter().enumerate().filter(|(index, column)| !columns[..*index].contains(column));
@@ -158,7 +158,7 @@ impl ImagingProblem {
         self.job(seed, photons)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

@@ -14,21 +14,21 @@ use ndarray::{Array2, ArrayView2, Ix2, Ix3, s};
 pub struct ImagingResult {
     /// The photons launched.
     pub photons: u64,
-    /// Their steps: one for each scattering, and for each plane met.
+    /// The steps of all photons: one for each scattering, and for each plane met.
     pub steps: u64,
     /// The photons detected, whatever their weight.
     pub detected: u64,
-    /// Those that hit the target.
+    /// The photons that hit the target.
     pub hit_target: u64,
-    /// Those that hit the target and were then detected.
+    /// The photons that hit the target and were then detected.
     pub detected_from_target: u64,
-    /// Those given up at a limit, or caught between mirrors or faces.
+    /// The photons given up at a limit, or caught between mirrors or faces.
     pub stopped: u64,
     /// The light detected.
     pub signal: Estimate,
-    /// The same by y and x, at all times. It is turned upright: its indices grow with the y and x of what is seen.
+    /// The light detected, by y and x, at all times. It is turned upright: its indices grow with the y and x of what is seen.
     pub image: Field<Ix2>,
-    /// The same by y, x and gate.
+    /// The light detected, by y, x and gate.
     pub frames: Field<Ix3>,
     /// The number in the run of each detected photon, in order, if any column was asked for.
     pub items: Vec<u64>,

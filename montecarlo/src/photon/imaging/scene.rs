@@ -14,7 +14,7 @@ const PS_PER_NS: f64 = 1000.0;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ImagingScene {
-    /// In cm and ps.
+    /// The scene's problem, in cm and ps.
     pub problem: ImagingProblem,
     /// The most photons to launch, if the file says.
     pub photons: Option<u64>,
@@ -22,7 +22,7 @@ pub struct ImagingScene {
     pub detected: Option<u64>,
     /// The file's unit of length, in cm.
     pub unit: f64,
-    /// The files that it names.
+    /// The files that the scene names.
     pub files: Vec<PathBuf>,
     /// Where a table could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,

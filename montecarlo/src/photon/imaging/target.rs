@@ -19,7 +19,7 @@ pub struct Target {
     pub position: [f64; 3],
     /// The side of a pixel, in cm.
     pub pixel_size: f64,
-    /// Up to 2^25 pixels, indexed by y and then x.
+    /// The target's pattern: up to 2^25 pixels, indexed by y and then x.
     pub mask: Mask,
 }
 

@@ -9,9 +9,9 @@ const MOST_BINS: usize = 100_000;
 /// Equal bins from zero on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Axis {
-    /// From 1 to 100,000.
+    /// The number of bins, from 1 to 100,000.
     pub bins: usize,
-    /// The width of each, from 1e-12 to 1e12.
+    /// The width of each bin, from 1e-12 to 1e12.
     pub step: f64,
 }
 

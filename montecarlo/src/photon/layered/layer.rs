@@ -6,7 +6,7 @@ use crate::photon::Medium;
 /// A homogeneous plane layer. One that neither absorbs nor scatters is clear, like a glass slide.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Layer {
-    /// From 0.01 to 100.
+    /// The layer's refractive index, from 0.01 to 100.
     pub refractive_index: f64,
     /// The absorption coefficient (MCML's mua) in 1/cm: 0, or from 1e-12 to 1e12.
     pub absorption: f64,
@@ -14,7 +14,7 @@ pub struct Layer {
     pub scattering: f64,
     /// The mean cosine of the Henyey-Greenstein phase function (g), from -1 to 1.
     pub anisotropy: f64,
-    /// In cm, from 1e-12 to 1e12. A layer that absorbs may be infinitely thick.
+    /// The layer's thickness in cm, from 1e-12 to 1e12. A layer that absorbs may be infinitely thick.
     pub thickness: f64,
 }
 

@@ -18,7 +18,7 @@ const SCALES: [&str; 10] = ["m", "mm", "um", "µm", "nm", "k", "thousand", "mill
 pub struct MciFile {
     /// The runs that the file announces.
     pub runs: Vec<MciRun>,
-    /// That it has more runs than it announces, which MCML ignores too. They are meant for the user.
+    /// Notes for the user, such as that the file has more runs than it announces. MCML ignores those runs too.
     pub notes: Vec<String>,
 }
 
@@ -26,7 +26,7 @@ pub struct MciFile {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct MciRun {
-    /// The name for its output, as typed. It may lead anywhere, so check it before using it as a path.
+    /// The name for the run's output, as typed. It may lead anywhere, so check it before using it as a path.
     pub output_name: String,
     /// The number of photons.
     pub photons: u64,
@@ -52,7 +52,7 @@ impl MciFile {
 
 struct Reader<'a> {
     path: &'a Path,
-    /// Those with data, and their numbers.
+    /// The lines that hold data, with their numbers.
     lines: &'a mut dyn Iterator<Item = (usize, &'a str)>,
     /// The number of the last one taken.
     line: Option<usize>,

@@ -133,7 +133,7 @@ fn section(
     writeln!(file, "\n")
 }
 
-/// C's `%.*E`.
+/// Formats a value as C's `%.*E` does.
 fn scientific(value: f64, decimals: usize) -> String {
     let text = format!("{value:.decimals$E}");
     let parts =

@@ -13,7 +13,7 @@ use std::sync::OnceLock;
 
 pub(super) const MOST_LAYERS: usize = 10_000;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// A pencil beam at normal incidence on a stack of plane layers, between two clear media.
@@ -117,7 +117,7 @@ impl LayeredProblem {
         self.job(seed, photons)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

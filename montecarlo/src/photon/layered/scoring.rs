@@ -10,13 +10,13 @@ use astragal_kernel::{Float, KernelJob, Sums, Total, Tracer, Val, Vec3, Weights}
 pub(super) const REFLECTED: &str = "reflected";
 pub(super) const TRANSMITTED: &str = "transmitted";
 pub(super) const ABSORBED: &str = "absorbed";
-/// By layer.
+/// The weight absorbed, by layer.
 pub(super) const ABSORBED_BY_LAYER: &str = "absorbed by layer";
 /// The weight that collides, by row and slice.
 pub(super) const COLLISIONS: &str = "collisions";
-/// By row, angle and side (0 is the top).
+/// The weight that escapes, by row, angle and side (0 is the top).
 pub(super) const ESCAPES: &str = "escapes";
-/// By time bin, with one more for later times, and side.
+/// The weight that escapes, by time bin, with one more for later times, and side.
 pub(super) const ESCAPE_TIMES: &str = "escape times";
 
 /// The row of a ring. Row 0 takes all that lies beyond the last ring: the busiest rows then come first, where a

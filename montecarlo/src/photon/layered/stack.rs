@@ -14,7 +14,7 @@ pub(super) enum Property {
     /// The slice at the layer's top, and the fraction of its depth cell that lies above the layer.
     FirstSlice,
     LastSlice,
-    /// Below 1 only where the mean free path is the thickness.
+    /// The share of collisions that deflect. It is below 1 only where the mean free path is the thickness.
     DeflectedFraction,
     LeastCosine,
     /// 1 in the clear layers on top. What they and the face below them reflect is specular.
@@ -35,7 +35,7 @@ pub(super) struct Slice {
 #[derive(Debug, Clone)]
 pub(super) struct Stack {
     pub table: Array2<f64>,
-    /// From the top down.
+    /// The slices, from the top down.
     pub slices: Vec<Slice>,
     pub specular: f64,
 }

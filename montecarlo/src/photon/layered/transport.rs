@@ -18,7 +18,7 @@ const CARRIED: usize = Property::LastSlice as usize + 1;
 /// Where detectors take the bottom to be: so far down that none reaches both sides.
 const BOTTOM: f64 = 1e30;
 
-/// The arguments are those of the detectors.
+/// Traces the kernel, and gives the detectors' arguments.
 pub(super) fn trace<F: Float + Stored<Value = F>>(
     problem: &LayeredProblem,
     sweep: bool,
@@ -68,7 +68,7 @@ struct Photon<'k, F> {
     k: &'k Tracer,
     rng: Stream,
     table: Array<F, 2>,
-    /// That of this photon's layers, in a sweep.
+    /// The first row of this photon's layers, in a sweep.
     first_row: Option<Val<u32>>,
     scores: Scores<F>,
     path_log: Option<PathLog<F>>,
@@ -147,7 +147,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
         self.weight.play_roulette(self.k, self.rng, || self.settle());
     }
 
-    /// That of the present collision: 1, straight ahead, for those added to a thin layer.
+    /// The anisotropy of the present collision: 1, straight ahead, for those added to a thin layer.
     fn anisotropy(self) -> Val<F> {
         let real = self.local(Property::Anisotropy);
         let thin = self.local(Property::MeanFreePath).ge(self.local(Property::Thickness));

@@ -10,7 +10,7 @@ use astragal_gpu_runtime::{Device, Hasher, Job, Precision, Seed};
 use ndarray::{Array2, AsArray, Ix2};
 use std::sync::Arc;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 pub(super) const MOST_POINTS: usize = 1_000_000;
@@ -128,8 +128,8 @@ impl SensorProblem {
         self.job(seed, photons)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state. The sources
-    /// take turns, so a stopped run has all of them.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved
+    /// state. The sources take turns, so a stopped run has all of them.
     pub fn job(
         &self,
         seed: Seed,

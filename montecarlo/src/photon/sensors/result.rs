@@ -12,11 +12,11 @@ use ndarray::{Array2, Array3, ArrayView1, Axis};
 pub struct SensorResult {
     /// The photons followed from each source. In a stopped run they may differ by 1.
     pub photons: Vec<u64>,
-    /// Their steps: one for each scattering, and for each pause to look for sensors.
+    /// The steps of all photons: one for each scattering, and for each pause to look for sensors.
     pub steps: u64,
     /// The photons caught, by source and sensor.
     pub hits: Array2<u64>,
-    /// The same by source, sensor and time bin.
+    /// The photons caught, by source, sensor and time bin.
     pub arrivals: Array3<u64>,
     digest: Digest,
 }
@@ -41,7 +41,7 @@ pub struct Fit {
     pub log_likelihood: f64,
     /// The standard error that the simulation's own noise gives the log likelihood. It falls as photons are added.
     pub error: f64,
-    /// As given, or fitted.
+    /// The source's brightness, as given or fitted.
     pub brightness: f64,
 }
 
@@ -54,7 +54,7 @@ impl Fit {
 }
 
 impl Observation {
-    /// Of unknown brightness, and without background.
+    /// An observation of unknown brightness, without background.
     pub fn new(hits: Vec<f64>) -> Self {
         Self { hits, brightness: None, background: 0.0 }
     }
@@ -146,7 +146,7 @@ impl SensorResult {
         self.share(source, self.hits[[source, sensor]])
     }
 
-    /// The probability that it ends in any sensor.
+    /// The probability that a photon from `source` ends in any sensor.
     pub fn detected(&self, source: usize) -> Estimate {
         self.share(source, self.hits.row(source).sum())
     }

@@ -15,15 +15,15 @@ const PS_PER_NS: f64 = 1000.0;
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct SensorScene {
-    /// In cm and ps.
+    /// The scene's problem, in cm and ps.
     pub problem: SensorProblem,
-    /// From each source, if the file says.
+    /// The number of photons from each source, if the file states it.
     pub photons: Option<u64>,
     /// The hits to locate a source from.
     pub observation: Option<Observation>,
     /// If the sources are a grid, their number along each axis. The last axis runs fastest.
     pub source_grid: Option<Vec<usize>>,
-    /// The files that it names.
+    /// The files that the scene names.
     pub files: Vec<PathBuf>,
     /// Where a table could be read in two ways: which was taken. They are meant for the user.
     pub notes: Vec<String>,
@@ -75,7 +75,7 @@ fn observation(folder: &Folder<'_>, node: &Node<'_>, sensors: usize) -> Parsed<O
     node.finish().and(observation.validate(sensors)).map(|()| observation)
 }
 
-/// In cm, with the counts of a grid.
+/// Reads positions in cm, with the counts of a grid.
 fn positions(folder: &Folder<'_>, node: &Node<'_>) -> Parsed<(Array2<f64>, Option<Vec<usize>>)> {
     let grid = match (node.get("positions"), node.get("grid")) {
         (Some(table), None) => return Ok((folder.points(&table)? * CM_PER_M, None)),

@@ -11,7 +11,7 @@ use astragal_kernel::KernelJob;
 use ndarray::{AsArray, Ix3};
 use std::sync::Arc;
 
-/// Rises with each change to the bits of a result.
+/// The solver's revision, which rises with each change to the bits of a result.
 const REVISION: u64 = 1;
 
 /// Voxels, with a border around the volume, times gates.
@@ -41,7 +41,7 @@ pub(super) const MOST_BINS: usize = 130_000_000;
 #[derive(Debug, Clone)]
 pub struct VoxelProblem {
     pub(super) shape: [usize; 3],
-    /// With a border of zeros, and x running fastest.
+    /// The labels, with a border of zeros, and x running fastest.
     pub(super) labels: Arc<Buffer<u8>>,
     pub(super) voxel_size: f64,
     pub(super) media: Vec<Medium>,
@@ -175,7 +175,7 @@ impl VoxelProblem {
         self.shape
     }
 
-    /// In cm.
+    /// The edge of a voxel, in cm.
     pub fn voxel_size(&self) -> f64 {
         self.voxel_size
     }
@@ -200,7 +200,7 @@ impl VoxelProblem {
         self.job(seed, photons)?.solve(device)
     }
 
-    /// The same as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
+    /// [`solve`](Self::solve) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and saved state.
     pub fn job(
         &self,
         seed: Seed,

@@ -17,13 +17,13 @@ use ndarray::{Ix4, ShapeBuilder};
 pub struct VoxelResult {
     /// The photons followed.
     pub photons: u64,
-    /// Their steps: one for each scattering, and for each face of a voxel.
+    /// The steps of all photons: one for each scattering, and for each face of a voxel.
     pub steps: u64,
-    /// Reflected where it was first to enter.
+    /// The light reflected where it first met the volume.
     pub specular: Estimate,
     /// Absorbed, in a gate or before the first.
     pub absorbed: Estimate,
-    /// Gone out again.
+    /// The light that entered the volume and left it again.
     pub escaped: Estimate,
     /// Still inside at the end of the last gate.
     pub remaining: Estimate,

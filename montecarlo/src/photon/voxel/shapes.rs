@@ -49,7 +49,7 @@ impl Shape {
         }
     }
 
-    /// Of a point within the bounds.
+    /// Whether the shape holds a point that lies within its bounds.
     fn holds(&self, point: [f64; 3]) -> bool {
         let dot = |one: [f64; 3], other: [f64; 3]| (0..3).map(|axis| one[axis] * other[axis]).sum::<f64>();
         let from = |start: [f64; 3], end: [f64; 3]| std::array::from_fn(|axis| end[axis] - start[axis]);

@@ -69,7 +69,7 @@ struct Photon<'s, F> {
     rng: Stream,
     volume: Volume,
     media: Array<F, 2>,
-    /// That of this photon's media, in a sweep.
+    /// The first row of this photon's media, in a sweep.
     first_row: Option<Val<u32>>,
     fluence: Option<Weights>,
     absorbed: Total<F>,
@@ -88,7 +88,7 @@ struct Photon<'s, F> {
     /// The integral of the weight along the path in this voxel, since the last deposit.
     held: Var<Val<F>>,
     fate: Var<Val<u32>>,
-    /// Of the angle to the normal at which it has escaped.
+    /// The cosine of the angle to the normal at which the photon has escaped.
     exit_cosine: Var<Val<F>>,
 }
 
