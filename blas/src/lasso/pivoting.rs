@@ -85,10 +85,7 @@ impl<T: Real> Pivoting<T> {
             waiting.sort_by(|a, b| this.share(a.column, a.x).total_cmp(&this.share(b.column, b.x)));
             this.waiting = waiting;
         }
-        this.stage = this
-            .correlations(&this.residual())
-            .iter()
-            .fold(penalty, |most, correlation| most.max(correlation.abs()));
+        this.stage = this.correlations(&this.residual()).iter().fold(penalty, |most, c| most.max(c.abs()));
         Ok(this)
     }
 

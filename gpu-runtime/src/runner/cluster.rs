@@ -79,7 +79,7 @@ pub(super) struct Rank<'a, J: Job + ?Sized> {
     kept: [Vec<Range<u64>>; 2],
     own_error: Option<J::Error>,
     /// Each rank's slice size. This field and the later ones are for rank 0.
-    slice_sizers: Vec<SliceSizer>,
+    sizers: Vec<SliceSizer>,
     failed_rank: usize,
     pub has_sent_state: bool,
     pub is_cancelled: bool,
@@ -99,7 +99,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             ))
             .into());
         }
-        let (kept, own_error, slice_sizers, failed_rank, has_sent_state, is_cancelled) = Default::default();
+        let (kept, own_error, sizers, failed_rank, has_sent_state, is_cancelled) = Default::default();
         let identity = Hasher::new()
             .bytes(format!("{} {shard:?}", job.name()))
             .digest(job.fingerprint()?)
@@ -112,7 +112,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
             control,
             kept,
             own_error,
-            slice_sizers,
+            sizers,
             failed_rank,
             has_sent_state,
             is_cancelled,
@@ -140,15 +140,15 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         task: Option<(&J::State, &Task)>,
     ) -> Result<Reply<J::Partial>> {
         let (started, rank, mut reply) = (Instant::now(), self.cluster.rank(), Reply::default());
-        let mut rank_report = RankReport { job: self.identity, least_items: 1, seconds: 0.0, overhead: 0.0 };
+        let mut report = RankReport { job: self.identity, least_items: 1, seconds: 0.0, overhead: 0.0 };
         if let Some(team) = team {
             match task.map(|(state, task)| self.do_part(team, state, task)) {
                 Some(Ok(partial)) => reply.partial = partial,
                 Some(Err(error)) => self.own_error = Some(error),
                 None => {}
             }
-            rank_report.least_items = team.members.iter().map(|member| member.slice_sizer.least).sum();
-            rank_report.overhead = team.members.iter().map(|member| member.overhead).fold(0.0, f64::max);
+            report.least_items = team.members.iter().map(|member| member.sizer.least).sum();
+            report.overhead = team.members.iter().map(|member| member.overhead).fold(0.0, f64::max);
             for mut setback in team.setbacks.drain(..) {
                 if let Setback::Device { device, .. } = &mut setback {
                     *device += &format!(" of rank {rank}");
@@ -156,7 +156,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
                 reply.setbacks.push(setback);
             }
         }
-        reply.reports.push(RankReport { seconds: started.elapsed().as_secs_f64(), ..rank_report });
+        reply.reports.push(RankReport { seconds: started.elapsed().as_secs_f64(), ..report });
         reply.error = self.own_error.as_ref().map(|error| (rank, error.to_string()));
         reply.is_cancelled = self.control.is_cancelled();
         for child in self.children() {
@@ -226,12 +226,11 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     /// Rank 0 waits until the others are ready.
     pub(super) fn await_ready(&mut self, team: Option<&mut Team<'_, J>>) -> Result<(), J::Error> {
         let mut reply = self.reply(team, None)?;
-        let mismatch = reply.reports.iter().position(|rank_report| rank_report.job != self.identity);
+        let mismatch = reply.reports.iter().position(|report| report.job != self.identity);
         reply.error =
             reply.error.or(mismatch
                 .map(|rank| (rank, "its problem, seed, shard or release is not that of rank 0".into())));
-        self.slice_sizers =
-            reply.reports.iter().map(|rank_report| SliceSizer::new(rank_report.least_items)).collect();
+        self.sizers = reply.reports.iter().map(|report| SliceSizer::new(report.least_items)).collect();
         self.accept(&mut reply)
     }
 
@@ -264,10 +263,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         items: Range<u64>,
         is_needed: bool,
     ) -> Result<Completed<J::Partial>, J::Error> {
-        let sizes = self
-            .slice_sizers
-            .iter()
-            .map(|slice_sizer| u128::from(self.control.batch.unwrap_or(slice_sizer.items)));
+        let sizes = self.sizers.iter().map(|sizer| u128::from(self.control.batch.unwrap_or(sizer.items)));
         let ends =
             Vec::from_iter(sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size) + size)));
         let wanted = ends[ends.len() - 1];
@@ -281,19 +277,17 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         if is_cancelled && !is_needed {
             return Ok(Completed { partial: J::Partial::default(), end: items.start });
         }
-        let passing = started.elapsed().as_secs_f64()
-            - reports.iter().map(|rank_report| rank_report.seconds).fold(0.0, f64::max);
+        let passing =
+            started.elapsed().as_secs_f64() - reports.iter().map(|report| report.seconds).fold(0.0, f64::max);
         // All ranks aim at one time, which the slowest collection sets.
-        let collecting = reports.iter().map(|rank_report| rank_report.overhead).fold(0.0, f64::max);
-        for ((slice_sizer, rank_report), part) in
-            self.slice_sizers.iter_mut().zip(reports).zip(cuts.windows(2))
-        {
+        let collecting = reports.iter().map(|report| report.overhead).fold(0.0, f64::max);
+        for ((sizer, report), part) in self.sizers.iter_mut().zip(reports).zip(cuts.windows(2)) {
             if part[0] < part[1] {
-                slice_sizer.observe(
+                sizer.observe(
                     part[1] - part[0],
-                    rank_report.seconds,
-                    rank_report.overhead,
-                    passing + collecting - rank_report.overhead,
+                    report.seconds,
+                    report.overhead,
+                    passing + collecting - report.overhead,
                 );
             }
         }

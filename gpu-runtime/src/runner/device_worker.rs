@@ -28,7 +28,7 @@ pub(super) struct DeviceWorker<'j, J: Job + ?Sized> {
     pub device: Device,
     pub worker: Box<dyn Worker<J> + 'j>,
     batch_sizer: BatchSizer,
-    pub slice_sizer: SliceSizer,
+    pub sizer: SliceSizer,
     /// The seconds that the worker's last collection took.
     pub overhead: f64,
     /// The items that the worker [keeps](Job::keeps_items).
@@ -38,9 +38,9 @@ pub(super) struct DeviceWorker<'j, J: Job + ?Sized> {
 impl<'j, J: Job + ?Sized> DeviceWorker<'j, J> {
     pub(super) fn new(job: &'j J, device: &Device) -> Result<Self, J::Error> {
         let worker = job.worker(device)?;
-        let (batch_sizer, slice_sizer) =
+        let (batch_sizer, sizer) =
             (BatchSizer::new(worker.least_batch()), SliceSizer::new(worker.least_batch()));
-        Ok(Self { device: device.clone(), worker, batch_sizer, slice_sizer, overhead: 0.0, kept: Vec::new() })
+        Ok(Self { device: device.clone(), worker, batch_sizer, sizer, overhead: 0.0, kept: Vec::new() })
     }
 
     /// Runs items in batches, up to their end or a pause, and says where it has got.

@@ -44,23 +44,18 @@ struct WorkQueue<P> {
 
 impl<P> WorkQueue<P> {
     /// A worker's next slice, cut so that all workers end together.
-    fn take(
-        &mut self,
-        member: usize,
-        slice_sizer: SliceSizer,
-        batches: BatchControl<'_>,
-    ) -> Option<Range<u64>> {
+    fn take(&mut self, member: usize, sizer: SliceSizer, batches: BatchControl<'_>) -> Option<Range<u64>> {
         self.rates[member] = 0.0;
         let left = self.open.iter().map(|items| (items.end - items.start) as f64).sum::<f64>();
-        let (others, rate) = (self.rates.iter().sum::<f64>(), slice_sizer.rate);
+        let (others, rate) = (self.rates.iter().sum::<f64>(), sizer.rate);
         let only_delays =
-            rate > 0.0 && rate < others && (slice_sizer.least as f64).min(left) / rate > left / others;
+            rate > 0.0 && rate < others && (sizer.least as f64).min(left) / rate > left / others;
         if (only_delays && batches.batch.is_none()) || (self.handed_out > 0 && (batches.pause)()) {
             return None;
         }
         let fair = if others > 0.0 { (left * rate / (rate + others)).ceil() as u64 } else { u64::MAX };
         let items = self.open.pop()?;
-        let size = batches.batch.unwrap_or(slice_sizer.items.min(fair).max(slice_sizer.least));
+        let size = batches.batch.unwrap_or(sizer.items.min(fair).max(sizer.least));
         let end = items.start + size.min(items.end - items.start);
         self.open.extend(Some(end..items.end).filter(|rest| !rest.is_empty()));
         (self.rates[member], self.handed_out) = (rate, self.handed_out.max(end));
@@ -196,7 +191,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
         let (job, queue) = (self.job, self.queue(vec![items.clone()]));
         self.together(|number, member| {
             loop {
-                let Some(slice) = lock(&queue).take(number, member.slice_sizer, batches) else {
+                let Some(slice) = lock(&queue).take(number, member.sizer, batches) else {
                     return Ok(());
                 };
                 let started = Instant::now();
@@ -205,7 +200,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
                     .and_then(|_| member.collect());
                 // No more slices are handed out, and results beyond this one are dropped.
                 let partial = partial.inspect_err(|_| lock(&queue).open.clear())?;
-                member.slice_sizer.observe(
+                member.sizer.observe(
                     slice.end - slice.start,
                     started.elapsed().as_secs_f64(),
                     member.overhead,
@@ -222,7 +217,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
     fn queue(&self, mut open: Vec<Range<u64>>) -> Mutex<WorkQueue<J::Partial>> {
         open.retain(|items| !items.is_empty());
         open.sort_by_key(|items| std::cmp::Reverse(items.start));
-        let rates = self.members.iter().map(|member| member.slice_sizer.rate).collect();
+        let rates = self.members.iter().map(|member| member.sizer.rate).collect();
         Mutex::new(WorkQueue { open, handed_out: 0, done: BTreeMap::new(), rates })
     }
 
@@ -242,17 +237,12 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
                     member.worker.run(state, kept)?;
                 }
                 loop {
-                    let Some(slice) = lock(&queue).take(number, member.slice_sizer, batches) else {
+                    let Some(slice) = lock(&queue).take(number, member.sizer, batches) else {
                         return member.collect();
                     };
                     let started = Instant::now();
                     member.run(state, slice.clone(), BatchControl::without_pauses(batches.batch))?;
-                    member.slice_sizer.observe(
-                        slice.end - slice.start,
-                        started.elapsed().as_secs_f64(),
-                        0.0,
-                        0.0,
-                    );
+                    member.sizer.observe(slice.end - slice.start, started.elapsed().as_secs_f64(), 0.0, 0.0);
                     match member.kept.last_mut().filter(|last| last.end == slice.start) {
                         Some(last) => last.end = slice.end,
                         None => member.kept.push(slice),

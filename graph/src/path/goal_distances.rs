@@ -26,9 +26,9 @@ pub(super) struct GoalDistances {
     /// The arcs of the cheapest path, if there is any.
     pub cheapest: Option<Vec<u32>>,
     /// The arcs of the path that uses least, if there is a budget.
-    pub least_resource: Option<Vec<u32>>,
+    pub least_use: Option<Vec<u32>>,
     /// Why there can be no answer.
-    pub hopeless: Option<Verdict>,
+    pub ruled_out: Option<Verdict>,
 }
 
 /// A graph's arcs by their heads.
@@ -92,9 +92,9 @@ impl<'p> Reversed<'p> {
 
     /// The price at which a path within the budget and one beyond it are both shortest (Handler and Zang 1980). Where no
     /// budget binds the direct way, it is the ratio of all costs to all uses.
-    fn price(&self, [cheapest, least_resource]: [&[u32]; 2], uses: &[f64], budget: f64) -> f64 {
+    fn price(&self, [cheapest, least_use]: [&[u32]; 2], uses: &[f64], budget: f64) -> f64 {
         let sums = |arcs: &[u32]| [total(&self.problem.costs, arcs), total(uses, arcs)];
-        let (mut over, mut within) = (sums(cheapest), sums(least_resource));
+        let (mut over, mut within) = (sums(cheapest), sums(least_use));
         let mut price = self.problem.costs.iter().sum::<f64>() / uses.iter().sum::<f64>();
         for _ in 0..if over[1] > budget && within[1] <= budget { 40 } else { 0 } {
             price = ((within[0] - over[0]) / (over[1] - within[1])).clamp(0.0, 1e100);
@@ -123,11 +123,11 @@ impl GoalDistances {
         }
         let reversed = Reversed::new(problem);
         let cheapest = reversed.shortest([1.0, 0.0]);
-        let least_resource = resource.as_ref().and_then(|_| reversed.shortest([0.0, 1.0]));
+        let least_use = resource.as_ref().and_then(|_| reversed.shortest([0.0, 1.0]));
         let prices = match resource {
             Some((uses, budget)) => {
                 let price = reversed.price(
-                    [&cheapest, &least_resource].map(|arcs| arcs.as_deref().unwrap_or_default()),
+                    [&cheapest, &least_use].map(|arcs| arcs.as_deref().unwrap_or_default()),
                     uses,
                     *budget,
                 );
@@ -152,7 +152,7 @@ impl GoalDistances {
         let is_over = resource
             .as_ref()
             .is_some_and(|(_, budget)| (0..shape.0).any(|goal| through(goal) > budget * (1.0 + ROUNDING)));
-        let hopeless = cut_off.or(is_over.then_some(Verdict::OverBudget));
-        Ok(Self { tails: reversed.tails, prices, distances, cheapest, least_resource, hopeless })
+        let ruled_out = cut_off.or(is_over.then_some(Verdict::OverBudget));
+        Ok(Self { tails: reversed.tails, prices, distances, cheapest, least_use, ruled_out })
     }
 }

@@ -14,12 +14,10 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn new(problem: &PathProblem, goal_distances: &GoalDistances, arcs: Vec<u32>) -> Self {
+    pub(super) fn new(problem: &PathProblem, bounds: &GoalDistances, arcs: Vec<u32>) -> Self {
         let visits = &problem.goals[..problem.goals.len() - 1];
-        let visited = arcs
-            .iter()
-            .filter(|&&arc| visits.binary_search(&goal_distances.tails[arc as usize]).is_ok())
-            .count();
+        let visited =
+            arcs.iter().filter(|&&arc| visits.binary_search(&bounds.tails[arc as usize]).is_ok()).count();
         let excess = problem
             .resource
             .as_ref()
@@ -32,12 +30,12 @@ impl Route {
     }
 
     /// Each arc, and the goal that it is on the way to.
-    fn steps(&self, problem: &PathProblem, goal_distances: &GoalDistances) -> Vec<[u32; 2]> {
+    fn steps(&self, problem: &PathProblem, bounds: &GoalDistances) -> Vec<[u32; 2]> {
         let visits = &problem.goals[..problem.goals.len() - 1];
         let mut goal = visits.len();
         let backward = self.arcs.iter().rev().map(|&arc| {
             let step = [arc, goal as u32];
-            goal = visits.binary_search(&goal_distances.tails[arc as usize]).unwrap_or(goal);
+            goal = visits.binary_search(&bounds.tails[arc as usize]).unwrap_or(goal);
             step
         });
         Vec::from_iter(backward).into_iter().rev().collect()
@@ -60,7 +58,7 @@ impl SearchPlan {
     /// bests it is free throughout, and without `has_noise` it avoids no arc at random.
     pub(super) fn draw(
         problem: &PathProblem,
-        goal_distances: &GoalDistances,
+        bounds: &GoalDistances,
         bests: Option<[&Route; 2]>,
         has_noise: bool,
         rng: &HostStream,
@@ -68,12 +66,12 @@ impl SearchPlan {
         let (below, uniform) =
             (|count: usize| rng.below(count as u32).get() as usize, || rng.uniform::<f64>().get());
         let [first, second] =
-            [0; 2].map(|_| bests.map_or(Vec::new(), |bests| bests[below(2)].steps(problem, goal_distances)));
+            [0; 2].map(|_| bests.map_or(Vec::new(), |bests| bests[below(2)].steps(problem, bounds)));
         let [cut, end] = [uniform(), uniform()];
         let (cut, end) = (cut.min(end) * 1.25 - 0.25, cut.max(end) * 1.25);
         let part = |steps: &[[u32; 2]], share: f64| ((share * steps.len() as f64) as usize).min(steps.len());
         let guide = [&second[part(&second, end)..], &first[..part(&first, cut)]].concat();
-        let free = bests.map_or(goal_distances.cheapest.as_ref().map_or(0, Vec::len), |_| {
+        let free = bests.map_or(bounds.cheapest.as_ref().map_or(0, Vec::len), |_| {
             first.len().saturating_sub(guide.len())
         });
 
@@ -93,8 +91,7 @@ impl SearchPlan {
         for other in
             others.into_iter().filter(|_| bests.is_none_or(|bests| bests[0].rank.0 == 0) || below(2) == 0)
         {
-            let way =
-                |goal: u32, node: u32| goal_distances.distances[[goal as usize, 0, node as usize]].min(1e200);
+            let way = |goal: u32, node: u32| bounds.distances[[goal as usize, 0, node as usize]].min(1e200);
             let added = |place: usize| {
                 let before =
                     place.checked_sub(1).map_or(problem.from, |before| problem.goals[goals[before] as usize]);
@@ -108,6 +105,6 @@ impl SearchPlan {
             goals.insert(best.map_or(0, |best| best.1), other);
         }
         let noise = if has_noise { (4.0 * uniform() / (free + 1) as f64).min(0.5) } else { 0.0 };
-        Self { goals, guide, price: below(goal_distances.prices.len()) as u32, noise }
+        Self { goals, guide, price: below(bounds.prices.len()) as u32, noise }
     }
 }

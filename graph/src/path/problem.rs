@@ -204,7 +204,7 @@ impl PathProblem {
             )));
         }
         Ok(Solver {
-            goal_distances: GoalDistances::new(self)?,
+            bounds: GoalDistances::new(self)?,
             problem: self.clone(),
             seed,
             particles,

@@ -169,7 +169,7 @@ fn trace(k: &Tracer) {
 /// A problem on a device, with room for some particles.
 pub(super) struct Searcher<'p> {
     problem: &'p PathProblem,
-    goal_distances: &'p GoalDistances,
+    bounds: &'p GoalDistances,
     device: Device,
     arguments: Arguments,
     /// Marks, leads, parents and the heap's arcs; and the resource used and the heap's keys.
@@ -184,17 +184,17 @@ fn on_host<T: Stored>(values: &[T]) -> Result<Buffer<T>> {
 impl<'p> Searcher<'p> {
     pub(super) fn new(
         problem: &'p PathProblem,
-        goal_distances: &'p GoalDistances,
+        bounds: &'p GoalDistances,
         device: &Device,
         particles: usize,
     ) -> Result<Self> {
         let (PathProblem { graph, costs, resource, .. }, nodes) = (problem, problem.graph.nodes());
         let uses =
             resource.as_ref().map_or_else(|| vec![0.0; costs.len()].into(), |resource| resource.0.clone());
-        let farthest = goal_distances
+        let farthest = bounds
             .distances
             .outer_iter()
-            .flat_map(|goal| goal.row(goal_distances.prices.len() - 1).to_vec())
+            .flat_map(|goal| goal.row(bounds.prices.len() - 1).to_vec())
             .filter(|distance| distance.is_finite())
             .fold(1e-100, f64::max);
         let arguments = Arguments::new()
@@ -204,20 +204,20 @@ impl<'p> Searcher<'p> {
                     (0..nodes as u32).map(|node| graph.span(node).start as u32).chain([graph.arcs() as u32]),
                 ))?,
             )
-            .array("tails", on_host(&goal_distances.tails)?)
+            .array("tails", on_host(&bounds.tails)?)
             .array("heads", on_host(&Vec::from_iter(graph.all_arcs().map(|arc| arc.2)))?)
             .array("goals", on_host(&problem.goals)?)
             .array("costs", on_host(costs)?)
             .array("uses", on_host(&uses)?)
-            .array("prices", on_host(&goal_distances.prices)?)
-            .array("distances", Buffer::<f64>::from_array(&Device::cpu(), &goal_distances.distances)?)
+            .array("prices", on_host(&bounds.prices)?)
+            .array("distances", Buffer::<f64>::from_array(&Device::cpu(), &bounds.distances)?)
             .param("toll", farthest)
             .param("from", problem.from);
         let (rows, heap) = ([particles, nodes], [particles, (2 * nodes).max(1 << 14).min(graph.arcs() + 1)]);
         let words = |shape: [usize; 2]| Buffer::zeros(device, &shape);
         Ok(Self {
             problem,
-            goal_distances,
+            bounds,
             device: device.clone(),
             arguments: arguments.to_device(device)?,
             words: [words(rows)?, words(rows)?, words(rows)?, words(heap)?],
@@ -233,7 +233,7 @@ impl<'p> Searcher<'p> {
         first_particle: u64,
         plans: &[SearchPlan],
     ) -> Result<Vec<Option<Vec<u32>>>> {
-        let (problem, goal_distances, legs) = (self.problem, self.goal_distances, self.problem.goals.len());
+        let (problem, bounds, legs) = (self.problem, self.bounds, self.problem.goals.len());
         let turns = Array2::from_shape_fn((plans.len(), legs), |(row, leg)| {
             plans[row].goals.get(leg).copied().unwrap_or(0)
         });
@@ -245,9 +245,9 @@ impl<'p> Searcher<'p> {
             row[1 + goals.len()] = budget * (1.0 + ROUNDING);
             for leg in (1..goals.len()).rev() {
                 row[1 + leg] = row[2 + leg]
-                    - goal_distances.distances[[
+                    - bounds.distances[[
                         goals[leg] as usize,
-                        goal_distances.prices.len(),
+                        bounds.prices.len(),
                         problem.goals[goals[leg - 1] as usize] as usize,
                     ]];
             }
@@ -291,8 +291,7 @@ impl<'p> Searcher<'p> {
         arcs.sort_unstable();
         let (mut ordered, mut node) = (Vec::new(), self.problem.from);
         while node != self.problem.to() {
-            let arc = arcs
-                [arcs.binary_search_by_key(&node, |&arc| self.goal_distances.tails[arc as usize]).ok()?];
+            let arc = arcs[arcs.binary_search_by_key(&node, |&arc| self.bounds.tails[arc as usize]).ok()?];
             node = self.problem.graph.targets(node)[arc as usize - self.problem.graph.span(node).start];
             ordered.push(arc);
         }

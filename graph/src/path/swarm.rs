@@ -15,7 +15,7 @@ const REVISION: u64 = 1;
 
 pub(super) struct Solver {
     pub problem: PathProblem,
-    pub goal_distances: GoalDistances,
+    pub bounds: GoalDistances,
     pub seed: Seed,
     pub particles: u32,
     pub iterations: u32,
@@ -32,7 +32,7 @@ pub(super) struct State {
 
 impl Solver {
     fn lower_bound(&self) -> Option<f64> {
-        self.goal_distances.cheapest.as_ref().map(|arcs| total(&self.problem.costs, arcs))
+        self.bounds.cheapest.as_ref().map(|arcs| total(&self.problem.costs, arcs))
     }
 }
 
@@ -59,9 +59,8 @@ impl Job for Solver {
     }
 
     fn start(&self) -> State {
-        let firsts =
-            [&self.goal_distances.least_resource, &self.goal_distances.cheapest].into_iter().flatten();
-        let firsts = firsts.map(|arcs| Route::new(&self.problem, &self.goal_distances, arcs.clone()));
+        let firsts = [&self.bounds.least_use, &self.bounds.cheapest].into_iter().flatten();
+        let firsts = firsts.map(|arcs| Route::new(&self.problem, &self.bounds, arcs.clone()));
         let bests = Vec::from_iter(firsts.cycle().take(self.particles as usize));
         State {
             leader: usize::from(bests.len() > 1 && bests[1].rank < bests[0].rank),
@@ -79,14 +78,12 @@ impl Job for Solver {
             .last()
             .zip(self.lower_bound())
             .is_some_and(|(&cost, bound)| cost <= bound * (1.0 + ROUNDING));
-        (self.goal_distances.hopeless.is_none()
-            && !is_proven
-            && state.history.len() < self.iterations as usize)
+        (self.bounds.ruled_out.is_none() && !is_proven && state.history.len() < self.iterations as usize)
             .then_some(0..self.particles.into())
     }
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
-        let searcher = Searcher::new(&self.problem, &self.goal_distances, device, self.particles as usize)?;
+        let searcher = Searcher::new(&self.problem, &self.bounds, device, self.particles as usize)?;
         Ok(Box::new(SwarmWorker { job: self, searcher, routes: Vec::new() }))
     }
 
@@ -111,15 +108,10 @@ impl Job for Solver {
     fn output(&self, State { bests, leader, history }: State, _: Self::Partial) -> Result<PathResult> {
         let best = bests.get(leader).filter(|best| best.is_feasible());
         let nodes = |best: &Route| {
-            best.arcs
-                .iter()
-                .map(|&arc| self.goal_distances.tails[arc as usize])
-                .chain([self.problem.to()])
-                .collect()
+            best.arcs.iter().map(|&arc| self.bounds.tails[arc as usize]).chain([self.problem.to()]).collect()
         };
         Ok(PathResult {
-            verdict: best
-                .map_or(self.goal_distances.hopeless.unwrap_or(Verdict::NotFound), |_| Verdict::Found),
+            verdict: best.map_or(self.bounds.ruled_out.unwrap_or(Verdict::NotFound), |_| Verdict::Found),
             path: best.map_or(Vec::new(), nodes),
             cost: best.map(|best| best.rank.2),
             used: best.zip(self.problem.resource.as_ref()).map(|(best, (uses, _))| total(uses, &best.arcs)),
@@ -141,15 +133,14 @@ impl Worker<Solver> for SwarmWorker<'_> {
     }
 
     fn run(&mut self, state: &State, particles: Range<u64>) -> Result<()> {
-        let (Solver { problem, goal_distances, seed, .. }, iteration) =
-            (self.job, state.history.len() as u32);
+        let (Solver { problem, bounds, seed, .. }, iteration) = (self.job, state.history.len() as u32);
         let key = Key::new(seed.value().into(), "path: intents", u64::from(iteration).into());
         let plan = |particle: u64| {
             let bests =
                 (iteration > 0).then(|| [&state.bests[particle as usize], &state.bests[state.leader]]);
             SearchPlan::draw(
                 problem,
-                goal_distances,
+                bounds,
                 bests,
                 !particle.is_multiple_of(4),
                 &HostStream::new(key, particle, 0),
@@ -157,8 +148,7 @@ impl Worker<Solver> for SwarmWorker<'_> {
         };
         let paths =
             self.searcher.search(*seed, iteration, particles.start, &Vec::from_iter(particles.map(plan)))?;
-        self.routes
-            .extend(paths.into_iter().map(|arcs| arcs.map(|arcs| Route::new(problem, goal_distances, arcs))));
+        self.routes.extend(paths.into_iter().map(|arcs| arcs.map(|arcs| Route::new(problem, bounds, arcs))));
         Ok(())
     }
 

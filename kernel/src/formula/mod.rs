@@ -79,7 +79,7 @@ impl Formula {
         let characters: Vec<_> = text.chars().take(MOST_CHARACTERS + 1).collect();
         let parse = || {
             if characters.len() > MOST_CHARACTERS {
-                return SyntaxError::at(
+                return BadSyntax::at(
                     MOST_CHARACTERS,
                     format!("it is longer than {MOST_CHARACTERS} characters"),
                 );
@@ -124,12 +124,12 @@ impl Formula {
 
 /// What is wrong, and at which character, counted from 0.
 #[derive(Debug)]
-struct SyntaxError {
+struct BadSyntax {
     place: usize,
     problem: String,
 }
 
-impl SyntaxError {
+impl BadSyntax {
     fn at<T>(place: usize, problem: impl Into<String>) -> Result<T, Self> {
         Err(Self { place, problem: problem.into() })
     }

@@ -2,7 +2,7 @@
 
 use super::DiffusionProblem;
 use super::phase::{Encoding, Moments, stacked};
-use super::steps::{Schedule, Stepping};
+use super::steps::{Pace, Schedule};
 use super::walls::Real;
 use crate::settings::{Settings, table};
 use crate::vector::of_parts;
@@ -107,13 +107,13 @@ struct Residence<F> {
 pub(super) struct Echo<'a, F: Real> {
     settings: &'a Settings,
     tables: &'a Tables<F>,
-    stepping: &'a Stepping<'a>,
+    pace: &'a Pace<'a>,
     moments: Moments<F>,
     residence: Option<Residence<F>>,
 }
 
 impl<'a, F: Real> Echo<'a, F> {
-    pub(super) fn new(settings: &'a Settings, tables: &'a Tables<F>, stepping: &'a Stepping<'a>) -> Self {
+    pub(super) fn new(settings: &'a Settings, tables: &'a Tables<F>, pace: &'a Pace<'a>) -> Self {
         let (k, echo_steps) =
             (&settings.k, tables.relaxation.as_ref().and_then(|relaxation| relaxation.echo_steps.as_ref()));
         let residence = echo_steps.map(|steps| Residence {
@@ -122,21 +122,15 @@ impl<'a, F: Real> Echo<'a, F> {
             steps_inside: k.var(0u32),
             shares: k.local(steps.len()),
         });
-        Self {
-            settings,
-            tables,
-            stepping,
-            moments: Moments::new(settings, tables.weights.shape()[1]),
-            residence,
-        }
+        Self { settings, tables, pace, moments: Moments::new(settings, tables.weights.shape()[1]), residence }
     }
 
     pub(super) fn add_step(&self, step: Val<u32>, displacement: Vec3<F>, is_inside: Val<bool>) {
         let weights = self.settings.table("step weights", &self.tables.weights);
-        self.moments.add(weights, self.stepping.first_row + step, displacement);
+        self.moments.add(weights, self.pace.first_row + step, displacement);
         if let Some(Residence { echo_steps, next, steps_inside, shares }) = self.residence {
             steps_inside.update(|steps| steps + is_inside.cast::<u32>());
-            self.settings.k.when((echo_steps.get([next.get()]) << self.stepping.level).eq(step + 1), || {
+            self.settings.k.when((echo_steps.get([next.get()]) << self.pace.level).eq(step + 1), || {
                 shares.set(next.get(), steps_inside.get().cast::<F>() / (step + 1).cast::<F>());
                 next.update(|next| next + 1);
             });
@@ -158,7 +152,7 @@ impl<'a, F: Real> Echo<'a, F> {
                 let turns = start.dot(of_parts(|axis| remainders.get([measurement, Val::new(axis as u32)])));
                 (turns - turns.floor()).cast::<F>()
             }));
-            self.moments.add_to(phase, factors, self.stepping.level * count + measurement);
+            self.moments.add_to(phase, factors, self.pace.level * count + measurement);
             let weight = tables.relaxation.as_ref().map_or(Val::from(1.0), |relaxation| {
                 let table = settings.table("relaxation", &relaxation.table);
                 let [outside, inside, echo] =

@@ -117,7 +117,7 @@ impl Schedule {
         }
     }
 
-    pub(super) fn trace<'a>(&self, settings: &'a Settings) -> Stepping<'a> {
+    pub(super) fn trace<'a>(&self, settings: &'a Settings) -> Pace<'a> {
         let reached = |(index, level): (usize, &Level)| {
             settings.k.item().ge(settings.exact(&format!("level {index}"), level.walkers.start))
         };
@@ -126,12 +126,12 @@ impl Schedule {
         let base = settings.exact("steps", self.base);
         let steps = base << level;
         let first_row = if reached.is_empty() { Val::ZERO } else { steps - base };
-        Stepping { settings, base: self.base, reached, level, steps, first_row }
+        Pace { settings, base: self.base, reached, level, steps, first_row }
     }
 }
 
 /// One walker's place in the schedule.
-pub(super) struct Stepping<'a> {
+pub(super) struct Pace<'a> {
     settings: &'a Settings,
     base: u32,
     /// Whether it is in each level after the first, or beyond.
@@ -142,7 +142,7 @@ pub(super) struct Stepping<'a> {
     pub first_row: Val<u32>,
 }
 
-impl Stepping<'_> {
+impl Pace<'_> {
     /// The walker's values, outside and inside, of a quantity that depends on the number of steps.
     pub(super) fn sides<F: Float>(&self, name: &str, of_steps: impl Fn(u32) -> [f64; 2]) -> [Val<F>; 2] {
         [0, 1].map(|side| {

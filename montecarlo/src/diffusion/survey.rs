@@ -45,34 +45,28 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<PoreStatistics>> 
         start => start.clone(),
     };
     let mut pilot = pilot(problem, start, STEPS)?;
-    let pilot_walks = loop {
-        let pilot_walks = follow(&pilot)?;
-        let hits = pilot_walks.iter().map(|pilot_walk| pilot_walk.hits).sum::<f64>()
-            / (WALKERS * u64::from(STEPS)) as f64;
+    let walks = loop {
+        let walks = follow(&pilot)?;
+        let hits = walks.iter().map(|it| it.hits).sum::<f64>() / (WALKERS * u64::from(STEPS)) as f64;
         // A step of this shorter walk meets about two walls.
         let shorter = pilot.protocol.duration() * 4.0 / (hits * hits);
         if hits <= MOST_HITS || shorter < 1e-9 {
-            break pilot_walks;
+            break walks;
         }
         pilot.protocol = wait(shorter)?;
     };
     let statistics = |is_inside: bool| {
-        let pilot_walks =
-            Vec::from_iter(pilot_walks.iter().filter(|pilot_walk| pilot_walk.started_inside == is_inside));
-        let count = pilot_walks.len() as f64;
-        let mean = |term: &dyn Fn(&PilotWalk) -> f64| {
-            pilot_walks.iter().map(|pilot_walk| term(pilot_walk)).sum::<f64>() / count
-        };
-        let moment = |one: usize, other: usize| {
-            mean(&|pilot_walk| pilot_walk.displacement[one] * pilot_walk.displacement[other])
-        };
+        let walks = Vec::from_iter(walks.iter().filter(|it| it.started_inside == is_inside));
+        let count = walks.len() as f64;
+        let mean = |term: &dyn Fn(&PilotWalk) -> f64| walks.iter().map(|it| term(it)).sum::<f64>() / count;
+        let moment = |one: usize, other: usize| mean(&|it| it.displacement[one] * it.displacement[other]);
         let path = f64::from(STEPS) * pilot.strides(STEPS)[usize::from(is_inside)];
-        (pilot_walks.len() >= 8).then(|| PoreStatistics {
+        (walks.len() >= 8).then(|| PoreStatistics {
             is_inside,
             share: count / WALKERS as f64,
             variance: least_eigenvalue(from_fn(|one| from_fn(|other| moment(one, other)))) / 2.0,
             // By Cauchy's formula, the mean path between two walls is 4 V / S.
-            surface_density: 4.0 * mean(&|pilot_walk| pilot_walk.hits) / path,
+            surface_density: 4.0 * mean(&|it| it.hits) / path,
         })
     };
     Ok([false, true].into_iter().filter_map(statistics).collect())
@@ -93,7 +87,7 @@ pub(super) fn probe(problem: &DiffusionProblem, rays: &[[Point; 2]]) -> Result<V
     let reach = norm(problem.substrate.domain().size());
     let ways = Vec::from_iter(rays.iter().map(|ray| times(ray[1], reach)));
     let rows =
-        pilot_walks(walk::trace_probes(&pilot, &Schedule::new(&pilot, 1)?.0, &ways)?, rays.len() as u64)?;
+        run_walks(walk::trace_probes(&pilot, &Schedule::new(&pilot, 1)?.0, &ways)?, rays.len() as u64)?;
     Ok(rows.outer_iter().map(|row| Probe { is_inside: row[0] == 1.0, distance: row[1] * reach }).collect())
 }
 
@@ -119,23 +113,23 @@ fn pilot(problem: &DiffusionProblem, start: Start, steps: u32) -> Result<Diffusi
 
 fn follow(pilot: &DiffusionProblem) -> Result<Vec<PilotWalk>> {
     let (schedule, encodings) = Schedule::new(pilot, WALKERS)?;
-    let rows = pilot_walks(walk::trace::<f64>(pilot, &schedule, encodings, true)?, WALKERS)?;
-    let pilot_walks = rows.outer_iter().map(|row| PilotWalk {
+    let rows = run_walks(walk::trace::<f64>(pilot, &schedule, encodings, true)?, WALKERS)?;
+    let walks = rows.outer_iter().map(|row| PilotWalk {
         displacement: from_fn(|axis| row[axis]),
         started_inside: row[3] == 1.0,
         hits: row[4],
     });
-    Ok(pilot_walks.collect())
+    Ok(walks.collect())
 }
 
-fn pilot_walks((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
+fn run_walks((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
     // The seed is fixed, so that a problem has the same steps under every seed.
     let run = |count| {
         kernel.job(Seed::new(0), 0..count).step_limit(u32::MAX).arguments(&arguments).solve(&Device::cpu())
     };
     // Where there is no room to start, one walker finds that out far sooner than all would.
     run(1)?;
-    Ok(run(walkers)?.records::<f64>(walk::PILOT_WALKS)?.fields)
+    Ok(run(walkers)?.records::<f64>(walk::WALKS)?.fields)
 }
 
 /// The least eigenvalue of a positive definite matrix, to 7 %: the determinant over the greatest eigenvalue of the adjugate. The trace of the

@@ -4,7 +4,7 @@ use super::domain::{Faces, NO_AXIS};
 use super::echo::{Echo, Tables};
 use super::phase::Encoding;
 use super::start::place;
-use super::steps::{Schedule, Stepping};
+use super::steps::{Pace, Schedule};
 use super::substrate::Form;
 use super::walls::{self, Ray, Real, Walls};
 use super::{Boundary, DiffusionProblem};
@@ -23,7 +23,7 @@ pub(super) const SQUARE_DISPLACEMENT: &str = "square displacement";
 pub(super) const POSITIONS: &str = "positions";
 pub(super) const TRAJECTORIES: &str = "trajectories";
 /// A survey's list of each walker's displacement, whether it started inside, and the walls that it met.
-pub(super) const PILOT_WALKS: &str = "trips";
+pub(super) const WALKS: &str = "trips";
 
 /// A step ends where it has met so many walls and faces, as it may in a crevice or along a curve.
 const MOST_BOUNCES: u32 = 100;
@@ -40,16 +40,16 @@ pub(super) fn trace<F: Real>(
     let (tables, points) =
         (Tables::<F>::new(problem, schedule, encodings)?, problem.start.table::<F>(built)?);
     Settings::trace("diffusion walkers", |settings| {
-        let (k, stepping) = (&settings.k, schedule.trace(settings));
-        let walker = Walker::new(problem, settings, &stepping, points.as_ref(), is_survey);
-        let (echo, first) = (Echo::new(settings, &tables, &stepping), walker.unwrapped());
-        let (step, steps) = (k.var(0u32), stepping.steps);
+        let (k, pace) = (&settings.k, schedule.trace(settings));
+        let walker = Walker::new(problem, settings, &pace, points.as_ref(), is_survey);
+        let (echo, first) = (Echo::new(settings, &tables, &pace), walker.unwrapped());
+        let (step, steps) = (k.var(0u32), pace.steps);
         let trajectories = (problem.trajectories > 0).then(|| k.records::<f64>(TRAJECTORIES, 3));
         // All trajectories have the points of level 0.
         let mark = |done: Val<u32>| {
             trajectories.iter().for_each(|list| {
                 let is_kept = k.item().lt(settings.exact("trajectories", problem.trajectories));
-                k.when(is_kept & (done >> stepping.level << stepping.level).eq(done), || {
+                k.when(is_kept & (done >> pace.level << pace.level).eq(done), || {
                     list.push(&parts(walker.unwrapped()))
                 })
             })
@@ -97,18 +97,12 @@ pub(super) fn trace<F: Real>(
         }
         if let Some(hits) = walker.hits {
             let [x, y, z] = parts(last - first);
-            k.records::<f64>(PILOT_WALKS, 5).push(&[
-                x,
-                y,
-                z,
-                walker.started_inside.cast(),
-                hits.get().cast(),
-            ]);
+            k.records::<f64>(WALKS, 5).push(&[x, y, z, walker.started_inside.cast(), hits.get().cast()]);
         }
     })
 }
 
-/// Sends a walker straight on from each starting point, along its row of `ways`, which are in metres. Its `PILOT_WALKS` have
+/// Sends a walker straight on from each starting point, along its row of `ways`, which are in metres. Its `WALKS` have
 /// whether it started inside, and the share of the way that it went before it met a wall.
 pub(super) fn trace_probes(
     problem: &DiffusionProblem,
@@ -127,7 +121,7 @@ pub(super) fn trace_probes(
         k.history(|| k.when(walker.fly() | hits.get().gt(0), || k.finish()));
         let left = walker.way.get();
         let gone = 1.0 - (left.dot(left) / way.dot(way)).sqrt();
-        k.records::<f64>(PILOT_WALKS, 2).push(&[walker.started_inside.cast(), gone]);
+        k.records::<f64>(WALKS, 2).push(&[walker.started_inside.cast(), gone]);
     })
 }
 
@@ -160,7 +154,7 @@ impl<'a, F: Real> Walker<'a, F> {
     fn new(
         problem: &'a DiffusionProblem,
         settings: &'a Settings,
-        stepping: &Stepping<'_>,
+        pace: &Pace<'_>,
         points: Option<&Arc<Buffer<F>>>,
         is_survey: bool,
     ) -> Self {
@@ -175,9 +169,9 @@ impl<'a, F: Real> Walker<'a, F> {
             walls,
             faces,
             rng,
-            strides: stepping
+            strides: pace
                 .sides("stride", |steps| problem.strides(steps).map(|stride| stride / built.frame.unit)),
-            chances: stepping.sides("crossing chance", |steps| problem.crossing_chances(steps)),
+            chances: pace.sides("crossing chance", |steps| problem.crossing_chances(steps)),
             position: k.var(start.position),
             periods: k.var(start.periods),
             way: k.var(Vec3::ZERO),

@@ -151,11 +151,8 @@ impl State {
         }
     }
 
-    fn learn(
-        &mut self,
-        &TrainingSums { magnitude, ref sums, ref squares, effective }: &TrainingSums,
-        trained: f64,
-    ) {
+    fn learn(&mut self, found: &TrainingSums, trained: f64) {
+        let &TrainingSums { magnitude, ref sums, ref squares, effective } = found;
         self.findings.scarce = effective.is_nan() || effective < 100.0;
         if self.scale > 0.0 && effective.is_finite() {
             match &mut self.findings.mixture {

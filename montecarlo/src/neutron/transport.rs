@@ -33,9 +33,9 @@ pub(super) fn records_of(part: usize) -> String {
 }
 
 /// How a component is traced in one precision.
-type TraceComponent<F> = fn(&dyn AnyComponent, &Neutron<'_, F>);
+type TraceFn<F> = fn(&dyn AnyComponent, &Neutron<'_, F>);
 
-pub(super) fn trace<F: Float>(instrument: &NeutronProblem, act: TraceComponent<F>) -> Result<Traced> {
+pub(super) fn trace<F: Float>(instrument: &NeutronProblem, act: TraceFn<F>) -> Result<Traced> {
     let mut fingerprint = None;
     let (kernel, arguments) = Settings::trace("neutrons", |settings| {
         let parameters = Parameters::new(settings, instrument.outputs().count());
@@ -46,7 +46,7 @@ pub(super) fn trace<F: Float>(instrument: &NeutronProblem, act: TraceComponent<F
     Ok(Traced { kernel, arguments, fingerprint: fingerprint.expect("the kernel has been traced")? })
 }
 
-fn follow<F: Float>(instrument: &NeutronProblem, parameters: &Parameters<'_>, act: TraceComponent<F>) {
+fn follow<F: Float>(instrument: &NeutronProblem, parameters: &Parameters<'_>, act: TraceFn<F>) {
     let k = &parameters.settings.k;
     let (rng, stopped) = (Stream::for_item(k, "neutron"), k.histogram(STOPPED, 1));
     let (Ray { position, velocity, time, .. }, weight) = instrument.source.emit::<F>(parameters, rng);
@@ -75,13 +75,7 @@ fn follow<F: Float>(instrument: &NeutronProblem, parameters: &Parameters<'_>, ac
     }
 }
 
-fn meet<F: Float>(
-    neutron: &Neutron<'_, F>,
-    step: Step<Val<F>>,
-    index: usize,
-    part: &Part,
-    act: TraceComponent<F>,
-) {
+fn meet<F: Float>(neutron: &Neutron<'_, F>, step: Step<Val<F>>, index: usize, part: &Part, act: TraceFn<F>) {
     let (k, parameters) = (neutron.tracer(), neutron.parameters);
     let checked_weight = || {
         let weight = neutron.weight.get();

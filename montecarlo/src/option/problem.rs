@@ -149,12 +149,10 @@ impl OptionProblem {
         if !(1..=1 << 62).contains(&paths) {
             return Err(Error::Invalid(format!("there must be 1 to 2^62 paths, not {paths}")));
         }
-        let choose_tilt =
+        let chooser =
             self.contract().map(|contract| TiltChooser { market: &self.market, contract, plan: self.plan });
-        let tilt = choose_tilt
-            .as_ref()
-            .map_or_else(|| self.tilt_by_trial(), |choose_tilt| Ok(choose_tilt.tilt()))?;
-        let is_single = choose_tilt.is_some_and(|choose_tilt| choose_tilt.needs_single_step(&tilt));
+        let tilt = chooser.as_ref().map_or_else(|| self.tilt_by_trial(), |chooser| Ok(chooser.tilt()))?;
+        let is_single = chooser.is_some_and(|chooser| chooser.needs_single_step(&tilt));
         let (steps, scenarios) = (if is_single { 1 } else { self.steps }, self.scenarios(tilt.reach()));
         let job = self.kernel()?.job(seed, 0..paths.div_ceil(self.plan.signs().len() as u64));
         let job = self.tilted(self.supply(job.arguments(&self.arguments), &scenarios, steps), &tilt)?;
