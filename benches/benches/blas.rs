@@ -145,8 +145,7 @@ fn batches(group: &mut Group<'_>, device: &Device) {
     }
 }
 
-/// Times the neighbour search, as pairs a second. A sample prepares the points, searches, and brings the neighbours to
-/// the host.
+/// Times the neighbour search, as pairs a second. A sample prepares the points, searches, and fetches the result.
 fn neighbors(group: &mut Group<'_>, device: &Device) {
     let (points, queries) = if device.is_gpu() { (1 << 20, 8192) } else { (1 << 16, 1024) };
     for dimensions in [16, 128] {

@@ -63,7 +63,7 @@ pub enum Error {
     Library {
         /// The function.
         call: String,
-        /// What it returned.
+        /// The status that the library returned.
         status: i32,
     },
     /// The device or the runner failed.

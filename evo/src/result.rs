@@ -12,8 +12,7 @@ use ndarray::Array2;
 pub struct SearchResult<G: Genome> {
     /// The best candidate of any generation; of equal ones, the earliest.
     pub best: Vec<G::Gene>,
-    /// The best candidate's score. It is NaN only if every evaluation was, and has a violation only if no candidate was
-    /// feasible.
+    /// The best candidate's score. It is NaN only if all were, and has a violation only if no candidate was feasible.
     pub score: Score,
     /// Generations run, the random first one included.
     pub generations: u64,

@@ -130,8 +130,7 @@ impl<T: Element> Buffer<T> {
         self.lend(stream, false)
     }
 
-    /// Lends the GPU address, for work on `stream` that writes it. The stream waits for all earlier uses, and later
-    /// ones wait for the stream.
+    /// Lends the GPU address, for work on `stream` that writes it. That work comes after earlier uses and before later ones.
     pub fn raw_mut(&mut self, stream: &Stream) -> Result<u64> {
         self.lend(stream, true)
     }

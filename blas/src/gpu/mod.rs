@@ -41,7 +41,7 @@ impl Kernel {
         Ok(unsafe { self.function.launch(&self.stream, config, arguments) }?)
     }
 
-    /// Launches at least so many threads.
+    /// Launches at least `threads` threads.
     ///
     /// # Safety
     /// As for [`Function::launch`].

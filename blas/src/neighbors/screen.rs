@@ -10,10 +10,9 @@
 //! | Q and X, summed in any order | d |
 //! | 2 q.x - X, summed in any order, fused or not | 2 d + 2 |
 //!
-//! For d up to 2^20, higher orders add less than a tenth, so the margin m = (6 d + 32) u covers all that and the
-//! rounding of the test itself. The ranking sum is then at least (1 - m) (Q + X) - 2 q.x - t, where t allows for
-//! underflow. A point can beat a sum of s only if its *score*, q.x - (1 - m) X / 2, reaches the query's *floor*,
-//! ((1 - m) Q - s - t) / 2.
+//! For d up to 2^20, higher orders add less than a tenth, so the margin m = (6 d + 32) u covers all that and the rounding
+//! of the test itself. The ranking sum is then at least (1 - m) (Q + X) - 2 q.x - t, where t allows for underflow. A point
+//! can beat a sum of s only if its *score*, q.x - (1 - m) X / 2, reaches the query's *floor*, ((1 - m) Q - s - t) / 2.
 
 use super::source;
 use crate::gpu::{Kernel, size};

@@ -89,9 +89,8 @@ impl<T: Real> Balanced<T> {
         Ok(())
     }
 
-    /// The pseudo-inverse of `A`, times `sides` if there are any. `G = C V S^-1 U^T R` fits best and is shortest only
-    /// in the balanced units. The pseudo-inverse is `P G Q`, where `P` projects onto the rows of `A` and `Q` onto its
-    /// columns.
+    /// The pseudo-inverse of `A`, times `sides` if there are any. `G = C V S^-1 U^T R` fits best and is shortest only in
+    /// the balanced units. The pseudo-inverse is `P G Q`, where `P` projects onto the rows of `A` and `Q` onto its columns.
     pub(super) fn invert(&self, sides: Option<MatrixView<'_, T>>) -> Result<Matrix<T>> {
         let fit = match (&self.row_scales, sides) {
             (None, _) => self.factors.invert(self.rank, sides)?,

@@ -96,8 +96,7 @@ impl<T: Real> Svd<T> {
         self.balanced(truncation)?.map_or_else(|| self.plain_rank(truncation), |balanced| Ok(balanced.rank))
     }
 
-    /// The condition number among the values that are kept, after any scaling. A solution may lose this factor in
-    /// accuracy.
+    /// The condition number among the values that are kept, after any scaling. A solution may lose this factor in accuracy.
     pub fn condition(&self, truncation: Truncation) -> Result<f64> {
         match self.balanced(truncation)? {
             Some(balanced) => Ok(balanced.condition()),

@@ -26,12 +26,12 @@ pub(crate) trait Algorithm<G: Genome>: Debug + Send + Sync + 'static {
         Survival::Duel
     }
 
-    /// The words that it keeps beside each member.
+    /// The words that the algorithm keeps beside each member.
     fn memory(&self, _genome: &G) -> u32 {
         0
     }
 
-    /// Sets them in the first generation.
+    /// Sets a member's [`memory`](Self::memory) words in the first generation.
     fn begin(&self, _scope: &Scope, _genome: &G) {}
 
     /// Changes them when the member's candidate is accepted.

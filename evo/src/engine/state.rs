@@ -28,7 +28,7 @@ pub(crate) struct State {
 #[derive(Debug, Clone, Copy, PartialEq, Pod, Zeroable, Serialize, Deserialize)]
 #[repr(C)]
 pub(crate) struct Status {
-    /// Generations finished.
+    /// The number of generations finished.
     pub generation: u64,
     /// Unless it is 0, the steps do nothing.
     #[serde(skip)]

@@ -113,7 +113,7 @@ pub(super) struct Loss<'p, F: Real> {
 
 struct OnGpu<F: Real> {
     function: Function,
-    /// Units and activation of each.
+    /// The units and the activation of each layer.
     layers: Buffer<u32>,
     inputs: Buffer<F>,
     targets: Buffer<F>,

@@ -57,8 +57,7 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         Self { job, position, seconds: 0.0, checkpoint: None, stop_rule: None }
     }
 
-    /// Continues from [`Run::to_bytes`]. Damaged bytes, and those of another solver, problem or seed,
-    /// are refused.
+    /// Continues from [`Run::to_bytes`]. Damaged bytes, and those of another solver, problem or seed, are refused.
     pub fn from_bytes(job: &'j J, bytes: &[u8]) -> Result<Self, J::Error> {
         let position = Self::decode(job, job.fingerprint()?, bytes)?;
         Ok(Self { job, position, seconds: 0.0, checkpoint: None, stop_rule: None })

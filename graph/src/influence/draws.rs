@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 pub(super) enum Purpose {
     /// The sets that choose seeds.
     Choosing,
-    /// The sets that judge them.
+    /// The sets that check the seeds.
     Checking,
     Cascades,
     Trivalency,

@@ -64,8 +64,7 @@ impl Network {
         self.simulate_job(seed, seeds, simulations)?.solve(device)
     }
 
-    /// [`simulate`](Self::simulate) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling and
-    /// saved state.
+    /// [`simulate`](Self::simulate) as a job, for a [`Run`](astragal_gpu_runtime::Run) to drive and save.
     pub fn simulate_job(
         &self,
         seed: Seed,
@@ -97,8 +96,7 @@ impl Network {
         self.spread_by_k_job(seed, seeds, sets)?.solve(device)
     }
 
-    /// [`spread_by_k`](Self::spread_by_k) as a job, for a [`Run`](astragal_gpu_runtime::Run) with progress, cancelling
-    /// and saved state.
+    /// [`spread_by_k`](Self::spread_by_k) as a job, for a [`Run`](astragal_gpu_runtime::Run) to drive and save.
     pub fn spread_by_k_job(
         &self,
         seed: Seed,

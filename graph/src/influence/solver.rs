@@ -26,7 +26,7 @@ pub(super) struct InfluenceJob {
     seed: Seed,
     effort: Effort,
     /// `None` for a fixed number of sets.
-    pool_sizes: Option<PoolSizes>,
+    sizing: Option<PoolSizes>,
     first_sets: u64,
     has_choice: bool,
 }
@@ -60,16 +60,16 @@ pub(super) struct Partial {
 impl InfluenceJob {
     pub(super) fn new(problem: InfluenceProblem, seed: Seed, effort: Effort) -> Result<Self> {
         let candidates = problem.eligible()?.count();
-        let (pool_sizes, first_sets) = match effort {
+        let (sizing, first_sets) = match effort {
             Effort::Sets(sets) => check_count("sets", sets).map(|()| (None, sets))?,
             Effort::Epsilon(epsilon) if epsilon > 0.0 && epsilon < GREEDY_RATIO => {
                 let nodes = problem.network.graph().nodes();
-                let pool_sizes = PoolSizes::new(nodes, candidates, problem.k, epsilon);
-                let (all, first) = (Share::new(MOST_SAMPLES, MOST_SAMPLES), pool_sizes.sizes[0]);
-                if !pool_sizes.certifies(all, all) {
+                let sizing = PoolSizes::new(nodes, candidates, problem.k, epsilon);
+                let (all, first) = (Share::new(MOST_SAMPLES, MOST_SAMPLES), sizing.sizes[0]);
+                if !sizing.certifies(all, all) {
                     return Err(unreachable_epsilon(epsilon));
                 }
-                if candidates == problem.k { (None, SETS_WITHOUT_CHOICE) } else { (Some(pool_sizes), first) }
+                if candidates == problem.k { (None, SETS_WITHOUT_CHOICE) } else { (Some(sizing), first) }
             }
             Effort::Epsilon(epsilon) => {
                 return Err(Error::Invalid(format!(
@@ -78,12 +78,12 @@ impl InfluenceJob {
             }
         };
         let (standings, has_choice) = (problem.standings()?, candidates > problem.k);
-        Ok(Self { standings, problem, seed, effort, pool_sizes, first_sets, has_choice })
+        Ok(Self { standings, problem, seed, effort, sizing, first_sets, has_choice })
     }
 
     fn checking_sets(&self, selection: &Selection) -> u64 {
         let odds = (selection.sets - selection.covered) as f64 / selection.covered as f64;
-        match self.pool_sizes {
+        match self.sizing {
             Some(_) => selection.sets,
             None => selection.sets.min((odds / (CHECK_ERROR * CHECK_ERROR)) as u64).max(LEAST_CHECKING_SETS),
         }
@@ -92,24 +92,22 @@ impl InfluenceJob {
     /// The size of the next try, if these seeds will not do.
     fn next_sets(&self, selection: &Selection, counts: &Counts) -> Option<u64> {
         let (chosen, checked) = (Share::new(selection.covered, selection.sets), counts.share());
-        let pool_sizes =
-            self.pool_sizes.as_ref().filter(|pool_sizes| !pool_sizes.certifies(chosen, checked))?;
-        pool_sizes.next(selection.sets, chosen, checked)
+        let sizing = self.sizing.as_ref().filter(|sizing| !sizing.certifies(chosen, checked))?;
+        sizing.next(selection.sets, chosen, checked)
     }
 
     fn result(&self, selection: Selection, counts: &Counts) -> InfluenceResult {
         let (nodes, fixed) = (self.problem.network.graph().nodes(), self.problem.fixed.len());
         let tail_exponent =
-            self.pool_sizes.as_ref().map_or(tail_exponent(nodes, 1), |pool_sizes| pool_sizes.tail_exponent);
+            self.sizing.as_ref().map_or(tail_exponent(nodes, 1), |sizing| sizing.tail_exponent);
         let best_cover = (selection.covered as f64 / GREEDY_RATIO).min(selection.ceiling as f64);
         let upper_bound = nodes as f64
             * Share { hits: best_cover, sets: selection.sets as f64 }.at_most(tail_exponent).min(1.0);
         let lower_bound =
             (nodes as f64 * counts.share().at_least(tail_exponent)).max(selection.seeds.len() as f64);
-        let at_last_size =
-            self.pool_sizes.as_ref().filter(|pool_sizes| pool_sizes.sizes.last() == Some(&selection.sets));
+        let at_last_size = self.sizing.as_ref().filter(|sizing| sizing.sizes.last() == Some(&selection.sets));
         let certain = match self.has_choice || selection.seeds.is_empty() {
-            true => at_last_size.map_or(0.0, |pool_sizes| pool_sizes.target),
+            true => at_last_size.map_or(0.0, |sizing| sizing.target),
             false => 1.0,
         };
         let spread_by_k: Vec<_> =

@@ -18,8 +18,7 @@ macro_rules! functions {
             }
         }
 
-        /// Applies the function of this name. It is not inlined, so that its large frame is not part of each level of a
-        /// recursion.
+        /// Applies the function of this name. It is not inlined, to keep its large frame out of a recursion.
         #[inline(never)]
         pub(super) fn apply<F: Float>(name: &str, $all: &[Val<F>]) -> Val<F> {
             let ($x, $y) = ($all[0], $all[$all.len().min(2) - 1]);

@@ -1,6 +1,6 @@
 //! The ranges of sums and products, and checks of subscripts and of size.
 
-use super::BadSyntax;
+use super::Mistake;
 use super::functions::cost;
 use super::tree::{Element, Node};
 use std::ops::RangeInclusive;
@@ -11,7 +11,7 @@ pub(super) fn natural_range(
     term: &Node,
     level: usize,
     most_terms: usize,
-) -> Result<Option<RangeInclusive<i64>>, BadSyntax> {
+) -> Result<Option<RangeInclusive<i64>>, Mistake> {
     let mut elements: Vec<&Element> = Vec::new();
     term.walk(&mut |node| {
         if let Node::Element(element) = node {
@@ -33,7 +33,7 @@ pub(super) fn natural_range(
             "{} has {} elements, and {} has {}; write out the range",
             one.name, one.length, other.name, other.length
         );
-        return BadSyntax::at(other.place, problem);
+        return Mistake::at(other.place, problem);
     }
     let mut indices = vec![0; level + 1];
     let mut fits = |value: &i64| {
@@ -56,7 +56,7 @@ pub(super) fn position(element: &Element, indices: &[i64]) -> Option<usize> {
 }
 
 /// Writes the sums out without tracing them, to see that they are in range and not too large.
-pub(super) fn check(root: &Node, most_operations: usize) -> Result<(), BadSyntax> {
+pub(super) fn check(root: &Node, most_operations: usize) -> Result<(), Mistake> {
     Check { indices: Vec::new(), operations: 0, most_operations }.node(root, 0)
 }
 
@@ -68,20 +68,20 @@ struct Check {
 
 impl Check {
     /// `around` is the place of the innermost sum.
-    fn node(&mut self, node: &Node, around: usize) -> Result<(), BadSyntax> {
+    fn node(&mut self, node: &Node, around: usize) -> Result<(), Mistake> {
         self.operations += if let Node::Call(name, arguments) = node { cost(name, arguments) } else { 1 };
         if self.operations > self.most_operations {
             let problem = format!(
                 "written out, it has more than {} operations, where a function counts as 50",
                 self.most_operations
             );
-            return BadSyntax::at(around, problem);
+            return Mistake::at(around, problem);
         }
         match node {
             Node::Element(element) if position(element, &self.indices).is_none() => {
                 let Element { name, length, subscript, place, .. } = &**element;
                 let subscript = subscript.whole(&self.indices).unwrap_or_default();
-                BadSyntax::at(
+                Mistake::at(
                     *place,
                     format!(
                         "{name}[{subscript}] does not exist: {name} has {length} elements, counted from 0"

@@ -59,8 +59,7 @@ const MOST_OPERATIONS: usize = 50_000;
 ///
 /// # Limits
 ///
-/// 10,000 characters, 64 levels of nesting, and 50,000 operations once sums are written out, where a function counts
-/// as 50.
+/// 10,000 characters, 64 levels of nesting, and 50,000 operations once sums are written out, where a function counts as 50.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Formula {
     root: Node,
@@ -79,7 +78,7 @@ impl Formula {
         let characters: Vec<_> = text.chars().take(MOST_CHARACTERS + 1).collect();
         let parse = || {
             if characters.len() > MOST_CHARACTERS {
-                return BadSyntax::at(
+                return Mistake::at(
                     MOST_CHARACTERS,
                     format!("it is longer than {MOST_CHARACTERS} characters"),
                 );
@@ -124,12 +123,12 @@ impl Formula {
 
 /// What is wrong, and at which character, counted from 0.
 #[derive(Debug)]
-struct BadSyntax {
+struct Mistake {
     place: usize,
     problem: String,
 }
 
-impl BadSyntax {
+impl Mistake {
     fn at<T>(place: usize, problem: impl Into<String>) -> Result<T, Self> {
         Err(Self { place, problem: problem.into() })
     }

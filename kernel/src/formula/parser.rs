@@ -1,6 +1,6 @@
 //! Recursive descent over the tokens.
 
-use super::BadSyntax;
+use super::Mistake;
 use super::functions;
 use super::indices::natural_range;
 use super::tokens::Token;
@@ -9,14 +9,14 @@ use super::variables::{Meaning, Variables};
 
 const MOST_DEPTH: usize = 64;
 
-type Parsed<T = Node> = Result<T, BadSyntax>;
+type Parsed<T = Node> = Result<T, Mistake>;
 
 pub(super) fn parse(tokens: &[(Token, usize)], variables: &Variables, most_terms: usize) -> Parsed {
     let mut parser = Parser { tokens, variables, most_terms, indices: Vec::new(), depth: 0 };
     let root = parser.expression()?;
     match parser.peek() {
         Token::End => Ok(root),
-        Token::Symbol(")") => BadSyntax::at(parser.place(), "this bracket was not opened"),
+        Token::Symbol(")") => Mistake::at(parser.place(), "this bracket was not opened"),
         _ => parser.unexpected("an operator"),
     }
 }
@@ -75,12 +75,12 @@ impl<'a> Parser<'a> {
             Token::Name(name) => format!("{name} follows"),
             Token::Symbol(symbol) => format!("'{symbol}' follows"),
         };
-        BadSyntax::at(self.place(), format!("{wanted} is expected, but {found}"))
+        Mistake::at(self.place(), format!("{wanted} is expected, but {found}"))
     }
 
     fn nested(&mut self, parse: fn(&mut Self) -> Parsed) -> Parsed {
         if self.depth == MOST_DEPTH {
-            return BadSyntax::at(self.place(), format!("it is nested more than {MOST_DEPTH} levels deep"));
+            return Mistake::at(self.place(), format!("it is nested more than {MOST_DEPTH} levels deep"));
         }
         self.depth += 1;
         let node = parse(self);
@@ -173,13 +173,13 @@ impl<'a> Parser<'a> {
                 })));
             }
             (_, Some(Meaning::Vector { .. })) => {
-                return BadSyntax::at(
+                return Mistake::at(
                     place,
                     format!("{name} is a vector, and needs a subscript such as {name}[0]"),
                 );
             }
             (None, None) if functions::find(name).is_some() => {
-                return BadSyntax::at(place, format!("the function {name} needs its argument in brackets"));
+                return Mistake::at(place, format!("the function {name} needs its argument in brackets"));
             }
             (None, None) => {
                 let known: Vec<_> =
@@ -189,10 +189,10 @@ impl<'a> Parser<'a> {
                 } else {
                     format!("those are {}", known.join(", "))
                 };
-                return BadSyntax::at(place, format!("{name} is not a variable; {known}"));
+                return Mistake::at(place, format!("{name} is not a variable; {known}"));
             }
         };
-        if subscripted { BadSyntax::at(place, format!("{name} is not a vector")) } else { Ok(node) }
+        if subscripted { Mistake::at(place, format!("{name} is not a vector")) } else { Ok(node) }
     }
 
     fn whole(&mut self) -> Parsed {
@@ -204,7 +204,7 @@ impl<'a> Parser<'a> {
     fn require_whole(&self, node: Node, place: usize) -> Parsed {
         match node.whole(&vec![0; self.indices.len()]) {
             Some(_) => Ok(node),
-            None => BadSyntax::at(place, "only whole numbers, indices, len, mod and + - * can stand here"),
+            None => Mistake::at(place, "only whole numbers, indices, len, mod and + - * can stand here"),
         }
     }
 
@@ -212,7 +212,7 @@ impl<'a> Parser<'a> {
         let (place, name) = (self.place(), self.name("a vector")?);
         match self.variables.find(name) {
             Some(Meaning::Vector { length, .. }) => Ok(Node::Number(length as f64)),
-            _ => BadSyntax::at(place, format!("{name} is not a vector")),
+            _ => Mistake::at(place, format!("{name} is not a vector")),
         }
     }
 
@@ -223,7 +223,7 @@ impl<'a> Parser<'a> {
             } else {
                 ""
             };
-            return BadSyntax::at(place, format!("there is no function {name}{hint}"));
+            return Mistake::at(place, format!("there is no function {name}{hint}"));
         };
         let mut arguments = vec![self.nested(Self::expression)?];
         while self.take(&[","]).is_some() {
@@ -232,10 +232,7 @@ impl<'a> Parser<'a> {
         if !count.contains(&arguments.len()) && *self.peek() == Token::Symbol(")") {
             let (least, more) = (count.start(), if count.start() < count.end() { " or more" } else { "" });
             let noun = if *count.end() == 1 { "argument" } else { "arguments" };
-            return BadSyntax::at(
-                place,
-                format!("{name} takes {least}{more} {noun}, not {}", arguments.len()),
-            );
+            return Mistake::at(place, format!("{name} takes {least}{more} {noun}, not {}", arguments.len()));
         }
         Ok(Node::Call(function, arguments))
     }
@@ -243,7 +240,7 @@ impl<'a> Parser<'a> {
     fn reduction(&mut self, operator: &'static str, place: usize) -> Parsed {
         let (index_place, index) = (self.place(), self.name("the name of an index, as in sum(i, x[i]^2),")?);
         if self.indices.contains(&index) || self.variables.names().any(|name| name == index) {
-            return BadSyntax::at(
+            return Mistake::at(
                 index_place,
                 format!("{index} is in use; an index needs a name of its own, as in sum(i, x[i]^2)"),
             );
@@ -265,7 +262,7 @@ impl<'a> Parser<'a> {
             let Some(range) = natural_range(&node, level, self.most_terms)? else {
                 let problem =
                     format!("no subscript tells the range of {index}; write sum({index}, first, last, term)");
-                return BadSyntax::at(index_place, problem);
+                return Mistake::at(index_place, problem);
             };
             (Node::Number(*range.start() as f64), Node::Number(*range.end() as f64), node)
         };

@@ -1,6 +1,6 @@
 //! Text as numbers, names and symbols.
 
-use super::BadSyntax;
+use super::Mistake;
 
 pub(super) const KEYWORDS: [&str; 3] = ["and", "or", "not"];
 
@@ -30,7 +30,7 @@ pub(super) fn continues_name(c: char) -> bool {
 }
 
 /// Each token with its place, and last the end.
-pub(super) fn split(text: &[char]) -> Result<Vec<(Token, usize)>, BadSyntax> {
+pub(super) fn split(text: &[char]) -> Result<Vec<(Token, usize)>, Mistake> {
     let (mut tokens, mut place) = (Vec::new(), 0);
     while let rest @ [first, ..] = &text[place..] {
         let (token, length) = match *first {
@@ -40,9 +40,9 @@ pub(super) fn split(text: &[char]) -> Result<Vec<(Token, usize)>, BadSyntax> {
             }
             c if starts_name(c) => name(rest),
             c if c.is_ascii_digit() || c == '.' => {
-                number(rest).or_else(|problem| BadSyntax::at(place, problem))?
+                number(rest).or_else(|problem| Mistake::at(place, problem))?
             }
-            _ => symbol(rest).or_else(|problem| BadSyntax::at(place, problem))?,
+            _ => symbol(rest).or_else(|problem| Mistake::at(place, problem))?,
         };
         tokens.push((token, place));
         place += length;

@@ -60,8 +60,7 @@ impl Node {
         self.children().into_iter().for_each(|child| child.walk(visit));
     }
 
-    /// The node's value, if it is made of whole numbers and indices with `+ - *` and `mod` by a constant. Whatever
-    /// overflows saturates.
+    /// The node's value, if it is made of whole numbers and indices with `+ - *` and `mod` by a constant. It saturates.
     pub(super) fn whole(&self, indices: &[i64]) -> Option<i64> {
         match self {
             Self::Number(value) => (value.fract() == 0.0).then_some(*value as i64),

@@ -69,8 +69,7 @@ pub(crate) trait Backend: Send {
 pub(super) struct KernelWorker<'j> {
     binding: Binding<'j>,
     backend: Box<dyn Backend + 'j>,
-    /// The items that the binding was checked for, less those handed out: two lanes with one item would race
-    /// for its rows.
+    /// The items that the binding was checked for, less those handed out: two lanes with one item would race for its rows.
     items: Range<u64>,
     /// Where those start again after each collection, in a job without rows: it may repeat a round, or take over items.
     rewind: Option<u64>,

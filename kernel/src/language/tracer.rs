@@ -10,9 +10,8 @@ use std::panic::Location;
 
 /// What a traced closure declares and controls its program with, `k` by convention.
 ///
-/// Rust's own `if` and `for` run once, while tracing: they choose and unroll code. What depends on the
-/// item needs [`when`](Self::when), [`for_range`](Self::for_range) and their like, and what those change
-/// has to be a [`Var`]:
+/// Rust's own `if` and `for` run once, while tracing: they choose and unroll code. What depends on the item needs
+/// [`when`](Self::when), [`for_range`](Self::for_range) and their like, and what those change has to be a [`Var`]:
 ///
 /// ```
 /// # use astragal_kernel::{Device, Kernel, Seed, runtime::Job};

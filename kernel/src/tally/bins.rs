@@ -9,9 +9,8 @@ use std::ops::Range;
 
 /// The bins of one tally after a run. As with a slice, a bin out of range is a panic.
 ///
-/// Means are per item. They have standard errors if the job [asked](crate::KernelJob::errors) for them,
-/// and NaN there otherwise. An error comes from the spread between 32 groups of items, so it is itself
-/// uncertain by about 13 %.
+/// Means are per item. They have standard errors if the job [asked](crate::KernelJob::errors) for them, and NaN there
+/// otherwise. An error comes from the spread between 32 groups of items, so it is itself uncertain by about 13 %.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Bins {
     pub(crate) name: String,

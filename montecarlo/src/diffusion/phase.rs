@@ -17,7 +17,7 @@ const MOST_MOMENTS: usize = 500;
 const MOST_WEIGHTS: usize = 1_000_000_000;
 const MOST_ENTRIES: usize = 1 << 26;
 
-/// So many moments stay in registers.
+/// The most moments that stay in registers.
 const FEW: usize = 12;
 
 /// The root mean square by which a course, whose peak is 1, may differ from what is used. It lets waveforms that were
@@ -161,7 +161,7 @@ impl<F: Real> Moments<F> {
         self.for_each(|index, moment| Some(displacement.mul_add(weights.get([step, index]), moment)));
     }
 
-    /// Adds their part of a measurement's phase.
+    /// Adds the moments' part of a measurement's phase.
     pub(super) fn add_to(&self, phase: Var<Val<F>>, factors: Array<F, 2>, measurement: Val<u32>) {
         self.for_each(|index, moment| {
             phase.update(|phase| {

@@ -72,8 +72,7 @@ pub(super) struct Measurement {
     pub echo_time: f64,
 }
 
-/// A list of up to 100,000 measurements. Those whose gradients differ only in strength and direction cost next to
-/// nothing extra.
+/// A list of up to 100,000 measurements. Those whose gradients differ only in strength and direction cost little extra.
 #[derive(Debug, Clone)]
 pub struct Protocol {
     pub(super) courses: Arc<[TimeCourse]>,

@@ -33,8 +33,7 @@ pub struct DiffusionResult {
     pub shortened_steps: f64,
     /// A row for each walker, in metres, if positions were asked for.
     pub starts: Array2<f64>,
-    /// The position of each walker at the end, in metres, if positions were asked for. Walkers are not brought back
-    /// into a periodic box.
+    /// Each walker's last position in metres, if positions were asked for. It is not wrapped into a periodic box.
     pub positions: Array2<f64>,
     /// The recorded positions, by walker, time and axis.
     pub trajectories: Array3<f64>,

@@ -74,7 +74,7 @@ pub(super) fn survey(problem: &DiffusionProblem) -> Result<Vec<PoreStatistics>> 
 
 /// What a ray has found.
 pub(super) struct Probe {
-    /// Whether it started inside the walls.
+    /// Whether the probe started inside the walls.
     pub is_inside: bool,
     /// The distance to the first wall, in m. It is at most the box's diagonal.
     pub distance: f64,

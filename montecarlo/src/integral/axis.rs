@@ -8,7 +8,7 @@ pub(super) struct Axis {
     low: f64,
     high: f64,
     inner: [f64; 2],
-    /// Whether they were given in descending order.
+    /// Whether the limits were given in descending order.
     reversed: bool,
 }
 

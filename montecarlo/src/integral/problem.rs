@@ -150,9 +150,8 @@ impl IntegralProblem {
         self.mixture_kernel.as_ref().filter(|_| has_mixture).unwrap_or(&self.kernel)
     }
 
-    /// Samples until the goal is reached. A NaN or infinite sample is an [`Error::NotFinite`], an
-    /// integral that does not exist is an [`Error::Diverges`], and an estimate without an honest error is an
-    /// [`Error::NoAnswer`].
+    /// Samples until the goal is reached. A NaN or infinite sample is an [`Error::NotFinite`], an integral that does not
+    /// exist is an [`Error::Diverges`], and an estimate without an honest error is an [`Error::NoAnswer`].
     pub fn solve(&self, device: &Device, seed: Seed, goal: Goal) -> Result<IntegralResult> {
         self.job(seed, goal)?.solve(device)
     }

@@ -61,7 +61,7 @@ impl Sizes {
         self.mean_of(self.moment(1))
     }
 
-    /// How many equal samples they are worth.
+    /// The effective number of samples.
     pub(super) fn effective(&self) -> f64 {
         self.moment(1) * self.moment(1) / self.moment(2)
     }

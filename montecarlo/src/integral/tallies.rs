@@ -44,7 +44,7 @@ impl<F: Float> Scores<F> {
 /// How the samples of a pass of VEGAS train the next one. A *training weight* is a power of a sample's magnitude, in units of the
 /// scale.
 pub(super) struct Training {
-    /// The first so many samples train.
+    /// The number of samples, from the first on, that train.
     pub samples: u64,
     /// The samples' expected size, which keeps their squares in range.
     pub scale: f64,

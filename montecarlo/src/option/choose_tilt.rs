@@ -199,10 +199,8 @@ impl TiltChooser<'_> {
             .as_ref()
             .map(|profile| profile.gaussian(&cells, 0.3))
             .filter(|gaussian| may_narrow && !is_slight && gaussian.scale < 0.7);
-        let mut gaussians = gaussians(
-            places.collect(),
-            narrow.map_or(if is_slight { SLIGHT } else { 0.0 }, |gaussian| gaussian.share),
-        );
+        let mut gaussians =
+            gaussians(places.collect(), narrow.map_or(if is_slight { SLIGHT } else { 0.0 }, |it| it.share));
         gaussians.extend(narrow);
         gaussians[0].share += if is_slight { SLIGHT } else { 0.0 };
         Tilt { typical, ..Tilt::level(gaussians, 1) }
@@ -238,7 +236,7 @@ impl TiltChooser<'_> {
         } else if gaussians.len() == 1 {
             gaussians = vec![Gaussian::at(0.0, 0.25); 2];
         }
-        it.share = 1.0 - gaussians.iter().map(|gaussian| gaussian.share).sum::<f64>();
+        it.share = 1.0 - gaussians.iter().map(|it| it.share).sum::<f64>();
         Tilt { direction: Direction::Average(it), typical, gaussians }
     }
 }

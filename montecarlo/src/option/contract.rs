@@ -44,7 +44,7 @@ pub enum Right {
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[non_exhaustive]
 pub enum Style {
-    /// Only the last price counts.
+    /// An option on the last price alone.
     European,
     /// An average of prices takes the place of the last one.
     Asian {

@@ -56,7 +56,7 @@ pub struct Step<F> {
     pub(super) spot: Val<F>,
     /// The logarithm of the price over the spot, before and after.
     pub(super) logs: [Val<F>; 2],
-    /// The standard deviation of their difference.
+    /// The standard deviation of the logarithm's change in this step.
     pub(super) deviation: Val<F>,
     /// A normal that has no part in the path.
     pub(super) noise: Val<F>,

@@ -56,7 +56,7 @@ pub(super) enum Direction {
 pub(super) struct AverageTilt {
     /// The direction at each step. Its last entry holds for all later steps.
     pub direction: Vec<f64>,
-    /// The share of those paths.
+    /// The share of the paths that rise until a fixing.
     pub share: f64,
     /// The logarithm of the growth of the forward price in one step.
     pub growth: f64,
@@ -88,11 +88,7 @@ impl Tilt {
 
     /// The most standard deviations by which a large share of the paths is shifted.
     pub(super) fn reach(&self) -> f64 {
-        self.gaussians
-            .iter()
-            .filter(|gaussian| gaussian.share > 0.05)
-            .map(|gaussian| gaussian.shift.abs())
-            .fold(0.0, f64::max)
+        self.gaussians.iter().filter(|it| it.share > 0.05).map(|it| it.shift.abs()).fold(0.0, f64::max)
     }
 
     pub(super) fn supply<'a, F: Float>(&self, job: KernelJob<'a>) -> crate::Result<KernelJob<'a>> {

@@ -15,7 +15,7 @@ pub struct Gates {
 }
 
 impl Gates {
-    /// Whether `f32` tells them apart.
+    /// Whether `f32` tells the gates apart.
     pub(super) fn suit_f32(&self) -> bool {
         resolves_bins(self.step, self.count, self.start + self.step * self.count as f64)
     }

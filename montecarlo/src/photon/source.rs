@@ -20,7 +20,7 @@ pub(crate) const SOURCE_MISSES: &str =
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Beam {
-    /// One ray.
+    /// A single ray, from the position along the direction.
     Pencil,
     /// Rays from a point, in all directions.
     Isotropic,

@@ -159,7 +159,7 @@ impl<M: Mode> Binomial<M> {
 struct Hat<M: Mode> {
     a: Real<M>,
     b: Real<M>,
-    /// With `shift`, where its peak is.
+    /// The position of the hat's peak is this plus `shift`.
     middle: Real<M>,
     shift: f64,
     height: Real<M>,

@@ -74,7 +74,7 @@ pub(super) fn best(bids: impl Iterator<Item = Bid>, count: usize) -> Vec<Bid> {
 
 /// Sets on one device.
 pub(super) trait Store: Send {
-    /// The search that makes them.
+    /// The search that makes the sets.
     fn search(&mut self) -> &mut dyn Search;
 
     /// The members that there is room for.

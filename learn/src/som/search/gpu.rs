@@ -2,7 +2,7 @@
 //! and all are added to their nodes' sums.
 
 use super::super::Samples;
-use super::upload::RowUploader;
+use super::upload::Upload;
 use super::{Match, Screen, Search, Units, slack};
 use crate::Result;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
@@ -28,7 +28,7 @@ fn source() -> String {
 
 pub(super) struct GpuSearch<'s> {
     samples: &'s Samples<'s>,
-    upload: RowUploader,
+    upload: Upload,
     /// The rows of a partition.
     partition: usize,
     searcher: Searcher,
@@ -198,8 +198,8 @@ impl<'s> GpuSearch<'s> {
         Ok(Self {
             samples,
             upload: copy.map_or_else(
-                || RowUploader::streamed(device, partition * columns),
-                |all| Ok(RowUploader::Resident(all)),
+                || Upload::streamed(device, partition * columns),
+                |all| Ok(Upload::Resident(all)),
             )?,
             partition,
             searcher,

@@ -7,14 +7,14 @@ use rayon::prelude::*;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) enum RowUploader {
-    /// The GPU has them all.
+pub(super) enum Upload {
+    /// The GPU has all rows.
     Resident(Arc<Buffer<f32>>),
     /// Two sets of buffers take turns, so that one partition travels while the GPU works on the one before.
     Streamed { stream: Stream, sides: Box<[(PinnedBuffer<f32>, Buffer<f32>); 2]> },
 }
 
-impl RowUploader {
+impl Upload {
     /// `length` is the number of values in a partition.
     pub(super) fn streamed(device: &Device, length: usize) -> Result<Self> {
         let side =

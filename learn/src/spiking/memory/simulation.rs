@@ -86,8 +86,7 @@ impl AssociativeMemory {
         self.start_divided(&[(device, self.items())], probes)
     }
 
-    /// [Starts](Self::start) a simulation on several devices. Each takes as many items as `shares` gives it, in turn.
-    /// The division changes no bit.
+    /// [Starts](Self::start) a simulation on several devices. Each takes its share of the items, in turn. No bit changes.
     pub fn start_divided(&self, shares: &[(&Device, usize)], probes: &[usize]) -> Result<Simulation<'_>> {
         let (items, shared) = (self.items(), shares.iter().map(|share| share.1 as u128).sum::<u128>());
         require!(

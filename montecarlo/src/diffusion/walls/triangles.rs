@@ -181,8 +181,7 @@ fn comes_near<F: Real>(within: [[Val<F>; 2]; 3], margin: Val<F>) -> Val<bool> {
 }
 
 impl<F: Real> Traced<'_, F> {
-    /// The triangles between two points of the first one's cell; and whether an end or an
-    /// edge is too near to tell.
+    /// The triangles between two points of the first one's cell; and whether an end or an edge is too near to tell.
     fn between<G: Real>(
         &self,
         planes: Array<G, 2>,

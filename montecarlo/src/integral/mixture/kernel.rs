@@ -27,7 +27,7 @@ const CHANNELS: &str = "integral: channels";
 const SPHERES: &str = "integral: spheres";
 /// For each axis: its limits, the least and the most value of the integrand's type, its core, and the range of its zones.
 const AXES: &str = "integral: axes";
-/// For each zone: its interval, its edge or NaN, the logarithm of its factor, and its uncertainty.
+/// For each zone: its interval, its edge or NaN, the logarithm of its factor, and its relative error.
 const ZONES: &str = "integral: zones";
 const HAS_POLES: &str = "integral: has poles";
 const LOG_UNIT: &str = "integral: unit";
@@ -171,12 +171,12 @@ struct Placed<F> {
     is_in_box: Val<bool>,
     is_in_core: Val<bool>,
     log_factor: Val<f64>,
-    uncertainty: Val<f64>,
+    error: Val<f64>,
 }
 
 fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
     let (axes, zones) = (k.array_of_width(AXES, 9), k.array_of_width(ZONES, 5));
-    let (log_factor, uncertainty) = (k.var(Val::<f64>::ZERO), k.var(Val::<f64>::ZERO));
+    let (log_factor, error) = (k.var(Val::<f64>::ZERO), k.var(Val::<f64>::ZERO));
     let (mut point, mut is_in_box, mut is_in_core) = (Vec::new(), Val::new(true), Val::new(true));
     for (axis, &x) in drawn.iter().enumerate() {
         let [low, high, least, most, core_low, core_high, margin, first, end] =
@@ -187,7 +187,7 @@ fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
             k.when(x.ge(from) & x.le(to), || {
                 moved.set(edge.is_nan().select(x, edge));
                 log_factor.set(log_factor.get() + factor);
-                uncertainty.set(uncertainty.get().max(part));
+                error.set(error.get().max(part));
                 k.break_loop();
             });
         });
@@ -195,7 +195,7 @@ fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
         is_in_box &= x.ge(low) & x.le(high);
         is_in_core &= x.ge(core_low) & x.le(core_high) & x.abs().min(x - low).min(high - x).ge(margin);
     }
-    Placed { point, is_in_box, is_in_core, log_factor: log_factor.get(), uncertainty: uncertainty.get() }
+    Placed { point, is_in_box, is_in_core, log_factor: log_factor.get(), error: error.get() }
 }
 
 #[track_caller]
@@ -222,11 +222,10 @@ pub(in crate::integral) fn trace<F: Float + Stored<Value = F>>(
         let value = sampling::evaluate(k, &placed.point, integrand).cast::<f64>();
 
         let log_weight = placed.log_factor - tables.log_density(&drawn) - k.param::<f64>(LOG_UNIT);
-        let is_lost =
-            !value.is_finite() & placed.is_in_box & (placed.is_in_core | placed.uncertainty.gt(0.0));
+        let is_lost = !value.is_finite() & placed.is_in_box & (placed.is_in_core | placed.error.gt(0.0));
         let counts = value.is_finite() & placed.is_in_box;
         let sample = counts.select((value.abs().ln() + log_weight).exp().copysign(value), 0.0);
-        let is_at_pole = placed.uncertainty.gt(0.0) | (k.param::<bool>(HAS_POLES) & !value.is_nan());
+        let is_at_pole = placed.error.gt(0.0) | (k.param::<bool>(HAS_POLES) & !value.is_nan());
         k.assert(sample.is_finite() & (!is_lost | is_at_pole), sampling::NOT_FINITE);
 
         let scores = Scores::open(k, true);
@@ -236,7 +235,7 @@ pub(in crate::integral) fn trace<F: Float + Stored<Value = F>>(
             .map(|(axis, bin)| tables.line(channel, axis) * BINS as u32 + bin)
             .collect();
         tallies::train_mixture(k, sample, (channel, channels.extent(0)), &bins);
-        tallies::uncertainty(k, sample.abs() * placed.uncertainty, is_lost);
+        tallies::uncertainty(k, sample.abs() * placed.error, is_lost);
         scores.add(k, sample);
     })?)
 }
@@ -304,7 +303,7 @@ pub(in crate::integral) fn supply(
                 zone.interval[1],
                 zone.edge.unwrap_or(f64::NAN),
                 zone.log_factor,
-                zone.uncertainty,
+                zone.error,
             ]);
             [low, high] = zone.narrowed([low, high]);
         }

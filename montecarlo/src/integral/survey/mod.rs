@@ -37,7 +37,7 @@ use std::collections::BTreeSet;
 /// Each stage of a survey has a share of this many operations, which take a few seconds.
 const MOST_WORK: u64 = 200_000_000;
 
-/// So many crowds get a census.
+/// The most crowds that get a census.
 const MOST_CROWDS: usize = 4;
 
 /// Of traced code, so many powers and products of them are searched, and as many comparisons.

@@ -27,7 +27,7 @@ pub(in crate::integral) struct Zone {
     /// The logarithm of the factor by which the sample is multiplied.
     pub log_factor: f64,
     /// The fraction of the sample that counts as an error.
-    pub uncertainty: f64,
+    pub error: f64,
     /// Whether it stands in for all that lies farther from 0.
     is_last: bool,
 }
@@ -58,14 +58,7 @@ impl Zone {
     /// A zone whose far end is 256 times as far, or as near, as samples can be trusted to go.
     fn uncertain(axis: usize, interval: [f64; 2], decay: f64) -> Self {
         let beyond = exp(-decay.max(LEAST_PURE_DECAY) * log(256.0));
-        Self {
-            axis,
-            interval,
-            edge: None,
-            log_factor: 0.0,
-            uncertainty: beyond / (1.0 - beyond),
-            is_last: false,
-        }
+        Self { axis, interval, edge: None, log_factor: 0.0, error: beyond / (1.0 - beyond), is_last: false }
     }
 
     pub(in crate::integral) fn contains(&self, x: f64) -> bool {
@@ -109,10 +102,9 @@ pub(super) fn merged(found: Vec<Zone>) -> Vec<Zone> {
         match zones.iter_mut().find(overlaps) {
             Some(known) if known.edge.is_some() && zone.edge.is_none() => *known = zone,
             Some(known) if zone.edge.is_some() && known.edge.is_some() => {
-                known.uncertainty =
-                    known.uncertainty.max(libm::expm1(zone.log_factor - known.log_factor).abs());
+                known.error = known.error.max(libm::expm1(zone.log_factor - known.log_factor).abs());
             }
-            Some(known) if zone.edge.is_none() => known.uncertainty = known.uncertainty.max(zone.uncertainty),
+            Some(known) if zone.edge.is_none() => known.error = known.error.max(zone.error),
             Some(_) => {}
             None => zones.push(zone),
         }
@@ -182,7 +174,7 @@ impl PowerLaw {
             interval,
             edge: Some(edge),
             log_factor: -log(decay),
-            uncertainty: slowing.abs() + rounding,
+            error: slowing.abs() + rounding,
             is_last: self.step < 1.0,
         }
     }

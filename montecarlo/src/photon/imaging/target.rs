@@ -31,12 +31,12 @@ pub enum Mask {
     Absorbing {
         /// The pixels that absorb.
         opaque: Array2<bool>,
-        /// Whether the plane around them absorbs.
+        /// Whether the plane around the pixels absorbs.
         surround: bool,
     },
     /// A photon hits it at a pixel that is not clear. The plane around the pixels is clear.
     Reflecting {
-        /// The kind of each.
+        /// The kind of each pixel.
         pixels: Array2<Pixel>,
         /// The probability that a photon survives a hit.
         albedo: f64,

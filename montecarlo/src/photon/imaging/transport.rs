@@ -228,7 +228,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
         k.when(!is_turned_back.get(), || self.enter(is_rising.select(region + 1, region - 1)));
     }
 
-    /// Whether it is reflected.
+    /// Meets a face, and says whether the photon is reflected.
     fn meet_face(&self, is_inside: Val<bool>) -> Val<bool> {
         let (outward, direction) =
             (self.problem.medium.refractive_index / self.problem.outside_index, self.direction.get());
@@ -246,7 +246,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
         is_reflected
     }
 
-    /// Whether it is reflected.
+    /// Meets the target, and says whether the photon is reflected.
     fn meet_target(&self, mask: &Arc<Buffer<u8>>) -> Val<bool> {
         let target = self.problem.target.as_ref().expect("a mask is a target's");
         let met = target.meet(

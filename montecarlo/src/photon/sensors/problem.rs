@@ -42,9 +42,8 @@ pub struct SensorProblem {
 }
 
 impl SensorProblem {
-    /// `sensors` and `sources` have a position in each of up to a million rows, in cm, and two or three columns.
-    /// `radii` has one for all sensors, or one for each. Arrivals are binned by `time`, in ps, and photons are followed to
-    /// its end.
+    /// `sensors` and `sources` have a position in each of up to a million rows, in cm, and two or three columns. `radii`
+    /// has one for all sensors, or one for each. Arrivals are binned by `time`, in ps, and photons are followed to its end.
     pub fn new<'a, 'b>(
         medium: Medium,
         sensors: impl AsArray<'a, f64, Ix2>,
