@@ -19,6 +19,7 @@ mod data;
 mod error;
 mod lines;
 mod matrix_market;
+mod mention;
 mod saved;
 mod table;
 mod text;
@@ -28,6 +29,7 @@ mod write;
 pub use array::read_array;
 pub use data::{Data, DataReader};
 pub use error::{Error, Result};
+pub use mention::respell;
 pub use table::{Decimal, Dialect, Separator};
 pub use write::{NpyElement, write_npy, write_whole};
 
@@ -38,9 +40,10 @@ pub use {
     data::OtherColumn,
     lines::Lines,
     matrix_market::MatrixMarket,
+    mention::mentions,
     saved::SavedFormat,
     table::{Row, Table, Width},
     text::{csv_cell, ending, excerpt, fields, folded, numbered_lines, parse_count, read_bytes, read_text},
     unread::name_unread_format,
-    write::{prepare_folder, write_npy_in_parts},
+    write::{write_npy_in_parts, write_npy_to},
 };

@@ -1,9 +1,10 @@
 //! Models that are saved as JSON.
 
-use crate::{Error, Result, excerpt, read_text, write_whole};
+use crate::{Error, Result, excerpt, read_text};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::fmt::Display;
+use std::io::{self, Write};
 use std::path::Path;
 
 /// One version of one kind of file: a JSON object that has the keys `format` and `version` beside its own.
@@ -38,12 +39,10 @@ impl SavedFormat {
         Header { format: format!("astragal {}", self.kind), version: self.version }
     }
 
-    /// Writes a struct, whole or not at all.
-    pub fn write(self, path: &Path, contents: &impl Serialize) -> Result<()> {
-        write_whole(path, |file| {
-            serde_json::to_writer_pretty(&mut *file, &Whole { header: self.header(), contents })?;
-            writeln!(file)
-        })
+    /// Writes a struct.
+    pub fn write(self, file: &mut dyn Write, contents: &impl Serialize) -> io::Result<()> {
+        serde_json::to_writer_pretty(&mut *file, &Whole { header: self.header(), contents })?;
+        writeln!(file)
     }
 
     /// Reads such a struct, and lets `check` make a model of it. Other kinds and versions are refused.

@@ -66,7 +66,8 @@ pub fn fields(line: &str) -> impl Iterator<Item = &str> {
 /// A user's text for a message: quoted, escaped, and cut short if it is long.
 pub fn excerpt(text: &str) -> String {
     let start: String = text.chars().take(40).collect();
-    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" })
+    // It must not pass for the mention of a setting.
+    format!("{start:?}{}", if start.len() < text.len() { "..." } else { "" }).replace('‹', "\\u{2039}")
 }
 
 /// Reads a count, written as `100000000` or as `1e8`. The error says what is wrong with the text.

@@ -1,17 +1,11 @@
 //! Output files, which appear whole or not at all.
 
 use crate::{Error, Result};
-use ndarray::{AsArray, Dimension};
+use ndarray::{ArrayViewD, AsArray, Dimension};
 use ndarray_npy::WriteNpyExt;
 use ndarray_npy::npy::header::{Header, Layout};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
-
-/// Makes a folder for results if there is none, and checks that it takes files.
-pub fn prepare_folder(path: &Path) -> Result<()> {
-    let prepared = std::fs::create_dir_all(path).and_then(|()| tempfile::tempfile_in(path));
-    prepared.map(drop).map_err(|cause| Error::Write { path: path.to_owned(), cause })
-}
 
 /// Lets `contents` write a temporary file beside `path`, and renames it to `path` once it is on disk.
 ///
@@ -39,30 +33,33 @@ pub fn write_npy<'a, T: NpyElement + 'a, D: Dimension>(
     path: impl AsRef<Path>,
     array: impl AsArray<'a, T, D>,
 ) -> Result<()> {
-    write_whole(path, |writer| array.into().write_npy(writer).map_err(io::Error::other))
+    write_whole(path, |writer| write_npy_to(writer, array.into().into_dyn()))
 }
 
-/// The same for an array that comes in parts, in row-major order. If they do not add up to the shape, nothing is written.
+/// Writes an array in NumPy's format.
+pub fn write_npy_to<T: NpyElement>(writer: &mut dyn Write, array: ArrayViewD<'_, T>) -> io::Result<()> {
+    array.write_npy(writer).map_err(io::Error::other)
+}
+
+/// Writes an array that comes in parts, in row-major order, in NumPy's format. It fails if they do not add up to the shape.
 pub fn write_npy_in_parts<T: NpyElement>(
-    path: &Path,
+    writer: &mut dyn Write,
     shape: &[u64],
     parts: impl IntoIterator<Item = Vec<T>>,
-) -> Result<()> {
-    write_whole(path, |writer| {
-        let shape = shape
-            .iter()
-            .map(|&length| length.try_into())
-            .collect::<Result<Vec<usize>, _>>()
-            .map_err(io::Error::other)?;
-        let mut missing = shape.iter().try_fold(1usize, |count, &length| count.checked_mul(length));
-        let header = Header { type_descriptor: T::type_descriptor(), layout: Layout::Standard, shape };
-        header.write(&mut *writer).map_err(io::Error::other)?;
-        for part in parts {
-            missing = missing.and_then(|missing| missing.checked_sub(part.len()));
-            T::write_slice(&part, &mut *writer).map_err(io::Error::other)?;
-        }
-        if missing == Some(0) { Ok(()) } else { Err(io::Error::other("the values do not fill the shape")) }
-    })
+) -> io::Result<()> {
+    let shape = shape
+        .iter()
+        .map(|&length| length.try_into())
+        .collect::<Result<Vec<usize>, _>>()
+        .map_err(io::Error::other)?;
+    let mut missing = shape.iter().try_fold(1usize, |count, &length| count.checked_mul(length));
+    let header = Header { type_descriptor: T::type_descriptor(), layout: Layout::Standard, shape };
+    header.write(&mut *writer).map_err(io::Error::other)?;
+    for part in parts {
+        missing = missing.and_then(|missing| missing.checked_sub(part.len()));
+        T::write_slice(&part, &mut *writer).map_err(io::Error::other)?;
+    }
+    if missing == Some(0) { Ok(()) } else { Err(io::Error::other("the values do not fill the shape")) }
 }
 
 /// What [`write_npy`] takes: `u8`, `u32`, `i64`, `u64`, `f32` and `f64`.

@@ -200,6 +200,11 @@ impl Network {
 
     /// Writes it as JSON, whole or not at all. Every later release reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        Ok(astragal_files::write_whole(path, |file| self.save_to(file))?)
+    }
+
+    /// Writes what [`save`](Self::save) puts into a file.
+    pub fn save_to(&self, file: &mut dyn std::io::Write) -> std::io::Result<()> {
         let Self { shape, scaling, task, input_names, label_column, weights } = self.clone();
         let stored = Stored {
             input_names,
@@ -209,7 +214,7 @@ impl Network {
             layers: shape.layers,
             weights,
         };
-        Ok(FORMAT.write(path.as_ref(), &stored)?)
+        FORMAT.write(file, &stored)
     }
 
     /// Reads what [`save`](Self::save) wrote.

@@ -4,21 +4,28 @@ use super::{Data, DataReader, table};
 use crate::array::{self, Contents};
 use crate::text::Source;
 use crate::{Error, Lines, MatrixMarket, Result, name_unread_format};
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, ArrayD, Axis};
 use std::path::Path;
 
-pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
-    let limit = |shape: &[usize]| match *shape {
+/// The number of entries of a list or a matrix.
+fn check_shape(reader: &DataReader, shape: &[usize]) -> Result<usize, String> {
+    match *shape {
         [] => Ok(1),
         [rows] => reader.check_size(rows as u64, 1),
         [rows, columns] => reader.check_size(rows as u64, columns as u64),
         _ => Err(format!("a matrix has two dimensions, not the shape {shape:?}")),
-    };
-    match array::read(path, &limit)? {
-        Contents::Array(mut values) => {
-            (values.ndim()..2).for_each(|axis| values.insert_axis_inplace(Axis(axis)));
-            reader.split(path, values.into_dimensionality().expect("it has two axes"))
-        }
+    }
+}
+
+pub(super) fn of_array(reader: &DataReader, path: &Path, mut values: ArrayD<f64>) -> Result<Data> {
+    check_shape(reader, values.shape()).map_err(|problem| Error::content(path, None, problem))?;
+    (values.ndim()..2).for_each(|axis| values.insert_axis_inplace(Axis(axis)));
+    reader.split(path, values.into_dimensionality().expect("it has two axes"))
+}
+
+pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
+    match array::read(path, &|shape: &[usize]| check_shape(reader, shape))? {
+        Contents::Array(values) => of_array(reader, path, values),
         Contents::Other(bytes) => {
             read_text(reader, path, bytes).map_err(|error| name_unread_format(path, error))
         }

@@ -8,7 +8,7 @@ pub use columns::OtherColumn;
 
 use crate::{Dialect, Error, Result, Width};
 use columns::Columns;
-use ndarray::{Array2, Axis};
+use ndarray::{Array2, ArrayD, Axis};
 use std::path::Path;
 
 /// The numbers of a file, all finite, and at least one.
@@ -60,7 +60,7 @@ impl Data {
 }
 
 /// Reads [`Data`]. The contents tell the format, and files may be gzipped.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct DataReader {
     most_bytes: u64,
     dialect: Dialect,
@@ -135,20 +135,6 @@ impl DataReader {
         Self { names: names.into_iter().map(Into::into).collect(), ..self }
     }
 
-    /// Reads a file. If its first row may be a header or data, it takes the only reading that `fits`.
-    #[doc(hidden)]
-    pub fn read_fitting(&self, path: &Path, fits: impl Fn(&Data) -> bool) -> Result<Data> {
-        match self.read(path) {
-            Err(doubt @ Error::Ambiguous { .. }) if self.dialect.header.is_none() => {
-                match [true, false].map(|header| self.clone().header(header).read(path).ok().filter(&fits)) {
-                    [Some(data), None] | [None, Some(data)] => Ok(data),
-                    _ => Err(doubt),
-                }
-            }
-            read => read,
-        }
-    }
-
     /// The column of labels, which may be text: a name from the header, a number from 1, or `last`.
     #[must_use]
     pub fn label(self, column: impl Into<String>) -> Self {
@@ -191,6 +177,12 @@ impl DataReader {
     /// Reads a file. `data.npz:A` and `data.mat:A` choose one of several arrays by its name.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Data> {
         format::read(self, path.as_ref())
+    }
+
+    /// Takes a list or a matrix as [`read`](Self::read) takes a file's. Errors give the name in place of a path.
+    #[doc(hidden)]
+    pub fn read_array(&self, name: &Path, array: ArrayD<f64>) -> Result<Data> {
+        format::of_array(self, name, array)
     }
 
     /// The number of entries.

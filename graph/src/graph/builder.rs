@@ -94,7 +94,7 @@ impl Repeats {
 /// assert_eq!((graph.origin().self_loops, graph.origin().repeated_arcs), (1, 2));
 /// # Ok::<(), astragal_graph::Error>(())
 /// ```
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct GraphBuilder {
     pub(crate) undirected: bool,
     pub(crate) directed: bool,

@@ -162,7 +162,12 @@ impl Som {
 
     /// Writes it as JSON, whole or not at all. Every later release reads it.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        Ok(FORMAT.write(path.as_ref(), &self.contents)?)
+        Ok(astragal_files::write_whole(path, |file| self.save_to(file))?)
+    }
+
+    /// Writes what [`save`](Self::save) puts into a file.
+    pub fn save_to(&self, file: &mut dyn std::io::Write) -> std::io::Result<()> {
+        FORMAT.write(file, &self.contents)
     }
 
     /// Reads what [`save`](Self::save) wrote.

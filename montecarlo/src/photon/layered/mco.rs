@@ -19,16 +19,16 @@ impl LayeredResult {
         if self.problem.grid.depth.bins == 0 {
             return Err(Error::Invalid("an .mco file needs at least one depth bin".into()));
         }
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        Ok(astragal_files::write_whole(path, |file| self.write_mco_to(file, &name))?)
+    }
+
+    /// Writes the contents of an .mco file of this name. The grid must have a depth bin.
+    #[doc(hidden)]
+    pub fn write_mco_to(&self, file: &mut dyn Write, name: &str) -> io::Result<()> {
         // The name is one word to MCML's readers.
-        let name = path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .replace(|c: char| !c.is_ascii_graphic() || c == '#', "_");
-        Ok(astragal_files::write_whole(path, |file| {
-            self.write_input(file, &name)?;
-            self.write_results(file)
-        })?)
+        self.write_input(file, &name.replace(|c: char| !c.is_ascii_graphic() || c == '#', "_"))?;
+        self.write_results(file)
     }
 
     fn write_input(&self, file: &mut dyn Write, name: &str) -> io::Result<()> {

@@ -210,8 +210,12 @@ impl McxFile {
 
     /// Writes an [output](Self::output) as an .mc2 file: little-endian `f32`, with x running fastest and then y, z and gate.
     pub fn write_mc2(output: &Field<Ix4>, path: impl AsRef<Path>) -> Result<()> {
-        Ok(write_whole(path, |file| {
-            output.value.t().iter().try_for_each(|&value| file.write_all(&(value as f32).to_le_bytes()))
-        })?)
+        Ok(write_whole(path, |file| Self::write_mc2_to(output, file))?)
+    }
+
+    /// Writes the contents of an .mc2 file.
+    #[doc(hidden)]
+    pub fn write_mc2_to(output: &Field<Ix4>, file: &mut dyn std::io::Write) -> std::io::Result<()> {
+        output.value.t().iter().try_for_each(|&value| file.write_all(&(value as f32).to_le_bytes()))
     }
 }

@@ -1,0 +1,92 @@
+//! From a solver's schema to flags, and from the flags that were typed to settings.
+
+use crate::console::{flag, with_flags};
+use astragal_solvers::{Given, Kind, Parameter, Settings};
+use clap::builder::{PossibleValue, TypedValueParser};
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use serde_json::Value;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+
+/// Takes any text, since the solver checks it, and lists its choices in the help and in completions.
+#[derive(Clone)]
+pub(crate) struct Listed(pub Vec<PossibleValue>);
+
+impl TypedValueParser for Listed {
+    type Value = String;
+
+    fn parse_ref(&self, command: &Command, arg: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        clap::builder::StringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.0.iter().cloned()))
+    }
+}
+
+/// The flag or the positional argument of a setting.
+pub(crate) fn of(parameter: &Parameter) -> Arg {
+    let &Parameter { name, ref kind, is_positional, .. } = parameter;
+    let default =
+        parameter.default.as_ref().map_or(String::new(), |value| format!(" [default: {}]", text(value)));
+    let arg = Arg::new(name).help(with_flags(parameter.doc) + &default).help_heading(parameter.heading);
+    let arg = if is_positional { arg } else { arg.long(flag(name)).short((name == "k").then_some('k')) };
+    let arg =
+        if parameter.is_for_outputs { arg.requires("out") } else { arg }.required(parameter.is_required);
+    let usual = match kind {
+        Kind::Switch => return arg.action(ArgAction::SetTrue),
+        Kind::Count => "N",
+        Kind::Path | Kind::Data if !is_positional => "FILE",
+        _ => name,
+    };
+    let arg = arg.value_name(
+        parameter.placeholder.map_or(parameter.unit.unwrap_or(usual).to_uppercase(), str::to_owned),
+    );
+    let arg =
+        arg.allow_negative_numbers(true).allow_hyphen_values(parameter.is_signed || *kind == Kind::Number);
+    let arg = match parameter.length {
+        Some(length) => arg.num_args(length),
+        None if parameter.is_list => arg.action(ArgAction::Append),
+        None => arg,
+    };
+    let choice = |(name, doc): &(String, &str)| match doc.is_empty() {
+        true => PossibleValue::new(name),
+        false => PossibleValue::new(name).help(with_flags(doc)),
+    };
+    match kind {
+        Kind::Path | Kind::Data => arg.value_parser(value_parser!(PathBuf)),
+        Kind::Answer => arg.value_parser(Listed(vec!["yes".into(), "no".into()])),
+        Kind::Choice(choices) => arg.value_parser(Listed(choices.iter().map(choice).collect())),
+        _ => arg,
+    }
+}
+
+/// A default as it would be typed.
+fn text(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(values) => Vec::from_iter(values.iter().map(text)).join(","),
+        value => value.to_string(),
+    }
+}
+
+/// Whether a switch is there, and was typed.
+pub(crate) fn is_set(given: &ArgMatches, switch: &str) -> bool {
+    matches!(given.try_get_one(switch), Ok(Some(true)))
+}
+
+/// The settings whose flags were typed.
+pub(crate) fn settings(parameters: &[Parameter], given: &ArgMatches) -> Settings {
+    let mut settings = Settings::default();
+    for &Parameter { name, ref kind, is_list, .. } in parameters {
+        let texts = || given.get_many::<String>(name).map(|texts| Vec::from_iter(texts.cloned()));
+        let value = match kind {
+            Kind::Switch => is_set(given, name).then_some(Given::Value(true.into())),
+            Kind::Path | Kind::Data => given.get_one(name).cloned().map(Given::Path),
+            _ => texts()
+                .map(|mut texts| Given::Value(if is_list { texts.into() } else { texts.remove(0).into() })),
+        };
+        value.into_iter().for_each(|value| settings.set(name, value));
+    }
+    settings
+}

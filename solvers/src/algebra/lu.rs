@@ -1,0 +1,109 @@
+//! The solver `lu`.
+
+use super::elimination_failure;
+use crate::input::matrix::{COPIES, Number, hash, in_precision, trial_matrix, upload};
+use crate::input::table::{TableSettings, read_fitting};
+use crate::prelude::*;
+use astragal_blas::Error::{Overflow, Singular};
+use astragal_blas::{Lu, LuMethod, Matrix, solve};
+use ndarray::Array2;
+
+settings! {
+    /// Factor a square matrix, and give its determinant and condition.
+    pub(crate) struct Factor {
+        /// A Matrix Market file, a .npy file or a table
+        matrix: Input => main_file,
+        /// The order of elimination; kij and jki are the textbook's, for comparison
+        method: LuMethod = LuMethod::Blocked,
+        /// Also give the inverse
+        inverse: bool => for_outputs,
+        /// The float type to compute in
+        precision: Precision = Precision::F64,
+        table: TableSettings,
+    }
+}
+
+impl Solve for Factor {
+    const NAME: &str = "lu";
+    const RUNS: Runs = Runs::Whole;
+    const FILES: &[&str] = &["lower.npy", "upper.npy", "permutation.npy", "inverse.npy"];
+
+    fn solve(&self, session: &Session<'_>) -> Result<Report> {
+        in_precision!(self, session)
+    }
+}
+
+impl Factor {
+    fn solve_in<T: Number>(&self, session: &Session<'_>) -> Result<Report> {
+        let &Self { matrix: ref path, method, inverse, ref table, .. } = self;
+        let reader = (table.reader(session, COPIES)?, &table.dialect);
+        let data = read_fitting(session, path, reader, |data| data.values.is_square())?;
+        session.start_with(&|device| Ok(Lu::new(&trial_matrix::<T>(device)?, method).map(drop)?))?;
+        let matrix = upload::<T>(session, path, &{ data })?;
+        let (size, epsilon) = (matrix.rows(), Into::<f64>::into(T::epsilon()));
+        let failure = |error| elimination_failure::<T>(path, size, error);
+        let lu = session.timed(|| match Lu::new(&*matrix, method) {
+            Err(Singular { .. }) => Lu::with_scaled_pivots(&*matrix, method).map_err(failure),
+            lu => lu.map_err(failure),
+        })?;
+        let (residual, condition) = (lu.residual(&*matrix)?, lu.condition()?);
+
+        // Where half the digits are in doubt, a large row or growing entries may be the cause, and both can be avoided.
+        let is_doubtful = condition * (epsilon + residual) > epsilon.sqrt();
+        let invert = || match is_doubtful {
+            true => {
+                let identity = Matrix::from_array(matrix.device(), &Array2::<f32>::eye(size))?;
+                Ok(solve(&*matrix, &identity, method)?.values)
+            }
+            false => lu.inverse(),
+        };
+        let inverse = inverse.then(invert).transpose().map_err(failure)?;
+        let determinant = match is_doubtful.then(|| Lu::with_scaled_pivots(&*matrix, method)) {
+            Some(Ok(scaled)) => determinant(&scaled)?,
+            Some(Err(Singular { .. })) => None,
+            Some(Err(Overflow(_))) | None => determinant(&lu)?,
+            Some(Err(error)) => return Err(failure(error)),
+        };
+        if determinant.is_none() {
+            let note = "the matrix is so nearly singular that its determinant cannot be told from 0 at this precision";
+            session.note(NoteKind::Accuracy, note);
+        }
+        drop(matrix);
+        let scaled_residual = residual / (size as f64 * epsilon / 2.0);
+        let mut hasher = hash(&lu.factors().to_array()?);
+        for &row in lu.permutation() {
+            hasher.integer(row.into());
+        }
+        let results = json!({
+            "rows": size,
+            "log_abs_det": determinant.map(|(log, _)| log),
+            "sign": determinant.map(|(_, sign)| sign),
+            "residual": residual,
+            "scaled_residual": scaled_residual,
+            "condition": condition,
+            "nearly_singular": lu.is_nearly_singular()?,
+        });
+        session.write(|out| {
+            out.array("lower", &lu.lower()?.to_array()?, "", ["row", "column"])?;
+            out.array("upper", &lu.upper()?.to_array()?, "", ["row", "column"])?;
+            out.array("permutation", lu.permutation(), "", ["row"])?;
+            inverse
+                .map_or(Ok(()), |inverse| out.array("inverse", &inverse.to_array()?, "", ["row", "column"]))
+        });
+        let lines = vec![
+            ("matrix", format!("{size} x {size}")),
+            (
+                "log |det|",
+                determinant.map_or("unknown".into(), |(log, sign)| format!("{log:.10}, sign {sign:+}")),
+            ),
+            ("condition", format!("{condition:.3e}, estimated in the 1-norm")),
+            ("residual", format!("{residual:.2e} of the matrix; LAPACK's ratio is {scaled_residual:.2e}")),
+        ];
+        Ok(Report::new(hasher.finish(), results, lines))
+    }
+}
+
+/// The logarithm of the determinant's magnitude and its sign, unless rounding could make it 0.
+fn determinant<T: Number>(lu: &Lu<T>) -> Result<Option<(f64, i32)>> {
+    Ok((!lu.is_singular()?).then(|| (lu.log_abs_det(), lu.sign() as i32)))
+}

@@ -1,0 +1,303 @@
+//! What a solve gives beside its report: arrays, tables, plots and files.
+
+#[macro_use]
+mod table;
+mod array;
+mod folder;
+mod record;
+mod stage;
+
+pub(crate) use array::Stored;
+pub use array::{Array, Axis, Values};
+pub(crate) use table::Cells;
+pub use table::{Cell, Table};
+
+use crate::plot::Plot;
+use crate::{Error, ErrorKind, Note, NoteKind, Result, Solver};
+use astragal_files::write_npy_to;
+use astragal_gpu_runtime::{Buffer, Device};
+use astragal_montecarlo::Field;
+use folder::Folder;
+use glob::Pattern;
+use ndarray::{ArrayViewD, AsArray, Dimension};
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+/// One output of a solve.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Output {
+    /// The name of its result file, such as `solution.npy`.
+    pub name: String,
+    /// What it holds.
+    pub content: Content,
+}
+
+/// What an [`Output`] holds.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum Content {
+    /// Numbers, whose file is in NumPy's format. Their errors have a second file, with the ending `.error.npy`.
+    Array(Box<Array>),
+    /// Rows, whose file is CSV.
+    Table(Table),
+    /// A picture, whose file is a PNG.
+    Plot(Box<Plot>),
+    /// The bytes of a file in another format, such as MCML's or that of a saved network.
+    File(Vec<u8>),
+}
+
+/// Takes a solver's outputs one by one. It writes them for the result folder, or keeps them for the outcome, or both.
+pub(crate) struct Outputs {
+    solver: &'static str,
+    folder: Option<Folder>,
+    kept: Option<Vec<Output>>,
+    only: Vec<Pattern>,
+    /// The names of the files that this solve may write.
+    expected: BTreeSet<String>,
+    inputs: Vec<PathBuf>,
+    /// Whether the solver has come to its outputs, and whether `only` has let one through.
+    has_begun: bool,
+    has_chosen: bool,
+}
+
+impl Outputs {
+    pub(crate) fn new(solver: &Solver, folder: Option<PathBuf>, keeps: bool, only: Vec<Pattern>) -> Self {
+        let (folder, kept) = (folder.map(Folder::new), keeps.then(Vec::new));
+        let expected = solver.files.iter().map(|&name| name.to_owned()).collect();
+        let inputs = Vec::new();
+        Self {
+            solver: solver.name,
+            folder,
+            kept,
+            only,
+            expected,
+            inputs,
+            has_begun: false,
+            has_chosen: false,
+        }
+    }
+
+    pub(crate) fn spare(&mut self, paths: impl IntoIterator<Item = impl AsRef<Path>>) {
+        // `data.npz:A` is an array in a file.
+        let file = |path: &Path| {
+            path.canonicalize()
+                .ok()
+                .or_else(|| Path::new(path.to_str()?.rsplit_once(':')?.0).canonicalize().ok())
+        };
+        self.inputs.extend(paths.into_iter().filter_map(|path| file(path.as_ref())));
+    }
+
+    pub(crate) fn expect(&mut self, names: impl IntoIterator<Item = impl Into<String>>) {
+        self.expected.extend(names.into_iter().map(Into::into));
+    }
+
+    fn is_chosen(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|pattern| pattern.matches(name))
+    }
+
+    /// Refuses to run where a result file would replace an input, or where a pattern of `only` can match nothing.
+    pub(crate) fn refuse_overwrite(&self) -> Result<()> {
+        if let Some(pattern) =
+            self.only.iter().find(|pattern| !self.expected.iter().any(|name| pattern.matches(name)))
+        {
+            let names = Vec::from_iter(self.expected.iter().take(40).map(String::as_str)).join(", ");
+            return Err(Error::of_setting(
+                "only",
+                pattern.as_str(),
+                format!("no output has such a name; they are {names}"),
+            ));
+        }
+        let inputs = self.folder.iter().flat_map(|folder| folder.names_of(&self.inputs));
+        match Vec::from_iter(inputs)
+            .into_iter()
+            .find(|name| self.expected.contains(name) && self.is_chosen(name))
+        {
+            Some(name) => Err(overwrite(&name)),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn prepare(&mut self) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), Folder::prepare)
+    }
+
+    pub(crate) fn add(&mut self, make: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if self.folder.is_none() && self.kept.is_none() {
+            return Ok(());
+        }
+        self.has_begun = true;
+        make(self).inspect_err(|_| self.discard())
+    }
+
+    /// Gives up all outputs, so that the folder stays as it was.
+    pub(crate) fn discard(&mut self) {
+        (self.folder, self.kept, self.has_begun) = (None, None, false);
+    }
+
+    /// Puts the files into the folder, and gives what is kept.
+    pub(crate) fn finish(&mut self, note: &dyn Fn(Note)) -> Result<Vec<Output>> {
+        if self.has_begun && !self.only.is_empty() && !self.has_chosen {
+            note(Note::new(NoteKind::Output, "this run has none of the outputs that ‹only› names"));
+        } else if let Some(folder) = self.folder.take().filter(|_| self.has_begun) {
+            folder.commit(self.solver, &self.expected, &self.inputs)?;
+        }
+        Ok(self.kept.take().unwrap_or_default())
+    }
+
+    /// Whether the output of this name is wanted. Ask before one that takes long to make.
+    pub(crate) fn wants(&mut self, name: &str) -> bool {
+        let is_chosen = self.is_chosen(name);
+        self.has_chosen |= is_chosen;
+        is_chosen
+    }
+
+    /// Whether the result file of this name is the file at a path.
+    pub(crate) fn would_replace(&self, path: &Path, name: &str) -> bool {
+        let paths = Vec::from_iter(path.canonicalize());
+        self.folder.as_ref().is_some_and(|folder| folder.names_of(&paths) == [name])
+    }
+
+    pub(crate) fn keeps(&self) -> bool {
+        self.kept.is_some()
+    }
+
+    /// Writes a file for the folder, if there is one, and keeps nothing.
+    pub(crate) fn stream(
+        &mut self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), |folder| folder.write(name, Box::new(write)))
+    }
+
+    pub(crate) fn keep(&mut self, name: &str, content: Content) {
+        if let Some(kept) = &mut self.kept {
+            kept.push(Output { name: name.to_owned(), content });
+        }
+    }
+
+    /// A file in a format of its own.
+    pub(crate) fn file(
+        &mut self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<()> {
+        if !self.wants(name) {
+            return Ok(());
+        } else if !self.keeps() {
+            return self.stream(name, write);
+        }
+        let mut bytes = Vec::new();
+        write(&mut bytes).map_err(|error| Error::new(ErrorKind::Other, error))?;
+        self.stream(name, |file| file.write_all(&bytes))?;
+        self.keep(name, Content::File(bytes));
+        Ok(())
+    }
+
+    /// An array whose file is `NAME.npy`. The unit is empty for a pure number.
+    pub(crate) fn array<'a, T: Stored, D: Dimension>(
+        &mut self,
+        name: &str,
+        values: impl AsArray<'a, T, D>,
+        unit: &str,
+        axes: impl IntoIterator<Item = impl Into<Axis>>,
+    ) -> Result<()> {
+        self.arrays(
+            name,
+            [Some(values.into().into_dyn()), None],
+            unit,
+            axes.into_iter().map(Into::into).collect(),
+        )
+    }
+
+    /// Binned values with their errors. A field without bins is left out.
+    pub(crate) fn field<D: Dimension>(
+        &mut self,
+        name: &str,
+        field: &Field<D>,
+        unit: &str,
+        axes: &[&Axis],
+    ) -> Result<()> {
+        let arrays = [Some(&field.value), field.error.as_ref()];
+        let arrays =
+            arrays.map(|array| array.filter(|array| !array.is_empty()).map(|array| array.view().into_dyn()));
+        self.arrays(name, arrays, unit, axes.iter().map(|&axis| axis.clone()).collect())
+    }
+
+    /// Values and their errors, either of which may be missing.
+    pub(crate) fn arrays<T: Stored>(
+        &mut self,
+        name: &str,
+        arrays: [Option<ArrayViewD<'_, T>>; 2],
+        unit: &str,
+        axes: Vec<Axis>,
+    ) -> Result<()> {
+        let (files, mut is_wanted) = ([format!("{name}.npy"), format!("{name}.error.npy")], false);
+        for (file, array) in files.iter().zip(&arrays) {
+            if let Some(array) = array.as_ref().filter(|_| self.wants(file)) {
+                self.stream(file, |file| write_npy_to(file, array.view()))?;
+                is_wanted = true;
+            }
+        }
+        if let ([Some(values), errors], true) = (arrays, is_wanted && self.keeps()) {
+            let own = |array| Buffer::<T>::from_array(&Device::cpu(), array).map(T::values);
+            let array = Array {
+                values: own(values)?,
+                errors: errors.map(own).transpose()?,
+                unit: unit.to_owned(),
+                axes,
+            };
+            self.keep(&files[0], Content::Array(Box::new(array)));
+        }
+        Ok(())
+    }
+
+    /// A table whose file is `NAME.csv`. [`cells!`] makes the header and each row. An empty header is left out.
+    pub(crate) fn table(
+        &mut self,
+        name: &str,
+        header: Vec<Cell>,
+        rows: impl IntoIterator<Item = Vec<Cell>>,
+    ) -> Result<()> {
+        self.add_table(&format!("{name}.csv"), header, &mut rows.into_iter())
+    }
+
+    fn add_table(
+        &mut self,
+        name: &str,
+        header: Vec<Cell>,
+        rows: &mut dyn Iterator<Item = Vec<Cell>>,
+    ) -> Result<()> {
+        if !self.wants(name) {
+            return Ok(());
+        } else if !self.keeps() {
+            return self.stream(name, |file| table::write_csv(file, &header, rows));
+        }
+        let rows = Vec::from_iter(rows);
+        self.stream(name, |file| table::write_csv(file, &header, &rows))?;
+        self.keep(
+            name,
+            Content::Table(Table { columns: header.iter().map(Cell::to_string).collect(), rows }),
+        );
+        Ok(())
+    }
+
+    /// A plot whose file is `NAME.png`.
+    pub(crate) fn plot(&mut self, name: &str, plot: impl Into<Plot>) -> Result<()> {
+        let (name, plot) = (format!("{name}.png"), plot.into());
+        if self.wants(&name) {
+            self.stream(&name, |file| plot.write_png(file))?;
+            self.keep(&name, Content::Plot(Box::new(plot)));
+        }
+        Ok(())
+    }
+}
+
+fn overwrite(name: &str) -> Error {
+    Error::new(
+        ErrorKind::Setting,
+        format!("the output would overwrite the input file {name}; choose another ‹out›"),
+    )
+}

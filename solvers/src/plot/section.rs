@@ -1,0 +1,90 @@
+//! A field as a map of colours.
+
+use super::{Canvas, Drawn, FONT, SIZE, short};
+use ndarray::Array2;
+use plotters::prelude::*;
+use std::ops::Range;
+
+/// The powers of ten that the colours span, at the most.
+const DECADES: f64 = 6.0;
+
+/// A positive field over a section through a body, on a logarithmic scale. Zero is white.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Section {
+    /// What is shown, with its unit.
+    pub title: String,
+    /// Indexed across, then down.
+    pub values: Array2<f64>,
+    /// The label and the range of the axis to the right.
+    pub across: (String, Range<f64>),
+    /// The label and the range of the axis downward. The range may fall.
+    pub down: (String, Range<f64>),
+    /// Depths at which to draw a line.
+    pub faces: Vec<f64>,
+}
+
+impl Section {
+    pub(crate) fn new(title: &str, values: Array2<f64>, axes: [(&str, Range<f64>); 2]) -> Self {
+        let [across, down] = axes.map(|(label, range)| (label.to_owned(), range));
+        Self { title: title.to_owned(), values, across, down, faces: Vec::new() }
+    }
+
+    pub(super) fn draw(&self, canvas: &Canvas<'_>) -> Drawn {
+        let logs = self.values.iter().filter(|&&value| value > 0.0).map(|&value| libm::log10(value));
+        let high = logs.clone().reduce(f64::max).unwrap_or(0.0);
+        let low = logs.fold(high - 1.0, f64::min).max(high - DECADES);
+        let colour = |log: f64| ViridisRGB::get_color(((log - low) / (high - low)).clamp(0.0, 1.0));
+        let (main, legend) =
+            canvas.margin(12, 0, 0, 0).titled(&self.title, (FONT.0, 22))?.split_horizontally(SIZE.0 - 120);
+
+        // Values that grow downward are drawn negated.
+        let ((across, width), (down, depth)) = (self.across.clone(), self.down.clone());
+        let sign = if depth.start < depth.end { -1.0 } else { 1.0 };
+        let mut builder = ChartBuilder::on(&main);
+        builder.margin(15).x_label_area_size(55).y_label_area_size(90);
+        let mut chart = builder.build_cartesian_2d(width.clone(), sign * depth.end..sign * depth.start)?;
+        let labels = [(&width, 1.0), (&depth, sign)].map(|(range, sign)| {
+            move |value: &f64| short(sign * value + 0.0, (range.end - range.start).abs())
+        });
+        let mut mesh = chart.configure_mesh();
+        mesh.disable_mesh()
+            .label_style(FONT)
+            .x_labels(8)
+            .x_label_formatter(&labels[0])
+            .y_label_formatter(&labels[1]);
+        mesh.x_desc(across).y_desc(down).draw()?;
+        let (columns, rows) = self.values.dim();
+        paint(&chart.plotting_area().strip_coord_spec(), |x, y| {
+            let value = self.values[[(x * columns as f64) as usize, (y * rows as f64) as usize]];
+            if value > 0.0 { colour(libm::log10(value)) } else { WHITE }
+        })?;
+        let faces = self.faces.iter().filter(|&&face| face < depth.end * (1.0 - 1e-9));
+        chart.draw_series(faces.map(|&face| {
+            PathElement::new([(width.start, sign * face), (width.end, sign * face)], WHITE.mix(0.7))
+        }))?;
+
+        let mut builder = ChartBuilder::on(&legend);
+        builder.margin(15).margin_bottom(70).right_y_label_area_size(65);
+        let mut scale = builder.build_cartesian_2d(0.0..1.0, low..high)?;
+        let decade = |log: &f64| if log.fract() == 0.0 { format!("1e{log}") } else { String::new() };
+        scale
+            .configure_mesh()
+            .disable_mesh()
+            .label_style(FONT)
+            .y_labels(8)
+            .y_label_formatter(&decade)
+            .draw()?;
+        paint(&scale.plotting_area().strip_coord_spec(), |_, y| colour(high - y * (high - low)))
+    }
+}
+
+/// Colours each pixel by the position of its middle, from 0 to 1 rightward and downward.
+pub(super) fn paint(area: &Canvas<'_>, colour: impl Fn(f64, f64) -> RGBColor) -> Drawn {
+    let (width, height) = area.dim_in_pixel();
+    for (x, y) in (0..height).flat_map(|y| (0..width).map(move |x| (x, y))) {
+        let middle = |pixel: u32, pixels: u32| (f64::from(pixel) + 0.5) / f64::from(pixels);
+        area.draw_pixel((x as i32, y as i32), &colour(middle(x, width), middle(y, height)))?;
+    }
+    Ok(())
+}

@@ -1,0 +1,111 @@
+//! The outputs of a run in layers.
+
+use super::report;
+use crate::plot::Section;
+use crate::prelude::*;
+use astragal_montecarlo::Field;
+use astragal_montecarlo::photon::{Escape, LayeredResult};
+use ndarray::{Array1, Ix1};
+
+type Side = fn(&LayeredResult) -> Escape;
+const SIDES: [(&str, Side); 2] =
+    [("reflectance", LayeredResult::reflected), ("transmittance", LayeredResult::transmitted)];
+
+/// What leaves on one side is binned along each of these axes, in these units.
+const ESCAPES: [(&str, &str); 3] = [("radius", "1/cm²"), ("angle", "1/sr"), ("time", "1/ps")];
+
+/// Names the files of a run, or with `is_sweep` those that a sweep has for all its sets.
+pub(super) fn expect(session: &Session<'_>, stem: &str, is_sweep: bool) {
+    for (side, _) in SIDES {
+        let by = ["radius", "angle", "time", "radius_and_angle"].map(|axis| format!("{side}_by_{axis}"));
+        super::expect_files(session, stem, &[], &by.each_ref().map(String::as_str));
+    }
+    if !is_sweep {
+        let suffixes = ["mco", "run.json", "totals.csv", "detected.csv", "fluence.png"];
+        super::expect_files(session, stem, &suffixes, &["fluence", "absorption", "absorption_by_depth"]);
+    }
+}
+
+/// The axes of radius, angle, time and depth.
+fn axes(light: &LayeredResult) -> [Axis; 4] {
+    let grid = light.problem().grid();
+    let time = grid.time.map_or(0.0, |axis| axis.step);
+    let axes = [
+        ("radius", "cm", grid.radius.step),
+        ("angle", "rad", grid.angle_step()),
+        ("time", "ps", time),
+        ("depth", "cm", grid.depth.step),
+    ];
+    axes.map(|(name, unit, step)| Axis::binned(name, unit, 0.0, step))
+}
+
+pub(super) fn write(out: &mut Outputs, stem: &str, light: &LayeredResult, report: &Value) -> Result<()> {
+    let name = |suffix: &str| format!("{stem}.{suffix}");
+    out.file(&name("mco"), |file| light.write_mco_to(file, &name("mco")))?;
+    out.file(&name("run.json"), |file| writeln!(file, "{report:#}"))?;
+
+    // An .mco file has no place for errors.
+    let totals = report::totals(light).map(|(key, total)| cells![key, total]);
+    let layers = (1..)
+        .zip(&light.absorbed_by_layer)
+        .map(|(number, layer)| cells![format!("absorbed_in_layer_{number}"), layer]);
+    let outside = report::outside_grid(light)
+        .into_iter()
+        .map(|(key, part)| cells![format!("outside_grid_{key}"), part]);
+    out.table(
+        &name("totals"),
+        cells!["quantity", "value", "error"],
+        totals.into_iter().chain(layers).chain(outside),
+    )?;
+
+    let (grid, fluence, all @ [radius, angle, _, depth]) =
+        (light.problem().grid(), light.fluence(), &axes(light));
+    out.field(&name("fluence"), &fluence, "1/cm²", &[radius, depth])?;
+    out.field(&name("absorption"), &light.absorption(), "1/cm³", &[radius, depth])?;
+    out.field(&name("absorption_by_depth"), &light.absorption_by_depth(), "1/cm", &[depth])?;
+    for (side, escape) in SIDES.map(|(side, escape)| (name(side), escape(light))) {
+        out.field(
+            &format!("{side}_by_radius_and_angle"),
+            &escape.by_radius_and_angle,
+            "1/(cm² sr)",
+            &[radius, angle],
+        )?;
+        for ((field, (by, unit)), axis) in
+            [escape.by_radius, escape.by_angle, escape.by_time].iter().zip(ESCAPES).zip(all)
+        {
+            out.field(&format!("{side}_by_{by}"), field, unit, &[axis])?;
+        }
+    }
+
+    let below = |depth: &mut f64, thickness| {
+        *depth += thickness;
+        Some(*depth)
+    };
+    let faces = light.problem().layers().iter().map(|layer| layer.thickness).scan(0.0, below).collect();
+    let axes = [("radius (cm)", grid.radius), ("depth (cm)", grid.depth)]
+        .map(|(label, it)| (label, 0.0..it.bins as f64 * it.step));
+    let section = Section::new(&format!("{stem}: fluence per incident energy (1/cm²)"), fluence.value, axes);
+    out.plot(&name("fluence"), Section { faces, ..section })
+}
+
+/// What leaves in each set of a sweep, as a row of an array.
+pub(super) fn write_escapes(out: &mut Outputs, stem: &str, sets: &[LayeredResult]) -> Result<()> {
+    for (side, escape) in SIDES {
+        let fields = Vec::from_iter(
+            sets.iter().map(escape).map(|escape| [escape.by_radius, escape.by_angle, escape.by_time]),
+        );
+        for (index, ((by, unit), axis)) in ESCAPES.into_iter().zip(axes(&sets[0])).enumerate() {
+            let stack = |part: fn(&Field<Ix1>) -> Option<&Array1<f64>>| {
+                let rows = fields
+                    .iter()
+                    .map(|set| part(&set[index]).map(|row| row.view()))
+                    .collect::<Option<Vec<_>>>()?;
+                ndarray::stack(ndarray::Axis(0), &rows).ok().filter(|rows| !rows.is_empty())
+            };
+            let arrays = [stack(|field| Some(&field.value)), stack(|field| field.error.as_ref())];
+            let arrays = arrays.each_ref().map(|array| Some(array.as_ref()?.view().into_dyn()));
+            out.arrays(&format!("{stem}.{side}_by_{by}"), arrays, unit, vec!["set".into(), axis])?;
+        }
+    }
+    Ok(())
+}
