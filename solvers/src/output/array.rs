@@ -1,8 +1,9 @@
 //! Arrays among the outputs.
 
-use astragal_files::NpyElement;
+use astragal_files::{NpyElement, write_npy_to};
 use astragal_gpu_runtime::{Buffer, Element};
 use serde::Serialize;
+use std::io::{self, Write};
 
 /// Numbers with their meaning.
 #[derive(Debug)]
@@ -53,6 +54,14 @@ macro_rules! values {
         #[derive(Debug)]
         pub enum Values {
             $(#[doc = concat!("Numbers of type `", stringify!($type), "`.")] $variant(Buffer<$type>),)*
+        }
+
+        impl Values {
+            pub(super) fn write_npy(&self, file: &mut dyn Write) -> io::Result<()> {
+                match self {
+                    $(Self::$variant(buffer) => write_npy_to(file, buffer.to_array().map_err(io::Error::other)?.view()),)*
+                }
+            }
         }
 
         $(impl Stored for $type {

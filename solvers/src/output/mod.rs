@@ -48,6 +48,18 @@ pub enum Content {
     File(Vec<u8>),
 }
 
+impl Content {
+    /// Writes the bytes of the result file. For an array, those are of its values.
+    pub fn write(&self, file: &mut dyn Write) -> io::Result<()> {
+        match self {
+            Self::Array(array) => array.values.write_npy(file),
+            Self::Table(Table { columns, rows }) => table::write_csv(file, &cells![columns], rows),
+            Self::Plot(plot) => plot.write_png(file),
+            Self::File(bytes) => file.write_all(bytes),
+        }
+    }
+}
+
 /// Takes a solver's outputs one by one. It writes them for the result folder, or keeps them for the outcome, or both.
 pub(crate) struct Outputs {
     solver: &'static str,
