@@ -34,7 +34,7 @@ pub use write::{NpyElement, write_npy, write_whole};
 // For our own crates, which depend on exactly this version.
 #[doc(hidden)]
 pub use {
-    array::is_array_file,
+    array::{SparseMatrix, array_ending, is_array_file, read_sparse_matrix},
     data::OtherColumn,
     lines::Lines,
     matrix_market::MatrixMarket,

@@ -8,6 +8,8 @@ type Format = (&'static str, &'static str, &'static [&'static [u8]], &'static [&
 
 const AS_ARRAY: &str = "save the array as .npy or CSV";
 const AS_TABLE: &str = "save the table as CSV";
+const AS_GRAPH: &str = "save the graph as GraphML or as an edge list";
+const AS_MESH: &str = "save it as PLY, STL or OBJ";
 const UNPACK: &str = "unpack it first, or pack it with gzip";
 
 #[rustfmt::skip]
@@ -30,6 +32,12 @@ const FORMATS: &[Format] = &[
     ("a NIfTI or JNIfTI volume", "save the array as .npy", &[], &["nii", "jnii", "bnii"]),
     ("an ARFF file", AS_TABLE, &[], &["arff"]),
     ("a Harwell-Boeing matrix", "save it in Matrix Market's format", &[], &["rua", "rsa", "rra", "rb", "hb"]),
+    ("a SteinLib graph", AS_GRAPH, &[b"33D32945", b"33d32945"], &[]),
+    ("a TSPLIB file", "save its edges or coordinates as CSV", &[], &["tsp", "atsp", "hcp"]),
+    ("a VNA network", AS_GRAPH, &[], &["vna"]),
+    ("an OFF mesh", AS_MESH, &[], &["off"]),
+    ("a glTF scene", AS_MESH, &[b"glTF"], &["gltf", "glb"]),
+    ("a VTK file", AS_MESH, &[b"# vtk DataFile"], &["vtk", "vtp", "vtu"]),
     ("a bzip2 archive", UNPACK, &[b"BZh9"], &["bz2"]),
     ("an xz archive", UNPACK, &[b"\xfd7zXZ"], &["xz"]),
     ("a Zstandard archive", UNPACK, &[b"\x28\xb5\x2f\xfd"], &["zst"]),

@@ -3,8 +3,8 @@
 //! A file is a header and a row of elements, each with a tag that gives its type and length. It is read as a stream, so
 //! that only the wanted array is held, and its size is checked before it is unpacked.
 
-use super::sparse::{Dense, spans, whole};
-use super::{Limit, choose};
+use super::sparse::{SparseMatrix, check_part, spans, whole};
+use super::{Limit, Limits, Stored, choose};
 use crate::excerpt;
 use crate::text::Source;
 use flate2::read::ZlibDecoder;
@@ -36,11 +36,11 @@ pub(super) fn recognises(start: &[u8]) -> bool {
 }
 
 /// Text, cells and objects are passed over. The fields of a lone struct are named as in `Problem.A`.
-pub(super) fn read(mut bytes: Source, wanted: Option<&str>, limit: Limit<'_>) -> Result<ArrayD<f64>, String> {
+pub(super) fn read(mut bytes: Source, wanted: Option<&str>, limits: Limits<'_>) -> Result<Stored, String> {
     let mut header = [0; HEADER_BYTES];
     bytes.read_exact(&mut header).map_err(damaged)?;
     let is_big_endian = header.ends_with(b"MI");
-    let mut search = Search { wanted, limit, names: Vec::new(), has_containers: false, found: None };
+    let mut search = Search { wanted, limits, names: Vec::new(), has_containers: false, found: None };
     while !bytes.fill_buf().map_err(damaged)?.is_empty() {
         Elements { bytes: &mut bytes, is_big_endian }.next(|kind, _, variable| match kind {
             COMPRESSED => {
@@ -86,11 +86,11 @@ fn damaged(error: io::Error) -> String {
 /// A walk over the variables that lists the arrays of numbers, and reads the wanted one or else the first.
 struct Search<'a> {
     wanted: Option<&'a str>,
-    limit: Limit<'a>,
+    limits: Limits<'a>,
     names: Vec<String>,
     /// Whether it has passed over a variable that may hold numbers.
     has_containers: bool,
-    found: Option<Result<ArrayD<f64>, String>>,
+    found: Option<Result<Stored, String>>,
 }
 
 impl Search<'_> {
@@ -133,8 +133,8 @@ impl Search<'_> {
         if self.found.is_none() && self.wanted.is_none_or(|wanted| wanted == name) {
             self.found = Some(match class {
                 _ if flags & COMPLEX != 0 => Err("its numbers are complex, and must be real".into()),
-                SPARSE => parts.sparse(&shape, flags & LOGICAL != 0, self.limit),
-                _ => parts.dense(&shape, self.limit),
+                SPARSE => parts.sparse(&shape, flags & LOGICAL != 0, self.limits).map(Stored::Sparse),
+                _ => parts.dense(&shape, self.limits.stored).map(Stored::Dense),
             });
         }
         self.names.push(name);
@@ -192,22 +192,28 @@ impl Elements<'_> {
     }
 
     fn text(&mut self) -> Result<Vec<u8>, String> {
-        Ok(self.numbers_as(MOST_NAME_BYTES, |_, _| UINT8)?.into_iter().map(|byte| byte as u8).collect())
+        Ok(self
+            .numbers_as(&|_| Ok(MOST_NAME_BYTES), |_, _| UINT8)?
+            .into_iter()
+            .map(|byte| byte as u8)
+            .collect())
     }
 
     fn numbers(&mut self, most: usize) -> Result<Vec<f64>, String> {
-        self.numbers_as(most, |kind, _| kind)
+        self.numbers_as(&|_| Ok(most), |kind, _| kind)
     }
 
-    /// The next element as up to `most` numbers, of the type that `retype` gives for its stated type and length.
+    /// The next element as numbers, of the type that `retype` gives for its stated type and length. `most` is told how
+    /// many there are, and gives how many there may be.
     fn numbers_as(
         &mut self,
-        most: usize,
+        most: &dyn Fn(usize) -> Result<usize, String>,
         retype: impl FnOnce(u32, usize) -> u32,
     ) -> Result<Vec<f64>, String> {
         const BLOCK_BYTES: usize = 1 << 16;
         self.next(|kind, length, contents| {
             let (size, decode) = number_type(retype(kind, length))?;
+            let most = most(length / size)?;
             if length / size > most || length % size != 0 {
                 return Err(format!(
                     "the MAT-file is damaged: an element has {length} bytes for up to {most} numbers"
@@ -235,16 +241,25 @@ impl Elements<'_> {
     }
 
     /// Compressed columns: the row of each entry, where each column starts, and the values.
-    fn sparse(&mut self, shape: &[usize], is_logical: bool, limit: Limit<'_>) -> Result<ArrayD<f64>, String> {
-        let (mut matrix, most) = (Dense::new(shape, limit)?, limit(shape)?);
-        let (rows, starts) = (self.numbers(most)?, self.numbers(shape[1] + 1)?);
+    fn sparse(
+        &mut self,
+        shape: &[usize],
+        is_logical: bool,
+        limits: Limits<'_>,
+    ) -> Result<SparseMatrix, String> {
+        let (mut matrix, most) = (SparseMatrix::new(shape)?, |length| check_part(length, limits.stored));
+        (limits.sparse)(shape)?;
+        let (rows, starts) =
+            (self.numbers_as(&most, |kind, _| kind)?, self.numbers_as(&most, |kind, _| kind)?);
         // MATLAB tags the bytes of a logical matrix as doubles.
-        let values = self
-            .numbers_as(most, |kind, length| if is_logical && length <= rows.len() { UINT8 } else { kind })?;
+        let values = self.numbers_as(
+            &most,
+            |kind, length| if is_logical && length <= rows.len() { UINT8 } else { kind },
+        )?;
         for (column, mut span) in spans(&starts, shape[1], rows.len().min(values.len()))? {
             span.try_for_each(|place| matrix.add(rows[place], column, values[place]))?;
         }
-        Ok(matrix.finish())
+        Ok(matrix)
     }
 }
 

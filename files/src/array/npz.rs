@@ -1,7 +1,7 @@
 //! NumPy's archives of arrays, and SciPy's sparse matrices in them.
 
-use super::sparse::{Dense, spans, whole};
-use super::{Limit, choose, element_count, npy};
+use super::sparse::{SparseMatrix, check_part, spans, whole};
+use super::{Limits, Stored, choose, element_count, npy};
 use crate::excerpt;
 use crate::text::Source;
 use ndarray::{ArrayD, Axis, Ix2, Ix3};
@@ -21,27 +21,27 @@ struct Archive<'l> {
     zip: ZipArchive<Box<dyn Seekable>>,
     /// The names of its .npy files, without that ending.
     names: Vec<String>,
-    limit: Limit<'l>,
+    limits: Limits<'l>,
 }
 
 pub(super) fn read(
     path: &Path,
     bytes: Source,
     name: Option<&str>,
-    limit: Limit<'_>,
-) -> Result<ArrayD<f64>, String> {
+    limits: Limits<'_>,
+) -> Result<Stored, String> {
     let zip = ZipArchive::new(seekable(path, bytes)?).map_err(damaged)?;
     let files = zip.file_names().collect::<Result<Vec<_>, _>>().map_err(damaged)?;
     let names = Vec::from_iter(files.iter().filter_map(|file| file.strip_suffix(".npy")).map(str::to_owned));
     if names.is_empty() {
         return Err("it is a ZIP archive without .npy files; unpack it first".into());
     }
-    let mut archive = Archive { zip, names, limit };
+    let mut archive = Archive { zip, names, limits };
     if name.is_none() && ["format", "shape", "data"].iter().all(|part| archive.has(part)) {
-        return archive.sparse_matrix();
+        return archive.sparse_matrix().map(Stored::Sparse);
     }
     let name = archive.names[choose(&archive.names, name)?].clone();
-    npy::read(&mut archive.open(&name)?, limit)
+    npy::read(&mut archive.open(&name)?, limits.stored).map(Stored::Dense)
 }
 
 fn seekable(path: &Path, bytes: Source) -> Result<Box<dyn Seekable>, String> {
@@ -75,13 +75,10 @@ impl Archive<'_> {
             .map_err(|error| damaged(format_args!("{}: {error}", excerpt(name))))
     }
 
-    /// One of the arrays of a sparse matrix. It may be empty, and index pointers are one more than there are rows.
+    /// One of the arrays of a sparse matrix.
     fn part(&mut self, name: &str) -> Result<ArrayD<f64>, String> {
-        let limit = self.limit;
-        let limit = |shape: &[usize]| match element_count(shape).unwrap_or(usize::MAX) {
-            length @ 0..=2 => Ok(length),
-            length => limit(&[length - 1]).map(|_| length),
-        };
+        let limit = self.limits.stored;
+        let limit = |shape: &[usize]| check_part(element_count(shape).unwrap_or(usize::MAX), limit);
         npy::read(&mut self.open(name)?, &limit).map_err(|problem| format!("its array {name:?}: {problem}"))
     }
 
@@ -97,10 +94,11 @@ impl Archive<'_> {
         Ok(text.into_iter().filter(|&byte| byte != 0).map(char::from).collect())
     }
 
-    /// A matrix as `scipy.sparse.save_npz` writes it. Repeated entries add up.
-    fn sparse_matrix(&mut self) -> Result<ArrayD<f64>, String> {
+    /// A matrix as `scipy.sparse.save_npz` writes it.
+    fn sparse_matrix(&mut self) -> Result<SparseMatrix, String> {
         let shape = self.list("shape")?.into_iter().map(whole).collect::<Result<Vec<_>, _>>()?;
-        let (form, mut matrix) = (self.form()?, Dense::new(&shape, self.limit)?);
+        let (form, mut matrix) = (self.form()?, SparseMatrix::new(&shape)?);
+        (self.limits.sparse)(&shape)?;
         let values = self.part("data")?;
         let misfit = || format!("the arrays of its {form} matrix do not fit together");
         match form.as_str() {
@@ -160,6 +158,8 @@ impl Archive<'_> {
                 ));
             }
         }
-        Ok(matrix.finish())
+        // Blocks and diagonals are filled up with zeros.
+        matrix.entries.retain(|entry| entry.1 != 0.0 || !["bsr", "dia"].contains(&&*form));
+        Ok(matrix)
     }
 }

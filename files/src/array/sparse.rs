@@ -1,32 +1,66 @@
-//! Sparse matrices, made dense.
+//! Sparse matrices, as lists of entries.
 
 use super::Limit;
 use ndarray::{Array2, ArrayD};
 use std::ops::Range;
 
-/// A matrix of zeros to which a file's entries are added. Indices are floats, as all numbers of an array file are.
-pub(super) struct Dense(Array2<f64>);
+/// A matrix as a list of entries.
+#[derive(Debug)]
+pub struct SparseMatrix {
+    /// Rows and columns.
+    pub shape: [u32; 2],
+    /// The row and the column, both from 0, and the value of each entry.
+    pub entries: Vec<([u32; 2], f64)>,
+}
 
-impl Dense {
-    pub(super) fn new(shape: &[usize], limit: Limit<'_>) -> Result<Self, String> {
-        let &[rows, columns] = shape else {
-            return Err(format!("a sparse matrix has two dimensions, not the shape {shape:?}"));
-        };
-        limit(shape).map(|_| Self(Array2::zeros((rows, columns))))
+impl SparseMatrix {
+    pub(super) fn new(shape: &[usize]) -> Result<Self, String> {
+        match Vec::from_iter(shape.iter().map(|&extent| u32::try_from(extent)))[..] {
+            [Ok(rows), Ok(columns)] => Ok(Self { shape: [rows, columns], entries: Vec::new() }),
+            _ => Err(format!("a matrix has two dimensions, each below 2^32, not the shape {shape:?}")),
+        }
     }
 
+    /// The entries of a dense matrix that are not 0.
+    pub(super) fn of_dense(array: &ArrayD<f64>) -> Result<Self, String> {
+        let mut matrix = Self::new(array.shape())?;
+        let columns = matrix.shape[1] as usize;
+        let entries = array.iter().enumerate().filter(|entry| *entry.1 != 0.0);
+        matrix
+            .entries
+            .extend(entries.map(|(at, &value)| ([at / columns, at % columns].map(|it| it as u32), value)));
+        Ok(matrix)
+    }
+
+    /// Indices are floats, as all numbers of an array file are.
     pub(super) fn add(&mut self, row: f64, column: f64, value: f64) -> Result<(), String> {
-        let (rows, columns) = self.0.dim();
-        let entry = self.0.get_mut([whole(row)?, whole(column)?]);
-        *entry.ok_or_else(|| {
-            format!("entry [{row}, {column}] lies outside its {rows} x {columns} matrix")
-        })? += value;
+        let [rows, columns] = self.shape;
+        if whole(row)? >= rows as usize || whole(column)? >= columns as usize {
+            return Err(format!("entry [{row}, {column}] lies outside its {rows} x {columns} matrix"));
+        }
+        self.entries.push(([row as u32, column as u32], value));
         Ok(())
     }
 
-    pub(super) fn finish(self) -> ArrayD<f64> {
-        self.0.into_dyn()
+    /// Sorts the entries, and adds up those in one place.
+    pub(super) fn merged(mut self) -> Self {
+        self.entries.sort_by_key(|entry| entry.0);
+        self.entries.dedup_by(|next, kept| (next.0 == kept.0).then(|| kept.1 += next.1).is_some());
+        self
     }
+
+    pub(super) fn into_dense(self) -> ArrayD<f64> {
+        let mut matrix = Array2::zeros(self.shape.map(|extent| extent as usize));
+        self.entries
+            .into_iter()
+            .for_each(|(place, value)| matrix[place.map(|index| index as usize)] += value);
+        matrix.into_dyn()
+    }
+}
+
+/// Checks the length of one of a sparse matrix's arrays. It may be empty, and index pointers are one more than the rows.
+pub(super) fn check_part(length: usize, limit: Limit<'_>) -> Result<usize, String> {
+    if length <= 2 { Ok(length) } else { limit(&[length - 1]).map(|_| length) }
 }
 
 pub(super) fn whole(number: f64) -> Result<usize, String> {
