@@ -136,7 +136,9 @@ impl ArcList {
         for pairs in [&mut self.arcs, &mut self.edges] {
             let count = pairs.ends.len();
             pairs.ends.as_flattened_mut().iter_mut().for_each(|end| *end = node(*end));
-            pairs.retain(|_, [from, to]| from != to);
+            if pairs.ends.iter().any(|[from, to]| from == to) {
+                pairs.retain(|_, [from, to]| from != to);
+            }
             self.origin.self_loops += (count - pairs.ends.len()) as u64;
         }
     }

@@ -5,6 +5,7 @@ use astragal_files::folded;
 use astragal_gpu_runtime::{reserve, zeroed_vec};
 use std::collections::HashMap;
 use std::fmt;
+use unicode_normalization::UnicodeNormalization;
 
 /// A node's id, as it was typed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -31,7 +32,7 @@ pub(crate) enum Labels {
     From(u64),
     Numbers(Vec<u64>),
     Names(Vec<Box<str>>),
-    /// Names that stand for all their spellings, with the node of each folded name.
+    /// Names that stand for all their spellings, with the node of each [`plain_spelling`].
     Merged(Vec<Box<str>>, HashMap<String, u32>),
 }
 
@@ -43,6 +44,15 @@ pub(crate) fn whole_number(text: &str) -> Option<u64> {
     }
     let digit = |number: u64, byte: u8| byte.is_ascii_digit().then(|| 10 * number + u64::from(byte - b'0'));
     text.bytes().try_fold(0, digit).filter(|&number| number <= 1 << 53)
+}
+
+/// What similar names have in common. It lacks case, Unicode's forms and widths, extra spaces, and punctuation at the end.
+pub(crate) fn plain_spelling(name: &str) -> String {
+    let name = Vec::from_iter(folded(&String::from_iter(name.nfkc())).split_whitespace()).join(" ");
+    match name.trim_end_matches(['.', ',', ';', ':', ' ']) {
+        "" => name,
+        stem => stem.to_owned(),
+    }
 }
 
 /// Numbers by value, and then names by their bytes.
@@ -65,7 +75,7 @@ impl Labels {
             Self::From(first) => whole_number(label)?.checked_sub(*first)?.try_into().ok()?,
             Self::Numbers(numbers) => numbers.binary_search(&whole_number(label)?).ok()?,
             Self::Names(names) => names.binary_search_by_key(&order(label), |name| order(name)).ok()?,
-            Self::Merged(_, nodes) => *nodes.get(&folded(label))? as usize,
+            Self::Merged(_, nodes) => *nodes.get(&plain_spelling(label))? as usize,
         };
         index.try_into().ok()
     }
@@ -73,7 +83,7 @@ impl Labels {
     /// Lets each name be found under any of its spellings.
     pub(crate) fn merged(self) -> Self {
         let Self::Names(names) = self else { return self };
-        let nodes = names.iter().map(|name| folded(name)).zip(0..).collect();
+        let nodes = names.iter().map(|name| plain_spelling(name)).zip(0..).collect();
         Self::Merged(names, nodes)
     }
 }

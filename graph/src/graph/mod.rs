@@ -8,7 +8,7 @@ pub(crate) use arcs::{ArcList, check_node_count, group};
 pub(crate) use builder::Need;
 pub use builder::{GraphBuilder, Repeats, SimilarNames, Weights};
 pub use labels::Label;
-pub(crate) use labels::{Labeller, Labels, whole_number};
+pub(crate) use labels::{Labeller, Labels, plain_spelling, whole_number};
 
 use crate::{Error, Result};
 use astragal_files::Dialect;

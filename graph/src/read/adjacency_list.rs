@@ -6,13 +6,29 @@ use super::weights::unnamed;
 use super::{Format, content, edge_list, names};
 use crate::graph::Labeller;
 use crate::{Graph, GraphBuilder, Result};
-use astragal_files::{Lines, excerpt};
+use astragal_files::{Lines, excerpt, fields};
+use std::collections::HashSet;
 
 /// Whether a file starts as NetworkX's adjacency lists do: with a comment on the program, and one on the time.
 pub(super) fn has_banner(lines: &Lines) -> bool {
     let mut top = lines.ahead();
     top.next().is_some_and(|line| line.starts_with('#'))
         && top.next().is_some_and(|line| line.starts_with("# GMT "))
+}
+
+/// Whether the lines start as `NODE: NEIGHBOUR, ...` does.
+fn has_colons(lines: &Lines) -> bool {
+    let starts_so = |line: &str| line.split_whitespace().next().is_some_and(|word| word.ends_with(':'));
+    content(lines).all(starts_so)
+}
+
+/// Whether the lines have such colons and a neighbour has a line of its own, which tells a list from lines of `KEY: VALUE`.
+pub(super) fn lists_with_colons(lines: &Lines) -> bool {
+    let words = || content(lines).flat_map(fields);
+    has_colons(lines) && {
+        let nodes = HashSet::<_>::from_iter(words().filter_map(|word| word.strip_suffix(':')));
+        words().any(|word| nodes.contains(word))
+    }
 }
 
 /// Only in the list of several lines does a neighbour have attributes.
@@ -41,11 +57,10 @@ fn banner_lines(lines: &Lines) -> usize {
 /// `NODE NEIGHBOUR ...`, or `NODE: NEIGHBOUR, ...`.
 pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
     let (cells, banner) = (Cells::of(builder, &lines), banner_lines(&lines));
-    let has_colons = banner == 0
-        && content(&lines).all(|line| line.split_whitespace().next().is_some_and(|word| word.ends_with(':')));
+    let has_colons = banner == 0 && has_colons(&lines);
     let (mut arcs, mut labeller) = (unnamed(builder, lines.path(), false)?, Labeller::default());
     arcs.declare_undirected(edge_list::says_undirected(&lines));
-    let (mut heads, mut is_first) = (std::collections::HashSet::new(), true);
+    let (mut heads, mut is_first) = (HashSet::new(), true);
     while advance(builder, &mut lines, banner)? {
         if std::mem::take(&mut is_first) && builder.dialect.header == Some(true) {
             continue;
@@ -53,12 +68,11 @@ pub(super) fn read(builder: &GraphBuilder, mut lines: Lines) -> Result<Graph> {
         let line = lines.text();
         let row = match line
             .split_once(": ")
+            .or(line.split_once(":\t"))
             .or(line.trim_end().strip_suffix(':').map(|node| (node, "")))
             .filter(|_| has_colons)
         {
-            Some((node, rest)) => {
-                Vec::from_iter([node.trim()].into_iter().chain(astragal_files::fields(rest)))
-            }
+            Some((node, rest)) => Vec::from_iter([node.trim()].into_iter().chain(fields(rest))),
             None if line.contains('"') => {
                 return Err(lines.error("an adjacency list cannot have quotes").into());
             }

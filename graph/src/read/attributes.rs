@@ -80,9 +80,9 @@ impl Edges {
         Ok(())
     }
 
-    /// For a format that may say so after its edges.
-    pub(super) fn declare_undirected(&mut self) {
-        self.edges.iter_mut().for_each(|edge| edge.is_undirected = true);
+    /// Says of each edge whether it is undirected, for a format that may tell only after its edges.
+    pub(super) fn declare_undirected(&mut self, answers: impl Iterator<Item = bool>) {
+        self.edges.iter_mut().zip(answers).for_each(|(edge, answer)| edge.is_undirected = answer);
     }
 
     /// The arcs, with the attribute that suits the builder as their weights.

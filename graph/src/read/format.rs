@@ -57,7 +57,7 @@ const NAMES: [(Format, &str); 14] = [
 ];
 
 /// Formats that are not read: the name, the endings, and how a file starts, in lower case.
-const OTHERS: [(&str, &[&str], &[&str]); 8] = [
+const OTHERS: [(&str, &[&str], &[&str]); 9] = [
     (
         "Graphviz's DOT",
         &["dot", "gv"],
@@ -74,6 +74,7 @@ const OTHERS: [(&str, &[&str], &[&str]); 8] = [
     ("GUESS's GDF", &["gdf"], &["nodedef>"]),
     ("Tulip's TLP", &["tlp"], &["(tlp "]),
     ("the Trivial Graph Format", &["tgf"], &[]),
+    ("TNTP", &[], &["<number of zones>", "<number of nodes>"]),
 ];
 
 impl Format {
@@ -114,15 +115,22 @@ impl Format {
             "edgelist" | "ncol" => Some(Self::EdgeList),
             "gr" if start.starts_with("a ") => Some(Self::Dimacs),
             "adjlist" | "multiline_adjlist" => Some(adjacency_list::kind(lines)),
-            _ => adjacency_list::has_banner(lines).then(|| adjacency_list::kind(lines)),
+            _ if adjacency_list::has_banner(lines) => Some(adjacency_list::kind(lines)),
+            _ => adjacency_list::lists_with_colons(lines).then_some(Self::AdjacencyList),
         })
     }
 
     /// `start` is the start of the first line that is no comment, in lower case.
     fn of_banner(lines: &Lines, start: &str) -> Option<Self> {
         let top = || content(lines).take(20);
-        let has_element =
-            |name: &str| start.starts_with('<') && lines.ahead().take(200).any(|line| line.contains(name));
+        // An element's name may have the prefix of a namespace.
+        let has_element = |name: &str| {
+            let is_named = |tag: &str| {
+                tag.split([' ', '\t', '>']).next().and_then(|it| it.rsplit(':').next()) == Some(name)
+            };
+            start.starts_with('<')
+                && lines.ahead().take(200).flat_map(|line| line.split('<').skip(1)).any(is_named)
+        };
         let is_pajek =
             |line: &str| fields(line).next().is_some_and(|word| word.eq_ignore_ascii_case("*vertices"));
         let mut gml = top().skip_while(|line| ["Creator", "Version"].iter().any(|key| line.starts_with(key)));
@@ -134,8 +142,8 @@ impl Format {
         });
         let banners = [
             (Self::MatrixMarket, MatrixMarket::recognises(lines)),
-            (Self::GraphMl, has_element("<graphml")),
-            (Self::Gexf, has_element("<gexf")),
+            (Self::GraphMl, has_element("graphml")),
+            (Self::Gexf, has_element("gexf")),
             (Self::Pajek, top().any(is_pajek)),
             (Self::Gml, is_gml),
             (Self::Dimacs, dimacs::recognises(lines)),

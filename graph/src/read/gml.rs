@@ -93,12 +93,13 @@ impl<'a> Parser<'a> {
 
     fn graph(&mut self, nodes: &mut Nodes, edges: &mut Edges) -> Result<(), String> {
         let (mut is_directed, mut declared) = (false, HashSet::new());
+        let is_true = |text: &str| text != "0" && !text.eq_ignore_ascii_case("false");
+        // In a mixed graph, Gephi says of each edge whether it is directed.
+        let mut directions = Vec::new();
         while let Some(pair) = self.pair("]")? {
             let line = self.line;
             match pair {
-                ("directed", Value::Text(text)) => {
-                    is_directed = text != "0" && !text.eq_ignore_ascii_case("false")
-                }
+                ("directed", Value::Text(text)) => is_directed = is_true(&text),
                 (kind @ ("node" | "edge"), Value::List) => {
                     let record = self.record()?;
                     let mut index = |key: &str| {
@@ -109,6 +110,9 @@ impl<'a> Parser<'a> {
                         let ends = [index("source")?, index("target")?];
                         let others = record.iter().filter(|pair| !["source", "target"].contains(&pair.0));
                         others.for_each(|(key, text)| edges.set(key, text));
+                        directions.push(
+                            record.iter().find(|pair| pair.0 == "directed").map(|pair| is_true(&pair.1)),
+                        );
                         edges.push(ends, false, line)?;
                     } else {
                         let node = index("id")?;
@@ -122,9 +126,7 @@ impl<'a> Parser<'a> {
                 _ => {}
             }
         }
-        if !is_directed {
-            edges.declare_undirected();
-        }
+        edges.declare_undirected(directions.into_iter().map(|own| !own.unwrap_or(is_directed)));
         match nodes.len() - declared.len() {
             0 => Ok(()),
             unknown => Err(format!("the edges have {unknown} ids that no node has")),

@@ -1,14 +1,20 @@
-//! Adjacency matrices, as tables and in the Matrix Market format. Entry (i, j) is an arc from i to j.
+//! Adjacency matrices, as tables, as binary arrays and in the Matrix Market format. Entry (i, j) is an arc from i to j.
 
-use super::names;
 use super::weights::unnamed;
+use super::{Format, check_choices, names};
 use crate::graph::{Labeller, Labels, check_node_count, whole_number};
 use crate::{Graph, GraphBuilder, Result};
-use astragal_files::{Error, Lines, MatrixMarket, Row, Table, Width, excerpt};
+use astragal_files::{
+    Error, Lines, MatrixMarket, Row, Table, Width, array_ending, excerpt, read_sparse_matrix,
+};
 use std::collections::HashSet;
+use std::path::Path;
 
 /// No list of arcs has so many columns, and the head of such a table may lack some rows.
 const VERY_WIDE: usize = 200;
+
+/// The most numbers that an array file may store for its matrix.
+const MOST_STORED: usize = 1 << 28;
 
 /// What a table's first rows say about its being a matrix.
 #[derive(PartialEq)]
@@ -79,7 +85,8 @@ impl<'a> Frame<'a> {
     }
 }
 
-pub(super) fn likeness(builder: &GraphBuilder, table: &Table) -> Likeness {
+/// If the header `names_ends` of arcs, only rows with the same names make a matrix: its nodes may be `Source` and `Target`.
+pub(super) fn likeness(builder: &GraphBuilder, table: &Table, names_ends: bool) -> Likeness {
     let Some(frame) = Frame::of(builder, table) else { return Likeness::None };
     let (side, rows) = (frame.side(), frame.body.len());
     let is_full = |row: &&Row| frame.top.is_some() || row.len() == side;
@@ -92,16 +99,18 @@ pub(super) fn likeness(builder: &GraphBuilder, table: &Table) -> Likeness {
         return Likeness::None;
     };
     let is_binary = entries.iter().flatten().all(|&entry| entry == 0.0 || entry == 1.0);
-    if rows != side && side <= VERY_WIDE {
+    let names_its_rows = frame.top.is_some_and(|top| {
+        frame.margin == 1 && frame.body.iter().all(|row| row.get(0).and_then(|name| top.find(name)).is_some())
+    });
+    if names_ends && !names_its_rows {
+        return Likeness::None;
+    } else if rows != side && side <= VERY_WIDE {
         return if is_binary && rows > 2 { Likeness::Certain } else { Likeness::None };
     }
     let corner = rows.min(side);
     let is_hollow = (0..corner).all(|place| entries[place][place] == 0.0);
     let is_symmetric =
         (0..corner).all(|row| (0..row).all(|column| entries[row][column] == entries[column][row]));
-    let names_its_rows = frame.top.is_some_and(|top| {
-        frame.margin == 1 && frame.body.iter().all(|row| row.get(0).and_then(|name| top.find(name)).is_some())
-    });
     let is_typical = is_hollow || is_symmetric || is_binary;
     match side > 4 {
         // pandas also writes 0, 1, 2 beside and above a list of three weighted arcs.
@@ -116,7 +125,7 @@ pub(super) fn likeness(builder: &GraphBuilder, table: &Table) -> Likeness {
 }
 
 pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
-    match MatrixMarket::recognises(&lines) || builder.format == Some(super::Format::MatrixMarket) {
+    match MatrixMarket::recognises(&lines) || builder.format == Some(Format::MatrixMarket) {
         true => read_market(builder, lines),
         false => read_table(builder, Table::new(lines, builder.dialect, Width::Several, &|_| false)?),
     }
@@ -175,6 +184,36 @@ pub(super) fn read_table(builder: &GraphBuilder, mut table: Table) -> Result<Gra
     }
     // Each column is a node of its own, however it is spelt.
     names::into_graph(&builder.clone().similar_names(crate::SimilarNames::Keep), table.path(), labeller, arcs)
+}
+
+/// Reads the matrix of a .npy, .npz or .mat file, and gives `None` for any other. An infinite entry is no arc.
+pub(super) fn read_array(builder: &GraphBuilder, path: &Path) -> Result<Option<Graph>> {
+    let is_array = array_ending(path).is_some() && matches!(builder.format, None | Some(Format::Matrix));
+    let Some(matrix) = is_array.then(|| read_sparse_matrix(path, MOST_STORED)).transpose()?.flatten() else {
+        return Ok(None);
+    };
+    let refuse = |problem: String| Error::content(path, None, problem);
+    check_choices(builder, Format::Matrix).map_err(refuse)?;
+    let [rows, columns] = matrix.shape;
+    if rows != columns {
+        let problem = format!(
+            "an adjacency matrix must be square, not {rows} x {columns}; save a list of arcs as text"
+        );
+        return Err(refuse(problem).into());
+    }
+    let nodes = check_node_count(rows.into()).map_err(refuse)?;
+    // MATLAB counts from 1, and NumPy from 0.
+    let first = u32::from(array_ending(path) == Some("mat"));
+    let mut arcs = unnamed(builder, path, true)?;
+    for ([from, to], weight) in matrix.entries {
+        let at = |problem| refuse(format!("entry ({}, {}): {problem}", from + first, to + first));
+        if weight.is_nan() && !builder.drop_missing {
+            return Err(at("it is NaN; --drop-missing makes it no arc".into()).into());
+        } else if weight.is_finite() {
+            arcs.push(from, to, weight).map_err(at)?;
+        }
+    }
+    arcs.into_graph(nodes, Labels::From(first.into())).map(Some)
 }
 
 /// In a dense file, a zero is no arc.

@@ -24,10 +24,20 @@ mod xml;
 pub use format::Format;
 
 use crate::{Graph, GraphBuilder, Result};
-use astragal_files::{Error, Lines, excerpt};
+use astragal_files::{Error, Lines, excerpt, name_unread_format};
 use std::path::Path;
 
 pub(crate) fn read(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
+    read_known(builder, path).map_err(|error| match error {
+        crate::Error::File(error) => name_unread_format(path, error).into(),
+        error => error,
+    })
+}
+
+fn read_known(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
+    if let Some(graph) = matrix::read_array(builder, path)? {
+        return Ok(graph);
+    }
     let lines = Lines::open(path)?;
     let format = builder.format.map_or_else(|| Format::declared(&lines), |format| Ok(Some(format)))?;
     check_choices(builder, format.unwrap_or(Format::EdgeList))

@@ -1,8 +1,8 @@
 //! From the ids that occur in a list to the nodes of a graph.
 
-use crate::graph::{ArcList, Labeller, whole_number};
+use crate::graph::{ArcList, Labeller, plain_spelling, whole_number};
 use crate::{Graph, GraphBuilder, Result, SimilarNames};
-use astragal_files::{Error, excerpt, folded};
+use astragal_files::{Error, excerpt};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -52,7 +52,7 @@ fn spellings(builder: &GraphBuilder, labeller: &Labeller) -> Result<HashMap<Stri
         return Ok(numbers);
     }
     let mut names = Vec::from_iter(
-        labeller.names().map(|name| (written_as_float(name).unwrap_or_else(|| folded(name)), name)),
+        labeller.names().map(|name| (written_as_float(name).unwrap_or_else(|| plain_spelling(name)), name)),
     );
     names.sort_unstable();
     let mut spellings = HashMap::new();

@@ -123,8 +123,19 @@ pub(super) fn unnamed(builder: &GraphBuilder, path: &Path, has_weights: bool) ->
     Ok(ArcList::of_file(builder, path, chosen.is_some()))
 }
 
-/// Whether a name is one of weights, whatever they mean.
+/// Whether a word in lower case is a name of weights, whatever they mean.
+fn is_weight_word(word: &str) -> bool {
+    [&GENERAL[..], own_names(Weights::Probabilities), own_names(Weights::Lengths)]
+        .iter()
+        .any(|names| names.contains(&word))
+}
+
+/// Whether one of a name's words is a name of weights.
 pub(super) fn names_weights(name: &str) -> bool {
-    let names = [&GENERAL[..], own_names(Weights::Probabilities), own_names(Weights::Lengths)].concat();
-    words(name).iter().any(|word| names.contains(&&**word))
+    words(name).iter().any(|word| is_weight_word(word))
+}
+
+/// Whether a whole name is a name of weights, and more than a letter.
+pub(super) fn is_called_weight(name: &str) -> bool {
+    name.len() > 1 && is_weight_word(&name.to_lowercase())
 }

@@ -3,7 +3,7 @@
 use super::Automaton;
 use super::automaton::Size;
 use crate::Result;
-use astragal_files::{Dialect, Error, Lines, Row, Table, Width, excerpt, read_array};
+use astragal_files::{Dialect, Error, Lines, Row, Table, Width, excerpt, name_unread_format, read_array};
 use ndarray::Axis;
 use std::path::Path;
 
@@ -38,8 +38,10 @@ impl AutomataFile {
     pub fn read_as(path: impl AsRef<Path>, states: Option<usize>, dialect: Dialect) -> Result<Self> {
         let path = path.as_ref();
         let is_npy = astragal_files::ending(path) == "npy";
-        let (blocks, named_first) =
-            if is_npy { (read_npy(path)?, None) } else { read_text(path, states, dialect)? };
+        let (blocks, named_first) = match is_npy {
+            true => (read_npy(path)?, None),
+            false => read_text(path, states, dialect).map_err(|error| name_unread_format(path, error))?,
+        };
         let rows = |(_, letters, entries): &Block| entries.len() / (*letters).max(1);
         let has_zero = blocks.iter().any(|block| block.2.contains(&0));
         let has_last =
@@ -68,9 +70,8 @@ impl AutomataFile {
         };
         let automata = (1..).zip(&blocks).map(automaton).collect::<Result<Vec<_>, _>>()?;
         if automata.is_empty() {
-            return Err(
-                Error::content(path, None, "it has no transition table; states must be numbers").into()
-            );
+            let error = Error::content(path, None, "it has no transition table; states must be numbers");
+            return Err(name_unread_format(path, error).into());
         }
         let doubt = (named_first.is_none() && !has_zero && !has_last).then(|| {
             Error::content(path, None, "no transition leads to 0, and the states are read as counting from 0")

@@ -3,6 +3,8 @@
 use crate::assert_refused;
 use crate::reading::{assert_reads, read, show, weighted};
 use astragal_graph::{Format, Graph, GraphBuilder, Result, Weights};
+use ndarray::{Array2, array};
+use std::path::Path;
 
 fn read_as(builder: &GraphBuilder, ending: &str, text: &str) -> Result<Graph> {
     let file = tempfile::Builder::new().suffix(&format!(".{ending}")).tempfile().unwrap();
@@ -52,6 +54,11 @@ fn formats_with_attributes_give_names_directions_and_weights() {
     assert_reads(&lengths(), &GML.replace("\n]", "directed 1 ]"), "3: Zoë>A & B=2.5", None);
     assert_reads(&lengths(), &GML.replace("lone", "A & B"), "3: 0>1=2.5 1>0=2.5", Some("2 different values"));
 
+    let mixed = GML.replace("\n]", "directed 1 edge [ source 1 target 7 length 1 directed 0 ] ]");
+    assert_reads(&lengths(), &mixed, "3: A & B>lone=1 Zoë>A & B=2.5 lone>A & B=1", None);
+
+    let prefixed = r#"<g:graphml xmlns:g="x"><g:graph><g:edge source="a" target="b"/></g:graph></g:graphml>"#;
+    assert_reads(&lengths(), prefixed, "2: a>b", None);
     assert_reads(&lengths(), GRAPHML, "3: a & b>c=2.5 c>a & b=2.5 c>d=4", None);
     assert_reads(&GraphBuilder::new(), &GRAPHML.replace("\"n2\"", "\"x\""), "3: n0>n1 n1>n0 n1>x", None);
 
@@ -102,6 +109,7 @@ fn endings_declare_the_formats_without_a_banner() {
         ("graph", "3 1 111 2\n9 8 7 2 5\n9 8 7 1 5\n9 8 7\n", "3: 1>2=5 2>1=5"),
         ("adjlist", "a b c\nd\n", "4: a>b a>c"),
         ("adjlist", "0: 1, 2\n3:\n", "4: 0>1 0>2"),
+        ("txt", "0: 1\n1:\t2\n", "3: 0>1 1>2"),
         ("lgl", "# a\nb 2.5\n# c\n", "3: a>b=2.5 b>a=2.5"),
         ("gra", "3 1\n1 1 0\n1 0 -1\n", "3: 0>1 1>0"),
     ] {
@@ -132,6 +140,11 @@ fn adjacency_matrices_are_not_read_as_arcs() {
     for (text, expected) in [
         (",a,b,c\nb,0,0,3\na,0,2,0\nc,0,0,0\n", "3: a>b=2 b>c=3"),
         ("5,4,3,2,1\n0,2,0,0,0\n0,0,0,0,0\n0,0,0,0,0\n0,0,0,0,0\n3,0,0,0,0\n", "5: 1>5=3 5>4=2"),
+        (",Source,Mid,Target\nSource,0,2,0\nMid,0,0,3\nTarget,0,0,0\n", "3: Mid>Target=3 Source>Mid=2"),
+        (
+            ",Node 1,Node 2,Node 3\nNode 1,0,2,0\nNode 2,0,0,0\nNode 3,3,0,0\n",
+            "3: Node 1>Node 2=2 Node 3>Node 1=3",
+        ),
         ("node,7,8\n7,0,2\n8,0,0\n", "2: 7>8=2"),
         ("0 2 0 0 0\n0 0 0 0 0\n0 0 0 0 inf\n0 0 0 0 0\n3 0 0 0 0\n", "5: 0>1=2 4>0=3"),
         ("0,1,2,3,4\n0,2,0,0,0\n0,0,0,0,0\n0,0,0,0,0\n0,0,0,0,0\n3,0,0,0,0\n", "5: 0>1=2 4>0=3"),
@@ -139,6 +152,26 @@ fn adjacency_matrices_are_not_read_as_arcs() {
         assert_reads(&lengths(), text, expected, None);
     }
     assert_refused(read(&lengths(), "0 1 0 0 1\n".repeat(3)), "must be square, not 3 x 5");
+    assert_refused(read(&lengths(), "node1,node2,node3\n0,1,0\n0,0,1\n0,0,0\n"), "Pass --format matrix");
+}
+
+#[test]
+fn binary_arrays_are_adjacency_matrices() {
+    let folder = tempfile::tempdir().unwrap();
+    let read_npy = |builder: GraphBuilder, matrix: Array2<f64>| {
+        ndarray_npy::write_npy(folder.path().join("a.npy"), &matrix).unwrap();
+        builder.read(folder.path().join("a.npy"))
+    };
+    let matrix = array![[0.0, 2.0, f64::INFINITY], [0.0, 0.0, 3.0], [0.0, 0.0, 0.0]];
+    assert_eq!(show(&read_npy(lengths(), matrix.clone()).unwrap()), "3: 0>1=2 1>2=3");
+    assert_eq!(show(&read_npy(lengths(), matrix.reversed_axes()).unwrap()), "3: 1>0=2 2>1=3");
+    assert_refused(read_npy(lengths(), Array2::ones((5, 2))), "must be square, not 5 x 2");
+    assert_refused(read_npy(lengths(), array![[0.0, f64::NAN], [1.0, 0.0]]), "entry (0, 1): it is NaN");
+
+    // `arrays/make.py` has written these. Made dense, the first would take 80 GB.
+    let file = |name| Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/graph/arrays").join(name);
+    assert_eq!(show(&lengths().read(file("wide.npz")).unwrap()), "100000: 0>99999=2.5 7>0=3");
+    assert_eq!(show(&lengths().read(file("two.mat:A")).unwrap()), "3: 1>2=2 2>3=3");
 }
 
 #[test]
@@ -163,6 +196,11 @@ fn bad_files_name_the_line_and_the_cause() {
         ("txt", "#x.py\n# GMT Wed\n# \nNew York Reno\nReno\n", "names hold the separator"),
         ("txt", "digraph G {\n a -> b\n}", "Graphviz's DOT"),
         ("txt", "{\"nodes\": []}", "JSON"),
+        ("h5", "HDF\0\0", "it is an HDF5 file"),
+        ("xlsx", "PK\u{3}\u{4}\0\0", "it is an Excel workbook"),
+        ("txt", "1 1:0.5 2:0.3\n0 1:0.1 3:-0.2\n", "libsvm"),
+        ("txt", "<NUMBER OF ZONES> 2\n<END OF METADATA>\n1\n", "TNTP"),
+        ("txt", "nodes: 3\nname: two words\n", "this row has 3 cells"),
         ("g6", "Cl\n", "graph6"),
         ("txt", "p cnf 2 1\n1 -2 0\n", "CNF"),
     ] {

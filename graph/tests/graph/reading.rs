@@ -149,6 +149,7 @@ fn headers_name_the_ends() {
         ("\"\",\"V1\",\"V2\"\n\"1\",\"ann\",\"bob\"\n", "2: ann>bob", None),
         ("\"from\" \"to\"\n\"1\" 5 7\n", "2: 5>7", None),
         ("0,1\nann,bob\n", "2: ann>bob", None),
+        ("Weight,fan,star\n1,1,2\n1,2,3\n", "3: 1>2 2>3", None),
         ("from,to\nann,bob\ncy,dee\n1,2\n", "6: 1>2 ann>bob cy>dee", None),
         ("from,to,length\n,,km\nann,bob,2\n", "2: ann>bob", Some("line 2: skipped as the units")),
         ("0,1\n0,1\n1,2\n", "3: 0>1 1>2", None),
@@ -172,6 +173,9 @@ fn a_refusal_advises_only_what_reads_the_file_rightly() {
         ("V1 V2\n1 5 7\n", "--columns 2,3", plain().columns(["2", "3"]), "2: 5>7"),
         ("time,who,whom\n8,1,2\n9,2,3\n", "--columns 2,3", plain().columns(["2", "3"]), "3: 1>2 2>3"),
         ("a pp b\nb pp a\n", "--columns 1,3", plain().columns(["1", "3"]), "2: a>b b>a"),
+        ("a pp b\na pd c\n", "--columns 1,3", plain().columns(["1", "3"]), "3: a>b a>c"),
+        ("1 -> 2\n3 -> 4\n", "--columns 1,3", plain().columns(["1", "3"]), "4: 1>2 3>4"),
+        ("e 1 2\ne 3 4\n", "--columns 2,3", plain().columns(["2", "3"]), "4: 1>2 3>4"),
         ("1 2 3 4\n2 3\n4\n", "--format adjlist", adjlist.clone(), "4: 1>2 1>3 1>4 2>3"),
         ("1 2 3\n2 3 1\n3 4 1\n4 1 2\n", "--format adjlist", adjlist, "4: 1>2 1>3 2>1 2>3 3>1 3>4 4>1 4>2"),
         ("1 2 3 4\n1 3\n", "--columns 1,2", plain().columns(["1", "2"]), "3: 1>2 1>3"),
@@ -192,6 +196,29 @@ fn a_refusal_advises_only_what_reads_the_file_rightly() {
     for text in ["from,to\na,b\nSmith, J.,a\n", "New York Reno\nNew York Los Angeles\n"] {
         let message = read(&plain(), text).unwrap_err().to_string();
         assert!(message.contains("need quotes") && !message.contains("--"), "{message}");
+    }
+}
+
+#[test]
+fn names_that_the_separator_cuts_are_refused() {
+    let plain = GraphBuilder::new();
+    for text in [
+        "New York Boston 3\n",
+        "New York Boston 3\nLos Angeles Chicago 9\n",
+        "New York Boston 3\nBoston New York 4\n",
+        "Gate 1 Gate 2\nGate 2 Gate 3\n",
+        "Lee, Ann Ray, Bob 3\nRay, Bob Fox, Cy 4\n",
+    ] {
+        assert_refused(read(&plain, text), "names that hold the separator need quotes");
+    }
+    for (text, expected) in [
+        ("\"New York\" Boston 3\nBoston Reno 4\n", "3: Boston>Reno New York>Boston"),
+        ("a b friend\nb c foe\nc a friend\n", "3: a>b b>c c>a"),
+        ("ann tea 2024-01-31\nann rice 2024-02-01\n", "3: ann>rice ann>tea"),
+        ("hub a 1\nhub b 2\n", "3: hub>a hub>b"),
+        ("1 10 buys\n2 10 sells\n", "3: 1>10 2>10"),
+    ] {
+        assert_reads(&plain, text, expected, None);
     }
 }
 
@@ -228,8 +255,16 @@ fn an_edge_that_is_listed_in_both_directions_counts_once() {
 fn similar_names_are_refused_until_the_user_settles_them() {
     let lengths = GraphBuilder::new().weights(Weights::Lengths);
     let [merge, keep] = [SimilarNames::Merge, SimilarNames::Keep].map(|it| lengths.clone().similar_names(it));
-    for (first, second) in [("Mill", "mill"), ("Zoe\u{308}", "Zo\u{eb}"), ("7", "7.0"), ("Mill", "\"Mill \"")]
-    {
+    for (first, second) in [
+        ("Mill", "mill"),
+        ("Zoe\u{308}", "Zo\u{eb}"),
+        ("7", "7.0"),
+        ("Mill", "\"Mill \""),
+        ("Mill", "Ｍｉｌｌ"),
+        ("7", "７"),
+        ("Mill", "Mill."),
+        ("Old Mill", "Old\u{a0} Mill"),
+    ] {
         let text = format!("from,to,cost\nA,{first},1\n{second},b,2\n{first},{second},3\n");
         assert_refused(read(&lengths, &text), "Pass --similar-names merge or --similar-names keep");
         let (merged, kept) = (read(&merge, &text).unwrap(), read(&keep, &text).unwrap());

@@ -160,6 +160,7 @@ fn tables_are_read_as_people_write_them() {
     assert_refused(read("a,b,state\n1,1,0\n0,1,1", None), "line 1: the column of states must be the first");
     assert_refused(read("a,b\n1,1\n0,1\n,2", None), "line 4: column 1 is empty");
     assert_eq!(read("a b\n1 2 1\n2 2 1\n3 1 2", None).unwrap()[0].reset_word(), Some(vec![0, 0]));
+    assert_refused(read("PAR1\0\0", None), "it is a Parquet file");
     assert_refused(read(&"0 0\n".repeat(25), None), "1 to 24 states");
     assert_refused(ResetProblem::census(9, 2), "up to 8 states");
 }

@@ -1,10 +1,10 @@
 //! Which columns of an edge list hold what.
 
 use crate::GraphBuilder;
-use crate::graph::Need;
+use crate::graph::{Need, whole_number};
 use crate::read::content;
-use crate::read::weights::{Field, choose, is_row_number, names_weights, words};
-use astragal_files::{Error, Lines, Result, Row, Table, excerpt};
+use crate::read::weights::{Field, choose, is_called_weight, is_row_number, names_weights, words};
+use astragal_files::{Error, Lines, Result, Row, Separator, Table, excerpt};
 use std::collections::HashSet;
 
 /// Names of an arc's ends. The first pair that a header has is taken.
@@ -55,7 +55,13 @@ fn ends<'a>(names: impl Iterator<Item = &'a str>, pairs: &[(&str, &str)]) -> Opt
             name == end || without_id.strip_suffix("node").unwrap_or(without_id) == end
         })
     };
-    pairs.iter().find_map(|(from, to)| Some([column(from)?, column(to)?]))
+    // Columns that go on to `node3` name nodes, as those of an adjacency matrix do.
+    let goes_on = |to: &str| {
+        let third =
+            |(second, third)| to.strip_suffix(second).and_then(|stem| column(&format!("{stem}{third}")));
+        [('2', '3'), ('b', 'c')].into_iter().find_map(third).is_some()
+    };
+    pairs.iter().find_map(|(from, to)| Some([column(from)?, column(to)?]).filter(|_| !goes_on(to)))
 }
 
 /// Whether the first line of a file names the ends of arcs.
@@ -135,8 +141,8 @@ impl Columns {
         };
         let numbers_rows =
             |name| is_row_number(name) && HashSet::<_>::from_iter(cells(0)).len() == rows.len();
-        let first =
-            usize::from(header.is_some_and(|row| row.len() > 2 && row.get(0).is_some_and(numbers_rows)));
+        let is_no_end = |name| numbers_rows(name) || is_called_weight(name);
+        let first = usize::from(header.is_some_and(|row| row.len() > 2 && row.get(0).is_some_and(is_no_end)));
         let ends = chosen.unwrap_or([first, first + 1]);
 
         let others = Vec::from_iter((0..width).filter(|column| !ends.contains(column)));
@@ -170,25 +176,9 @@ impl Columns {
             return Err(table.error(top, "the same column is asked for twice"));
         }
 
-        // Nodes occur at both ends of arcs. A time or the kind of a tie does not.
-        let share = |a: usize, b: usize| !HashSet::<_>::from_iter(cells(a)).is_disjoint(&cells(b).collect());
-        let (third, are_assumed) = (first + 2, chosen.is_none());
-        if are_assumed
-            && !share(first, first + 1)
-            && (wanted.weight.is_none()
-                && header.is_none_or(|row| row.get(third).is_some_and(|name| !names_weights(name))))
-        {
-            let has_names = !cells(third).any(is_number);
-            let other = [(first + 1, has_names || header.is_some()), (first, has_names)]
-                .into_iter()
-                .find(|&(column, counts)| counts && share(column, third));
-            if let Some((other, _)) = other {
-                let [a, b, c, d] = [first, first + 1, other, third].map(|column| column + 1);
-                let problem = format!(
-                    "the arcs run between columns {a} and {b}, or {c} and {d}. Pass --columns {a},{b} or --columns {c},{d}"
-                );
-                return Err(Error::ambiguous(table.path(), None, problem));
-            }
+        let are_assumed = chosen.is_none();
+        if are_assumed && wanted.weight.is_none() {
+            check_assumed_ends(table, header, rows, first)?;
         }
         let is_kind = |&column: &usize| {
             header.and_then(|row| row.get(column)).is_some_and(|name| {
@@ -199,4 +189,46 @@ impl Columns {
         let kind = others.iter().copied().find(is_kind);
         Ok(Self { ends, weight: weight.filter(|_| builder.weights.is_some()), kind, are_assumed })
     }
+}
+
+/// Refuses to take the column `first` and the next for the ends, if the third is as likely to hold nodes or parts of names.
+fn check_assumed_ends(table: &Table, header: Option<&Row>, rows: &[&Row], first: usize) -> Result<()> {
+    let [from, to, third] = [0, 1, 2].map(|column| {
+        HashSet::<_>::from_iter(
+            rows.iter().filter_map(|row| row.get(first + column)).filter(|it| !is_missing(it)),
+        )
+    });
+    if third.is_empty() || header.is_some_and(|row| row.get(first + 2).is_none_or(names_weights)) {
+        return Ok(());
+    }
+    let is_date =
+        |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit()) && cell.matches(['-', '/']).count() > 1;
+    let has_names = |cells: &HashSet<&str>| !cells.iter().any(|cell| is_number(cell) || is_date(cell));
+    let has_ids = |cells: &HashSet<&str>| cells.iter().all(|cell| whole_number(cell).is_some());
+    // The `e` of `e 1 2`, or the arrow of `1 -> 2`.
+    let is_sign = |cells: &HashSet<&str>, ids| {
+        rows.len() > 1 && cells.len() == 1 && has_names(cells) && has_ids(ids) && has_ids(&third)
+    };
+    let is_bare = header.is_none();
+    let may_be_cut = is_bare && has_names(&third) && (has_names(&from) || has_names(&to));
+    // Nodes occur at both ends of arcs. A time or the kind of a tie does not, and neither does the first word of a name.
+    let are_apart = from.is_disjoint(&to);
+    let is_divided = table.separator() == Separator::Space && may_be_cut;
+    let recurs = |cells: &HashSet<&str>| (are_apart || is_divided) && !cells.is_disjoint(&third);
+    let other = if (recurs(&to) && (has_names(&third) || !is_bare)) || (is_bare && is_sign(&from, &to)) {
+        first + 1
+    } else if (recurs(&from) && has_names(&third))
+        || (is_bare && is_sign(&to, &from))
+        || (are_apart && may_be_cut)
+    {
+        first
+    } else {
+        return Ok(());
+    };
+    let [a, b, c, d] = [first, first + 1, other, first + 2].map(|column| column + 1);
+    let quotes = if may_be_cut { "names that hold the separator need quotes. If none does, " } else { "" };
+    let problem = format!(
+        "{quotes}the arcs run between columns {a} and {b}, or {c} and {d}. Pass --columns {a},{b} or --columns {c},{d}"
+    );
+    Err(Error::ambiguous(table.path(), None, problem))
 }

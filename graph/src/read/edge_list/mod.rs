@@ -63,8 +63,8 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         (dialect.header, dialect.comments) = (dialect.header.or(Some(false)), Some(true));
     }
     let table = Table::new(lines, dialect, Width::Several, &|row| wanted.heads(row))?;
-    let may_be_matrix = is_open && !table.header().is_some_and(|row| wanted.heads(row));
-    match if may_be_matrix { matrix::likeness(builder, &table) } else { Likeness::None } {
+    let names_ends = table.header().is_some_and(|row| wanted.heads(row));
+    match if is_open { matrix::likeness(builder, &table, names_ends) } else { Likeness::None } {
         Likeness::Certain => return matrix::read_table(builder, table),
         Likeness::Possible => {
             let problem =
