@@ -101,6 +101,7 @@ fn a_damaged_mesh_is_an_error_and_no_panic() {
     let refusal = |text: &str| saved(text, |path| Mesh::read(path, 1.0)).unwrap_err();
     assert!(refusal("v 0 0 0\nv 1 0 0\nf 1 2 3").contains("line 3: \"3\" names none"));
     assert!(refusal("v 0 0 0\nv 1 0 0\nv 0 50 0\nf 1 2 3").contains("check the unit"));
+    assert!(refusal("# vtk DataFile Version 3.0\n").contains("it is a VTK file"));
 }
 
 #[test]

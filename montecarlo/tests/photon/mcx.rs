@@ -53,6 +53,37 @@ fn every_way_to_give_one_volume_gives_one_result() {
 }
 
 #[test]
+fn arrays_in_the_json_are_read_as_mcx_reads_them() {
+    // Python has packed the labels of `read` with z fastest, and the floats 0, 1, 2, 3, 4 and 5.
+    let volume = r#""Shapes": {"_ArrayType_": "uint16", "_ArraySize_": [6, 5, 4], "_ArrayZipType_": "zlib",
+        "_ArrayZipData_": "eJxjZGCkCWQCQwQ9WN
+        QBAEG4AJE="}, "Forward""#;
+    let with = |volume: &str| read(&[("shapes.json", ""), ("\"Forward\"", volume)], BOX);
+    assert_eq!(digest(&[("shapes.json", ""), ("\"Forward\"", volume)], BOX), digest(&[], BOX));
+    for (old, new, message) in [
+        ("6, 5, 4", "6, 5, 3", "Shapes must have 90 numbers"),
+        ("6, 5, 4", "6, 5, 5", "Shapes must have 150 numbers"),
+        ("zlib", "lz4", "must be one of \"zlib\", \"gzip\", \"lzma\", not \"lz4\""),
+        ("zlib", "lzma", "Shapes._ArrayZipData_ is damaged"),
+        ("zlib", "gzip", "Shapes._ArrayZipData_ is damaged"),
+    ] {
+        let error = with(&volume.replace(old, new)).unwrap_err();
+        assert!(error.contains(message), "{error}");
+    }
+
+    let lit = |pattern: &str| {
+        let source = r#""Type": "pattern", "Param1": [2, 0, 0, 3], "Param2": [0, 2, 0, 2], "Pattern""#;
+        digest(&[("\"Dir\"", &format!("{source}: {{{pattern}}}, \"Dir\""))], BOX)
+    };
+    let expected = lit(r#""Nx": 3, "Ny": 2, "Data": [0, 1, 2, 3, 4, 5]"#);
+    let packed = r#""_ArrayZipType_": "zlib", "_ArrayZipData_": "eJxjYACBBnsg4QBEQNwAxAscABsHAyA=""#;
+    let lzma = r#""_ArrayZipType_": "lzma", "_ArrayZipData_": "XQAABAD//////////wAAaZ5hX+1RCkUomBwfHwSsijCf/4NLgAA=""#;
+    for data in [packed, lzma, r#""_ArrayData_": [0, 1, 2, 3, 4, 5]"#] {
+        assert_eq!(lit(&format!(r#""_ArrayType_": "single", "_ArraySize_": [3, 2], {data}"#)), expected);
+    }
+}
+
+#[test]
 fn the_output_has_the_units_and_the_order_of_mcx() {
     let output = |session: &str| {
         let clear =
@@ -216,6 +247,7 @@ fn the_benchmarks_absorb_what_they_do_in_mcx() {
         (problem("spherebox.json").gates().count, problem("mcxyz_bench.json").shape()),
         (50, [200; 3])
     );
+    assert_eq!(problem("colin27.json").shape(), [181, 217, 181]);
     // pmcx 0.8.1 at 1e8 photons, whose own error is 3e-5.
     for (problem, expected) in [(cube.clone().with_fresnel(false), 0.17694), (cube, 0.27240)] {
         on_every_device(|device| {

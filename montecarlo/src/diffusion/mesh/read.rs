@@ -4,7 +4,9 @@ use super::polygon::add_polygon;
 use super::{Mesh, ply};
 use crate::Result;
 use crate::vector::{Point, times};
-use astragal_files::{Error as FileError, excerpt, numbered_lines, read_bytes, read_text};
+use astragal_files::{
+    Error as FileError, excerpt, name_unread_format, numbered_lines, read_bytes, read_text,
+};
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -45,7 +47,8 @@ impl Mesh {
             triangles.iter_mut().flatten().for_each(|corner| *corner = times(*corner, unit));
             Self::of_triangles(triangles).map_err(|problem| (None, problem))
         });
-        Ok(mesh.map_err(|(line, problem)| FileError::content(path, line, problem))?)
+        Ok(mesh
+            .map_err(|(line, problem)| name_unread_format(path, FileError::content(path, line, problem)))?)
     }
 }
 

@@ -295,3 +295,16 @@ fn mean_transmission<F: Float>(depth: Val<F>) -> Val<F> {
     };
     shallow.choose(series, || -(-depth).exp_m1() / depth)
 }
+
+#[test]
+fn the_kernel_that_saves_reflectance_compiles() {
+    use crate::photon::{Beam, Gates, Source};
+    let air = Medium { absorption: 0.0, scattering: 0.0, anisotropy: 0.0, refractive_index: 1.0 };
+    let media = [air, Medium { absorption: 1.0, scattering: 10.0, anisotropy: 0.5, refractive_index: 1.4 }];
+    let source = Source::new([0.1, 0.1, 0.0], [0.0, 0.0, 1.0], Beam::Pencil).unwrap();
+    let (labels, gates) = (ndarray::Array3::ones((2, 2, 2)), Gates { start: 0.0, step: 100.0, count: 2 });
+    let problem = VoxelProblem::new(&labels, 0.1, &media, source, gates).unwrap();
+    let code = |exits| trace::<f32>(&problem.clone().with_exits(exits), None).unwrap().0.cuda().to_owned();
+    assert_ne!(code(true), code(false));
+    astragal_testing::assert_compiles(&code(true));
+}

@@ -1,5 +1,6 @@
 //! MCX's input files and its .mc2 output. Their lengths are in voxels and mm, and their times in seconds.
 
+mod jdata;
 mod json;
 mod optode;
 mod reading;

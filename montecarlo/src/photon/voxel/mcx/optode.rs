@@ -1,5 +1,6 @@
 //! The source and the detectors.
 
+use super::jdata;
 use super::reading::{Reading, within};
 use crate::input::{Node, Parsed};
 use crate::photon::{Beam, Detector, Source};
@@ -111,6 +112,16 @@ pub(super) fn source(node: &Node<'_>, frame: Frame, reading: &Reading<'_>) -> Pa
 
 /// `stated` are the pixels along each edge, according to the source's parameters.
 fn image(node: &Node<'_>, stated: [f64; 2], reading: &Reading<'_>) -> Parsed<Array2<f64>> {
+    if jdata::recognises(node) {
+        let shape = stated.map(|count| count as usize);
+        let count =
+            shape[0].checked_mul(shape[1]).filter(|&count| (1..=MOST_PIXELS).contains(&(count as u64)));
+        let count = count.ok_or_else(|| {
+            format!("the ends of Param1 and Param2 must count 1 to {MOST_PIXELS} pixels, and are {stated:?}")
+        })?;
+        // MCX takes the numbers as they come, with x fastest, whatever the array's own size.
+        return Ok(Array2::from_shape_vec(shape.f(), jdata::values(node, count)?).expect("the length fits"));
+    }
     let (data, shape) =
         (node.need("Data")?, [node.need("Nx")?.whole(MOST_PIXELS)?, node.need("Ny")?.whole(MOST_PIXELS)?]);
     if shape.map(|count| count as f64) != stated || shape[0] * shape[1] > MOST_PIXELS {

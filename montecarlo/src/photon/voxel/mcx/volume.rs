@@ -1,7 +1,7 @@
-//! The labels: from a list of shapes, an array file or raw bytes.
+//! The labels: from a list of shapes, an array in the JSON, an array file or raw bytes.
 
-use super::json;
 use super::reading::Reading;
+use super::{jdata, json};
 use crate::input::{Node, Parsed};
 use crate::photon::Shape;
 use crate::photon::voxel::problem::{MOST_BINS, check_size};
@@ -26,12 +26,8 @@ pub(super) fn read(
     })?;
     let (shapes, name) = (root.get("Shapes"), domain.or("VolumeFile", "", Node::text)?);
     if name.is_empty() {
-        return paint(
-            &shapes.ok_or("there are neither Shapes nor a Domain.VolumeFile")?,
-            size,
-            origin,
-            reading,
-        );
+        let shapes = shapes.ok_or("there are neither Shapes nor a Domain.VolumeFile")?;
+        return paint(&shapes, size, origin, reading);
     }
     if shapes.is_some() {
         return Err("there are both Shapes and a Domain.VolumeFile, and only one can give the volume".into());
@@ -65,10 +61,14 @@ pub(super) fn read(
         let label = |bytes: &[u8]| bytes.iter().rfold(0.0, |label, &byte| 256.0 * label + f64::from(byte));
         Array3::from_shape_vec(size.f(), bytes.chunks(width).map(label).collect()).expect("the length fits")
     };
+    as_labels(&values).map_err(in_file)
+}
+
+fn as_labels(values: &Array3<f64>) -> Parsed<Array3<u8>> {
     match values.indexed_iter().find(|(_, label)| **label != f64::from(**label as u8)) {
-        Some((voxel, label)) => Err(in_file(format!(
-            "voxel {voxel:?} has the label {label}, and labels are whole numbers from 0 to 255"
-        ))),
+        Some((voxel, label)) => {
+            Err(format!("voxel {voxel:?} has the label {label}, and labels are whole numbers from 0 to 255"))
+        }
         None => Ok(values.mapv(|label| label as u8)),
     }
 }
@@ -88,11 +88,14 @@ fn paint(
     origin: f64,
     reading: &Reading<'_>,
 ) -> Parsed<Array3<u8>> {
-    if !shapes.value.is_array() {
-        return Err(format!(
-            "{} must be a list of shapes; a packed array is not supported, so save the volume as .npy",
-            shapes.path
-        ));
+    if jdata::recognises(shapes) {
+        // As in MCX, the array's own size overrides Domain.Dim, and z runs fastest.
+        let size = extents(&shapes.need("_ArraySize_")?)?;
+        let values = Array3::from_shape_vec(size, jdata::values(shapes, size.iter().product())?);
+        return as_labels(&values.expect("the length fits"))
+            .map_err(|problem| format!("{}: {problem}", shapes.path));
+    } else if !shapes.value.is_array() {
+        return shapes.wrong("a list of shapes, or a JData array");
     }
     let (mut labels, mut origin) = (size.map(Array3::zeros), [origin; 3]);
     for entry in shapes.entries() {
