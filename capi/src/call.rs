@@ -92,7 +92,9 @@ pub(crate) fn guard(work: impl FnOnce() -> Result<()>) -> Status {
 
 /// A message in which settings are spelled as the keys of their JSON.
 pub(crate) fn with_keys(message: &str) -> String {
-    respell(message, |name, value| format!("`{name}`{}", value.map_or(String::new(), |value| format!(" = {value}"))))
+    respell(message, |name, value| {
+        format!("`{name}`{}", value.map_or(String::new(), |value| format!(" = {value}")))
+    })
 }
 
 /// An object whose text at this key has its settings spelled.
@@ -118,25 +120,38 @@ pub(crate) fn present<T>(value: Option<T>, name: &str) -> Result<T> {
 pub(crate) unsafe fn text<'a>(pointer: *const c_char, name: &str) -> Result<&'a str> {
     present(Some(()).filter(|()| !pointer.is_null()), name)?;
     // SAFETY: the caller's text ends with a zero.
-    unsafe { CStr::from_ptr(pointer) }.to_str().map_err(|_| bad_argument(format!("the argument {name} is not UTF-8")))
+    unsafe { CStr::from_ptr(pointer) }
+        .to_str()
+        .map_err(|_| bad_argument(format!("the argument {name} is not UTF-8")))
 }
 
 /// The number of entries of an array argument of this name and shape, if its pointer can be used.
 fn entries<T>(pointer: *const T, shape: [usize; 2], name: &str) -> Result<usize> {
     present(Some(()).filter(|()| !pointer.is_null()), name)?;
     let count = shape[0].checked_mul(shape[1]).filter(|&count| count <= isize::MAX as usize / size_of::<T>());
-    count.filter(|_| pointer.is_aligned()).ok_or_else(|| bad_argument(format!("the argument {name} is too large, or not aligned")))
+    count
+        .filter(|_| pointer.is_aligned())
+        .ok_or_else(|| bad_argument(format!("the argument {name} is too large, or not aligned")))
 }
 
 /// A row-major array that the caller passes.
-pub(crate) unsafe fn matrix<'a, T>(pointer: *const T, shape: [usize; 2], name: &str) -> Result<ndarray::ArrayView2<'a, T>> {
+pub(crate) unsafe fn matrix<'a, T>(
+    pointer: *const T,
+    shape: [usize; 2],
+    name: &str,
+) -> Result<ndarray::ArrayView2<'a, T>> {
     // SAFETY: the caller's array has this shape.
     let entries = unsafe { std::slice::from_raw_parts(pointer, entries(pointer, shape, name)?) };
     ndarray::ArrayView2::from_shape(shape, entries).map_err(bad_argument)
 }
 
 /// Writes values into the caller's array of this shape.
-pub(crate) unsafe fn fill<T>(pointer: *mut T, shape: [usize; 2], name: &str, values: impl IntoIterator<Item = T>) -> Result<()> {
+pub(crate) unsafe fn fill<T>(
+    pointer: *mut T,
+    shape: [usize; 2],
+    name: &str,
+    values: impl IntoIterator<Item = T>,
+) -> Result<()> {
     for (place, value) in (0..entries(pointer, shape, name)?).zip(values) {
         // SAFETY: the caller's array has this shape.
         unsafe { pointer.add(place).write(value) };
@@ -145,9 +160,15 @@ pub(crate) unsafe fn fill<T>(pointer: *mut T, shape: [usize; 2], name: &str, val
 }
 
 /// Sets a pointer of the caller to null, and then to what `make` gives.
-pub(crate) unsafe fn give<T>(place: *mut *mut T, name: &str, make: impl FnOnce() -> Result<*mut T>) -> Result<()> {
+pub(crate) unsafe fn give<T>(
+    place: *mut *mut T,
+    name: &str,
+    make: impl FnOnce() -> Result<*mut T>,
+) -> Result<()> {
     // SAFETY: the caller has room for a pointer.
-    unsafe { fill(place, [1, 1], name, [std::ptr::null_mut()]).and_then(|()| fill(place, [1, 1], name, [make()?])) }
+    unsafe {
+        fill(place, [1, 1], name, [std::ptr::null_mut()]).and_then(|()| fill(place, [1, 1], name, [make()?]))
+    }
 }
 
 pub(crate) fn give_text(value: &Value) -> Result<*mut c_char> {

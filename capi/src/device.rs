@@ -56,7 +56,8 @@ pub unsafe extern "C" fn astragal_pinv(
         // SAFETY: by the contract of all calls.
         let entries = unsafe { matrix(entries, [rows, columns], "entries") }?;
         let svd = Svd::new(&Matrix::<f64>::from_array(&present(device, "device")?.0, entries)?)?;
-        let truncation = if smallest < 0.0 { Truncation::new() } else { Truncation::new().with_smallest(smallest) };
+        let truncation =
+            if smallest < 0.0 { Truncation::new() } else { Truncation::new().with_smallest(smallest) };
         let (values, kept) = (svd.pseudo_inverse(truncation)?.to_array()?, svd.rank(truncation)?);
         // SAFETY: by the contract of all calls.
         unsafe {

@@ -41,9 +41,21 @@ pub struct Memory {
 /// The default options of a memory.
 #[unsafe(no_mangle)]
 pub extern "C" fn astragal_memory_options() -> MemoryOptions {
-    let spiking::MemoryOptions { neurons, threshold, max_rates, own_ensembles, synapse, neuron, .. } = Default::default();
-    let (time_step, membrane_time, refractory_time) = (neuron.time_step, neuron.membrane_time, neuron.refractory_time);
-    MemoryOptions { neurons, threshold, max_rates, synapse, time_step, membrane_time, refractory_time, seed: 0, own_ensembles }
+    let spiking::MemoryOptions { neurons, threshold, max_rates, own_ensembles, synapse, neuron, .. } =
+        Default::default();
+    let (time_step, membrane_time, refractory_time) =
+        (neuron.time_step, neuron.membrane_time, neuron.refractory_time);
+    MemoryOptions {
+        neurons,
+        threshold,
+        max_rates,
+        synapse,
+        time_step,
+        membrane_time,
+        refractory_time,
+        seed: 0,
+        own_ensembles,
+    }
 }
 
 /// Sets up a memory at rest. An input that is like row i of `index` (`items` x `dimensions`) brings out row i of `stored`
@@ -60,12 +72,20 @@ pub unsafe extern "C" fn astragal_memory_new(
     memory: *mut *mut Memory,
 ) -> Status {
     let set_up = || {
-        let (given, mut options) = (options.copied().unwrap_or_else(|| astragal_memory_options()), spiking::MemoryOptions::default());
-        (options.neurons, options.threshold, options.max_rates) = (given.neurons, given.threshold, given.max_rates);
-        (options.own_ensembles, options.synapse, options.neuron.time_step) = (given.own_ensembles, given.synapse, given.time_step);
-        (options.neuron.membrane_time, options.neuron.refractory_time) = (given.membrane_time, given.refractory_time);
+        let (given, mut options) = (
+            options.copied().unwrap_or_else(|| astragal_memory_options()),
+            spiking::MemoryOptions::default(),
+        );
+        (options.neurons, options.threshold, options.max_rates) =
+            (given.neurons, given.threshold, given.max_rates);
+        (options.own_ensembles, options.synapse, options.neuron.time_step) =
+            (given.own_ensembles, given.synapse, given.time_step);
+        (options.neuron.membrane_time, options.neuron.refractory_time) =
+            (given.membrane_time, given.refractory_time);
         // SAFETY: by the contract of all calls.
-        let (index, stored) = unsafe { (matrix(index, [items, dimensions], "index")?, matrix(stored, [items, outputs], "stored")?) };
+        let (index, stored) = unsafe {
+            (matrix(index, [items, dimensions], "index")?, matrix(stored, [items, outputs], "stored")?)
+        };
         let items = Arc::new(AssociativeMemory::new(index, stored, &options, Seed::new(given.seed))?);
         // SAFETY: the items stay where they are until the `Memory` is dropped, after its simulation.
         let simulation = unsafe { &*Arc::as_ptr(&items) }.start(&present(device, "device")?.0, &[])?;
@@ -77,7 +97,11 @@ pub unsafe extern "C" fn astragal_memory_new(
 
 /// Advances a memory by one time step with an `input` of `dimensions` numbers, and writes its `outputs` numbers to `output`.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_memory_step(memory: Option<&mut Memory>, input: *const f32, output: *mut f32) -> Status {
+pub unsafe extern "C" fn astragal_memory_step(
+    memory: Option<&mut Memory>,
+    input: *const f32,
+    output: *mut f32,
+) -> Status {
     guard(|| {
         let Memory { simulation, dimensions, .. } = present(memory, "memory")?;
         present(Some(()).filter(|()| !output.is_null()), "output")?;

@@ -21,7 +21,9 @@ fn describe(Output { name, content, .. }: &Output) -> Value {
         Content::Array(array) => {
             json!({ "name": name, "kind": "array", "unit": array.unit, "axes": array.axes, "has_errors": array.errors.is_some() })
         }
-        Content::Table(table) => json!({ "name": name, "kind": "table", "columns": table.columns, "rows": table.rows.len() }),
+        Content::Table(table) => {
+            json!({ "name": name, "kind": "table", "columns": table.columns, "rows": table.rows.len() })
+        }
         Content::Plot(_) => json!({ "name": name, "kind": "plot" }),
         _ => json!({ "name": name, "kind": "file" }),
     }
@@ -42,7 +44,9 @@ impl Outcome {
     }
 
     fn output(&self, name: &str) -> Result<&Content> {
-        self.found.output(name).ok_or_else(|| unknown("output", name, self.found.outputs.iter().map(|it| &it.name)))
+        self.found
+            .output(name)
+            .ok_or_else(|| unknown("output", name, self.found.outputs.iter().map(|it| &it.name)))
     }
 }
 
@@ -66,7 +70,12 @@ pub extern "C" fn astragal_outcome_digest(outcome: Option<&Outcome>) -> *const c
 
 /// Gives the value and the standard error of an estimate such as "price" or "runs.0.absorbed". An unknown error is NaN.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_outcome_estimate(outcome: Option<&Outcome>, name: *const c_char, value: *mut f64, error: *mut f64) -> Status {
+pub unsafe extern "C" fn astragal_outcome_estimate(
+    outcome: Option<&Outcome>,
+    name: *const c_char,
+    value: *mut f64,
+    error: *mut f64,
+) -> Status {
     // SAFETY: by the contract of all calls.
     guard(|| unsafe {
         let (name, all) = (text(name, "name")?, present(outcome, "outcome")?.found.estimates());
@@ -80,7 +89,11 @@ pub unsafe extern "C" fn astragal_outcome_estimate(outcome: Option<&Outcome>, na
 /// The array is row-major and read-only, and lies on the CPU or on the GPU that made it. It lasts until its `deleter` is
 /// called, also past the outcome.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_outcome_array(outcome: Option<&Outcome>, name: *const c_char, array: *mut *mut ManagedTensor) -> Status {
+pub unsafe extern "C" fn astragal_outcome_array(
+    outcome: Option<&Outcome>,
+    name: *const c_char,
+    array: *mut *mut ManagedTensor,
+) -> Status {
     let lend = || {
         // SAFETY: by the contract of all calls.
         let (name, outcome) = (unsafe { text(name, "name") }?, present(outcome, "outcome")?);
@@ -102,13 +115,26 @@ pub unsafe extern "C" fn astragal_outcome_array(outcome: Option<&Outcome>, name:
 /// Gives the bytes of the result file of this name, such as a table's CSV or a plot's PNG. They last until the next such call
 /// for the outcome, or its end.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_outcome_file(outcome: Option<&mut Outcome>, name: *const c_char, bytes: *mut *const u8, length: *mut usize) -> Status {
+pub unsafe extern "C" fn astragal_outcome_file(
+    outcome: Option<&mut Outcome>,
+    name: *const c_char,
+    bytes: *mut *const u8,
+    length: *mut usize,
+) -> Status {
     // SAFETY: by the contract of all calls.
     guard(|| unsafe {
         let (outcome, mut file) = (present(outcome, "outcome")?, Vec::new());
-        outcome.output(text(name, "name")?)?.write(&mut file).map_err(|error| Error::new(ErrorKind::Other, error))?;
+        outcome
+            .output(text(name, "name")?)?
+            .write(&mut file)
+            .map_err(|error| Error::new(ErrorKind::Other, error))?;
         outcome.file = file;
-        fill(bytes, [1, 1], "bytes", [outcome.file.as_ptr()]).and(fill(length, [1, 1], "length", [outcome.file.len()]))
+        fill(bytes, [1, 1], "bytes", [outcome.file.as_ptr()]).and(fill(
+            length,
+            [1, 1],
+            "length",
+            [outcome.file.len()],
+        ))
     })
 }
 

@@ -21,7 +21,8 @@ pub type Progress = Option<unsafe extern "C" fn(context: *mut c_void, done: u64,
 pub unsafe extern "C" fn astragal_solvers(json: *mut *mut c_char) -> Status {
     let describe = |solver: astragal_solvers::Solver| {
         let mut object = json!(solver);
-        object["parameters"] = solver.parameters.iter().map(|parameter| spelled(json!(parameter), "doc")).collect();
+        object["parameters"] =
+            solver.parameters.iter().map(|parameter| spelled(json!(parameter), "doc")).collect();
         object
     };
     // SAFETY: by the contract of all calls.
@@ -36,23 +37,39 @@ unsafe fn parse(settings: *const c_char) -> Result<Settings> {
 
 /// Makes a problem for a solver such as "photon", from a JSON object of settings. They are checked when it is solved.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_problem_new(solver: *const c_char, settings: *const c_char, problem: *mut *mut Problem) -> Status {
+pub unsafe extern "C" fn astragal_problem_new(
+    solver: *const c_char,
+    settings: *const c_char,
+    problem: *mut *mut Problem,
+) -> Status {
     // SAFETY: by the contract of all calls.
     guard(|| unsafe {
-        give(problem, "problem", || Ok(boxed(Problem(astragal_solvers::Problem::new(text(solver, "solver")?, parse(settings)?)?))))
+        give(problem, "problem", || {
+            Ok(boxed(Problem(astragal_solvers::Problem::new(text(solver, "solver")?, parse(settings)?)?)))
+        })
     })
 }
 
 /// Replaces some settings by those of a JSON object. A null restores the default.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_problem_change(problem: Option<&mut Problem>, settings: *const c_char) -> Status {
+pub unsafe extern "C" fn astragal_problem_change(
+    problem: Option<&mut Problem>,
+    settings: *const c_char,
+) -> Status {
     // SAFETY: by the contract of all calls.
-    guard(|| unsafe { parse(settings) }.and_then(|settings| present(problem, "problem").map(|it| it.0.change(settings))))
+    guard(|| {
+        unsafe { parse(settings) }
+            .and_then(|settings| present(problem, "problem").map(|it| it.0.change(settings)))
+    })
 }
 
 /// Gives a setting an array in place of a file. The numbers are copied. On a GPU, the work that makes them must have ended.
 #[unsafe(no_mangle)]
-pub unsafe extern "C" fn astragal_problem_set_array(problem: Option<&mut Problem>, name: *const c_char, array: Option<&Tensor>) -> Status {
+pub unsafe extern "C" fn astragal_problem_set_array(
+    problem: Option<&mut Problem>,
+    name: *const c_char,
+    array: Option<&Tensor>,
+) -> Status {
     guard(|| {
         let mut settings = Settings::default();
         // SAFETY: by the contract of all calls.
@@ -92,7 +109,8 @@ pub unsafe extern "C" fn astragal_problem_solve(
     outcome: *mut *mut Outcome,
 ) -> Status {
     guard(|| {
-        let (caller, mut failure) = (Caller { progress: (progress, context as usize).into(), cancel: false.into() }, None);
+        let (caller, mut failure) =
+            (Caller { progress: (progress, context as usize).into(), cancel: false.into() }, None);
         let solve = || {
             let found = present(problem, "problem")?.0.solve(&caller)?;
             failure.clone_from(&found.failure);

@@ -59,7 +59,9 @@ pub struct ManagedTensor {
 }
 
 fn row_major(shape: &[i64]) -> Vec<i64> {
-    (1..=shape.len()).map(|next| shape[next..].iter().fold(1, |step, &length| i64::saturating_mul(step, length))).collect()
+    (1..=shape.len())
+        .map(|next| shape[next..].iter().fold(1, |step, &length| i64::saturating_mul(step, length)))
+        .collect()
 }
 
 impl Tensor {
@@ -82,7 +84,9 @@ impl Tensor {
             (UINT, 16, 1) => read!(u16),
             (UINT | BOOL, 8, 1) => read!(u8),
             (code, bits, lanes) => {
-                return Err(bad_argument(format!("an array cannot have the type {code} with {bits} bits and {lanes} lanes")));
+                return Err(bad_argument(format!(
+                    "an array cannot have the type {code} with {bits} bits and {lanes} lanes"
+                )));
             }
         })
     }
@@ -99,9 +103,17 @@ impl Tensor {
         };
         let shape: Vec<i64> = list(self.shape, "shape")?;
         let strides = if self.strides.is_null() { row_major(&shape) } else { list(self.strides, "strides")? };
-        let invalid = || bad_argument(format!("an array cannot have the shape {shape:?} with the strides {strides:?}"));
-        let lengths = shape.iter().map(|&length| usize::try_from(length)).collect::<Result<Vec<_>, _>>().map_err(|_| invalid())?;
-        let count = lengths.iter().try_fold(1usize, |count, &length| count.checked_mul(length)).ok_or_else(invalid)?;
+        let invalid =
+            || bad_argument(format!("an array cannot have the shape {shape:?} with the strides {strides:?}"));
+        let lengths = shape
+            .iter()
+            .map(|&length| usize::try_from(length))
+            .collect::<Result<Vec<_>, _>>()
+            .map_err(|_| invalid())?;
+        let count = lengths
+            .iter()
+            .try_fold(1usize, |count, &length| count.checked_mul(length))
+            .ok_or_else(invalid)?;
         let mut array = ArrayD::from_shape_vec(lengths, zeroed_vec(count)?).map_err(|_| invalid())?;
         if count == 0 {
             return Ok(array);
@@ -114,7 +126,8 @@ impl Tensor {
         };
         let [low, high] = shape.iter().zip(&strides).try_fold([0, size], reach).ok_or_else(invalid)?;
         let span = high.checked_sub(low).ok_or_else(invalid)? as usize;
-        let start = self.data.cast::<u8>().wrapping_add(self.byte_offset as usize).wrapping_offset(low as isize);
+        let start =
+            self.data.cast::<u8>().wrapping_add(self.byte_offset as usize).wrapping_offset(low as isize);
         let copied;
         let bytes = match self.device_type {
             _ if self.data.is_null() => return Err(bad_argument("the array's data is NULL")),
@@ -129,7 +142,8 @@ impl Tensor {
             other => return Err(bad_argument(format!("an array cannot lie on a device of type {other}"))),
         };
         for (index, value) in array.indexed_iter_mut() {
-            let offset: i64 = index.slice().iter().zip(&strides).map(|(&place, stride)| place as i64 * stride * size).sum();
+            let offset: i64 =
+                index.slice().iter().zip(&strides).map(|(&place, stride)| place as i64 * stride * size).sum();
             *value = read(&bytes[(offset - low) as usize..]);
         }
         Ok(array)
@@ -165,20 +179,38 @@ impl ManagedTensor {
     }
 
     fn of<T: Element>(buffer: &Buffer<T>, type_code: u8, outcome: Arc<Outcome>) -> Result<*mut Self> {
-        let (data, device_type, device_id) = match (buffer.as_slice(), buffer.device().ordinal()) {
-            (Some(numbers), _) => (numbers.as_ptr().cast_mut().cast(), CPU, 0),
-            (None, ordinal) => {
+        let (data, device_type, device_id) = match buffer.as_slice() {
+            Some(numbers) => (numbers.as_ptr().cast_mut().cast(), CPU, 0),
+            None => {
                 let stream = buffer.device().stream();
                 let address = buffer.raw(&stream)?;
                 stream.synchronize()?;
-                (address as *mut c_void, CUDA, ordinal.unwrap_or(0) as i32)
+                (address as *mut c_void, CUDA, buffer.device().info().ordinal.unwrap_or(0) as i32)
             }
         };
         let shape = Vec::from_iter(buffer.shape().iter().map(|&length| length as i64));
         let mut loan = Loan { _outcome: outcome, strides: row_major(&shape), shape };
-        let (ndim, shape, strides) = (loan.shape.len() as i32, loan.shape.as_mut_ptr(), loan.strides.as_mut_ptr());
+        let (ndim, shape, strides) =
+            (loan.shape.len() as i32, loan.shape.as_mut_ptr(), loan.strides.as_mut_ptr());
         let bits = 8 * size_of::<T>() as u8;
-        let dl_tensor = Tensor { data, device_type, device_id, ndim, type_code, bits, lanes: 1, shape, strides, byte_offset: 0 };
-        Ok(boxed(Self { version: [1, 0], manager_ctx: boxed(loan).cast(), deleter: Some(give_back), flags: 1, dl_tensor }))
+        let dl_tensor = Tensor {
+            data,
+            device_type,
+            device_id,
+            ndim,
+            type_code,
+            bits,
+            lanes: 1,
+            shape,
+            strides,
+            byte_offset: 0,
+        };
+        Ok(boxed(Self {
+            version: [1, 0],
+            manager_ctx: boxed(loan).cast(),
+            deleter: Some(give_back),
+            flags: 1,
+            dl_tensor,
+        }))
     }
 }

@@ -46,7 +46,7 @@ pub enum Error {
         path: PathBuf,
         /// The line, counted from 1, where one is to blame.
         line: Option<usize>,
-        /// Both readings, and the program's flag that settles it. A [`Dialect`](crate::Dialect) has a field for each flag.
+        /// Both readings, and the setting that settles it, such as `‹header=no›`. See [`respell`](crate::respell).
         problem: String,
     },
     /// A cell of a matrix holds no value. [`DataReader::drop_missing`](crate::DataReader::drop_missing) skips such rows.

@@ -10,11 +10,10 @@ fn script(shell: &str) -> String {
 }
 
 #[test]
-fn every_shell_gets_commands_and_flags_but_no_hidden_ones() {
+fn every_shell_gets_commands_and_flags() {
     for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
         let script = script(shell);
         assert!(script.contains("select-instances") && script.contains("checkpoint-every"), "{shell}");
-        assert!(!script.contains("--merged") && !script.contains("-l merged"), "{shell}");
     }
     Outcome::of(&mut astragal("completions sh")).assert_failed(2, "possible values: bash");
 }
@@ -26,7 +25,6 @@ fn bash_offers_a_command_only_the_flags_that_it_takes() {
     std::fs::write(folder.path().join("script"), script("bash")).unwrap();
     for (command, start, expected) in [
         ("photon", "--sha", "--shard"),
-        ("photon", "--mer", ""),
         ("lu", "--sha", ""),
         ("lu", "--thr", "--threads"),
         ("verify", "budd", "buddhabrot"),

@@ -6,6 +6,7 @@ mod completions;
 mod devices;
 mod diffusion;
 mod evolution;
+mod folders;
 mod graphs;
 mod imaging;
 mod influence;
@@ -93,9 +94,11 @@ fn folder() -> tempfile::TempDir {
     folder
 }
 
+/// The files of a folder, without the record of their runs.
 fn names_in(folder: impl AsRef<Path>) -> BTreeSet<String> {
     std::fs::read_dir(folder)
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .filter(|name| name != ".astragal.json")
         .collect()
 }

@@ -96,8 +96,8 @@ fn the_manuals_commands_work_and_show_every_subcommand() {
     let shown = BTreeSet::from_iter(pages.flat_map(|page| follow(&page)));
 
     let help = help("");
-    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
-    let names = listed.map_while(|line| line.split_whitespace().next()).filter(|&name| name != "help");
+    let listed = help.lines().take_while(|&line| line != "Options:");
+    let names = listed.filter_map(|line| line.strip_prefix("  ")?.split_whitespace().next());
     assert_eq!(shown, names.map(String::from).collect());
     assert!(shown.contains("photon"));
 }

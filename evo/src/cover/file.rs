@@ -39,7 +39,7 @@ pub(super) fn read(path: &Path, layout: Option<Layout>) -> Result<Instance> {
                 path,
                 None,
                 "it can be read by row, like the OR-Library's scp files, and by column, like its rail files; \
-             pass --layout rows or --layout columns",
+             pass ‹layout=rows› or ‹layout=columns›",
             ))
         }
         [Ok(instance), _] | [_, Ok(instance)] => Ok(instance),

@@ -153,7 +153,7 @@ impl DataReader {
         };
         let problem = format!(
             "column 1 numbers the rows, or holds values while column {label} holds labels. For row numbers, pass \
-             --ignore 1. For values, pass --keep-ids"
+             ‹ignore=1›. For values, pass ‹keep_ids›"
         );
         if counts || is_picked() { Err(Error::ambiguous(table.path(), None, problem)) } else { Ok(false) }
     }
@@ -166,8 +166,8 @@ impl DataReader {
             && self.features.is_none()
             && table.has_numbers(0)
             && table.head().iter().any(|row| !row.is_quoted && row.get(0).is_some_and(is_fraction));
-        let problem = "column 1 has no name, and names the rows or holds values. For names, pass --ignore 1. For values, \
-                       pass --keep-ids or give it a name";
+        let problem = "column 1 has no name, and names the rows or holds values. For names, pass ‹ignore=1›. For values, \
+                       pass ‹keep_ids› or give it a name";
         if is_in_doubt { Err(Error::ambiguous(table.path(), None, problem)) } else { Ok(()) }
     }
 

@@ -112,7 +112,7 @@ fn note_on_id(table: &Table, column: usize) -> Option<String> {
         Some("") | None => (column + 1).to_string(),
         Some(name) => excerpt(name),
     };
-    Some(format!("column {name} names the rows, and is left out; --keep-ids keeps it"))
+    Some(format!("column {name} names the rows, and is left out; ‹keep_ids› keeps it"))
 }
 
 /// Whether the last row has the name of a total beside its values. A class or a group of that name has rows in the `head`.
@@ -161,7 +161,7 @@ impl Taken<'_> {
         let (text, mut gap) = (|column| row.get(column).unwrap_or_default(), None);
         if let Some(column) = self.columns.spacers.iter().find(|&&column| !text(column).is_empty()) {
             let problem = format!(
-                "column {} is empty in the first rows, and not here; --ignore leaves a column out",
+                "column {} is empty in the first rows, and not here; ‹ignore› leaves a column out",
                 column + 1
             );
             return Err(table.error(row, problem));
@@ -185,7 +185,7 @@ impl Taken<'_> {
                 Err(_) if rows == 0 && table.header().is_some() && is_word(text(column)) => {
                     let advice = match table.has_numbers(column) {
                         true => "leave a missing value empty, or put a # and a space before a row of units",
-                        false => "--ignore leaves a column out",
+                        false => "‹ignore› leaves a column out",
                     };
                     let problem = format!(
                         "{} in column {} is not a number; {advice}",

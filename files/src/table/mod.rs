@@ -98,7 +98,7 @@ impl Table {
             }
             Some(list) if list.is_likely || width == Width::List => {
                 let problem = format!(
-                    "{} is one number with a decimal comma, or two numbers. For two, pass --decimal point. For one, put a \
+                    "{} is one number with a decimal comma, or two numbers. For two, pass ‹decimal=point›. For one, put a \
                      name above the column",
                     excerpt(list.example)
                 );
@@ -174,7 +174,7 @@ impl Table {
             .verdict();
             if let Some(row) = verdict.short.filter(|_| wanted != Width::Several) {
                 let problem = "this line is a title, or a header without a cell above the row numbers. For a header, pass \
-                               --header yes. For a title, put a # and a space before it";
+                               ‹header=yes›. For a title, put a # and a space before it";
                 return Err(self.error(&row, problem));
             }
             self.note_skipped(&rows[..verdict.skipped], verdict.header.as_ref());
@@ -212,7 +212,7 @@ impl Table {
             (_, Some(header))
                 if header.get(0) != Some("") && header.cells().last().is_some_and(starts_with_digit) =>
             {
-                (header, "read as a header; if it is data, pass --header no")
+                (header, "read as a header; if it is data, pass ‹header=no›")
             }
             (Some(last), Some(header)) if last.line > header.line => {
                 (last, "skipped as the units of the columns")
@@ -255,7 +255,7 @@ impl Table {
             return Ok(());
         }
         let problem = format!(
-            "the line that starts with {} is a comment, or a row. Pass --comments yes or --comments no",
+            "the line that starts with {} is a comment, or a row. Pass ‹comments=yes› or ‹comments=no›",
             excerpt(first)
         );
         Err(Error::ambiguous(self.path(), Some(row.line), problem))
@@ -275,7 +275,7 @@ impl Table {
             _ if !self.header.as_ref().is_some_and(|header| row.cells().eq(header.cells())) => Ok(false),
             Repeat::Either => Err(self.error(
                 row,
-                "this row repeats the header, or is data. Remove it, or else remove the header and pass --header no",
+                "this row repeats the header, or is data. Remove it, or else remove the header and pass ‹header=no›",
             )),
             repeat => Ok(repeat == Repeat::Header),
         }
@@ -301,7 +301,7 @@ impl Table {
         let first = self.head.front().filter(|_| self.is_in_doubt)?;
         let cells = excerpt(&first.cells().take(12).collect::<Vec<_>>().join(", "));
         let problem =
-            format!("the row {cells} names the columns, or is data. Pass --header yes or --header no");
+            format!("the row {cells} names the columns, or is data. Pass ‹header=yes› or ‹header=no›");
         Some(Error::ambiguous(self.path(), Some(first.line), problem))
     }
 

@@ -66,7 +66,7 @@ impl Table {
                     let [point, comma] =
                         [Decimal::Point, Decimal::Comma].map(|mark| cells::number(cell, mark, true));
                     let problem = format!(
-                        "{} in column {place} is {} with --decimal point, and {} with --decimal comma. Pass one of them",
+                        "{} in column {place} is {} with ‹decimal=point›, and {} with ‹decimal=comma›. Pass one of them",
                         excerpt(cell),
                         point.unwrap_or(f64::NAN),
                         comma.unwrap_or(f64::NAN)

@@ -98,16 +98,16 @@ fn each_ambiguity_is_refused_and_both_of_its_readings_can_be_stated() {
     let decimal: [Change; 2] =
         [|it| it.decimal = Some(Decimal::Point), |it| it.decimal = Some(Decimal::Comma)];
     let cases = [
-        ("0,1\n4,5\n", "--header yes", header, [array![[4.0, 5.0]], array![[0.0, 1.0], [4.0, 5.0]]]),
+        ("0,1\n4,5\n", "‹header=yes›", header, [array![[4.0, 5.0]], array![[0.0, 1.0], [4.0, 5.0]]]),
         (
             "a;b\n1.200;300\n",
-            "is 1.2 with --decimal point, and 1200",
+            "is 1.2 with ‹decimal=point›, and 1200",
             decimal,
             [array![[1.2, 300.0]], array![[1200.0, 300.0]]],
         ),
         (
             "a\tb\n1,200\t3\n",
-            "is 1200 with --decimal point, and 1.2",
+            "is 1200 with ‹decimal=point›, and 1.2",
             decimal,
             [array![[1200.0, 3.0]], array![[1.2, 3.0]]],
         ),
@@ -116,9 +116,9 @@ fn each_ambiguity_is_refused_and_both_of_its_readings_can_be_stated() {
         assert_refused(&reader(), text, cause);
         assert_eq!(changes.map(|change| values(&stated(change), text)), readings);
     }
-    assert_refused(&reader(), "400,410,420\n1,2,1\n2,3,2\n1,1,4\n", "--header yes");
+    assert_refused(&reader(), "400,410,420\n1,2,1\n2,3,2\n1,1,4\n", "‹header=yes›");
 
-    assert_refused(&reader(), "2001\n1.5\n2.5\n", "--header yes");
+    assert_refused(&reader(), "2001\n1.5\n2.5\n", "‹header=yes›");
     assert_refused(&reader(), "1,25\n0,05\n", "one number with a decimal comma, or two");
 
     let text = "tag,w\n#1,1\nA2,2\n";
@@ -155,8 +155,8 @@ fn no_row_or_column_is_gained_or_lost_without_a_word() {
         ("a,b\n1,2\n#####,4\n7,8\n", "is a comment, or a row"),
         ("Sales\n$1200.50\n300\n", "\"$1200.50\" in column 1 is not a number"),
         ("a,b\n<0.1,<0.5\n3,4\n", "\"<0.1\" in column 1 is not a number"),
-        ("500,450,400\n1.5,2,3\n2,3,1\n4,1,2\n", "--header yes"),
-        ("1,2,3\n1.5,2.25,3.1\n", "--header yes"),
+        ("500,450,400\n1.5,2,3\n2,3,1\n4,1,2\n", "‹header=yes›"),
+        ("1,2,3\n1.5,2.25,3.1\n", "‹header=yes›"),
         (",x,y,z\n,1,2,1\n0,1.5,2.25,3.1\n", "line 2: this row has no name"),
         ("g,x\na,1\nb,2\nAll,3\n", "the last row is a total"),
         ("y\n\u{ff11}.5\n2\n", "line 2: \"\u{ff11}.5\" in column 1 is not a number"),
@@ -205,7 +205,7 @@ fn a_blank_line_in_one_column_is_a_missing_value() {
 #[test]
 fn three_decimals_beside_whole_numbers_may_be_thousands() {
     for text in ["a\tb\n1.200\t5\n980\t2\n", "sales\n1.200\n980\n"] {
-        assert_refused(&reader(), text, "is 1.2 with --decimal point, and 1200 with --decimal comma");
+        assert_refused(&reader(), text, "is 1.2 with ‹decimal=point›, and 1200 with ‹decimal=comma›");
         assert_eq!(values(&stated(|it| it.decimal = Some(Decimal::Comma)), text)[[0, 0]], 1200.0);
     }
     for text in
@@ -302,7 +302,7 @@ fn a_preamble_or_a_spacer_hides_no_data() {
     assert_eq!(values(&reader().header(true), "Data:\n1\n2\n"), array![[1.0], [2.0]]);
     let late = format!("a,,b\n{}1,5,2\n", "1,,2\n".repeat(1000));
     for (text, cause) in [
-        ("4,2,red,blue\n1.5,2,0\n3,4,1\n", "--header yes"),
+        ("4,2,red,blue\n1.5,2,0\n3,4,1\n", "‹header=yes›"),
         ("name,a,b\nAnn,1,2\nBob,3,4\nx,y,z\n5,6,7\n", "is not a number"),
         ("id,a\nblank,0.1\nstd,n.d.\n1,0.5\n", "\"n.d.\" in column 2 is not a number"),
         ("a,b,c\n1,,3\n4,,6\n", "the value in column 2, \"b\", is missing"),

@@ -120,7 +120,7 @@ impl ArcList {
         if let Some(kind) = self.kind {
             kind.check(weight).map_err(|problem| match self.builder.need {
                 Need::Always => problem,
-                _ => problem + "; --unweighted leaves the weights out",
+                _ => problem + "; ‹unweighted› leaves the weights out",
             })?;
             reserve(&mut pairs.weights, 1).map_err(|error| error.to_string())?;
             // Adding zero turns -0 into 0.
@@ -155,7 +155,7 @@ impl ArcList {
             let [from, to] = ends.map(|node| excerpt(&labels.get(node).to_string()));
             let problem = format!(
                 "some edges are listed in both directions with one weight, and that from {from} to {to} with two. To add \
-                 the two directions up, pass --repeats sum. To count one, pass --repeats max or --repeats min"
+                 the two directions up, pass ‹repeats=sum›. To count one, pass ‹repeats=max› or ‹repeats=min›"
             );
             return Err(astragal_files::Error::ambiguous(&path, None, problem).into());
         }

@@ -111,7 +111,7 @@ impl Edges {
                 None if builder.drop_missing => continue,
                 None if !counts_one => {
                     return Err(refuse(format!(
-                        "the edge has no {}; --drop-missing leaves such edges out",
+                        "the edge has no {}; ‹drop_missing› leaves such edges out",
                         excerpt(name)
                     )));
                 }
@@ -120,8 +120,11 @@ impl Edges {
             arcs.push(edge.ends[0], edge.ends[1], weight.unwrap_or(1.0)).map_err(refuse)?;
         }
         if missing > 0 {
-            let fate =
-                if builder.drop_missing { "are left out" } else { "weigh 1; --drop-missing leaves them out" };
+            let fate = if builder.drop_missing {
+                "are left out"
+            } else {
+                "weigh 1; ‹drop_missing› leaves them out"
+            };
             arcs.note(
                 None,
                 format!("{missing} of {} edges have no {}, and {fate}", self.edges.len(), excerpt(name)),

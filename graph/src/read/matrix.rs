@@ -171,7 +171,7 @@ pub(super) fn read_table(builder: &GraphBuilder, mut table: Table) -> Result<Gra
             let weight = entry(&table, &row, column)?;
             if weight.is_nan() && !builder.drop_missing {
                 return Err(table
-                    .error(&row, format!("column {} is NaN; --drop-missing makes it no arc", column + 1))
+                    .error(&row, format!("column {} is NaN; ‹drop_missing› makes it no arc", column + 1))
                     .into());
             } else if weight != 0.0 && weight.is_finite() {
                 arcs.push(from, to, weight).map_err(|problem| table.error(&row, problem))?;
@@ -208,7 +208,7 @@ pub(super) fn read_array(builder: &GraphBuilder, path: &Path) -> Result<Option<G
     for ([from, to], weight) in matrix.entries {
         let at = |problem| refuse(format!("entry ({}, {}): {problem}", from + first, to + first));
         if weight.is_nan() && !builder.drop_missing {
-            return Err(at("it is NaN; --drop-missing makes it no arc".into()).into());
+            return Err(at("it is NaN; ‹drop_missing› makes it no arc".into()).into());
         } else if weight.is_finite() {
             arcs.push(from, to, weight).map_err(at)?;
         }

@@ -46,7 +46,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines) -> Result<Graph> {
         && [2, 3].iter().any(|arc| widths.iter().all(|width| width == arc));
     parse(builder, lines).map_err(|error| match error {
         crate::Error::File(Error::Content { path, line, problem, .. }) if may_list_arcs => {
-            let hint = "The file's ending declares METIS; if each line is an arc, pass --format edges";
+            let hint = "The file's ending declares METIS; if each line is an arc, pass ‹format=edges›";
             Error::content(&path, line, format!("{problem}. {hint}")).into()
         }
         error => error,

@@ -68,11 +68,11 @@ fn check_choices(builder: &GraphBuilder, format: Format) -> Result<(), String> {
     use Format::*;
     let is_edge_list = matches!(format, EdgeList | Konect);
     let flag = if builder.columns.is_some() && !is_edge_list {
-        "--columns applies to edge lists"
+        "‹columns› applies to edge lists"
     } else if builder.dialect.header.is_some() && !is_edge_list && !matches!(format, Matrix | AdjacencyList) {
-        "--header applies to tables"
+        "‹header› applies to tables"
     } else if builder.name_by.is_some() && !matches!(format, Gml | GraphMl | Gexf | Pajek) {
-        "--name-by applies to GML, GraphML, GEXF and Pajek"
+        "‹name_by› applies to GML, GraphML, GEXF and Pajek"
     } else {
         return Ok(());
     };

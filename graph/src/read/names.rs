@@ -62,7 +62,7 @@ fn spellings(builder: &GraphBuilder, labeller: &Labeller) -> Result<HashMap<Stri
         for &(_, name) in group.iter().filter(|(_, name)| *name != kept) {
             if builder.similar_names.is_none() {
                 return Err(format!(
-                    "{} and {} are one node in two spellings, or two nodes. Pass --similar-names merge or --similar-names keep",
+                    "{} and {} are one node in two spellings, or two nodes. Pass ‹similar_names=merge› or ‹similar_names=keep›",
                     excerpt(kept),
                     excerpt(name)
                 ));

@@ -157,7 +157,7 @@ pub(super) fn is_comment(builder: &GraphBuilder, lines: &Lines, may_be_row: bool
     match builder.dialect.comments {
         None if may_be_row && rest.starts_with(char::is_alphanumeric) => {
             let problem =
-                "the line is a comment, or starts with a node. Pass --comments yes or --comments no";
+                "the line is a comment, or starts with a node. Pass ‹comments=yes› or ‹comments=no›";
             Err(astragal_files::Error::ambiguous(lines.path(), Some(lines.number()), problem).into())
         }
         stated => Ok(stated.unwrap_or(true)),

@@ -107,9 +107,9 @@ pub(super) fn choose(
     match considered.iter().find(|places| !places.is_empty()).map(Vec::as_slice) {
         Some(&[place]) => Ok(Some(place)),
         Some(places) => {
-            let or_none = if builder.need == Need::Always { "" } else { ", or pass --unweighted" };
+            let or_none = if builder.need == Need::Always { "" } else { ", or pass ‹unweighted›" };
             let problem =
-                format!("each of {} could hold the weights. Name one with --weight{or_none}", list(places));
+                format!("each of {} could hold the weights. Name one with ‹weight›{or_none}", list(places));
             Err(Error::ambiguous(path, None, problem))
         }
         None if builder.need == Need::Always => Err(Error::content(path, None, "it has no weights")),

@@ -152,7 +152,7 @@ fn adjacency_matrices_are_not_read_as_arcs() {
         assert_reads(&lengths(), text, expected, None);
     }
     assert_refused(read(&lengths(), "0 1 0 0 1\n".repeat(3)), "must be square, not 3 x 5");
-    assert_refused(read(&lengths(), "node1,node2,node3\n0,1,0\n0,0,1\n0,0,0\n"), "Pass --format matrix");
+    assert_refused(read(&lengths(), "node1,node2,node3\n0,1,0\n0,0,1\n0,0,0\n"), "Pass ‹format=matrix›");
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn bad_files_name_the_line_and_the_cause() {
         ("graph", "3 2\n2\n1\n\n", "says 2 edges, each listed at both ends, and 2 neighbours follow"),
         ("graph", "3 1\n2\n3\n", "between 1 and 2 is listed at only one"),
         ("graph", "2 1\n2\n3\n", "line 3: \"3\" is not a node from 1 to 2"),
-        ("graph", "1 2\n2 3\n3 4\n", "if each line is an arc, pass --format edges"),
+        ("graph", "1 2\n2 3\n3 4\n", "if each line is an arc, pass ‹format=edges›"),
         ("gml", &GML[..GML.len() - 2], "line 7: the file ends inside a list"),
         ("gml", &GML.replace("target 1", "target 2"), "1 ids that no node has"),
         ("gml", &GML.replace("2.5", "\"far\""), "line 4: the attribute \"length\" is \"far\""),
@@ -210,7 +210,7 @@ fn bad_files_name_the_line_and_the_cause() {
         read(&lengths().weight_column("toll"), GML),
         "no attribute \"toll\"; they have \"length\"",
     );
-    assert_refused(read(&lengths().columns(["1", "2"]), GML), "--columns applies to edge lists");
+    assert_refused(read(&lengths().columns(["1", "2"]), GML), "‹columns› applies to edge lists");
 }
 
 #[test]

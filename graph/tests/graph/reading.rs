@@ -131,7 +131,7 @@ fn sizes_and_counts_at_the_top_are_right_or_refused() {
         ("0,1\n1,2\n", "2: 1>2", "3: 0>1 1>2"),
         ("fan,star\nann,bob\n", "2: ann>bob", "4: ann>bob fan>star"),
     ] {
-        assert_refused(read(&plain, text), "Pass --header yes or --header no");
+        assert_refused(read(&plain, text), "Pass ‹header=yes› or ‹header=no›");
         assert_reads(&plain.clone().header(true), text, with_header, None);
         assert_reads(&plain.clone().header(false), text, without, None);
     }
@@ -170,25 +170,25 @@ fn a_refusal_advises_only_what_reads_the_file_rightly() {
     };
     let adjlist = plain().format(Format::AdjacencyList);
     for (text, advice, builder, expected) in [
-        ("V1 V2\n1 5 7\n", "--columns 2,3", plain().columns(["2", "3"]), "2: 5>7"),
-        ("time,who,whom\n8,1,2\n9,2,3\n", "--columns 2,3", plain().columns(["2", "3"]), "3: 1>2 2>3"),
-        ("a pp b\nb pp a\n", "--columns 1,3", plain().columns(["1", "3"]), "2: a>b b>a"),
-        ("a pp b\na pd c\n", "--columns 1,3", plain().columns(["1", "3"]), "3: a>b a>c"),
-        ("1 -> 2\n3 -> 4\n", "--columns 1,3", plain().columns(["1", "3"]), "4: 1>2 3>4"),
-        ("e 1 2\ne 3 4\n", "--columns 2,3", plain().columns(["2", "3"]), "4: 1>2 3>4"),
-        ("1 2 3 4\n2 3\n4\n", "--format adjlist", adjlist.clone(), "4: 1>2 1>3 1>4 2>3"),
-        ("1 2 3\n2 3 1\n3 4 1\n4 1 2\n", "--format adjlist", adjlist, "4: 1>2 1>3 2>1 2>3 3>1 3>4 4>1 4>2"),
-        ("1 2 3 4\n1 3\n", "--columns 1,2", plain().columns(["1", "2"]), "3: 1>2 1>3"),
-        ("3 2\n2\n1 3\n2\n", "--format metis", plain().format(Format::Metis), "3: 1>2 2>1 2>3 3>2"),
-        ("0 1 0\n0 0 1\n1 0 0\n", "--format matrix", plain().format(Format::Matrix), "3: 0>1 1>2 2>0"),
+        ("V1 V2\n1 5 7\n", "‹columns=2,3›", plain().columns(["2", "3"]), "2: 5>7"),
+        ("time,who,whom\n8,1,2\n9,2,3\n", "‹columns=2,3›", plain().columns(["2", "3"]), "3: 1>2 2>3"),
+        ("a pp b\nb pp a\n", "‹columns=1,3›", plain().columns(["1", "3"]), "2: a>b b>a"),
+        ("a pp b\na pd c\n", "‹columns=1,3›", plain().columns(["1", "3"]), "3: a>b a>c"),
+        ("1 -> 2\n3 -> 4\n", "‹columns=1,3›", plain().columns(["1", "3"]), "4: 1>2 3>4"),
+        ("e 1 2\ne 3 4\n", "‹columns=2,3›", plain().columns(["2", "3"]), "4: 1>2 3>4"),
+        ("1 2 3 4\n2 3\n4\n", "‹format=adjlist›", adjlist.clone(), "4: 1>2 1>3 1>4 2>3"),
+        ("1 2 3\n2 3 1\n3 4 1\n4 1 2\n", "‹format=adjlist›", adjlist, "4: 1>2 1>3 2>1 2>3 3>1 3>4 4>1 4>2"),
+        ("1 2 3 4\n1 3\n", "‹columns=1,2›", plain().columns(["1", "2"]), "3: 1>2 1>3"),
+        ("3 2\n2\n1 3\n2\n", "‹format=metis›", plain().format(Format::Metis), "3: 1>2 2>1 2>3 3>2"),
+        ("0 1 0\n0 0 1\n1 0 0\n", "‹format=matrix›", plain().format(Format::Matrix), "3: 0>1 1>2 2>0"),
         (
             "source,target\n#rust,#cuda\n#rust,ann\nann,bob\nbob,#rust\n",
-            "--comments no",
+            "‹comments=no›",
             rows(false),
             "4: #rust>#cuda #rust>ann ann>bob bob>#rust",
         ),
-        ("hub,a,inf\nhub,b,1\n", "--header no", plain().header(false), "3: hub>a hub>b"),
-        ("a,b\n#c,b\n", "--comments yes", rows(true), "2: a>b"),
+        ("hub,a,inf\nhub,b,1\n", "‹header=no›", plain().header(false), "3: hub>a hub>b"),
+        ("a,b\n#c,b\n", "‹comments=yes›", rows(true), "2: a>b"),
     ] {
         assert_refused(read(&plain(), text), advice);
         assert_eq!(show(&read(&builder, text).unwrap()), expected, "{text:?}");
@@ -266,7 +266,7 @@ fn similar_names_are_refused_until_the_user_settles_them() {
         ("Old Mill", "Old\u{a0} Mill"),
     ] {
         let text = format!("from,to,cost\nA,{first},1\n{second},b,2\n{first},{second},3\n");
-        assert_refused(read(&lengths, &text), "Pass --similar-names merge or --similar-names keep");
+        assert_refused(read(&lengths, &text), "Pass ‹similar_names=merge› or ‹similar_names=keep›");
         let (merged, kept) = (read(&merge, &text).unwrap(), read(&keep, &text).unwrap());
         assert_eq!((merged.nodes(), merged.arcs(), merged.origin().self_loops), (3, 2, 1));
         assert_eq!(merged.targets(merged.find(first).unwrap()), [merged.find("B").unwrap()]);
@@ -282,7 +282,7 @@ fn rows_with_gaps_are_refused_or_dropped() {
         "from\tto\tp\nNA\t3\t0.5\n2\t3\tNA\n1\t2\t0.5\n",
         "1,2,0.5\n2,3,\n,3,1\n",
     ] {
-        assert_refused(read(&weighted(), text), "--drop-missing leaves such rows out");
+        assert_refused(read(&weighted(), text), "‹drop_missing› leaves such rows out");
         assert_reads(&weighted().drop_missing(true), text, "2: 1>2=0.5", Some("2 of 3 rows lack"));
     }
     assert_reads(&GraphBuilder::new(), "from,to\nNA,ZA\n", "2: NA>ZA", None);
@@ -293,7 +293,7 @@ fn a_dialect_settles_separator_and_decimal_mark() {
     let mut dialect = Dialect::default();
     (dialect.separator, dialect.decimal) = (Some(Separator::Semicolon), Some(Decimal::Comma));
     let (lengths, text) = (GraphBuilder::new().weights(Weights::Lengths), "from;to;length\na;b;1.200\n");
-    assert_refused(read(&lengths, text), "--decimal comma");
+    assert_refused(read(&lengths, text), "‹decimal=comma›");
     assert_reads(&lengths.dialect(dialect), text, "2: a>b=1200", None);
 }
 
@@ -321,7 +321,7 @@ fn weights_go_by_their_names() {
     }
     assert_refused(
         read(&lengths, "from,to,lanes,speed\na,b,1,2\n"),
-        "Name one with --weight, or pass --unweighted",
+        "Name one with ‹weight›, or pass ‹unweighted›",
     );
     assert_refused(read(&lengths, "from,to,length\na,b,5 km\n"), "\"5 km\" in column 3 is not a number");
 }

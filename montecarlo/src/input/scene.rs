@@ -2,7 +2,9 @@
 
 use super::{Node, Parsed};
 use crate::Result;
-use astragal_files::{DataReader, Dialect, Error as FileError, Width, name_unread_format, read_text};
+use astragal_files::{
+    DataReader, Dialect, Error as FileError, Width, mentions, name_unread_format, read_text, respell,
+};
 use ndarray::{Array2, Axis};
 use serde_json::Value;
 use std::cell::RefCell;
@@ -125,9 +127,18 @@ impl Folder<'_> {
                 ));
             }
         };
-        let hint = |text: &str| match text.contains(" --") {
-            true => format!("{text}. A scene takes such flags as in {{ file = {name:?}, header = false }}"),
-            false => text.to_owned(),
+        let spell = |key: &str, value: Option<&str>| match (key, value) {
+            ("ignore", column) => format!("ignore = [{}]", column.unwrap_or("...")),
+            (_, Some("no")) => format!("{key} = false"),
+            (_, Some("yes") | None) => format!("{key} = true"),
+            (_, Some(word)) => format!("{key} = {word:?}"),
+        };
+        let hint = |text: &str| match mentions(text).is_empty() {
+            true => text.to_owned(),
+            false => format!(
+                "{}. A scene takes such keys as in {{ file = {name:?}, header = false }}",
+                respell(text, spell)
+            ),
         };
         let data = reader
             .read(self.file(&name))

@@ -50,7 +50,7 @@ impl Lasso {
         let side = upload::<T>(session, rhs, &side)?;
         let lasso = session.keep((identity(&data), identity(&side), tolerance, sweeps), || {
             let matrix = copy_to(device, matrix, &data)?;
-drop(data);
+            drop(data);
             let lasso =
                 session.timed(|| Ok(LassoProblem::new(matrix, side.column(0)?)?.with_most_sweeps(sweeps)))?;
             Ok(tolerance.into_iter().try_fold(lasso, LassoProblem::with_tolerance)?)

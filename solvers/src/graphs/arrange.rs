@@ -130,9 +130,7 @@ struct Shape {
 impl Shape {
     /// A table of two or three columns is more likely a list of edges, and so counts as square only if it is symmetric.
     fn of(input: &GraphInput, is_matrix: bool) -> Result<Self> {
-        if input.graph.array.is_some()
-            || ["npy", "npz", "mat"].contains(&&*astragal_files::ending(&input.graph))
-        {
+        if input.graph.array.is_some() || astragal_files::is_array_file(&input.graph) {
             return Ok(Self { is_square: true, ..Self::default() });
         }
         let lines = Lines::open(&input.graph)?;

@@ -61,7 +61,7 @@ fn a_finished_run_is_extended_and_other_files_are_left_alone() {
         with(&flags).assert_failed(2, message);
         assert_eq!(fs::read(&file).unwrap(), bytes);
     }
-    run("lu lu/springs.mtx --checkpoint", Some(&file)).assert_failed(2, "does not take that flag");
+    run("lu lu/springs.mtx --checkpoint", Some(&file)).assert_failed(2, "unexpected argument '--checkpoint'");
     run(&format!("{TISSUE} --shard 1/2"), None).assert_failed(2, "give --out DIR or --checkpoint FILE");
     run("merge", Some(&file)).assert_failed(2, "not an Astragal checkpoint");
 }

@@ -228,7 +228,7 @@ fn check_assumed_ends(table: &Table, header: Option<&Row>, rows: &[&Row], first:
     let [a, b, c, d] = [first, first + 1, other, first + 2].map(|column| column + 1);
     let quotes = if may_be_cut { "names that hold the separator need quotes. If none does, " } else { "" };
     let problem = format!(
-        "{quotes}the arcs run between columns {a} and {b}, or {c} and {d}. Pass --columns {a},{b} or --columns {c},{d}"
+        "{quotes}the arcs run between columns {a} and {b}, or {c} and {d}. Pass ‹columns={a},{b}› or ‹columns={c},{d}›"
     );
     Err(Error::ambiguous(table.path(), None, problem))
 }

@@ -100,7 +100,7 @@ impl Reader {
         if !self.columns.ends.iter().any(is_node) && !self.table.skipped().iter().any(is_like) {
             return Ok(());
         }
-        let problem = "this line names the columns, or is an arc. Pass --header yes or --header no";
+        let problem = "this line names the columns, or is an arc. Pass ‹header=yes› or ‹header=no›";
         Err(Error::ambiguous(self.table.path(), Some(header.line()), problem))
     }
 
@@ -117,7 +117,7 @@ impl Reader {
             [count] if count == found as u64 => return Ok(First::Nodes(count)),
             [count] if count == listed => {
                 if self.fits(count) {
-                    let note = "read as the number of arcs; if it is that of the nodes, pass --header yes";
+                    let note = "read as the number of arcs; if it is that of the nodes, pass ‹header=yes›";
                     self.arcs.note(Some(row.line()), note);
                 }
                 return Ok(First::Skipped);
@@ -134,7 +134,7 @@ impl Reader {
             }
             [nodes, .., arcs] if self.fits(nodes) => {
                 format!(
-                    "this line says {arcs} arcs, and {listed} follow; if the file is whole, pass --header yes"
+                    "this line says {arcs} arcs, and {listed} follow; if the file is whole, pass ‹header=yes›"
                 )
             }
             _ => format!(
@@ -156,7 +156,7 @@ impl Reader {
         let refuse = |other: &str| {
             let [from, to] = ends.map(excerpt);
             let problem = format!(
-                "this line {other}, or is an arc from {from} to {to}. Pass --header yes or --header no"
+                "this line {other}, or is an arc from {from} to {to}. Pass ‹header=yes› or ‹header=no›"
             );
             Err(Error::ambiguous(self.table.path(), Some(row.line()), problem))
         };
@@ -176,7 +176,7 @@ impl Reader {
                 } else {
                     self.arcs.note(
                         Some(row.line()),
-                        "read as an arc; if it numbers the columns, pass --header yes",
+                        "read as an arc; if it numbers the columns, pass ‹header=yes›",
                     );
                     Ok(First::Arc)
                 }
@@ -191,7 +191,7 @@ impl Reader {
                 let is_plausible = match (self.fits(nodes), may_be_node) {
                     (true, false) if self.agrees(arcs) => {
                         let note = format!(
-                            "read as {nodes} nodes and {arcs} arcs; if it is an arc, pass --header no"
+                            "read as {nodes} nodes and {arcs} arcs; if it is an arc, pass ‹header=no›"
                         );
                         self.arcs.note(Some(row.line()), note);
                         return Ok(First::Nodes(nodes));

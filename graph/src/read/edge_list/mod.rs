@@ -43,8 +43,8 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
     let wanted = Wanted::of(builder).map_err(|problem| lines.file_error(problem))?;
     let is_open = format.is_none() && builder.columns.is_none();
     if is_open && metis::fits(&lines) {
-        let problem = "it is a valid METIS file, but its name does not end in .graph. Pass --format metis, \
-                       or --format edges if each line is an arc";
+        let problem = "it is a valid METIS file, but its name does not end in .graph. Pass ‹format=metis›, \
+                       or ‹format=edges› if each line is an arc";
         return Err(Error::ambiguous(lines.path(), None, problem).into());
     }
     let konect = (format == Some(Format::Konect)).then(|| Konect::of(&lines).unwrap_or_default());
@@ -68,7 +68,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
         Likeness::Certain => return matrix::read_table(builder, table),
         Likeness::Possible => {
             let problem =
-                "the table is an adjacency matrix, or a list of arcs. Pass --format matrix or --format edges";
+                "the table is an adjacency matrix, or a list of arcs. Pass ‹format=matrix› or ‹format=edges›";
             return Err(Error::ambiguous(table.path(), None, problem).into());
         }
         Likeness::None => {}
@@ -100,7 +100,7 @@ pub(super) fn read(builder: &GraphBuilder, lines: Lines, format: Option<Format>)
             header.and_then(|header| header.get(column)).map_or(format!("column {}", column + 1), excerpt)
         };
         let [from, to] = columns.ends.map(name);
-        arcs.note(None, format!("arcs run from {from} to {to}; --columns chooses others"));
+        arcs.note(None, format!("arcs run from {from} to {to}; ‹columns› chooses others"));
     }
 
     let (drop_missing, labeller) = (builder.drop_missing, Labeller::default());
@@ -203,7 +203,7 @@ impl Reader {
             // Dropping every row would not help.
             let has_others =
                 self.listed > self.dropped || self.table.head().iter().any(|row| row.get(column).is_some());
-            let hint = if has_others { "; --drop-missing leaves such rows out" } else { "" };
+            let hint = if has_others { "; ‹drop_missing› leaves such rows out" } else { "" };
             let refuse = || {
                 self.table
                     .error(row, format!("column {} is {content}, and an arc needs {lack}{hint}", column + 1))

@@ -26,8 +26,8 @@ pub(super) fn widths(
     let names = header.map(Row::len).or(title.filter(|&words| words > 1 && has_row_numbers));
     if names.is_some_and(|names| narrowest == names + 1 && widest.len() == narrowest) {
         let problem = "each row has one cell more than the header. If rows start with their names, as R writes them, \
-                       pass --columns 2,3. If they start with the ends, pass --columns 1,2. Add the column \
-                       of any weights, as in --columns 2,3,4";
+                       pass ‹columns=2,3›. If they start with the ends, pass ‹columns=1,2›. Add the column \
+                       of any weights, as in ‹columns=2,3,4›";
         return Err(Error::ambiguous(table.path(), Some(widest.line()), problem));
     } else if let Some(header) = header {
         return Ok(0..=header.len());
@@ -49,11 +49,11 @@ pub(super) fn widths(
         return Ok(0..=widest.len());
     }
     let hint = match (lists_arcs, rows.iter().all(|row| row.cells().take(2).all(is_number))) {
-        (true, true) => "To ignore what follows the two ends, pass --columns 1,2",
+        (true, true) => "To ignore what follows the two ends, pass ‹columns=1,2›",
         (true, false) => "A line is one arc, and names that hold the separator need quotes",
-        (false, true) => "If a line is a node and its neighbours, pass --format adjlist",
+        (false, true) => "If a line is a node and its neighbours, pass ‹format=adjlist›",
         (false, false) => {
-            "Names that hold the separator need quotes. If none does, and a line is a node and its neighbours, pass --format adjlist"
+            "Names that hold the separator need quotes. If none does, and a line is a node and its neighbours, pass ‹format=adjlist›"
         }
     };
     Err(table.error(widest, format!("this row has {} cells, and another {narrowest}. {hint}", widest.len())))
@@ -76,6 +76,6 @@ pub(super) fn check_regular(
     if labeller.len() as u64 != rows || !further.iter().all(|cell| labeller.knows(cell)) {
         return Ok(());
     }
-    let problem = "a line is an arc and its weight, or a node and its neighbours. Pass --format edges or --format adjlist";
+    let problem = "a line is an arc and its weight, or a node and its neighbours. Pass ‹format=edges› or ‹format=adjlist›";
     Err(Error::ambiguous(table.path(), None, problem))
 }
