@@ -120,7 +120,7 @@ impl ArcList {
         if let Some(kind) = self.kind {
             kind.check(weight).map_err(|problem| match self.builder.need {
                 Need::Always => problem,
-                _ => problem + "; --unweighted leaves the weights out",
+                _ => problem + "; ‹unweighted› leaves the weights out",
             })?;
             reserve(&mut pairs.weights, 1).map_err(|error| error.to_string())?;
             // Adding zero turns -0 into 0.
@@ -136,7 +136,9 @@ impl ArcList {
         for pairs in [&mut self.arcs, &mut self.edges] {
             let count = pairs.ends.len();
             pairs.ends.as_flattened_mut().iter_mut().for_each(|end| *end = node(*end));
-            pairs.retain(|_, [from, to]| from != to);
+            if pairs.ends.iter().any(|[from, to]| from == to) {
+                pairs.retain(|_, [from, to]| from != to);
+            }
             self.origin.self_loops += (count - pairs.ends.len()) as u64;
         }
     }
@@ -153,7 +155,7 @@ impl ArcList {
             let [from, to] = ends.map(|node| excerpt(&labels.get(node).to_string()));
             let problem = format!(
                 "some edges are listed in both directions with one weight, and that from {from} to {to} with two. To add \
-                 the two directions up, pass --repeats sum. To count one, pass --repeats max or --repeats min"
+                 the two directions up, pass ‹repeats=sum›. To count one, pass ‹repeats=max› or ‹repeats=min›"
             );
             return Err(astragal_files::Error::ambiguous(&path, None, problem).into());
         }

@@ -24,10 +24,20 @@ mod xml;
 pub use format::Format;
 
 use crate::{Graph, GraphBuilder, Result};
-use astragal_files::{Error, Lines, excerpt};
+use astragal_files::{Error, Lines, excerpt, name_unread_format};
 use std::path::Path;
 
 pub(crate) fn read(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
+    read_known(builder, path).map_err(|error| match error {
+        crate::Error::File(error) => name_unread_format(path, error).into(),
+        error => error,
+    })
+}
+
+fn read_known(builder: &GraphBuilder, path: &Path) -> Result<Graph> {
+    if let Some(graph) = matrix::read_array(builder, path)? {
+        return Ok(graph);
+    }
     let lines = Lines::open(path)?;
     let format = builder.format.map_or_else(|| Format::declared(&lines), |format| Ok(Some(format)))?;
     check_choices(builder, format.unwrap_or(Format::EdgeList))
@@ -58,11 +68,11 @@ fn check_choices(builder: &GraphBuilder, format: Format) -> Result<(), String> {
     use Format::*;
     let is_edge_list = matches!(format, EdgeList | Konect);
     let flag = if builder.columns.is_some() && !is_edge_list {
-        "--columns applies to edge lists"
+        "‹columns› applies to edge lists"
     } else if builder.dialect.header.is_some() && !is_edge_list && !matches!(format, Matrix | AdjacencyList) {
-        "--header applies to tables"
+        "‹header› applies to tables"
     } else if builder.name_by.is_some() && !matches!(format, Gml | GraphMl | Gexf | Pajek) {
-        "--name-by applies to GML, GraphML, GEXF and Pajek"
+        "‹name_by› applies to GML, GraphML, GEXF and Pajek"
     } else {
         return Ok(());
     };

@@ -1,8 +1,8 @@
 //! From the ids that occur in a list to the nodes of a graph.
 
-use crate::graph::{ArcList, Labeller, whole_number};
+use crate::graph::{ArcList, Labeller, plain_spelling, whole_number};
 use crate::{Graph, GraphBuilder, Result, SimilarNames};
-use astragal_files::{Error, excerpt, folded};
+use astragal_files::{Error, excerpt};
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -52,7 +52,7 @@ fn spellings(builder: &GraphBuilder, labeller: &Labeller) -> Result<HashMap<Stri
         return Ok(numbers);
     }
     let mut names = Vec::from_iter(
-        labeller.names().map(|name| (written_as_float(name).unwrap_or_else(|| folded(name)), name)),
+        labeller.names().map(|name| (written_as_float(name).unwrap_or_else(|| plain_spelling(name)), name)),
     );
     names.sort_unstable();
     let mut spellings = HashMap::new();
@@ -62,7 +62,7 @@ fn spellings(builder: &GraphBuilder, labeller: &Labeller) -> Result<HashMap<Stri
         for &(_, name) in group.iter().filter(|(_, name)| *name != kept) {
             if builder.similar_names.is_none() {
                 return Err(format!(
-                    "{} and {} are one node in two spellings, or two nodes. Pass --similar-names merge or --similar-names keep",
+                    "{} and {} are one node in two spellings, or two nodes. Pass ‹similar_names=merge› or ‹similar_names=keep›",
                     excerpt(kept),
                     excerpt(name)
                 ));

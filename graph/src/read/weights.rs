@@ -107,9 +107,9 @@ pub(super) fn choose(
     match considered.iter().find(|places| !places.is_empty()).map(Vec::as_slice) {
         Some(&[place]) => Ok(Some(place)),
         Some(places) => {
-            let or_none = if builder.need == Need::Always { "" } else { ", or pass --unweighted" };
+            let or_none = if builder.need == Need::Always { "" } else { ", or pass ‹unweighted›" };
             let problem =
-                format!("each of {} could hold the weights. Name one with --weight{or_none}", list(places));
+                format!("each of {} could hold the weights. Name one with ‹weight›{or_none}", list(places));
             Err(Error::ambiguous(path, None, problem))
         }
         None if builder.need == Need::Always => Err(Error::content(path, None, "it has no weights")),
@@ -123,8 +123,19 @@ pub(super) fn unnamed(builder: &GraphBuilder, path: &Path, has_weights: bool) ->
     Ok(ArcList::of_file(builder, path, chosen.is_some()))
 }
 
-/// Whether a name is one of weights, whatever they mean.
+/// Whether a word in lower case is a name of weights, whatever they mean.
+fn is_weight_word(word: &str) -> bool {
+    [&GENERAL[..], own_names(Weights::Probabilities), own_names(Weights::Lengths)]
+        .iter()
+        .any(|names| names.contains(&word))
+}
+
+/// Whether one of a name's words is a name of weights.
 pub(super) fn names_weights(name: &str) -> bool {
-    let names = [&GENERAL[..], own_names(Weights::Probabilities), own_names(Weights::Lengths)].concat();
-    words(name).iter().any(|word| names.contains(&&**word))
+    words(name).iter().any(|word| is_weight_word(word))
+}
+
+/// Whether a whole name is a name of weights, and more than a letter.
+pub(super) fn is_called_weight(name: &str) -> bool {
+    name.len() > 1 && is_weight_word(&name.to_lowercase())
 }
