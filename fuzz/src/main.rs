@@ -7,7 +7,7 @@
 
 use astragal_evo::cover::CoverProblem;
 use astragal_evo::network::Network;
-use astragal_files::{DataReader, read_array};
+use astragal_files::{DataReader, read_array, read_sparse_matrix};
 use astragal_gpu_runtime::{Checkpoint, Digest};
 use astragal_graph::reset::AutomataFile;
 use astragal_graph::{Graph, GraphBuilder, SimilarNames, Weights};
@@ -15,6 +15,7 @@ use astragal_kernel::{Formula, LoopedFormula, Variables};
 use astragal_montecarlo::diffusion::{DiffusionScene, Mesh, Protocol, Pulses};
 use astragal_montecarlo::neutron::NeutronScene;
 use astragal_montecarlo::photon::{ImagingScene, MciFile, McxFile, SensorScene};
+use base64::prelude::*;
 use std::io::{Cursor, Write};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -36,6 +37,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| match READER.as_str() {
     "sparse" => named_arrays(&zipped(bytes)),
     "mci" => _ = MciFile::read(file("input", bytes)),
     "mcx" => _ = McxFile::read(scene(bytes)),
+    "jdata" => jdata(bytes),
     "imaging" => _ = ImagingScene::read(scene(bytes)),
     "sensors" => _ = SensorScene::read(scene(bytes)),
     "diffusion" => _ = DiffusionScene::read(scene(bytes)),
@@ -89,6 +91,7 @@ fn zipped(bytes: &[u8]) -> Vec<u8> {
 
 fn named_arrays(bytes: &[u8]) {
     _ = DataReader::new(8 * MOST_ELEMENTS as u64).read(file("input", bytes));
+    _ = read_sparse_matrix(Path::new("input"), MOST_ELEMENTS);
     _ = read_array("input:A", MOST_ELEMENTS);
 }
 
@@ -101,6 +104,16 @@ fn data(path: &Path) {
         assert!(!data.values.is_empty() && data.values.iter().all(|value| value.is_finite()));
         assert!(data.labels.is_none_or(|labels| labels.len() == data.values.nrows()));
     }
+}
+
+/// An MCX file whose volume is an array. The first line has its keys, and the rest its packed bytes.
+fn jdata(bytes: &[u8]) {
+    let (keys, packed) = bytes.split_at(bytes.iter().position(|&byte| byte == b'\n').unwrap_or(bytes.len()));
+    let keys = String::from_utf8_lossy(keys).replace(['/', '\\'], "_");
+    let keys = keys.replace('@', &BASE64_STANDARD.encode(packed.get(1..).unwrap_or_default()));
+    let rest = r#""Forward": {"T0": 0, "T1": 1e-9, "Dt": 1e-9}, "Optode": {"Source": {"Pos": [1, 1, 0], "Dir": [0, 0, 1]}},
+        "Domain": {"Dim": [2, 2, 2], "Media": [[0, 0, 1, 1], [0.1, 1, 0, 1]]}"#;
+    _ = McxFile::read(file("input", format!(r#"{{"Shapes": {{{keys}}}, {rest}}}"#).as_bytes()));
 }
 
 /// The first line has the b-values, and the rest the directions.

@@ -15,6 +15,8 @@ pub enum Error {
     Trace {
         /// The Rust line.
         location: &'static Location<'static>,
+        /// The [mark](crate::Tracer::mark) of that line, if it has one.
+        mark: Option<u32>,
         /// What is wrong.
         problem: String,
     },
@@ -31,6 +33,8 @@ pub enum Error {
         step: Option<u32>,
         /// The Rust line of the check that failed.
         location: &'static Location<'static>,
+        /// The [mark](crate::Tracer::mark) of that line, if it has one.
+        mark: Option<u32>,
         /// What is wrong.
         problem: String,
     },

@@ -44,7 +44,7 @@ impl<In: Bundle, Out: Bundle> Function<In, Out> {
     #[track_caller]
     pub fn trace(name: &str, body: impl Fn(&Tracer, In) -> Out) -> Result<Self> {
         let location = Location::caller();
-        let refuse = |problem: String| Err(Error::Trace { location, problem });
+        let refuse = |problem: String| Err(Error::Trace { location, mark: None, problem });
         if !name.starts_with(|c: char| c.is_ascii_alphabetic())
             || !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
         {

@@ -102,7 +102,8 @@ impl Kernel {
         let mut program = recorded.clone();
         optimize(&mut program, &[]);
         // A kernel that no GPU could launch is refused everywhere, so that what runs here runs there.
-        let cuda = Printed::kernel(&program).map_err(|problem| Error::Trace { location, problem })?;
+        let cuda =
+            Printed::kernel(&program).map_err(|problem| Error::Trace { location, mark: None, problem })?;
         Ok(Self(Arc::new(Compiled { program, recorded, location, cuda, tapes: Default::default() })))
     }
 
@@ -114,7 +115,7 @@ impl Kernel {
     /// A job that runs this kernel for a range of items. Give it its arguments, then
     /// [`solve`](astragal_gpu_runtime::Job::solve) it.
     pub fn job<'a>(&self, seed: Seed, items: Range<u64>) -> KernelJob<'a> {
-        KernelJob::new(self.clone(), seed, items)
+        KernelJob::new(self.clone(), seed, items).arguments(&self.0.program.bound)
     }
 }
 

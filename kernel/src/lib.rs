@@ -29,6 +29,7 @@
 //! | to find | see |
 //! | --- | --- |
 //! | arithmetic, math functions and their exact meaning | [`Val`], [`Vec3`] |
+//! | structs of such values | [`traced_struct!`] |
 //! | variables, branches, loops, inputs, outputs and tallies | [`Tracer`] |
 //! | results | [`Tallies`] |
 //! | a user's text as kernel code | [`Formula`], [`LoopedFormula`] |
@@ -65,3 +66,7 @@ pub use language::{
     Scalar, Stored, Strand, Traced, Tracer, Val, Var, Vec3,
 };
 pub use tally::{Bins, Histogram, Recorded, Records, Sums, Tallies, Total, Weights};
+
+// For `traced_struct!`.
+#[doc(hidden)]
+pub use {ir::Type, language::Handle, language::Parts};

@@ -29,7 +29,6 @@ pub mod neutron;
 pub mod option;
 pub mod photon;
 mod precision;
-mod settings;
 mod unseen;
 mod vector;
 

@@ -1,7 +1,10 @@
-//! Points and directions on the host.
+//! Points, directions and tables on the host.
 
-use astragal_kernel::{Float, Val, Vec3};
+use crate::Result;
+use astragal_gpu_runtime::{Buffer, Device};
+use astragal_kernel::Float;
 use std::array::from_fn;
+use std::sync::Arc;
 
 pub(crate) type Point = [f64; 3];
 
@@ -36,13 +39,9 @@ pub(crate) fn bounds(points: impl IntoIterator<Item = Point>) -> [Point; 2] {
     })
 }
 
-pub(crate) fn parts<F: Float>(vector: Vec3<F>) -> [Val<F>; 3] {
-    [vector.x, vector.y, vector.z]
-}
-
-pub(crate) fn of_parts<F: Float>(part: impl FnMut(usize) -> Val<F>) -> Vec3<F> {
-    let [x, y, z] = from_fn(part);
-    Vec3::new(x, y, z)
+/// Rows of numbers as a kernel's table.
+pub(crate) fn table<F: Float, const N: usize>(rows: &[[f64; N]]) -> Result<Arc<Buffer<F>>> {
+    Ok(Arc::new(Buffer::from_array(&Device::cpu(), ndarray::aview2(rows))?))
 }
 
 /// The kernel's coordinates: where they are 0, and what is 1 in them, in metres.

@@ -115,6 +115,11 @@ impl HostStream {
     pub fn for_item(seed: Seed, purpose: &str, item: u64) -> Self {
         Self::new(Key::of(seed, purpose), item, 0)
     }
+
+    /// Puts fewer than 2^32 things in a random order, by Fisher and Yates's method. All orders are as likely.
+    pub fn shuffle<T>(&self, things: &mut [T]) {
+        (1..things.len()).for_each(|last| things.swap(last, self.below(last as u32 + 1).get() as usize));
+    }
 }
 
 impl Random<Native> for HostStream {

@@ -13,20 +13,34 @@ pub use division::{Flaky, assert_divides, in_ranks};
 
 use astragal_gpu_runtime::{Compiler, Device, Estimate, Seed};
 use proptest::test_runner::{Config, RngSeed};
+use std::collections::BTreeSet;
+use std::env;
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::LazyLock;
-use std::{env, thread};
+use std::sync::{LazyLock, Mutex};
 
-/// Says that part of the running test was left out. It bypasses the capture of test output.
+/// Says once in this process that some tests were left out. It bypasses the capture of test output.
 pub fn skip(what: &str) {
-    let notice = format!("SKIPPED in {}: {what}\n", thread::current().name().unwrap_or("a test"));
-    std::io::stderr().write_all(notice.as_bytes()).expect("stderr is writable");
+    static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+    if SAID.lock().expect("nothing panics here").insert(what.to_owned()) {
+        std::io::stderr().write_all(format!("SKIPPED: {what}\n").as_bytes()).expect("stderr is writable");
+    }
 }
 
-fn missing(variable: &str, what: &str) {
+fn refuse_if_required(variable: &str, what: impl std::fmt::Display) {
     assert!(env::var(variable).as_deref() != Ok("1"), "{variable} is set, and cannot be met: {what}");
-    skip(what);
+}
+
+/// The other tests leave out in silence what this machine lacks.
+#[test]
+fn what_is_missing_is_said_once_unless_it_is_required() {
+    let parts = [
+        (gpus().is_empty(), "the GPU part of every test, since no GPU can be used"),
+        (compilers().is_empty(), "compiling CUDA, since NVRTC was not found"),
+        (data("").is_none(), "the tests on third-party files, since ASTRAGAL_DATA is not set"),
+    ];
+    parts.iter().filter(|part| part.0).for_each(|part| skip(part.1));
+    assert_eq!(devices().len(), 1 + gpus().len());
 }
 
 /// Every usable GPU.
@@ -34,7 +48,7 @@ pub fn gpus() -> Vec<Device> {
     static GPUS: LazyLock<Result<Vec<Device>, astragal_gpu_runtime::Error>> =
         LazyLock::new(|| (0..Device::gpus()?.len().max(1)).map(Device::cuda).collect());
     GPUS.clone().unwrap_or_else(|reason| {
-        missing("ASTRAGAL_REQUIRE_GPU", &format!("the GPU part ({reason})"));
+        refuse_if_required("ASTRAGAL_REQUIRE_GPU", reason);
         Vec::new()
     })
 }
@@ -65,7 +79,7 @@ pub fn same_on_every_device<T: PartialEq + std::fmt::Debug>(body: impl Fn(&Devic
 pub fn compilers() -> Vec<Compiler> {
     let compilers: Vec<_> = Compiler::installed().map(|compiler| compiler.with_cache(None)).collect();
     if compilers.is_empty() {
-        missing("ASTRAGAL_REQUIRE_NVRTC", "compiling CUDA (NVRTC was not found)");
+        refuse_if_required("ASTRAGAL_REQUIRE_NVRTC", "NVRTC was not found");
     }
     compilers
 }
@@ -87,9 +101,6 @@ pub fn assert_compiles(source: &str) {
 /// A third-party input file below `ASTRAGAL_DATA`.
 pub fn data(path: &str) -> Option<PathBuf> {
     let folder = env::var_os("ASTRAGAL_DATA").filter(|folder| !folder.is_empty());
-    if folder.is_none() {
-        skip(&format!("{path} (ASTRAGAL_DATA is not set)"));
-    }
     Some(PathBuf::from(folder?).join(path))
 }
 

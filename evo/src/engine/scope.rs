@@ -5,15 +5,16 @@ use super::{Slot, Status};
 use crate::Result;
 use crate::genome::Word;
 use crate::score::Rank;
-use astragal_gpu_runtime::{Buffer, Device, Seed};
+use astragal_gpu_runtime::{Buffer, Seed};
 use astragal_kernel::{
     Arguments, Array, Float, Kernel, KernelJob, Rows, Scalar, Stored, Strand, Traced, Tracer, Val,
 };
 use astragal_rng::{Key, Stream, Words};
 use std::cell::{Cell, RefCell};
 use std::mem::offset_of;
+use std::sync::Arc;
 
-/// A kernel, with its settings and the buffers that it needs.
+/// A kernel, with the arguments of its objective and the buffers that it needs.
 pub(crate) struct Stage {
     kernel: Kernel,
     arguments: Arguments,
@@ -61,12 +62,11 @@ impl Stage {
                 key: Key::new(k.seed(), name, Val::ZERO),
                 written: written.to_vec(),
                 used: RefCell::default(),
-                arguments: RefCell::new(Ok(arguments.clone())),
             };
             traced = Some(body(&mut scope).map(|()| scope));
         });
-        let Scope { written, used, arguments, .. } = traced.expect("the body has run")?;
-        Ok(Self { kernel: kernel?, arguments: arguments.into_inner()?, written, used: used.into_inner() })
+        let Scope { written, used, .. } = traced.expect("the body has run")?;
+        Ok(Self { kernel: kernel?, arguments: arguments.clone(), written, used: used.into_inner() })
     }
 
     /// A job that has the settings, and still needs the buffers.
@@ -119,7 +119,6 @@ pub struct Scope {
     key: Key,
     written: Vec<Slot>,
     used: RefCell<Vec<Slot>>,
-    arguments: RefCell<Result<Arguments>>,
 }
 
 /// A row to read.
@@ -158,9 +157,7 @@ impl<W: Word> Table<W> {
 impl Scope {
     /// A value that can change without a new compile.
     pub(crate) fn setting<T: Scalar>(&self, name: &str, value: T) -> Val<T> {
-        let name = format!("evo::{name}");
-        self.add_argument(|arguments| Ok(arguments.param(&name, value)));
-        self.k.param(&name)
+        self.k.bind(&format!("evo::{name}"), value)
     }
 
     pub(crate) fn float<F: Float>(&self, name: &str, value: f64) -> Val<F> {
@@ -178,15 +175,7 @@ impl Scope {
         if values.iter().all(|value| *value == values[0]) {
             return Table::Same(self.setting(name, values[0]));
         }
-        let name = format!("evo::{name}");
-        self.add_argument(
-            |arguments| Ok(arguments.array(&name, Buffer::from_slice(&Device::cpu(), values)?)),
-        );
-        Table::Varied(self.k.array_of_width(&name, values.len() as u32))
-    }
-
-    fn add_argument(&self, add: impl FnOnce(Arguments) -> Result<Arguments>) {
-        _ = self.arguments.replace(self.arguments.replace(Ok(Arguments::new())).and_then(add));
+        Table::Varied(self.k.bind_table(&format!("evo::{name}"), &Arc::new(values.to_vec().into())))
     }
 
     fn name(&self, slot: Slot) -> String {

@@ -7,11 +7,12 @@ mod permutations;
 mod real_operators;
 mod reals;
 
+pub use astragal_kernel::Float as Real;
 pub use bits::Bits;
 pub(crate) use cuts::Distinct;
 pub use permutations::Permutations;
 pub(crate) use real_operators::Space;
-pub use reals::{Real, Reals};
+pub use reals::Reals;
 
 use crate::engine::{Row, Scope};
 use crate::error::require;

@@ -1,17 +1,12 @@
 //! Vectors in a box.
 
-use super::{Genome, Mating, Space, Word, require_length};
+use super::{Genome, Mating, Real, Space, require_length};
 use crate::engine::{Row, Scope};
 use crate::error::require;
 use crate::{Crossover, Mutation, Result};
 use astragal_gpu_runtime::Hasher;
-use astragal_kernel::{Float, Rows, Tracer, Val};
+use astragal_kernel::{Rows, Tracer, Val};
 use std::sync::Arc;
-
-/// `f32` or `f64`.
-pub trait Real: Float + Word {}
-impl Real for f32 {}
-impl Real for f64 {}
 
 /// Vectors of `f32` or `f64`, with bounds for each coordinate that every candidate keeps.
 #[derive(Debug, Clone, PartialEq)]

@@ -11,7 +11,7 @@ pub(crate) struct Queue {
     pub context: Arc<Context>,
     handle: sys::CUstream,
     /// Whether the stream is ours to destroy, and not other code's.
-    owned: bool,
+    pub owned: bool,
 }
 
 // SAFETY: streams may be used from any thread once their context is bound.

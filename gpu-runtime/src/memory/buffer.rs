@@ -1,5 +1,6 @@
 //! An array that lives on a device.
 
+use super::host::Host;
 use super::{Element, zeroed_vec};
 use crate::cuda::{Allocation, Queue};
 use crate::{Device, Error, Result};
@@ -19,8 +20,8 @@ pub struct Buffer<T: Element> {
     pub(crate) storage: Storage<T>,
 }
 
-pub(crate) enum Storage<T> {
-    Host(Vec<T>),
+pub(crate) enum Storage<T: Element> {
+    Host(Host<T>),
     /// GPU memory, which only a [`Sequence`](crate::Sequence) shares.
     Gpu(Arc<Allocation>),
 }
@@ -42,7 +43,7 @@ impl<T: Element> Buffer<T> {
             Some(gpu) => {
                 Storage::Gpu(Allocation::new(&gpu.queue, length as u128 * size_of::<T>() as u128)?.into())
             }
-            None => Storage::Host(zeroed_vec(length)?),
+            None => Storage::Host(Host::Owned(zeroed_vec(length)?, Default::default())),
         };
         Ok(Self::with_storage(device, shape, storage))
     }

@@ -3,6 +3,7 @@
 mod buffer;
 pub(crate) mod control_group;
 mod element;
+mod host;
 mod pinned;
 
 pub use buffer::Buffer;

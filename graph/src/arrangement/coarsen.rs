@@ -23,7 +23,7 @@ pub(super) struct Hierarchy {
 
 fn shuffled(nodes: usize, rng: &HostStream) -> Vec<u32> {
     let mut order = Vec::from_iter(0..nodes as u32);
-    (1..nodes).for_each(|last| order.swap(last, rng.below(last as u32 + 1).get() as usize));
+    rng.shuffle(&mut order);
     order
 }
 

@@ -86,7 +86,7 @@ impl SearchPlan {
         }
         // The others go where they add least, with some noise. One that no path could pass is sometimes left out.
         let mut others = Vec::from_iter((0..target).filter(|goal| !goals.contains(goal)));
-        (1..others.len()).for_each(|last| others.swap(last, below(last + 1)));
+        rng.shuffle(&mut others);
         goals.push(target);
         for other in
             others.into_iter().filter(|_| bests.is_none_or(|bests| bests[0].rank.0 == 0) || below(2) == 0)

@@ -9,7 +9,7 @@ use super::goal_distances::{GoalDistances, ROUNDING};
 use super::particle::SearchPlan;
 use crate::Result;
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
-use astragal_kernel::{Arguments, Kernel, Rows, Stored, Tracer, Val, Var};
+use astragal_kernel::{Arguments, Kernel, Rows, Tracer, Val, Var};
 use astragal_rng::{Key, Random, Stream};
 use ndarray::Array2;
 use std::sync::LazyLock;
@@ -177,10 +177,6 @@ pub(super) struct Searcher<'p> {
     floats: [Buffer<f64>; 2],
 }
 
-fn on_host<T: Stored>(values: &[T]) -> Result<Buffer<T>> {
-    Ok(Buffer::from_slice(&Device::cpu(), values)?)
-}
-
 impl<'p> Searcher<'p> {
     pub(super) fn new(
         problem: &'p PathProblem,
@@ -200,16 +196,16 @@ impl<'p> Searcher<'p> {
         let arguments = Arguments::new()
             .array(
                 "offsets",
-                on_host(&Vec::from_iter(
+                Buffer::from(Vec::from_iter(
                     (0..nodes as u32).map(|node| graph.span(node).start as u32).chain([graph.arcs() as u32]),
-                ))?,
+                )),
             )
-            .array("tails", on_host(&bounds.tails)?)
-            .array("heads", on_host(&Vec::from_iter(graph.all_arcs().map(|arc| arc.2)))?)
-            .array("goals", on_host(&problem.goals)?)
-            .array("costs", on_host(costs)?)
-            .array("uses", on_host(&uses)?)
-            .array("prices", on_host(&bounds.prices)?)
+            .array("tails", Buffer::from(bounds.tails.to_vec()))
+            .array("heads", Buffer::from(Vec::from_iter(graph.all_arcs().map(|arc| arc.2))))
+            .array("goals", Buffer::from(problem.goals.to_vec()))
+            .array("costs", Buffer::from(costs.to_vec()))
+            .array("uses", Buffer::from(uses.to_vec()))
+            .array("prices", Buffer::from(bounds.prices.to_vec()))
             .array("distances", Buffer::<f64>::from_array(&Device::cpu(), &bounds.distances)?)
             .param("toll", farthest)
             .param("from", problem.from);
@@ -270,7 +266,7 @@ impl<'p> Searcher<'p> {
             .array("turns", Buffer::<u32>::from_array(&cpu, &turns)?)
             .array("numbers", Buffer::<f64>::from_array(&cpu, &numbers)?)
             .array("guides", Buffer::<u32>::from_array(&cpu, &guides)?)
-            .array("guide starts", on_host(&Vec::from_iter(starts.chain([guides.nrows() as u32])))?);
+            .array("guide starts", Buffer::from(Vec::from_iter(starts.chain([guides.nrows() as u32]))));
         let job = job
             .rows("marks", marks)
             .rows("leads", leads)

@@ -4,7 +4,8 @@ mod passes;
 pub(crate) mod primitive;
 
 pub(crate) use passes::{optimize, remove_tally, trap_nan};
-pub(crate) use primitive::{Op, Table, Type};
+pub use primitive::Type;
+pub(crate) use primitive::{Op, Table};
 
 use std::panic::Location;
 
@@ -155,12 +156,14 @@ pub(crate) enum Statement {
     Watch {
         name: String,
         line: Line,
+        mark: Option<u32>,
         values: Vec<Operand>,
     },
     /// A float that may be a new NaN. [`trap_nan`] makes it a check, and [`optimize`] removes it.
     Suspect {
         value: Operand,
         line: Line,
+        mark: Option<u32>,
     },
 }
 
@@ -211,6 +214,7 @@ pub(crate) fn walk<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) 
 #[derive(Debug, Clone)]
 pub(crate) struct Site {
     pub line: Line,
+    pub mark: Option<u32>,
     pub fault: Fault,
     /// Whether it lies in a step of the history.
     pub in_step: bool,
@@ -263,6 +267,8 @@ pub(crate) struct RecordsDeclaration {
 pub(crate) struct Program {
     pub name: String,
     pub params: Vec<(String, Type)>,
+    /// The values of the bound parameters and arrays.
+    pub bound: crate::Arguments,
     pub buffers: Vec<BufferDeclaration>,
     pub tallies: Vec<TallyDeclaration>,
     pub records: Vec<RecordsDeclaration>,

@@ -13,11 +13,14 @@ pub(crate) fn optimize(program: &mut Program, outputs: &[usize]) {
 
 /// Makes an item fail at the first suspect value that is NaN.
 pub(crate) fn trap_nan(program: &mut Program) {
-    fn rewrite(block: &mut Block, trap: &mut impl FnMut(Operand, super::Line) -> [Statement; 3]) {
+    fn rewrite(
+        block: &mut Block,
+        trap: &mut impl FnMut(Operand, super::Line, Option<u32>) -> [Statement; 3],
+    ) {
         for mut statement in std::mem::take(block) {
             match &mut statement {
-                Statement::Suspect { value, line } => {
-                    block.extend(trap(*value, line));
+                Statement::Suspect { value, line, mark } => {
+                    block.extend(trap(*value, line, *mark));
                     continue;
                 }
                 Statement::If { then, otherwise, .. } => {
@@ -32,7 +35,7 @@ pub(crate) fn trap_nan(program: &mut Program) {
     let Program { start, step, end, sites, value_count, .. } = program;
     let step = step.as_mut().map(|step| (&mut step.0, true));
     for (section, in_step) in [(start, false), (end, false)].into_iter().chain(step) {
-        rewrite(section, &mut |value, line| {
+        rewrite(section, &mut |value, line, mark| {
             let mut compute = |op, ty, operand: Operand| {
                 let result = Operand { ty, source: Source::Value(*value_count) };
                 *value_count += 1;
@@ -42,7 +45,7 @@ pub(crate) fn trap_nan(program: &mut Program) {
             };
             let (compare, is_nan) = compute(Op::Ne, Type::Bool, value);
             let (convert, index) = compute(Op::Convert, Type::U32, is_nan);
-            sites.push(Site { line, fault: Fault::Other("this gives NaN".into()), in_step });
+            sites.push(Site { line, mark, fault: Fault::Other("this gives NaN".into()), in_step });
             let limit = Operand::constant(Type::U32, 1);
             [compare, convert, Statement::Check { index, limit, site: sites.len() - 1 }]
         });

@@ -5,6 +5,7 @@
 //! `cuda/prelude.cuh` says the same in CUDA.
 #![allow(unreachable_pub, reason = "named by sealed traits")]
 
+#[doc(hidden)]
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Type {
     Bool,

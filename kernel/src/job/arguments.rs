@@ -37,6 +37,12 @@ impl Arguments {
         self
     }
 
+    /// Gives an array that keeps its copies on GPUs.
+    pub(crate) fn kept_array<T: Stored>(mut self, name: &str, buffer: Arc<Buffer<T>>) -> Self {
+        self.arrays.insert(name.to_owned(), Arc::new(Holder::<T, _>::new(buffer).keeping_copies()));
+        self
+    }
+
     /// A copy of the arguments, with each array on `device`, so that no job there has to copy one.
     pub fn to_device(&self, device: &Device) -> Result<Self> {
         let mut moved = self.clone();

@@ -63,11 +63,16 @@ pub(crate) trait RowData: Data {
     fn arg_mut(&mut self) -> Arg<'_>;
 }
 
-pub(super) struct Holder<T, B>(B, PhantomData<T>);
+/// A buffer, and whether it keeps its copies on GPUs.
+pub(super) struct Holder<T, B>(B, bool, PhantomData<T>);
 
 impl<T: Stored, B: Borrow<Buffer<T>>> Holder<T, B> {
     pub(super) fn new(buffer: B) -> Self {
-        Self(buffer, PhantomData)
+        Self(buffer, false, PhantomData)
+    }
+
+    pub(super) fn keeping_copies(self) -> Self {
+        Self(self.0, true, PhantomData)
     }
 }
 
@@ -86,7 +91,13 @@ impl<T: Stored, B: Borrow<Buffer<T>> + Send + Sync> Data for Holder<T, B> {
     }
 
     fn copy_to(&self, device: &Device) -> Result<Box<dyn Data>> {
-        Ok(Box::new(Holder::<T, _>::new(self.0.borrow().to_device(device)?)))
+        let Self(buffer, keeps_copies, _) = self;
+        let copy = if *keeps_copies {
+            buffer.borrow().kept_copy(device)?
+        } else {
+            buffer.borrow().to_device(device)?.into()
+        };
+        Ok(Box::new(Holder::<T, _>::new(copy)))
     }
 
     fn hash(&self, hasher: &mut Hasher) -> Result<()> {

@@ -102,6 +102,8 @@ pub struct ReplayEvent {
     pub name: String,
     /// The Rust line.
     pub location: &'static Location<'static>,
+    /// The [mark](crate::Tracer::mark) of that line, if it has one.
+    pub mark: Option<u32>,
     words: Vec<(Type, u64)>,
 }
 
@@ -239,9 +241,9 @@ impl Replay<'_, '_> {
                 self.written.insert((memory, self.bits(index)), self.bits(value));
             }
             Statement::Clear { local } => self.written.retain(|place, _| place.0 != Memory::Local(local)),
-            Statement::Watch { ref name, line, ref values } => {
+            Statement::Watch { ref name, line, mark, ref values } => {
                 let words = values.iter().map(|&value| (value.ty, self.bits(value))).collect();
-                show(ReplayEvent { step: self.step, name: name.clone(), location: line, words });
+                show(ReplayEvent { step: self.step, name: name.clone(), location: line, mark, words });
             }
             _ => {}
         }

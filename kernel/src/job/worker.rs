@@ -23,7 +23,7 @@ pub(crate) struct Failure {
 impl Failure {
     pub(super) fn explain(self, binding: &Binding<'_>) -> Error {
         let Self { item, site, index, step } = self;
-        let Site { line, fault, in_step } = &binding.program.sites[site];
+        let Site { line, mark, fault, in_step } = &binding.program.sites[site];
         let problem = match fault {
             Fault::Index { what, limit } => {
                 format!("index {index} is out of range for {what}, of length {}", binding.bits(*limit))
@@ -37,7 +37,7 @@ impl Failure {
             1 => (item, problem),
             cases => (item / cases, format!("in case {}, {problem}", item % cases)),
         };
-        Error::Item { item, step: in_step.then_some(step), location: line, problem }
+        Error::Item { item, step: in_step.then_some(step), location: line, mark: *mark, problem }
     }
 }
 

@@ -4,10 +4,15 @@
 use super::{Float, Mode, Scalar, Traced, Val, Vec3};
 use crate::ir::Type;
 
-/// A [`Val`], a [`Vec3`], an array, pair or triple of bundles, or `()`.
+/// A [`Val`], a [`Vec3`], an array, pair, triple or [struct](crate::traced_struct) of bundles, or `()`.
 pub trait Bundle<M: Mode = Traced>: Parts<M> {
     /// The bundle's shape in plain Rust: `f32` for a `Val<f32>`, `[f32; 3]` for a `Vec3<f32>`, and so on.
     type Plain: Copy;
+
+    /// The bundle with 0 or false in every part.
+    fn zero() -> Self {
+        Self::build(&mut |_| M::ZERO)
+    }
 
     #[doc(hidden)]
     fn encode(plain: Self::Plain, words: &mut Vec<u64>);
@@ -44,6 +49,7 @@ impl<P: Scalar + Into<Val<T, M>>, T, M: Mode> Alternative<Val<T, M>, M> for P {
     }
 }
 
+#[doc(hidden)]
 pub trait Parts<M: Mode>: Copy {
     fn visit(self, each: &mut impl FnMut(Type, M::Repr));
     fn build(next: &mut impl FnMut(Type) -> M::Repr) -> Self;

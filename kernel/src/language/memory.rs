@@ -4,7 +4,7 @@
 
 use super::mode::Evaluation;
 use super::recorder::{self, Origin};
-use super::{Number, Scalar, Stored, Traced, Tracer, Val};
+use super::{Bundle, Number, Scalar, Stored, Traced, Tracer, Val};
 use crate::ir::{BufferDeclaration, Memory, Operand, Statement, Type, Uniform};
 use std::marker::PhantomData;
 use std::panic::Location;
@@ -155,6 +155,23 @@ impl<T: Stored, const N: usize> Array<T, N> {
             flat = Some(self.0.descend(flat, axis, index));
         }
         self.0.read(flat.unwrap_or(Val::ZERO))
+    }
+}
+
+impl<T: Stored> Array<T, 2> {
+    /// The first columns of a row, as a [struct](crate::traced_struct) or another bundle of the table's type.
+    #[track_caller]
+    pub fn row<B: Bundle>(self, row: impl Into<Val<u32>>) -> B {
+        let (row, mut parts) = (row.into(), Vec::new());
+        for (column, wanted) in (0u32..).zip(B::types()) {
+            let (found, part) = self.get((row, column)).part();
+            if found != wanted {
+                let problem = format!("part {column} of the row is {}, not {}", found.name(), wanted.name());
+                recorder::with(Location::caller(), |recorder| recorder.reject(problem));
+            }
+            parts.push(if found == wanted { part } else { Traced::ZERO });
+        }
+        B::from_parts(parts)
     }
 }
 

@@ -1,11 +1,13 @@
 //! What a kernel's author writes with.
 
+mod bound;
 mod bundle;
 mod memory;
 mod mode;
 mod operators;
 pub(crate) mod recorder;
 mod strands;
+mod structs;
 mod tracer;
 mod types;
 mod value;
@@ -20,6 +22,8 @@ pub use types::{Float, Integer, Number, Scalar, Stored};
 pub use value::Val;
 pub use vec3::Vec3;
 
-pub(crate) use mode::{Evaluation, Handle};
+pub use bundle::Parts;
+pub(crate) use mode::Evaluation;
+pub use mode::Handle;
 
 pub(crate) use tracer::uniform;

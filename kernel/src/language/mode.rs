@@ -296,16 +296,26 @@ impl Evaluation for Traced {
     }
 
     fn opaque<B: Bundle<Self>>(work: impl FnOnce() -> B) -> B {
-        if !recorder::is_recording() {
-            return work();
-        }
-        let line = Location::caller();
-        recorder::with(line, |recorder| recorder.depth += 1);
+        let is_recorded = enter_operation();
         let result = work();
-        recorder::with(line, |recorder| {
-            recorder.depth -= 1;
-            result.visit(&mut |ty, part| recorder.suspect(ty, part));
-        });
+        if is_recorded {
+            leave_operation(&result.parts());
+        }
         result
     }
+}
+
+/// Says whether there is a trace. Without one, the operation is on constants.
+#[track_caller]
+fn enter_operation() -> bool {
+    let line = Location::caller();
+    recorder::is_recording().then(|| recorder::with(line, |recorder| recorder.depth += 1)).is_some()
+}
+
+#[track_caller]
+fn leave_operation(results: &[(Type, Handle)]) {
+    recorder::with(Location::caller(), |recorder| {
+        recorder.depth -= 1;
+        results.iter().for_each(|&(ty, result)| recorder.suspect(ty, result));
+    });
 }

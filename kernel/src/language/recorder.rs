@@ -64,6 +64,8 @@ pub(crate) struct Recorder {
     pub tallying: crate::tally::Tallying,
     /// The Rust line of the call being recorded.
     pub line: Line,
+    /// The last [mark](super::Tracer::mark).
+    pub mark: Option<u32>,
     /// How many operations of several primitives are open. Inside one, the line stays that of its caller.
     pub depth: usize,
     /// The name under which bases and exponents are watched, if they are.
@@ -87,6 +89,14 @@ pub(crate) struct Recorder {
 
 /// Runs `work` on the recorder of the current trace, on behalf of a Rust line.
 pub(crate) fn with<R>(line: Line, work: impl FnOnce(&mut Recorder) -> R) -> R {
+    let (mut work, mut result) = (Some(work), None);
+    lend(line, &mut |recorder| result = work.take().map(|work| work(recorder)));
+    result.expect("the work has run")
+}
+
+/// The part of [`with`] that is compiled once, and not for each of its thousands of uses.
+#[inline(never)]
+fn lend(line: Line, work: &mut dyn FnMut(&mut Recorder)) {
     RECORDERS.with_borrow_mut(|recorders| {
         let Some(recorder) = recorders.last_mut() else {
             panic!("{line}: a traced value is used after its trace has ended, or on another thread");
@@ -94,8 +104,8 @@ pub(crate) fn with<R>(line: Line, work: impl FnOnce(&mut Recorder) -> R) -> R {
         if recorder.depth == 0 {
             recorder.line = line;
         }
-        work(recorder)
-    })
+        work(recorder);
+    });
 }
 
 /// Reads the recorder of the current trace, if there is one.
@@ -133,6 +143,7 @@ impl Recorder {
             preamble: Block::new(),
             tallying: Default::default(),
             line,
+            mark: None,
             depth: 0,
             powers_watched_as: None,
             claims: HashMap::new(),
@@ -165,7 +176,11 @@ impl Recorder {
     }
 
     pub(crate) fn reject(&mut self, problem: impl Into<String>) {
-        self.error.get_or_insert(Error::Trace { location: self.line, problem: problem.into() });
+        self.error.get_or_insert(Error::Trace {
+            location: self.line,
+            mark: self.mark,
+            problem: problem.into(),
+        });
     }
 
     fn frame(&mut self) -> &mut Frame {
@@ -314,7 +329,7 @@ impl Recorder {
     pub(crate) fn suspect(&mut self, ty: Type, value: Handle) {
         if ty.is_float() && self.depth == 0 {
             let (value, line) = (self.operand(ty, value), self.line);
-            self.push(Statement::Suspect { value, line });
+            self.push(Statement::Suspect { value, line, mark: self.mark });
         }
     }
 
@@ -322,7 +337,7 @@ impl Recorder {
     pub(crate) fn watch(&mut self, name: &str, parts: &[(Type, Handle)]) {
         if self.depth == 0 {
             let values = parts.iter().map(|&(ty, part)| self.operand(ty, part)).collect();
-            self.push(Statement::Watch { name: name.to_owned(), line: self.line, values });
+            self.push(Statement::Watch { name: name.to_owned(), line: self.line, mark: self.mark, values });
         }
     }
 
@@ -352,7 +367,12 @@ impl Recorder {
     }
 
     pub(crate) fn site(&mut self, fault: Fault) -> usize {
-        self.program.sites.push(Site { line: self.line, fault, in_step: self.is_inside(Nest::History) });
+        self.program.sites.push(Site {
+            line: self.line,
+            mark: self.mark,
+            fault,
+            in_step: self.is_inside(Nest::History),
+        });
         self.program.sites.len() - 1
     }
 

@@ -2,10 +2,11 @@
 
 use super::mode::Evaluation;
 use super::recorder::{self, Nest, Origin};
-use super::{Bundle, Integer, IntoBundle, Scalar, Traced, Val};
+use super::{Bundle, Handle, Integer, IntoBundle, Scalar, Traced, Val};
 use crate::ir::{Block, Fault, ITEM, Line, Operand, Statement, Type, Uniform, walk};
 use crate::tally::Case;
 use std::marker::PhantomData;
+use std::ops::Range;
 use std::panic::Location;
 
 /// What a traced closure declares and controls its program with, `k` by convention.
@@ -137,10 +138,7 @@ impl Tracer {
     /// Runs `then` for the items where `condition` holds, and `otherwise` for the rest.
     #[track_caller]
     pub fn if_else(&self, condition: Val<bool>, then: impl Fn(), otherwise: impl Fn()) {
-        let line = Location::caller();
-        let condition = recorder::with(line, |recorder| recorder.operand(Type::Bool, condition.repr));
-        let (then, otherwise) = (nested(line, Nest::Branch, then), nested(line, Nest::Branch, otherwise));
-        recorder::with(line, |recorder| recorder.push(Statement::If { condition, then, otherwise }));
+        branch(condition, &then, &otherwise);
     }
 
     /// The item's main loop: repeats `step` until it calls [`finish`](Self::finish).
@@ -159,7 +157,7 @@ impl Tracer {
             recorder.claim("the kernel's one history".into());
             recorder.take_block()
         });
-        let step = nested(line, Nest::History, || {
+        let step = nested(line, Nest::History, &|| {
             Case::current().iter().for_each(|case| case.steps.update(|steps| steps + 1));
             step();
         });
@@ -185,7 +183,7 @@ impl Tracer {
     /// loop, so one that runs for seconds can trip a display watchdog.
     #[track_caller]
     pub fn repeat(&self, body: impl Fn()) {
-        let body = nested(Location::caller(), Nest::Loop, body);
+        let body = nested(Location::caller(), Nest::Loop, &body);
         recorder::with(Location::caller(), |recorder| {
             let site = Some(recorder.site(Fault::Endless("loop")));
             recorder.push(Statement::Loop { body, site, strand: None });
@@ -200,10 +198,15 @@ impl Tracer {
         end: impl Into<Val<T>>,
         body: impl Fn(Val<T>),
     ) {
-        let (counter, end) = (self.var(start.into()), end.into());
+        self.count_up(start.into(), end.into(), &body);
+    }
+
+    #[track_caller]
+    fn count_up<T: Integer>(&self, start: Val<T>, end: Val<T>, body: &dyn Fn(Val<T>)) {
+        let counter = self.var(start);
         // Checked here, where the error can name the caller.
         recorder::with(Location::caller(), |recorder| recorder.operand(T::TYPE, end.repr));
-        let body = nested(Location::caller(), Nest::Loop, || {
+        let body = nested(Location::caller(), Nest::Loop, &|| {
             let index = counter.get();
             self.when(index.ge(end), || self.break_loop());
             body(index);
@@ -233,6 +236,13 @@ impl Tracer {
     #[track_caller]
     pub fn watch(&self, name: &str, value: impl Bundle) {
         recorder::with(Location::caller(), |recorder| recorder.watch(name, &value.parts()));
+    }
+
+    /// For code that is translated from another language: gives what follows a number, which stands for a line there.
+    /// Errors and replays have the number beside the Rust line.
+    #[track_caller]
+    pub fn mark(&self, number: u32) {
+        recorder::with(Location::caller(), |recorder| recorder.mark = Some(number));
     }
 
     /// Watches the base and the exponent of every `exp`, `pow` and divisor from here on. They show a search the way to a
@@ -271,7 +281,15 @@ pub(crate) fn uniform<T: Scalar>(uniform: Uniform) -> Val<T> {
     }))
 }
 
-fn nested(line: Line, nest: Nest, body: impl FnOnce()) -> Block {
+#[track_caller]
+fn branch(condition: Val<bool>, then: &dyn Fn(), otherwise: &dyn Fn()) {
+    let line = Location::caller();
+    let condition = recorder::with(line, |recorder| recorder.operand(Type::Bool, condition.repr));
+    let (then, otherwise) = (nested(line, Nest::Branch, then), nested(line, Nest::Branch, otherwise));
+    recorder::with(line, |recorder| recorder.push(Statement::If { condition, then, otherwise }));
+}
+
+fn nested(line: Line, nest: Nest, body: &dyn Fn()) -> Block {
     recorder::with(line, |recorder| recorder.open(nest));
     body();
     recorder::with(line, |recorder| recorder.close())
@@ -285,6 +303,23 @@ fn leave(nest: Nest, statement: Statement, problem: &str) {
         }
         true => recorder.push(statement),
         false => recorder.reject(problem),
+    });
+}
+
+#[track_caller]
+fn load(origin: Origin, variables: Range<usize>) -> Vec<Handle> {
+    recorder::with(Location::caller(), |recorder| {
+        let valid = recorder.admits(origin, "a variable");
+        variables.map(|variable| if valid { recorder.load(variable) } else { Traced::ZERO }).collect()
+    })
+}
+
+#[track_caller]
+fn store(origin: Origin, first: usize, parts: &[(Type, Handle)]) {
+    recorder::with(Location::caller(), |recorder| {
+        if recorder.admits_change(origin, "a variable") {
+            (first..).zip(parts).for_each(|(variable, part)| recorder.store(variable, part.1));
+        }
     });
 }
 
@@ -313,24 +348,13 @@ impl<B: Bundle> Var<B> {
     /// The value that the variable holds at this point.
     #[track_caller]
     pub fn get(self) -> B {
-        recorder::with(Location::caller(), |recorder| {
-            let (valid, mut next) = (recorder.admits(self.origin, "a variable"), self.first);
-            B::build(&mut |_| {
-                next += 1;
-                if valid { recorder.load(next - 1) } else { Traced::ZERO }
-            })
-        })
+        B::from_parts(load(self.origin, self.first..self.first + B::types().len()))
     }
 
     /// Gives the variable a new value.
     #[track_caller]
     pub fn set(self, value: impl Into<B>) {
-        let parts = value.into().parts();
-        recorder::with(Location::caller(), |recorder| {
-            if recorder.admits_change(self.origin, "a variable") {
-                (self.first..).zip(parts).for_each(|(variable, part)| recorder.store(variable, part.1));
-            }
-        });
+        store(self.origin, self.first, &value.into().parts());
     }
 
     /// `set(change(get()))`.

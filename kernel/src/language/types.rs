@@ -16,7 +16,7 @@ pub trait Number: Scalar + Element {}
 pub trait Integer: Number + Bitwise {}
 
 /// `f32` or `f64`, for code that is generic over the precision.
-pub trait Float: Number + Format {
+pub trait Float: Number + Stored<Value = Self> + Format {
     /// The unsigned integer of the same width.
     type Bits: Integer;
 

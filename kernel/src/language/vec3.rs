@@ -24,6 +24,19 @@ impl<F: Float, M: Mode> Vec3<F, M> {
         Self { x: x.into(), y: y.into(), z: z.into() }
     }
 
+    /// The vector whose component along axis 0, 1 or 2 is what `component` gives.
+    #[inline(always)]
+    pub fn from_fn(component: impl FnMut(usize) -> Val<F, M>) -> Self {
+        let [x, y, z] = std::array::from_fn(component);
+        Self { x, y, z }
+    }
+
+    /// The components, as `[x, y, z]`.
+    #[inline(always)]
+    pub fn to_array(self) -> [Val<F, M>; 3] {
+        [self.x, self.y, self.z]
+    }
+
     /// The scalar product.
     #[inline(always)]
     #[track_caller]

@@ -69,7 +69,11 @@ impl Tracer {
     pub fn total<F: Float>(&self, name: &str) -> Total<F> {
         let (line, score) = (Location::caller(), Var::<Val<F>>::hidden());
         let slots = Slots::declare(name, Kind::Total { double: F::PRECISION > 24 }, Val::new(1));
-        let flush = move || slots.add_exactly(line, Val::ZERO, score.get(), true);
+        let mark = recorder::with(line, |recorder| recorder.mark);
+        let flush = move || {
+            recorder::with(line, |recorder| recorder.mark = mark);
+            slots.add_exactly(line, Val::ZERO, score.get(), true);
+        };
         recorder::with(line, |recorder| recorder.tallying.flushes.push(Box::new(flush)));
         Total(score, slots)
     }

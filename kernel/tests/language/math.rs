@@ -1,7 +1,7 @@
 //! The math functions against libm in higher precision, and against mpmath.
 
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
-use astragal_kernel::{Float, Mode, Native, Stored, Val};
+use astragal_kernel::{Float, Mode, Native, Val};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rayon::prelude::*;
@@ -166,7 +166,7 @@ fn f64_agrees_with_libm_everywhere() {
     check_bounds::<f64, _>(built, 3.0, |name| pairs::<f64>(name, 400_000).into_par_iter().filter(normal));
 }
 
-fn check_back_ends<F: Float + Stored<Value = F>>() {
+fn check_back_ends<F: Float>() {
     let kernel = super::kernel(|k| {
         let (arguments, out) = (k.array::<F, 2>("arguments"), k.rows::<F>("out"));
         let [x, y] = [0, 1].map(|column| arguments.get([k.item().cast(), Val::new(column)]));

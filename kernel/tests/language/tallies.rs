@@ -2,7 +2,7 @@
 
 use super::{kernel, solve};
 use astragal_gpu_runtime::{Buffer, Device, Estimate, Job, Seed};
-use astragal_kernel::{Float, Kernel, Native, Stored, Val};
+use astragal_kernel::{Float, Kernel, Native, Val};
 use astragal_testing::{assert_agrees, seeded};
 use proptest::prelude::*;
 
@@ -61,7 +61,7 @@ fn faint_weights_are_not_biased() {
     }
 }
 
-fn summing<F: Float + Stored<Value = F>>() -> impl Fn(&[f64]) -> (f64, Estimate) {
+fn summing<F: Float>() -> impl Fn(&[f64]) -> (f64, Estimate) {
     let kernel = kernel(|k| {
         let value = k.array::<F, 1>("values").get([k.item().cast()]);
         k.sums::<F>("sums", 2).add(1, value);
@@ -78,7 +78,7 @@ fn summing<F: Float + Stored<Value = F>>() -> impl Fn(&[f64]) -> (f64, Estimate)
 
 #[test]
 fn sums_are_exact_over_the_whole_range() {
-    fn check<F: Float + Stored<Value = F>>(least: f64, most: f64) {
+    fn check<F: Float>(least: f64, most: f64) {
         let sum = summing::<F>();
         assert_eq!(sum(&[most, least, 1.0, -most, -1.0, least]).0, 2.0 * least);
         assert_eq!(sum(&[most; 3]).1, Estimate::exact(most));

@@ -1,6 +1,6 @@
 //! The box around a substrate.
 
-use crate::vector::{Point, of_parts, parts};
+use crate::vector::Point;
 use astragal_kernel::{Float, Val, Vec3};
 use astragal_rng::{Random, Stream};
 
@@ -75,22 +75,23 @@ impl<F: Float> Faces<F> {
         let within = self
             .0
             .into_iter()
-            .zip(parts(point))
+            .zip(point.to_array())
             .filter_map(|(faces, x)| faces.map(|[low, high]| x.ge(low) & x.le(high)));
         within.fold(Val::new(true), |all, one| all & one)
     }
 
     pub(super) fn clamp(&self, point: Vec3<F>) -> Vec3<F> {
-        of_parts(|axis| {
-            self.0[axis].map_or(parts(point)[axis], |[low, high]| parts(point)[axis].clamp(low, high))
+        Vec3::from_fn(|axis| {
+            self.0[axis].map_or(point.to_array()[axis], |[low, high]| point.to_array()[axis].clamp(low, high))
         })
     }
 
     /// A uniform point, which along an axis without faces is that of `point`.
     pub(super) fn draw(&self, point: Vec3<F>, rng: &Stream) -> Vec3<F> {
-        of_parts(|axis| {
-            self.0[axis]
-                .map_or(parts(point)[axis], |[low, high]| rng.uniform_open::<F>().mul_add(high - low, low))
+        Vec3::from_fn(|axis| {
+            self.0[axis].map_or(point.to_array()[axis], |[low, high]| {
+                rng.uniform_open::<F>().mul_add(high - low, low)
+            })
         })
     }
 
@@ -102,8 +103,8 @@ impl<F: Float> Faces<F> {
         }
         let cut = || {
             (0..3).filter_map(|axis| Some((axis, self.0[axis]?))).fold(whole, |first, (axis, [low, high])| {
-                let speed = parts(velocity)[axis];
-                let time = ((speed.gt(0.0).select(high, low) - parts(position)[axis]) / speed).max(0.0);
+                let speed = velocity.to_array()[axis];
+                let time = ((speed.gt(0.0).select(high, low) - position.to_array()[axis]) / speed).max(0.0);
                 (speed.ne(0.0) & time.lt(first.0)).select((time, Val::new(axis as u32)), first)
             })
         };

@@ -3,12 +3,10 @@
 use super::DiffusionProblem;
 use super::phase::{Encoding, Moments, stacked};
 use super::steps::{Pace, Schedule};
-use super::walls::Real;
-use crate::settings::{Settings, table};
-use crate::vector::of_parts;
+use crate::vector::table;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device};
-use astragal_kernel::{Array, Local, Val, Var, Vec3};
+use astragal_kernel::{Array, Float, Local, Tracer, Val, Var, Vec3};
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
@@ -17,7 +15,7 @@ pub(super) const SIGNALS: &str = "signals";
 
 const MOST_ECHO_STEPS: usize = 500;
 
-pub(super) struct Tables<F: Real> {
+pub(super) struct Tables<F: Float> {
     measurements: u32,
     /// The weights, by level and step, and by moment.
     weights: Arc<Buffer<F>>,
@@ -29,7 +27,7 @@ pub(super) struct Tables<F: Real> {
 }
 
 /// Where the two T2 differ.
-struct Relaxation<F: Real> {
+struct Relaxation<F: Float> {
     /// For each measurement: the logarithm of its weight outside and inside, and the rank of its echo's step.
     table: Arc<Buffer<F>>,
     /// Where walkers change their compartment: the steps of level 0 after which there is an echo, and an end mark.
@@ -41,7 +39,7 @@ pub(super) fn slowest_rate(problem: &DiffusionProblem) -> f64 {
     1.0 / problem.compartments[0].t2.max(problem.compartments[1].t2)
 }
 
-impl<F: Real> Tables<F> {
+impl<F: Float> Tables<F> {
     pub(super) fn new(
         problem: &DiffusionProblem,
         schedule: &Schedule,
@@ -70,7 +68,7 @@ impl<F: Real> Tables<F> {
     }
 }
 
-impl<F: Real> Relaxation<F> {
+impl<F: Float> Relaxation<F> {
     fn new(problem: &DiffusionProblem, steps: u32) -> Result<Self> {
         let (times, duration) = (
             problem.protocol.measurements.iter().map(|measurement| measurement.echo_time),
@@ -104,33 +102,32 @@ struct Residence<F> {
     shares: Local<F>,
 }
 
-pub(super) struct Echo<'a, F: Real> {
-    settings: &'a Settings,
+pub(super) struct Echo<'a, F: Float> {
+    k: &'a Tracer,
     tables: &'a Tables<F>,
     pace: &'a Pace<'a>,
     moments: Moments<F>,
     residence: Option<Residence<F>>,
 }
 
-impl<'a, F: Real> Echo<'a, F> {
-    pub(super) fn new(settings: &'a Settings, tables: &'a Tables<F>, pace: &'a Pace<'a>) -> Self {
-        let (k, echo_steps) =
-            (&settings.k, tables.relaxation.as_ref().and_then(|relaxation| relaxation.echo_steps.as_ref()));
+impl<'a, F: Float> Echo<'a, F> {
+    pub(super) fn new(k: &'a Tracer, tables: &'a Tables<F>, pace: &'a Pace<'a>) -> Self {
+        let echo_steps = tables.relaxation.as_ref().and_then(|relaxation| relaxation.echo_steps.as_ref());
         let residence = echo_steps.map(|steps| Residence {
-            echo_steps: settings.array("echo steps", steps),
+            echo_steps: k.bind_array("echo steps", steps),
             next: k.var(0u32),
             steps_inside: k.var(0u32),
             shares: k.local(steps.len()),
         });
-        Self { settings, tables, pace, moments: Moments::new(settings, tables.weights.shape()[1]), residence }
+        Self { k, tables, pace, moments: Moments::new(k, tables.weights.shape()[1]), residence }
     }
 
     pub(super) fn add_step(&self, step: Val<u32>, displacement: Vec3<F>, is_inside: Val<bool>) {
-        let weights = self.settings.table("step weights", &self.tables.weights);
+        let weights = self.k.bind_table("step weights", &self.tables.weights);
         self.moments.add(weights, self.pace.first_row + step, displacement);
         if let Some(Residence { echo_steps, next, steps_inside, shares }) = self.residence {
             steps_inside.update(|steps| steps + is_inside.cast::<u32>());
-            self.settings.k.when((echo_steps.get([next.get()]) << self.pace.level).eq(step + 1), || {
+            self.k.when((echo_steps.get([next.get()]) << self.pace.level).eq(step + 1), || {
                 shares.set(next.get(), steps_inside.get().cast::<F>() / (step + 1).cast::<F>());
                 next.update(|next| next + 1);
             });
@@ -139,22 +136,23 @@ impl<'a, F: Real> Echo<'a, F> {
 
     /// `start` is in metres.
     pub(super) fn score(&self, start: Vec3<f64>, started_inside: Val<bool>) {
-        let (settings, k, tables) = (self.settings, &self.settings.k, self.tables);
-        let factors = settings.table("phase factors", &tables.factors);
-        let count = settings.exact("measurements", tables.measurements);
+        let (k, tables) = (self.k, self.tables);
+        let factors = k.bind_table("phase factors", &tables.factors);
+        let count = k.bind("measurements", tables.measurements);
         let signals = k.weights(SIGNALS, 4 * count);
         // Neighbours start at different measurements, so that they do not wait for one bin.
         let first = k.item().cast::<u32>() % count;
         k.for_range(first, first + count, |turn: Val<u32>| {
             let measurement = turn.ge(count).select(turn - count, turn);
             let phase = k.var(tables.remainders.as_ref().map_or(Val::ZERO, |remainders| {
-                let remainders = settings.table("remainders", remainders);
-                let turns = start.dot(of_parts(|axis| remainders.get([measurement, Val::new(axis as u32)])));
+                let remainders = k.bind_table("remainders", remainders);
+                let turns =
+                    start.dot(Vec3::from_fn(|axis| remainders.get([measurement, Val::new(axis as u32)])));
                 (turns - turns.floor()).cast::<F>()
             }));
             self.moments.add_to(phase, factors, self.pace.level * count + measurement);
             let weight = tables.relaxation.as_ref().map_or(Val::from(1.0), |relaxation| {
-                let table = settings.table("relaxation", &relaxation.table);
+                let table = k.bind_table("relaxation", &relaxation.table);
                 let [outside, inside, echo] =
                     [0, 1, 2].map(|column| table.get([measurement, Val::new(column)]));
                 let share = self

@@ -5,11 +5,9 @@
 //! orthonormal ones, so a walker only sums its displacements with each of these: its moments.
 
 use super::protocol::{Protocol, TimeCourse};
-use super::walls::Real;
-use crate::settings::Settings;
-use crate::vector::{Point, of_parts};
+use crate::vector::Point;
 use crate::{Error, Result};
-use astragal_kernel::{Array, Local, Tracer, Val, Var, Vec3};
+use astragal_kernel::{Array, Float, Local, Tracer, Val, Var, Vec3};
 use ndarray::{Array2, s};
 
 /// The most moments, so that they fit a kernel's local arrays.
@@ -133,8 +131,8 @@ pub(super) enum Moments<F> {
     Many(Tracer, Val<u32>, Local<F>),
 }
 
-impl<F: Real> Moments<F> {
-    pub(super) fn new(Settings { k, .. }: &Settings, count: usize) -> Self {
+impl<F: Float> Moments<F> {
+    pub(super) fn new(k: &Tracer, count: usize) -> Self {
         match count {
             ..=FEW => Self::Few((0..count).map(|_| k.var(Vec3::ZERO)).collect()),
             _ => Self::Many(*k, Val::new(count as u32), k.local(3 * count)),
@@ -148,7 +146,7 @@ impl<F: Real> Moments<F> {
                 visit(Val::new(index), moment.get()).into_iter().for_each(|new| moment.set(new))
             }),
             Self::Many(k, count, parts) => k.for_range(0, *count, |index: Val<u32>| {
-                if let Some(new) = visit(index, of_parts(|axis| parts.get(3 * index + axis as u32))) {
+                if let Some(new) = visit(index, Vec3::from_fn(|axis| parts.get(3 * index + axis as u32))) {
                     (0..)
                         .zip([new.x, new.y, new.z])
                         .for_each(|(axis, part): (u32, _)| parts.set(3 * index + axis, part));
@@ -165,7 +163,7 @@ impl<F: Real> Moments<F> {
     pub(super) fn add_to(&self, phase: Var<Val<F>>, factors: Array<F, 2>, measurement: Val<u32>) {
         self.for_each(|index, moment| {
             phase.update(|phase| {
-                phase + moment.dot(of_parts(|axis| factors.get([measurement, 3 * index + axis as u32])))
+                phase + moment.dot(Vec3::from_fn(|axis| factors.get([measurement, 3 * index + axis as u32])))
             });
             None
         });

@@ -196,12 +196,11 @@ impl DiffusionProblem {
                 "there must be a walker, and at most {MOST_POINTS} positions, and as many points of trajectories, can be kept"
             )));
         }
-        let (kernel, arguments) = match schedule.precision {
+        let kernel = match schedule.precision {
             Precision::F32 => walk::trace::<f32>(self, &schedule, encodings, false)?,
             Precision::F64 => walk::trace::<f64>(self, &schedule, encodings, false)?,
         };
-        let (job, problem) =
-            (kernel.job(seed, 0..walkers).step_limit(u32::MAX).arguments(&arguments), self.clone());
+        let (job, problem) = (kernel.job(seed, 0..walkers).step_limit(u32::MAX), self.clone());
         Ok(job.into_solver(REVISION, self.fingerprint(schedule.precision), move |tallies| {
             DiffusionResult::new(&problem, &schedule, &tallies)
         }))

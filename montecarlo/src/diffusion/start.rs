@@ -2,13 +2,13 @@
 
 use super::domain::Faces;
 use super::substrate::{Built, Form};
-use super::walls::{Real, Walls, skin};
+use super::walls::{Walls, skin};
 use super::{Boundary, Substrate};
-use crate::settings::{Settings, table};
-use crate::vector::{Point, of_parts};
+use crate::vector::Point;
+use crate::vector::table;
 use crate::{Error, Result};
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Val, Vec3};
+use astragal_kernel::{Float, Tracer, Val, Vec3};
 use astragal_rng::{Random, Stream};
 use ndarray::Array2;
 use std::sync::Arc;
@@ -76,7 +76,7 @@ impl Start {
     }
 
     /// Each given point in the box, and the periods that lie between it and there.
-    pub(super) fn table<F: Real>(
+    pub(super) fn table<F: Float>(
         &self,
         Built { domain, frame, .. }: &Built,
     ) -> Result<Option<Arc<Buffer<F>>>> {
@@ -107,19 +107,18 @@ pub(super) struct Placed<F> {
 }
 
 /// Draws until a point is in the box, clear of the walls, and in the compartment if one is wanted.
-pub(super) fn place<F: Real>(
-    settings: &Settings,
+pub(super) fn place<F: Float>(
+    k: &Tracer,
     walls: &dyn Walls<F>,
     faces: &Faces<F>,
     compartment: Option<bool>,
     points: Option<&Arc<Buffer<F>>>,
     rng: &Stream,
 ) -> Placed<F> {
-    let k = &settings.k;
     let given = points.map(|points| {
-        let points = settings.table("starting points", points);
+        let points = k.bind_table("starting points", points);
         let row = (k.item() % points.extent(0).cast::<u64>()).cast::<u32>();
-        [0, 3].map(|first| of_parts(|axis| points.get([row, Val::new(first + axis as u32)])))
+        [0, 3].map(|first| Vec3::from_fn(|axis| points.get([row, Val::new(first + axis as u32)])))
     });
     let longest =
         faces.0.iter().flatten().fold(Val::<F>::ZERO, |longest, [low, high]| longest.max(*high - *low));

@@ -7,10 +7,9 @@ use super::DiffusionProblem;
 use super::bias::{StepBias, in_standard_errors};
 use super::phase::Encoding;
 use crate::precision::f32_if;
-use crate::settings::Settings;
 use crate::{Error, Result};
 use astragal_gpu_runtime::Precision;
-use astragal_kernel::{Float, Val};
+use astragal_kernel::{Float, Tracer, Val};
 use std::ops::Range;
 
 pub(super) const MOST_STEPS: u32 = 10_000_000;
@@ -117,22 +116,22 @@ impl Schedule {
         }
     }
 
-    pub(super) fn trace<'a>(&self, settings: &'a Settings) -> Pace<'a> {
+    pub(super) fn trace<'a>(&self, k: &'a Tracer) -> Pace<'a> {
         let reached = |(index, level): (usize, &Level)| {
-            settings.k.item().ge(settings.exact(&format!("level {index}"), level.walkers.start))
+            k.item().ge(k.bind(&format!("level {index}"), level.walkers.start))
         };
         let reached = Vec::from_iter(self.levels.iter().enumerate().skip(1).map(reached));
         let level = reached.iter().fold(Val::ZERO, |level, reached| level + reached.cast::<u32>());
-        let base = settings.exact("steps", self.base);
+        let base = k.bind("steps", self.base);
         let steps = base << level;
         let first_row = if reached.is_empty() { Val::ZERO } else { steps - base };
-        Pace { settings, base: self.base, reached, level, steps, first_row }
+        Pace { k, base: self.base, reached, level, steps, first_row }
     }
 }
 
 /// One walker's place in the schedule.
 pub(super) struct Pace<'a> {
-    settings: &'a Settings,
+    k: &'a Tracer,
     base: u32,
     /// Whether it is in each level after the first, or beyond.
     reached: Vec<Val<bool>>,
@@ -147,8 +146,7 @@ impl Pace<'_> {
     pub(super) fn sides<F: Float>(&self, name: &str, of_steps: impl Fn(u32) -> [f64; 2]) -> [Val<F>; 2] {
         [0, 1].map(|side| {
             let at = |level: usize| {
-                self.settings
-                    .number::<F>(&format!("{name} {side} {level}"), of_steps(self.base << level)[side])
+                self.k.bind_float::<F>(&format!("{name} {side} {level}"), of_steps(self.base << level)[side])
             };
             (1..).zip(&self.reached).fold(at(0), |value, (level, reached)| reached.select(at(level), value))
         })

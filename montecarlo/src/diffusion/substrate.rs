@@ -3,11 +3,10 @@
 use super::domain::Faces;
 use super::walls::{Circles, Quadric, Triangles};
 use super::{Boundary, Domain, Mesh};
-use crate::settings::Settings;
 use crate::vector::{Frame, Point, norm};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Hasher};
-use astragal_kernel::Float;
+use astragal_kernel::{Float, Tracer};
 use ndarray::Array2;
 use std::sync::Arc;
 
@@ -64,14 +63,14 @@ pub(super) enum Form {
 }
 
 impl Built {
-    pub(super) fn faces<F: Float>(&self, settings: &Settings) -> Faces<F> {
+    pub(super) fn faces<F: Float>(&self, k: &Tracer) -> Faces<F> {
         let inset = match (&self.form, self.domain.boundary) {
             (Form::Triangles(triangles), Boundary::Periodic) => triangles.seam(),
             _ => 0.0,
         };
         let [low, high] = [self.domain.low, self.domain.high].map(|corner| self.frame.local(corner));
         Faces(std::array::from_fn(|axis| {
-            let face = |name, place| settings.number::<F>(&format!("{name} face {axis}"), place);
+            let face = |name, place| k.bind_float::<F>(&format!("{name} face {axis}"), place);
             self.domain
                 .is_bounded(axis)
                 .then(|| [face("low", low[axis] + inset), face("high", high[axis] - inset)])

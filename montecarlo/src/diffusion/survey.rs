@@ -5,7 +5,7 @@ use super::{Compartment, DiffusionProblem, Protocol, Pulses, Start, walk};
 use crate::Result;
 use crate::vector::{Point, cross, dot, norm, times};
 use astragal_gpu_runtime::{Device, Job, Precision, Seed};
-use astragal_kernel::{Arguments, Kernel};
+use astragal_kernel::Kernel;
 use ndarray::{Array2, Axis};
 use std::array::from_fn;
 
@@ -122,11 +122,9 @@ fn follow(pilot: &DiffusionProblem) -> Result<Vec<PilotWalk>> {
     Ok(walks.collect())
 }
 
-fn run_walks((kernel, arguments): (Kernel, Arguments), walkers: u64) -> Result<Array2<f64>> {
+fn run_walks(kernel: Kernel, walkers: u64) -> Result<Array2<f64>> {
     // The seed is fixed, so that a problem has the same steps under every seed.
-    let run = |count| {
-        kernel.job(Seed::new(0), 0..count).step_limit(u32::MAX).arguments(&arguments).solve(&Device::cpu())
-    };
+    let run = |count| kernel.job(Seed::new(0), 0..count).step_limit(u32::MAX).solve(&Device::cpu());
     // Where there is no room to start, one walker finds that out far sooner than all would.
     run(1)?;
     Ok(run(walkers)?.records::<f64>(walk::WALKS)?.fields)

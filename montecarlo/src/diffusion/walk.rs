@@ -6,13 +6,13 @@ use super::phase::Encoding;
 use super::start::place;
 use super::steps::{Pace, Schedule};
 use super::substrate::Form;
-use super::walls::{self, Ray, Real, Walls};
+use super::walls::{self, Ray, Walls};
 use super::{Boundary, DiffusionProblem};
 use crate::Result;
-use crate::settings::{Settings, table};
-use crate::vector::{Point, of_parts, parts, times};
+use crate::vector::table;
+use crate::vector::{Point, times};
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Arguments, Kernel, Total, Val, Var, Vec3};
+use astragal_kernel::{Float, Kernel, Total, Tracer, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
 
@@ -30,27 +30,27 @@ const MOST_BOUNCES: u32 = 100;
 
 const STEPS_AT_A_TIME: u32 = 32;
 
-pub(super) fn trace<F: Real>(
+pub(super) fn trace<F: Float>(
     problem: &DiffusionProblem,
     schedule: &Schedule,
     encodings: Vec<Encoding>,
     is_survey: bool,
-) -> Result<(Kernel, Arguments)> {
+) -> Result<Kernel> {
     let built = &*problem.substrate.0;
     let (tables, points) =
         (Tables::<F>::new(problem, schedule, encodings)?, problem.start.table::<F>(built)?);
-    Settings::trace("diffusion walkers", |settings| {
-        let (k, pace) = (&settings.k, schedule.trace(settings));
-        let walker = Walker::new(problem, settings, &pace, points.as_ref(), is_survey);
-        let (echo, first) = (Echo::new(settings, &tables, &pace), walker.unwrapped());
+    Ok(Kernel::trace("diffusion walkers", |k| {
+        let pace = schedule.trace(k);
+        let walker = Walker::new(problem, k, &pace, points.as_ref(), is_survey);
+        let (echo, first) = (Echo::new(k, &tables, &pace), walker.unwrapped());
         let (step, steps) = (k.var(0u32), pace.steps);
         let trajectories = (problem.trajectories > 0).then(|| k.records::<f64>(TRAJECTORIES, 3));
         // All trajectories have the points of level 0.
         let mark = |done: Val<u32>| {
             trajectories.iter().for_each(|list| {
-                let is_kept = k.item().lt(settings.exact("trajectories", problem.trajectories));
+                let is_kept = k.item().lt(k.bind("trajectories", problem.trajectories));
                 k.when(is_kept & (done >> pace.level << pace.level).eq(done), || {
-                    list.push(&parts(walker.unwrapped()))
+                    list.push(&walker.unwrapped().to_array())
                 })
             })
         };
@@ -93,13 +93,13 @@ pub(super) fn trace<F: Real>(
             .count(2 * walker.started_inside.cast::<u32>() + walker.is_inside().cast::<u32>());
         k.total::<f64>(SQUARE_DISPLACEMENT).add((last - first).dot(last - first));
         if problem.positions {
-            k.records::<f64>(POSITIONS, 6).push(&[parts(first), parts(last)].concat());
+            k.records::<f64>(POSITIONS, 6).push(&[first.to_array(), last.to_array()].concat());
         }
         if let Some(hits) = walker.hits {
-            let [x, y, z] = parts(last - first);
+            let [x, y, z] = (last - first).to_array();
             k.records::<f64>(WALKS, 5).push(&[x, y, z, walker.started_inside.cast(), hits.get().cast()]);
         }
-    })
+    })?)
 }
 
 /// Sends a walker straight on from each starting point, along its row of `ways`, which are in metres. Its `WALKS` have
@@ -108,26 +108,26 @@ pub(super) fn trace_probes(
     problem: &DiffusionProblem,
     schedule: &Schedule,
     ways: &[Point],
-) -> Result<(Kernel, Arguments)> {
+) -> Result<Kernel> {
     let built = &*problem.substrate.0;
     let points = problem.start.table::<f64>(built)?;
     let ways = table::<f64, 3>(&Vec::from_iter(ways.iter().map(|&way| times(way, 1.0 / built.frame.unit))))?;
-    Settings::trace("diffusion probes", |settings| {
-        let (k, ways) = (&settings.k, settings.table("ways", &ways));
-        let walker = Walker::new(problem, settings, &schedule.trace(settings), points.as_ref(), true);
-        let way = of_parts(|axis| ways.get([k.item().cast::<u32>(), Val::new(axis as u32)]));
+    Ok(Kernel::trace("diffusion probes", |k| {
+        let ways = k.bind_table("ways", &ways);
+        let walker = Walker::new(problem, k, &schedule.trace(k), points.as_ref(), true);
+        let way = Vec3::from_fn(|axis| ways.get([k.item().cast::<u32>(), Val::new(axis as u32)]));
         let hits = walker.hits.expect("a survey counts the walls met");
         walker.way.set(way);
         k.history(|| k.when(walker.fly() | hits.get().gt(0), || k.finish()));
         let left = walker.way.get();
         let gone = 1.0 - (left.dot(left) / way.dot(way)).sqrt();
         k.records::<f64>(WALKS, 2).push(&[walker.started_inside.cast(), gone]);
-    })
+    })?)
 }
 
 struct Walker<'a, F> {
     problem: &'a DiffusionProblem,
-    settings: &'a Settings,
+    k: &'a Tracer,
     walls: Box<dyn Walls<F> + 'a>,
     faces: Faces<F>,
     rng: Stream,
@@ -149,23 +149,23 @@ struct Walker<'a, F> {
     shortened: Total<F>,
 }
 
-impl<'a, F: Real> Walker<'a, F> {
+impl<'a, F: Float> Walker<'a, F> {
     /// A walker at its start.
     fn new(
         problem: &'a DiffusionProblem,
-        settings: &'a Settings,
+        k: &'a Tracer,
         pace: &Pace<'_>,
         points: Option<&Arc<Buffer<F>>>,
         is_survey: bool,
     ) -> Self {
-        let (k, built) = (&settings.k, &*problem.substrate.0);
+        let built = &*problem.substrate.0;
         let rng = Stream::for_item(k, "walker");
-        let (walls, faces) = (walls::trace::<F>(built, settings), built.faces(settings));
-        let start = place(settings, &*walls, &faces, problem.start.compartment(), points, &rng);
+        let (walls, faces) = (walls::trace::<F>(built, k), built.faces(k));
+        let start = place(k, &*walls, &faces, problem.start.compartment(), points, &rng);
         let is_permeable = problem.permeability > 0.0 && !matches!(built.form, Form::Free);
         Self {
             problem,
-            settings,
+            k,
             walls,
             faces,
             rng,
@@ -203,15 +203,16 @@ impl<'a, F: Real> Walker<'a, F> {
 
     /// The walker's position in metres, as if the box were repeated.
     fn unwrapped(&self) -> Vec3<f64> {
-        let (built, settings) = (&self.problem.substrate.0, self.settings);
+        let (built, k) = (&self.problem.substrate.0, self.k);
         let (origin, unit) =
-            (settings.vector::<f64>("origin", built.frame.origin), settings.exact("unit", built.frame.unit));
-        of_parts(|axis| {
-            let within = parts(self.position.get())[axis].cast::<f64>().mul_add(unit, parts(origin)[axis]);
+            (k.bind_vector::<f64>("origin", built.frame.origin), k.bind("unit", built.frame.unit));
+        Vec3::from_fn(|axis| {
+            let within =
+                self.position.get().to_array()[axis].cast::<f64>().mul_add(unit, origin.to_array()[axis]);
             match self.faces.0[axis] {
-                Some(_) => parts(self.periods.get())[axis]
+                Some(_) => self.periods.get().to_array()[axis]
                     .cast::<f64>()
-                    .mul_add(settings.exact(&format!("period {axis}"), built.domain.size()[axis]), within),
+                    .mul_add(k.bind(&format!("period {axis}"), built.domain.size()[axis]), within),
                 None => within,
             }
         })
@@ -224,7 +225,7 @@ impl<'a, F: Real> Walker<'a, F> {
     }
 
     fn take_step(&self) {
-        let k = &self.settings.k;
+        let k = self.k;
         let is_clear =
             || self.faces.contains(self.position.get() + self.way.get()) & self.walls.is_clear(self.ray());
         k.when(!is_clear(), || {
@@ -241,7 +242,7 @@ impl<'a, F: Real> Walker<'a, F> {
 
     /// Goes straight on, to where something may happen. It gives whether the step has ended.
     fn fly(&self) -> Val<bool> {
-        let (k, ray) = (&self.settings.k, self.ray());
+        let (k, ray) = (self.k, self.ray());
         let (to_face, axis) = self.faces.leave(ray.position, ray.velocity, Val::from(1.0));
         let (time, is_at_wall) = self.walls.meet(ray, to_face);
         self.position.set(ray.velocity.mul_add(time, ray.position));
@@ -256,7 +257,7 @@ impl<'a, F: Real> Walker<'a, F> {
     }
 
     fn meet_wall(&self) {
-        let (k, ray) = (&self.settings.k, self.ray());
+        let (k, ray) = (self.k, self.ray());
         let normal = self.walls.normal(ray.position);
         self.bounces.update(|bounces| bounces + 1);
         self.hits.iter().for_each(|hits| hits.update(|hits| hits + 1));
@@ -286,16 +287,16 @@ impl<'a, F: Real> Walker<'a, F> {
     fn meet_face(&self, met: Val<u32>) {
         let Ray { position, velocity, .. } = self.ray();
         let across = |usual: Vec3<F>, changed: &dyn Fn(usize, Val<bool>, [Val<F>; 2]) -> Val<F>| {
-            of_parts(|axis| {
-                let usual = parts(usual)[axis];
+            Vec3::from_fn(|axis| {
+                let usual = usual.to_array()[axis];
                 self.faces.0[axis].map_or(usual, |faces| {
-                    met.eq(axis as u32).select(changed(axis, parts(velocity)[axis].gt(0.0), faces), usual)
+                    met.eq(axis as u32).select(changed(axis, velocity.to_array()[axis].gt(0.0), faces), usual)
                 })
             })
         };
         self.bounces.update(|bounces| bounces + 1);
         self.position.set(across(position, &|_, is_rising, [low, high]| is_rising.select(high, low)));
-        self.way.set(across(velocity, &|axis, _, _| -parts(velocity)[axis]));
+        self.way.set(across(velocity, &|axis, _, _| -velocity.to_array()[axis]));
         if self.problem.substrate.0.domain.boundary == Boundary::Walled {
             return;
         }
@@ -305,14 +306,14 @@ impl<'a, F: Real> Walker<'a, F> {
             across(Vec3::ZERO, &|_, is_rising, _| is_rising.select(Val::from(1.0), Val::from(-1.0)));
         let built = &self.problem.substrate.0;
         let period = across(Vec3::ZERO, &|axis, _, _| {
-            parts(outward)[axis]
-                * self.settings.number::<F>(
+            outward.to_array()[axis]
+                * self.k.bind_float::<F>(
                     &format!("local period {axis}"),
                     built.domain.size()[axis] / built.frame.unit,
                 )
         });
         let passage = self.walls.pass(ray, landing, outward);
-        self.settings.k.when(
+        self.k.when(
             passage.is_wall.choose(|| passage.is_possible & self.gets_through(), || Val::new(true)),
             || {
                 self.place_beyond(landing, velocity, passage.is_inside);
@@ -355,7 +356,7 @@ mod tests {
             let problem = problem.with_positions(true).with_trajectories(1);
             let (schedule, encodings) = Schedule::new(&problem, 10_000).unwrap();
             astragal_testing::assert_compiles(
-                trace::<f32>(&problem, &schedule, encodings, false).unwrap().0.cuda(),
+                trace::<f32>(&problem, &schedule, encodings, false).unwrap().cuda(),
             );
         }
     }

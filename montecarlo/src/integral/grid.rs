@@ -1,7 +1,7 @@
 //! The map of VEGAS (Lepage 1978): on each axis, bins of unequal width that get equal shares of the samples.
 
 use super::axis::resolution;
-use astragal_kernel::{Array, Float, Stored, Val};
+use astragal_kernel::{Array, Float, Val};
 use serde::{Deserialize, Serialize};
 
 pub(super) const BINS: usize = 256;
@@ -13,11 +13,7 @@ pub(super) struct Grid {
 }
 
 /// A coordinate in (0, 1) under the map: where it lands, the map's slope there, and its bin among those of all axes.
-pub(super) fn warp<F: Float + Stored<Value = F>>(
-    edges: Array<F, 1>,
-    axis: usize,
-    u: Val<F>,
-) -> (Val<F>, Val<F>, Val<u32>) {
+pub(super) fn warp<F: Float>(edges: Array<F, 1>, axis: usize, u: Val<F>) -> (Val<F>, Val<F>, Val<u32>) {
     let position = u * BINS as f64;
     let bin = position.floor().cast::<u32>();
     let [left, right] = [0, 1].map(|side| edges.get([bin + (axis * (BINS + 1) + side) as u32]));

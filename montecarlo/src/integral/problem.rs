@@ -10,7 +10,7 @@ use super::tallies::{Training, VALUE};
 use super::{Goal, IntegralResult, mixture};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
-use astragal_kernel::{Arguments, Float, Formula, Kernel, KernelJob, Magnitude, Stored, Tracer, Val};
+use astragal_kernel::{Arguments, Float, Formula, Kernel, KernelJob, Magnitude, Tracer, Val};
 use astragal_rng::Sobol;
 use std::cell::RefCell;
 use std::ops::Range;
@@ -73,7 +73,7 @@ impl IntegralProblem {
     /// a limit. It may use [parameters and arrays](Self::with_arguments). Saved runs know it by its name.
     /// It is traced more than once.
     #[track_caller]
-    pub fn new<F: Float + Stored<Value = F>>(
+    pub fn new<F: Float>(
         name: &str,
         limits: &[(f64, f64)],
         method: Method,

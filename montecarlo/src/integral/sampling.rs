@@ -6,7 +6,7 @@ use super::grid::{Grid, warp};
 use super::tallies::{self, Scores, Training};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device};
-use astragal_kernel::{Float, Kernel, KernelJob, Stored, Tracer, Val};
+use astragal_kernel::{Float, Kernel, KernelJob, Tracer, Val};
 use astragal_rng::{Random, SobolPoint, Stream};
 
 pub(super) const POINTS: &str = "integral: points";
@@ -35,7 +35,7 @@ pub(super) fn evaluate<F: Float>(k: &Tracer, point: &[Val<F>], integrand: &Integ
 }
 
 #[track_caller]
-pub(super) fn trace<F: Float + Stored<Value = F>>(
+pub(super) fn trace<F: Float>(
     name: &str,
     axes: &[Axis],
     method: Method,
@@ -73,7 +73,7 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
     })?)
 }
 
-pub(super) fn supply<F: Float + Stored>(
+pub(super) fn supply<F: Float>(
     job: KernelJob<'static>,
     axes: &[Axis],
     vegas: Option<(&Grid, Training)>,

@@ -3,11 +3,10 @@
 use super::parameters::Parameters;
 use super::source::validate_motion;
 use super::units::{Allowed, ENERGY_PER_SPEED_SQUARED, WAVENUMBER_PER_SPEED};
-use crate::settings::Settings;
 use crate::{Error, Result};
 use astragal_files::excerpt;
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
-use astragal_kernel::{Arguments, Float, Formula, Kernel, Val, Variables, Vec3};
+use astragal_kernel::{Float, Formula, Kernel, Val, Variables, Vec3};
 use astragal_rng::{Random, Stream};
 use ndarray::{Array1, Array2, AsArray, Axis, Ix1, Ix2, concatenate};
 
@@ -111,28 +110,22 @@ impl Dispersion {
             validate_motion([row[0], row[1], row[2]], row[3])
                 .map_err(|problem| Error::Invalid(format!("neutron {}: {problem}", index + 1)))?;
         }
-        let (kernel, arguments) = self.trace_rows()?;
+        let kernel = self.trace_rows()?;
         let mut buffer = Buffer::<f64>::from_array(device, &neutrons)?;
-        kernel
-            .job(seed, 0..count as u64)
-            .arguments(&arguments)
-            .round(0)
-            .rows("neutrons", &mut buffer)
-            .solve(device)?;
+        kernel.job(seed, 0..count as u64).round(0).rows("neutrons", &mut buffer).solve(device)?;
         let numbers = buffer.to_vec()?;
         let velocities = Array2::from_shape_fn((count, 3), |(row, axis)| numbers[4 * row + axis]);
         Ok((velocities, Array1::from_shape_fn(count, |row| numbers[4 * row + 3])))
     }
 
-    fn trace_rows(&self) -> Result<(Kernel, Arguments)> {
-        Settings::trace("dispersion", |settings| {
-            let (row, rng) =
-                (settings.k.rows_of_width::<f64>("neutrons", 4), Stream::for_item(&settings.k, "dispersion"));
+    fn trace_rows(&self) -> Result<Kernel> {
+        Ok(Kernel::trace("dispersion", |k| {
+            let (row, rng) = (k.rows_of_width::<f64>("neutrons", 4), Stream::for_item(k, "dispersion"));
             let velocity = Vec3::new(row.get(0), row.get(1), row.get(2));
-            let (velocity, factor) = self.deflect(&Parameters::new(settings, 0), rng, velocity);
+            let (velocity, factor) = self.deflect(&Parameters::new(k, 0), rng, velocity);
             let scattered = [velocity.x, velocity.y, velocity.z, row.get(3) * factor];
             (0u32..).zip(scattered).for_each(|(column, value)| row.set(column, value));
-        })
+        })?)
     }
 
     pub(super) fn identity(&self) -> String {
@@ -156,7 +149,7 @@ impl Dispersion {
             (energy, strength, energy.is_finite() & strength.is_finite() & strength.ge(0.0))
         };
         // Rounding gives a sound formula lone bad points, as where a Bose factor meets E = 0. They scatter nothing.
-        let ((energy, strength, is_sound), k) = (law(transfer), parameters.settings.k);
+        let ((energy, strength, is_sound), k) = (law(transfer), parameters.k);
         k.when(!is_sound, || {
             let inward = (transfer - least).lt(0.5 * width).select(width, -width);
             let is_negative = strength.is_finite() & strength.lt(0.0);
@@ -188,5 +181,5 @@ fn perpendicular<F: Float>(direction: Vec3<F>, rng: Stream) -> Vec3<F> {
 #[test]
 fn the_kernel_for_arrays_compiles() {
     let mode = Dispersion::new("gap * sin(Q)", "1 / Q", [0.0, 5.0], &[("gap", 1.0)]).unwrap();
-    astragal_testing::assert_compiles(mode.trace_rows().unwrap().0.cuda());
+    astragal_testing::assert_compiles(mode.trace_rows().unwrap().cuda());
 }

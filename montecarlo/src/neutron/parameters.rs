@@ -1,9 +1,8 @@
 //! The numbers of an instrument, on their way into its kernel and its fingerprint.
 
 use crate::Result;
-use crate::settings::Settings;
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher};
-use astragal_kernel::{Float, Val};
+use astragal_kernel::{Float, Tracer, Val};
 use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
@@ -12,7 +11,7 @@ const OVERFLOW: &str = "further parameters";
 /// The first are a kernel's parameters, which cost nothing to read. A long instrument has more than fit, and the rest
 /// go into an array.
 pub(super) struct Parameters<'s> {
-    pub settings: &'s Settings,
+    pub k: &'s Tracer,
     room: usize,
     used: Cell<usize>,
     array: RefCell<Vec<f64>>,
@@ -20,16 +19,10 @@ pub(super) struct Parameters<'s> {
 }
 
 impl<'s> Parameters<'s> {
-    pub(super) fn new(settings: &'s Settings, monitors: usize) -> Self {
+    pub(super) fn new(k: &'s Tracer, monitors: usize) -> Self {
         // A launch has some 480 words, of which a monitor's tallies take 8. Values derived from parameters need theirs.
         let room = (480 - 8 * monitors) / 3;
-        Self {
-            settings,
-            room,
-            used: Cell::new(0),
-            array: RefCell::default(),
-            hasher: RefCell::new(Hasher::new()),
-        }
+        Self { k, room, used: Cell::new(0), array: RefCell::default(), hasher: RefCell::new(Hasher::new()) }
     }
 
     pub(super) fn number<F: Float>(&self, value: f64) -> Val<F> {
@@ -38,7 +31,7 @@ impl<'s> Parameters<'s> {
             return self.load(Val::new(self.store(value)));
         }
         self.hasher.borrow_mut().float(value);
-        self.settings.number(&format!("parameter {index}"), value)
+        self.k.bind_float(&format!("parameter {index}"), value)
     }
 
     /// Puts a number into the array, just after the one before, and gives its place.
@@ -50,7 +43,7 @@ impl<'s> Parameters<'s> {
     }
 
     pub(super) fn load<F: Float>(&self, place: Val<u32>) -> Val<F> {
-        self.settings.k.array::<f64, 1>(OVERFLOW).get([place]).cast()
+        self.k.array::<f64, 1>(OVERFLOW).get([place]).cast()
     }
 
     /// Adds to the fingerprint what the numbers do not tell.
@@ -61,7 +54,7 @@ impl<'s> Parameters<'s> {
     /// Supplies the array, and gives the fingerprint.
     pub(super) fn finish(self) -> Result<Digest> {
         if let rest @ [_, ..] = &self.array.borrow()[..] {
-            self.settings.array::<f64, 1>(OVERFLOW, &Arc::new(Buffer::from_slice(&Device::cpu(), rest)?));
+            self.k.bind_array::<f64, 1>(OVERFLOW, &Arc::new(Buffer::from_slice(&Device::cpu(), rest)?));
         }
         Ok(self.hasher.borrow().finish())
     }

@@ -129,8 +129,8 @@ impl NeutronProblem {
         if self.outputs().next().is_none() {
             return Err(Error::Invalid("the instrument has no monitor and no recorder".into()));
         }
-        let (Traced { kernel, arguments, fingerprint }, instrument) = (self.trace()?, self.clone());
-        let job = kernel.job(seed, 0..rays).arguments(&arguments);
+        let (Traced { kernel, fingerprint }, instrument) = (self.trace()?, self.clone());
+        let job = kernel.job(seed, 0..rays);
         Ok(job.into_solver(REVISION, fingerprint, move |tallies| NeutronResult::new(&instrument, &tallies)))
     }
 

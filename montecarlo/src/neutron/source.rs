@@ -155,8 +155,8 @@ impl Source {
             }
             Kind::Listed(neutrons, digest) => {
                 parameters.identify(&digest.to_string());
-                let table = parameters.settings.table("neutrons", neutrons);
-                let row = (parameters.settings.k.item() % table.extent(0).cast::<u64>()).cast::<u32>();
+                let table = parameters.k.bind_table("neutrons", neutrons);
+                let row = (parameters.k.item() % table.extent(0).cast::<u64>()).cast::<u32>();
                 let [x, y, z, vx, vy, vz, time, weight] =
                     std::array::from_fn(|column| table.get([row, Val::new(column as u32)]).cast::<F>());
                 (Vec3::new(x, y, z), Vec3::new(vx, vy, vz), time, weight)

@@ -13,9 +13,8 @@ use super::sections;
 use super::source::COLUMNS;
 use super::{Neutron, NeutronProblem};
 use crate::Result;
-use crate::settings::Settings;
 use astragal_gpu_runtime::Digest;
-use astragal_kernel::{Arguments, Float, Kernel, Val};
+use astragal_kernel::{Float, Kernel, Val};
 use astragal_rng::Stream;
 
 pub(super) const STOPPED: &str = "stopped";
@@ -23,7 +22,6 @@ pub(super) const BAD_WEIGHT: &str = "with a weight that is negative, NaN, or ove
 
 pub(super) struct Traced {
     pub kernel: Kernel,
-    pub arguments: Arguments,
     pub fingerprint: Digest,
 }
 
@@ -37,17 +35,17 @@ type TraceFn<F> = fn(&dyn AnyComponent, &Neutron<'_, F>);
 
 pub(super) fn trace<F: Float>(instrument: &NeutronProblem, act: TraceFn<F>) -> Result<Traced> {
     let mut fingerprint = None;
-    let (kernel, arguments) = Settings::trace("neutrons", |settings| {
-        let parameters = Parameters::new(settings, instrument.outputs().count());
+    let kernel = Kernel::trace("neutrons", |k| {
+        let parameters = Parameters::new(k, instrument.outputs().count());
         parameters.identify(&format!("{} bits, gravity {}", F::PRECISION, instrument.gravity));
         follow(instrument, &parameters, act);
         fingerprint = Some(parameters.finish());
     })?;
-    Ok(Traced { kernel, arguments, fingerprint: fingerprint.expect("the kernel has been traced")? })
+    Ok(Traced { kernel, fingerprint: fingerprint.expect("the kernel has been traced")? })
 }
 
 fn follow<F: Float>(instrument: &NeutronProblem, parameters: &Parameters<'_>, act: TraceFn<F>) {
-    let k = &parameters.settings.k;
+    let k = parameters.k;
     let (rng, stopped) = (Stream::for_item(k, "neutron"), k.histogram(STOPPED, 1));
     let (Ray { position, velocity, time, .. }, weight) = instrument.source.emit::<F>(parameters, rng);
     let (position, velocity, time, weight) = (k.var(position), k.var(velocity), k.var(time), k.var(weight));
@@ -89,7 +87,7 @@ fn meet<F: Float>(neutron: &Neutron<'_, F>, step: Step<Val<F>>, index: usize, pa
             act(component.as_ref(), &neutron.enter(step));
         }
         Role::Monitor(monitor) => {
-            let bins = parameters.settings.exact(&format!("bins {index}"), monitor.bins() as u32);
+            let bins = parameters.k.bind(&format!("bins {index}"), monitor.bins() as u32);
             let bands = Bands::declare(k, index, bins);
             let (counted, bin) = monitor.sort(parameters, neutron.ray().moved(step));
             k.when(counted, || bands.add(bin, checked_weight().cast()));

@@ -2,7 +2,6 @@
 
 use super::compensated_sum::CompensatedSum;
 use super::medium::{LIGHT_SPEED, require, require_lengths};
-use crate::settings::{self, Settings};
 use crate::unseen::Samples;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Estimate, Hasher};
@@ -206,7 +205,7 @@ pub(super) fn table(
             (detector.position, [detector.radius, detector.inner_radius].map(|radius| radius / unit));
         [x / unit, y / unit, z / unit, outer * outer, inner * inner, (1.0 - sine * sine).sqrt()]
     };
-    settings::table(&Vec::from_iter(detectors.iter().map(row)))
+    crate::vector::table(&Vec::from_iter(detectors.iter().map(row)))
 }
 
 impl<F: Float> PathLog<F> {
@@ -244,8 +243,8 @@ impl<F: Float> PathLog<F> {
     }
 
     /// Pushes a record if a detector catches the photon.
-    pub(super) fn offer(self, settings: &Settings, detectors: &Arc<Buffer<f64>>, exit: &Exit<F>) {
-        let (k, detectors) = (settings.k, settings.array::<f64, 2>("detectors", detectors));
+    pub(super) fn offer(self, k: &Tracer, detectors: &Arc<Buffer<f64>>, exit: &Exit<F>) {
+        let detectors = k.bind_array::<f64, 2>("detectors", detectors);
         let wide = |vector: Vec3<F>| [vector.x, vector.y, vector.z].map(Val::cast::<f64>);
         let (caught, [x, y, z]) = (k.var(u32::MAX), wide(exit.position));
         k.for_range(0, detectors.extent(0), |detector| {

@@ -2,11 +2,10 @@
 
 use super::medium::{in_units, require, require_lengths};
 use super::scatter::{deflect, turn};
-use crate::settings::Settings;
 use crate::vector::norm;
 use crate::{Error, Result};
 use astragal_gpu_runtime::Hasher;
-use astragal_kernel::{Float, Val, Vec3};
+use astragal_kernel::{Float, Tracer, Val, Vec3};
 use astragal_rng::{Choice, Random, Stream};
 use ndarray::Array2;
 use std::f64::consts::PI;
@@ -111,11 +110,11 @@ impl Source {
     }
 
     /// A photon's position, with `unit` cm as 1, and its direction.
-    pub(super) fn emit<F: Float>(&self, settings: &Settings, unit: f64, rng: &Stream) -> (Vec3<F>, Vec3<F>) {
+    pub(super) fn emit<F: Float>(&self, k: &Tracer, unit: f64, rng: &Stream) -> (Vec3<F>, Vec3<F>) {
         let vector =
-            |name, value: [f64; 3]| settings.vector::<F>(name, value.map(|length| in_units(length, unit)));
+            |name, value: [f64; 3]| k.bind_vector::<F>(name, value.map(|length| in_units(length, unit)));
         let (position, direction) =
-            (vector("source", self.position), settings.vector("heading", self.direction));
+            (vector("source", self.position), k.bind_vector("heading", self.direction));
         let across = |square: Val<F>| {
             let (radius, (x, y)) = (square.sqrt(), rng.unit_circle::<F>());
             (position + turn(direction, Vec3::new(radius * x, radius * y, 0.0)), direction)
@@ -126,7 +125,7 @@ impl Source {
                 direction,
             )
         };
-        let area = |name, radius: f64| settings.number::<F>(name, (radius / unit) * (radius / unit));
+        let area = |name, radius: f64| k.bind_float::<F>(name, (radius / unit) * (radius / unit));
         match &self.beam {
             Beam::Pencil => (position, direction),
             Beam::Isotropic => (position, rng.unit_vector()),
@@ -136,7 +135,7 @@ impl Source {
                     position,
                     deflect(
                         direction,
-                        rng.uniform_open::<F>() * settings.number::<F>("versine", 2.0 * sine * sine),
+                        rng.uniform_open::<F>() * k.bind_float::<F>("versine", 2.0 * sine * sine),
                         rng,
                     ),
                 )
@@ -149,9 +148,9 @@ impl Source {
             Beam::Planar { edges } => within(*edges, rng.uniform_open(), rng.uniform_open()),
             Beam::Pattern { edges, image } => {
                 let table = self.pixels.as_ref().expect("a pattern has them").table();
-                let pixel = Choice::draw(settings.array("pattern", &table), rng);
+                let pixel = Choice::draw(k.bind_array("pattern", &table), rng);
                 let [rows, columns] = [("rows", image.nrows()), ("columns", image.ncols())]
-                    .map(|(name, count)| settings.exact(name, count as u32));
+                    .map(|(name, count)| k.bind(name, count as u32));
                 let place = |index: Val<u32>, count: Val<u32>| {
                     (index.cast::<F>() + rng.uniform_open::<F>()) / count.cast::<F>()
                 };

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Digest, Job};
-use astragal_kernel::{KernelJob, Tallies};
+use astragal_kernel::{Kernel, KernelJob, Tallies, Tracer, Val};
 
 const MOST_SETS: usize = 100_000;
 
@@ -54,4 +54,9 @@ where
             .map(|(problem, tallies)| interpret(problem, tallies))
             .collect()
     })
+}
+
+/// Traces a kernel that has a case for each set of a sweep. Without a sweep, `body` gets case 0.
+pub(super) fn trace(name: &str, is_sweep: bool, body: impl FnOnce(&Tracer, Val<u32>)) -> Result<Kernel> {
+    Ok(if is_sweep { Kernel::trace_cases(name, body) } else { Kernel::trace(name, |k| body(k, Val::ZERO)) }?)
 }

@@ -6,10 +6,10 @@ mod read;
 
 use super::start::place;
 use super::{Boundary, Domain, Geometry, Substrate, walls};
-use crate::settings::Settings;
-use crate::vector::{Point, bounds, parts};
+use crate::vector::{Point, bounds};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Device, Job, Seed};
+use astragal_kernel::Kernel;
 use astragal_rng::Stream;
 use ndarray::{Array2, AsArray, Ix2};
 use std::sync::Arc;
@@ -104,16 +104,15 @@ impl Mesh {
             )));
         }
         let built = Substrate::new(Geometry::Mesh(self.clone()), self.domain(Boundary::Walled))?.0;
-        let (kernel, arguments) = Settings::trace("points in a mesh", |settings| {
-            let (walls, faces) = (walls::trace::<f64>(&built, settings), built.faces(settings));
-            let point =
-                place(settings, &*walls, &faces, Some(true), None, &Stream::for_item(&settings.k, "point"))
-                    .position;
-            settings.k.records("points", 3).push(&parts(point.mul_add(
-                settings.exact("unit", built.frame.unit),
-                settings.vector("origin", built.frame.origin),
-            )));
+        let kernel = Kernel::trace("points in a mesh", |k| {
+            let (walls, faces) = (walls::trace::<f64>(&built, k), built.faces(k));
+            let point = place(k, &*walls, &faces, Some(true), None, &Stream::for_item(k, "point")).position;
+            k.records("points", 3).push(
+                &point
+                    .mul_add(k.bind("unit", built.frame.unit), k.bind_vector("origin", built.frame.origin))
+                    .to_array(),
+            );
         })?;
-        Ok(kernel.job(seed, 0..count).arguments(&arguments).solve(device)?.records("points")?.fields)
+        Ok(kernel.job(seed, 0..count).solve(device)?.records("points")?.fields)
     }
 }

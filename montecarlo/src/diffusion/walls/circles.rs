@@ -2,13 +2,12 @@
 
 use super::grid::{Cells, Entries, Grid, MOST_SIDE};
 use super::quadric::Flight;
-use super::{Ray, Real, Tables, Walls};
+use super::{Ray, Tables, Walls};
 use crate::diffusion::substrate::require_radius;
 use crate::diffusion::{Boundary, Domain};
-use crate::settings::Settings;
-use crate::vector::{Frame, Point, of_parts};
+use crate::vector::{Frame, Point};
 use crate::{Error, Result};
-use astragal_kernel::{Array, Tracer, Val, Var, Vec3};
+use astragal_kernel::{Array, Float, Tracer, Val, Var, Vec3};
 use ndarray::Array2;
 
 const MOST_CIRCLES: usize = 1_000_000;
@@ -85,9 +84,9 @@ impl Circles {
         Ok((frame, Self { grid: entries.finish(&[])?, table: Tables::new(&table)? }))
     }
 
-    pub(super) fn trace<F: Real>(&self, settings: &Settings) -> Traced<F> {
-        let (k, table) = (settings.k, settings.table("circles", F::table(&self.table)));
-        Traced { k, cells: self.grid.trace(settings, true), table, own: k.var(Vec3::ZERO) }
+    pub(super) fn trace<F: Float>(&self, k: &Tracer) -> Traced<F> {
+        let table = k.bind_table("circles", self.table.of_precision::<F>());
+        Traced { k: *k, cells: self.grid.trace(k, true), table, own: k.var(Vec3::ZERO) }
     }
 }
 
@@ -122,23 +121,23 @@ pub(super) struct Traced<F> {
     own: Var<Vec3<F>>,
 }
 
-impl<F: Real> Traced<F> {
+impl<F: Float> Traced<F> {
     fn circle(&self, index: Val<u32>) -> Vec3<F> {
-        of_parts(|column| self.table.get([index, Val::new(column as u32)]))
+        Vec3::from_fn(|column| self.table.get([index, Val::new(column as u32)]))
     }
 }
 
 /// A point, where the circle is the unit one.
-fn seen_from<F: Real>(circle: Vec3<F>, point: Vec3<F>) -> Vec3<F> {
+fn seen_from<F: Float>(circle: Vec3<F>, point: Vec3<F>) -> Vec3<F> {
     Vec3::new((point.x - circle.x) * circle.z, (point.y - circle.y) * circle.z, 0.0)
 }
 
-fn flight<F: Real>(circle: Vec3<F>, position: Vec3<F>, velocity: Vec3<F>) -> Flight<F> {
+fn flight<F: Float>(circle: Vec3<F>, position: Vec3<F>, velocity: Vec3<F>) -> Flight<F> {
     let Vec3 { x, y, .. } = seen_from(circle, position);
     Flight::new(&[x, y], &[velocity.x * circle.z, velocity.y * circle.z])
 }
 
-impl<F: Real> Walls<F> for Traced<F> {
+impl<F: Float> Walls<F> for Traced<F> {
     fn place(&self, point: Vec3<F>) -> (Val<bool>, Val<bool>) {
         let is_inside = self.k.var(false);
         self.cells.for_walls(self.cells.at(point), |index| {

@@ -1,12 +1,10 @@
 //! Cubic cells of side 1 that list the walls near them, or say how far the nearest such cell is.
 
-use super::Real;
 use crate::diffusion::domain::Faces;
-use crate::settings::Settings;
-use crate::vector::{Point, parts};
+use crate::vector::Point;
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device};
-use astragal_kernel::{Array, Stored, Tracer, Val, Vec3};
+use astragal_kernel::{Array, Float, Stored, Tracer, Val, Vec3};
 use ndarray::{Array3, Axis, Slice, Zip};
 use std::sync::Arc;
 
@@ -145,17 +143,15 @@ fn spread(before: Array3<u8>, axis: usize) -> Array3<u8> {
 
 impl Grid {
     /// A planar grid ignores z.
-    pub(super) fn trace(&self, settings: &Settings, is_planar: bool) -> Cells {
+    pub(super) fn trace(&self, k: &Tracer, is_planar: bool) -> Cells {
         Cells {
-            k: settings.k,
+            k: *k,
             axes: if is_planar { 2 } else { 3 },
-            shape: std::array::from_fn(|axis| {
-                settings.exact(&format!("cells {axis}"), self.shape[axis] as u32)
-            }),
-            bytes: settings.array("cells", &self.bytes),
-            ranks: settings.array("ranks", &self.ranks),
-            starts: settings.array("starts", &self.starts),
-            lists: settings.array("lists", &self.lists),
+            shape: std::array::from_fn(|axis| k.bind(&format!("cells {axis}"), self.shape[axis] as u32)),
+            bytes: k.bind_array("cells", &self.bytes),
+            ranks: k.bind_array("ranks", &self.ranks),
+            starts: k.bind_array("starts", &self.starts),
+            lists: k.bind_array("lists", &self.lists),
         }
     }
 }
@@ -188,10 +184,10 @@ impl Cell {
 }
 
 impl Cells {
-    pub(super) fn at<F: Real>(&self, point: Vec3<F>) -> Cell {
+    pub(super) fn at<F: Float>(&self, point: Vec3<F>) -> Cell {
         let corner = std::array::from_fn(|axis| {
             if axis < self.axes {
-                parts(point)[axis].cast::<u32>().min(self.shape[axis] - 1)
+                point.to_array()[axis].cast::<u32>().min(self.shape[axis] - 1)
             } else {
                 Val::ZERO
             }
@@ -210,7 +206,7 @@ impl Cells {
     }
 
     /// How long a flight from this cell can meet no other walls than those that the cell lists.
-    pub(super) fn reach<F: Real>(
+    pub(super) fn reach<F: Float>(
         &self,
         cell: Cell,
         position: Vec3<F>,

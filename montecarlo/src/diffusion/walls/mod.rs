@@ -15,36 +15,24 @@ pub(super) use triangles::{Triangles, skin};
 use super::domain::Faces;
 use super::substrate::{Built, Form};
 use crate::Result;
-use crate::settings::Settings;
+use crate::vector::table;
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Float, Stored, Val, Vec3};
+use astragal_kernel::{Float, Tracer, Val, Vec3};
 use astragal_rng::Stream;
+use std::any::Any;
 use std::sync::Arc;
-
-/// The float type of a walk.
-pub(super) trait Real: Float + Stored<Value = Self> {
-    /// The table of this precision.
-    fn table(tables: &Tables) -> &Arc<Buffer<Self>>;
-}
-
-impl Real for f32 {
-    fn table(tables: &Tables) -> &Arc<Buffer<Self>> {
-        &tables.0
-    }
-}
-
-impl Real for f64 {
-    fn table(tables: &Tables) -> &Arc<Buffer<Self>> {
-        &tables.1
-    }
-}
 
 #[derive(Debug)]
 pub(super) struct Tables(Arc<Buffer<f32>>, Arc<Buffer<f64>>);
 
 impl Tables {
     fn new<const N: usize>(rows: &[[f64; N]]) -> Result<Self> {
-        Ok(Self(crate::settings::table(rows)?, crate::settings::table(rows)?))
+        Ok(Self(table(rows)?, table(rows)?))
+    }
+
+    fn of_precision<F: Float>(&self) -> &Arc<Buffer<F>> {
+        let both: [&dyn Any; 2] = [&self.0, &self.1];
+        both.into_iter().find_map(<dyn Any>::downcast_ref).expect("a float is f32 or f64")
     }
 }
 
@@ -65,7 +53,7 @@ pub(super) struct Passage {
 }
 
 /// The walls, as one walker sees them. The defaults are those of free space.
-pub(super) trait Walls<F: Real> {
+pub(super) trait Walls<F: Float> {
     /// A point that is uniform over a part of the box. That part holds all of the compartment, if one is wanted.
     fn propose(&self, faces: &Faces<F>, _is_inside: Option<bool>, rng: &Stream) -> Vec3<F> {
         faces.draw(Vec3::ZERO, rng)
@@ -107,17 +95,17 @@ pub(super) trait Walls<F: Real> {
 
 struct Free;
 
-impl<F: Real> Walls<F> for Free {
+impl<F: Float> Walls<F> for Free {
     fn is_clear(&self, _: Ray<F>) -> Val<bool> {
         Val::new(true)
     }
 }
 
-pub(super) fn trace<'a, F: Real>(substrate: &'a Built, settings: &'a Settings) -> Box<dyn Walls<F> + 'a> {
+pub(super) fn trace<'a, F: Float>(substrate: &'a Built, k: &'a Tracer) -> Box<dyn Walls<F> + 'a> {
     match &substrate.form {
         Form::Free => Box::new(Free),
-        Form::Quadric(quadric) => Box::new(quadric.trace(settings)),
-        Form::Circles(circles) => Box::new(circles.trace(settings)),
-        Form::Triangles(triangles) => Box::new(triangles.trace(settings)),
+        Form::Quadric(quadric) => Box::new(quadric.trace(k)),
+        Form::Circles(circles) => Box::new(circles.trace(k)),
+        Form::Triangles(triangles) => Box::new(triangles.trace(k)),
     }
 }

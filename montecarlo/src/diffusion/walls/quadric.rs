@@ -1,12 +1,11 @@
 //! A sphere, a cylinder or an ellipsoid: what a linear map takes to the unit sphere.
 
-use super::{Ray, Real, Walls};
+use super::{Ray, Walls};
 use crate::diffusion::Domain;
 use crate::diffusion::domain::Faces;
 use crate::diffusion::substrate::require_radius;
-use crate::settings::Settings;
-use crate::vector::{Point, cross, dot, minus, norm, of_parts, parts, times, unit};
-use astragal_kernel::{Float, Val, Vec3};
+use crate::vector::{Point, cross, dot, minus, norm, times, unit};
+use astragal_kernel::{Float, Tracer, Val, Vec3};
 use astragal_rng::{Random, Stream};
 
 const AXES: [Point; 3] = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
@@ -75,13 +74,13 @@ impl Quadric {
         self.0.iter().any(|semi| semi[axis] != 0.0)
     }
 
-    pub(super) fn trace<F: Real>(&self, settings: &Settings) -> Traced<F> {
+    pub(super) fn trace<F: Float>(&self, k: &Tracer) -> Traced<F> {
         let vectors = |name: &str, vector: fn(Point) -> Point| {
             let traced = |(index, &semi): (usize, &Point)| {
                 let part = |axis: usize| match vector(semi)[axis] {
                     0.0 => Part::Zero,
                     1.0 | -1.0 if semi.iter().filter(|&&part| part == 0.0).count() == 2 => Part::One,
-                    value => Part::Any(settings.number::<F>(&format!("{name} {index} {axis}"), value)),
+                    value => Part::Any(k.bind_float::<F>(&format!("{name} {index} {axis}"), value)),
                 };
                 std::array::from_fn(part)
             };
@@ -114,7 +113,7 @@ fn combine<F: Float>(factors: impl IntoIterator<Item = Part<F>>, values: &[Val<F
 
 /// The sum of some vectors, each times its factor.
 fn spanned<F: Float>(vectors: &[[Part<F>; 3]], factors: &[Val<F>]) -> Vec3<F> {
-    of_parts(|axis| combine(vectors.iter().map(|vector| vector[axis]), factors))
+    Vec3::from_fn(|axis| combine(vectors.iter().map(|vector| vector[axis]), factors))
 }
 
 pub(super) struct Traced<F> {
@@ -124,9 +123,9 @@ pub(super) struct Traced<F> {
     is_round: bool,
 }
 
-impl<F: Real> Traced<F> {
+impl<F: Float> Traced<F> {
     fn on_sphere(&self, vector: Vec3<F>) -> Vec<Val<F>> {
-        self.to_sphere.iter().map(|row| combine(*row, &parts(vector))).collect()
+        self.to_sphere.iter().map(|row| combine(*row, &vector.to_array())).collect()
     }
 
     fn flight(&self, ray: Ray<F>) -> Flight<F> {
@@ -139,7 +138,7 @@ impl<F: Real> Traced<F> {
     }
 }
 
-impl<F: Real> Walls<F> for Traced<F> {
+impl<F: Float> Walls<F> for Traced<F> {
     fn propose(&self, faces: &Faces<F>, is_inside: Option<bool>, rng: &Stream) -> Vec3<F> {
         let anywhere = faces.draw(Vec3::ZERO, rng);
         if is_inside != Some(true) {
@@ -147,7 +146,7 @@ impl<F: Real> Walls<F> for Traced<F> {
         }
         let around = spanned(&self.semi_axes, &[(); 3].map(|()| rng.uniform_open::<F>().mul_add(2.0, -1.0)));
         let is_along = |axis: usize| self.semi_axes.iter().all(|semi| matches!(semi[axis], Part::Zero));
-        of_parts(|axis| parts(if is_along(axis) { anywhere } else { around })[axis])
+        Vec3::from_fn(|axis| if is_along(axis) { anywhere } else { around }.to_array()[axis])
     }
 
     fn place(&self, point: Vec3<F>) -> (Val<bool>, Val<bool>) {

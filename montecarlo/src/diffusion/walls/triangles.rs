@@ -6,14 +6,13 @@
 
 use super::grid::{Cells, Entries, Grid, INSIDE, LISTS, MOST_SIDE, shared};
 use super::parity::{PROBE, inside_cells};
-use super::{Passage, Ray, Real, Tables, Walls};
+use super::{Passage, Ray, Tables, Walls};
 use crate::diffusion::domain::Faces;
 use crate::diffusion::{Domain, Mesh};
-use crate::settings::Settings;
-use crate::vector::{Frame, Point, bounds, cross, dot, minus, norm, of_parts, parts, times, unit};
+use crate::vector::{Frame, Point, bounds, cross, dot, minus, norm, times, unit};
 use crate::{Error, Result};
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Array, Float, Val, Var, Vec3};
+use astragal_kernel::{Array, Float, Tracer, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
 
@@ -87,14 +86,14 @@ impl Triangles {
         SEAM * self.extent
     }
 
-    pub(super) fn trace<'a, F: Real>(&'a self, settings: &'a Settings) -> Traced<'a, F> {
+    pub(super) fn trace<'a, F: Float>(&'a self, k: &'a Tracer) -> Traced<'a, F> {
         Traced {
             triangles: self,
-            settings,
-            cells: self.grid.trace(settings, false),
-            planes: settings.table("planes", F::table(&self.planes)),
-            skin: settings.number("skin", skin::<F>() * self.extent),
-            met: settings.k.var(0u32),
+            k,
+            cells: self.grid.trace(k, false),
+            planes: k.bind_table("planes", self.planes.of_precision::<F>()),
+            skin: k.bind_float("skin", skin::<F>() * self.extent),
+            met: k.var(0u32),
         }
     }
 }
@@ -147,7 +146,7 @@ fn box_overlap_test(corners: [Point; 3], normal: Point) -> impl Fn(Point, Point)
 
 pub(super) struct Traced<'a, F> {
     triangles: &'a Triangles,
-    settings: &'a Settings,
+    k: &'a Tracer,
     cells: Cells,
     planes: Array<F, 2>,
     skin: Val<F>,
@@ -155,13 +154,13 @@ pub(super) struct Traced<'a, F> {
 }
 
 /// A plane's normal, and the height of a point above it.
-fn above<F: Real>(planes: Array<F, 2>, triangle: Val<u32>, plane: u32, point: Vec3<F>) -> (Vec3<F>, Val<F>) {
+fn above<F: Float>(planes: Array<F, 2>, triangle: Val<u32>, plane: u32, point: Vec3<F>) -> (Vec3<F>, Val<F>) {
     let [x, y, z, offset] = [0, 1, 2, 3].map(|column| planes.get([triangle, Val::new(4 * plane + column)]));
     (Vec3::new(x, y, z), x.mul_add(point.x, y.mul_add(point.y, z.mul_add(point.z, offset))))
 }
 
 /// How far within each edge a ray is at two times.
-fn within_edges<F: Real>(
+fn within_edges<F: Float>(
     planes: Array<F, 2>,
     triangle: Val<u32>,
     from: Vec3<F>,
@@ -175,21 +174,21 @@ fn within_edges<F: Real>(
 }
 
 /// Whether no one edge keeps a stretch of a ray away from the triangle.
-fn comes_near<F: Real>(within: [[Val<F>; 2]; 3], margin: Val<F>) -> Val<bool> {
+fn comes_near<F: Float>(within: [[Val<F>; 2]; 3], margin: Val<F>) -> Val<bool> {
     let [a, b, c] = within.map(|[first, last]| first.max(last));
     a.min(b).min(c).ge(-margin)
 }
 
-impl<F: Real> Traced<'_, F> {
+impl<F: Float> Traced<'_, F> {
     /// The triangles between two points of the first one's cell; and whether an end or an edge is too near to tell.
-    fn between<G: Real>(
+    fn between<G: Float>(
         &self,
         planes: Array<G, 2>,
         from: Vec3<G>,
         way: Vec3<G>,
         margin: Val<G>,
     ) -> (Val<u32>, Val<bool>) {
-        let (k, found) = (&self.settings.k, self.settings.k.var((Val::ZERO, Val::new(false))));
+        let (k, found) = (self.k, self.k.var((Val::ZERO, Val::new(false))));
         self.cells.for_walls(self.cells.at(from), |triangle| {
             let (normal, start) = above(planes, triangle, 0, from);
             let end = start + normal.dot(way);
@@ -214,17 +213,17 @@ impl<F: Real> Traced<'_, F> {
     }
 }
 
-impl<F: Real> Walls<F> for Traced<'_, F> {
+impl<F: Float> Walls<F> for Traced<'_, F> {
     fn propose(&self, faces: &Faces<F>, is_inside: Option<bool>, rng: &Stream) -> Vec3<F> {
         let Some(homes) =
             is_inside.and_then(|is_inside| self.triangles.homes[usize::from(is_inside)].as_ref())
         else {
             return faces.draw(Vec3::ZERO, rng);
         };
-        let (homes, [width, depth, _]) = (self.settings.array::<u32, 1>("homes", homes), self.cells.shape);
+        let (homes, [width, depth, _]) = (self.k.bind_array::<u32, 1>("homes", homes), self.cells.shape);
         let cell = homes.get([rng.below(homes.extent(0))]);
         let corner = [cell % width, cell / width % depth, cell / width / depth];
-        of_parts(|axis| corner[axis].cast::<F>() + rng.uniform_open::<F>())
+        Vec3::from_fn(|axis| corner[axis].cast::<F>() + rng.uniform_open::<F>())
     }
 
     fn place(&self, point: Vec3<F>) -> (Val<bool>, Val<bool>) {
@@ -232,22 +231,23 @@ impl<F: Real> Walls<F> for Traced<'_, F> {
         if !self.triangles.is_closed {
             return (Val::new(false), is_in_skin);
         }
-        let (cell, point) = (self.cells.at(point), of_parts(|axis| parts(point)[axis].cast::<f64>()));
+        let (cell, point) =
+            (self.cells.at(point), Vec3::from_fn(|axis| point.to_array()[axis].cast::<f64>()));
         let (planes, doubt) = (
-            self.settings.table("exact planes", &self.triangles.planes.1),
-            self.settings.exact("doubt", DOUBT * self.triangles.extent),
+            self.k.bind_table("exact planes", &self.triangles.planes.1),
+            self.k.bind("doubt", DOUBT * self.triangles.extent),
         );
         let (count, is_doubtful) = self.between(
             planes,
             point,
-            of_parts(|axis| cell.corner[axis].cast::<f64>() + PROBE[axis]) - point,
+            Vec3::from_fn(|axis| cell.corner[axis].cast::<f64>() + PROBE[axis]) - point,
             doubt,
         );
         ((cell.byte & u32::from(INSIDE)).ne(0) ^ (count & 1).ne(0), is_in_skin | is_doubtful)
     }
 
     fn meet(&self, Ray { position, velocity, .. }: Ray<F>, most: Val<F>) -> (Val<F>, Val<bool>) {
-        let (k, cell) = (&self.settings.k, self.cells.at(position));
+        let (k, cell) = (self.k, self.cells.at(position));
         let first = k.var((self.cells.reach(cell, position, velocity, most), Val::new(false)));
         self.cells.for_walls(cell, |triangle| {
             let (normal, height) = above(self.planes, triangle, 0, position);
@@ -285,10 +285,8 @@ impl<F: Real> Walls<F> for Traced<'_, F> {
 
     /// The face is a wall where a triangle lies in it, or where the other compartment lies beyond it.
     fn pass(&self, ray: Ray<F>, landing: Vec3<F>, outward: Vec3<F>) -> Passage {
-        let (way, margin) = (
-            outward * self.settings.number::<F>("seam", 2.0 * self.triangles.seam()),
-            self.skin * (1.0 / 3.0),
-        );
+        let (way, margin) =
+            (outward * self.k.bind_float::<F>("seam", 2.0 * self.triangles.seam()), self.skin * (1.0 / 3.0));
         let [before, after] = [(ray.position, way), (landing, way * -1.0)]
             .map(|(from, way)| self.between(self.planes, from, way, margin));
         let (is_inside, is_in_skin) = self.place(landing);

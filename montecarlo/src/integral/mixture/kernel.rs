@@ -11,7 +11,7 @@ use crate::integral::sampling::{self, Integrand};
 use crate::integral::survey::MOST_CURVED;
 use crate::integral::tallies::{self, Scores};
 use astragal_gpu_runtime::{Buffer, Device};
-use astragal_kernel::{Array, Float, Kernel, KernelJob, Stored, Tracer, Val};
+use astragal_kernel::{Array, Float, Kernel, KernelJob, Tracer, Val};
 use ndarray::{Array2, Array3};
 
 /// The table of lines, indexed by line, by [`EDGE`], [`BELOW`] or [`LOG_DENSITY`], and by edge.
@@ -199,7 +199,7 @@ fn place<F: Float>(k: &Tracer, drawn: &[Val<f64>]) -> Placed<F> {
 }
 
 #[track_caller]
-pub(in crate::integral) fn trace<F: Float + Stored<Value = F>>(
+pub(in crate::integral) fn trace<F: Float>(
     name: &str,
     dimensions: usize,
     integrand: &Integrand<'_, F>,

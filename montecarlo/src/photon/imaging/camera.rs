@@ -2,9 +2,8 @@
 
 use crate::photon::Gates;
 use crate::photon::medium::{require_lengths, require_size};
-use crate::settings::Settings;
 use astragal_gpu_runtime::Hasher;
-use astragal_kernel::{Float, Val, Vec3};
+use astragal_kernel::{Float, Tracer, Val, Vec3};
 
 /// The way that a camera looks along z.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -83,23 +82,13 @@ impl Camera {
     }
 
     /// `offset` is from the aperture's centre.
-    pub(super) fn admits<F: Float>(
-        &self,
-        settings: &Settings,
-        offset: Vec3<F>,
-        direction: Vec3<F>,
-    ) -> Val<bool> {
-        let inward = settings.number::<F>("inward", if self.facing == Facing::PlusZ { -1.0 } else { 1.0 });
-        let radius = settings.number::<F>("aperture", self.radius);
+    pub(super) fn admits<F: Float>(&self, k: &Tracer, offset: Vec3<F>, direction: Vec3<F>) -> Val<bool> {
+        let inward = k.bind_float::<F>("inward", if self.facing == Facing::PlusZ { -1.0 } else { 1.0 });
+        let radius = k.bind_float::<F>("aperture", self.radius);
         (direction.z * inward).gt(0.0) & (offset.x.square() + offset.y.square()).lt(radius.square())
     }
 
-    pub(super) fn project<F: Float>(
-        &self,
-        settings: &Settings,
-        offset: Vec3<F>,
-        direction: Vec3<F>,
-    ) -> SensorHit<F> {
+    pub(super) fn project<F: Float>(&self, k: &Tracer, offset: Vec3<F>, direction: Vec3<F>) -> SensorHit<F> {
         let Some(Lens { focal_length, sensor_distance, pixels: (rows, columns), pixel_size }) = self.lens
         else {
             return SensorHit {
@@ -109,12 +98,12 @@ impl Camera {
             };
         };
         // The lens takes offset / focal length from the ray's slope.
-        let defocus = settings.number::<F>("defocus", 1.0 - sensor_distance / focal_length);
-        let run = settings.number::<F>("sensor distance", sensor_distance) / direction.z.abs().max(1e-15);
+        let defocus = k.bind_float::<F>("defocus", 1.0 - sensor_distance / focal_length);
+        let run = k.bind_float::<F>("sensor distance", sensor_distance) / direction.z.abs().max(1e-15);
         let position =
             [offset.x.mul_add(defocus, direction.x * run), offset.y.mul_add(defocus, direction.y * run)];
         let (is_on_sensor, pixel) =
-            pixel_at(settings, "sensor", (rows, columns), pixel_size, position.map(|part| -part));
+            pixel_at(k, "sensor", (rows, columns), pixel_size, position.map(|part| -part));
         SensorHit { position, is_on_sensor, pixel }
     }
 
@@ -135,15 +124,15 @@ impl Camera {
 
 /// Whether a point, given from the centre of a grid, is on it; and its pixel, counted row by row.
 pub(super) fn pixel_at<F: Float>(
-    settings: &Settings,
+    k: &Tracer,
     name: &str,
     (rows, columns): (usize, usize),
     size: f64,
     [x, y]: [Val<F>; 2],
 ) -> (Val<bool>, Val<u32>) {
-    let scale = settings.number::<F>(&format!("{name} pixels per cm"), 1.0 / size);
+    let scale = k.bind_float::<F>(&format!("{name} pixels per cm"), 1.0 / size);
     let along = |axis: &str, count: usize, offset: Val<F>| {
-        let count = settings.exact(&format!("{name} {axis}"), count as u32);
+        let count = k.bind(&format!("{name} {axis}"), count as u32);
         let place = offset.mul_add(scale, 0.5 * count.cast::<F>());
         (place.ge(0.0) & place.lt(count.cast::<F>()), place.cast::<u32>().min(count - 1), count)
     };

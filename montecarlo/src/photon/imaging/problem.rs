@@ -181,11 +181,11 @@ impl ImagingProblem {
         if detected == Some(0) {
             return Err(Error::Invalid("the number of photons to detect must be at least 1".into()));
         }
-        let (kernel, arguments) = match self.precision() {
+        let kernel = match self.precision() {
             Precision::F32 => transport::trace::<f32>(self, detected.is_some())?,
             Precision::F64 => transport::trace::<f64>(self, detected.is_some())?,
         };
-        let mut job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
+        let mut job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT);
         if self.errors {
             job = job.errors(transport::IMAGE);
         }

@@ -3,9 +3,8 @@
 use super::camera::pixel_at;
 use crate::Result;
 use crate::photon::medium::{require, require_lengths, require_size};
-use crate::settings::Settings;
 use astragal_gpu_runtime::{Buffer, Device, Hasher};
-use astragal_kernel::{Float, Val, Vec3};
+use astragal_kernel::{Float, Tracer, Val, Vec3};
 use astragal_rng::{Random, Stream};
 use ndarray::Array2;
 use std::sync::Arc;
@@ -99,18 +98,17 @@ impl Target {
     /// `offset` is from the picture's centre.
     pub(super) fn meet<F: Float>(
         &self,
-        settings: &Settings,
+        k: &Tracer,
         buffer: &Arc<Buffer<u8>>,
         offset: Vec3<F>,
         direction: Vec3<F>,
         rng: &Stream,
     ) -> TargetHit<F> {
-        let (is_within, pixel) =
-            pixel_at(settings, "mask", self.shape(), self.pixel_size, [offset.x, offset.y]);
-        let pixel = settings.array::<u8, 1>("mask", buffer).get([pixel]);
+        let (is_within, pixel) = pixel_at(k, "mask", self.shape(), self.pixel_size, [offset.x, offset.y]);
+        let pixel = k.bind_array::<u8, 1>("mask", buffer).get([pixel]);
         match self.mask {
             Mask::Absorbing { surround, .. } => {
-                let is_absorbed = is_within.select(pixel.ne(0), settings.exact("surround", surround));
+                let is_absorbed = is_within.select(pixel.ne(0), k.bind("surround", surround));
                 TargetHit { is_hit: is_within, is_absorbed, is_reflected: Val::new(false), direction }
             }
             Mask::Reflecting { albedo, .. } => {
@@ -122,7 +120,7 @@ impl Target {
                     Vec3::new(sine * x, sine * y, direction.z.gt(0.0).select(-cosine, cosine))
                 };
                 let reflect = || {
-                    let is_absorbed = rng.uniform::<F>().ge(settings.number::<F>("albedo", albedo));
+                    let is_absorbed = rng.uniform::<F>().ge(k.bind_float::<F>("albedo", albedo));
                     (is_absorbed, pixel.eq(Pixel::Mirror as u32).choose(|| mirrored, diffuse))
                 };
                 let (is_absorbed, direction) = is_hit.choose(reflect, || (Val::new(false), direction));

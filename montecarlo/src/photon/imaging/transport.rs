@@ -11,9 +11,9 @@ use crate::photon::compensated_sum::CompensatedSum;
 use crate::photon::fresnel::fresnel;
 use crate::photon::medium::LIGHT_SPEED;
 use crate::photon::scatter::scatter;
-use crate::settings::{Settings, table};
+use crate::vector::table;
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Val, Var, Vec3};
+use astragal_kernel::{Array, Float, Kernel, Tracer, Val, Var, Vec3};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
 
@@ -36,26 +36,23 @@ const CLEAR: f64 = 1e28;
 /// A photon that meets so many planes without scattering is caught between them, and is stopped.
 const MOST_BOUNCES: u32 = 10_000;
 
-pub(super) fn trace<F: Float + Stored<Value = F>>(
-    problem: &ImagingProblem,
-    counts_records: bool,
-) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Float>(problem: &ImagingProblem, counts_records: bool) -> Result<Kernel> {
     let planes = Planes::new(problem);
     let (regions, mask) = (
         table::<F, 4>(&planes.regions())?,
         problem.target.as_ref().map(|target| target.buffer()).transpose()?,
     );
-    Settings::trace("imaging photons", |settings| {
-        let photon = Photon::<F>::launch(problem, &planes, settings, settings.table("regions", &regions));
-        settings.k.history(|| photon.step(mask.as_ref()));
+    Ok(Kernel::trace("imaging photons", |k| {
+        let photon = Photon::<F>::launch(problem, &planes, k, k.bind_table("regions", &regions));
+        k.history(|| photon.step(mask.as_ref()));
         photon.score(counts_records);
-    })
+    })?)
 }
 
 struct Photon<'a, F> {
     problem: &'a ImagingProblem,
     planes: &'a Planes,
-    settings: &'a Settings,
+    k: &'a Tracer,
     regions: Array<F, 2>,
     rng: Stream,
     position: Var<Vec3<F>>,
@@ -76,28 +73,22 @@ struct Photon<'a, F> {
     fate: Var<Val<u32>>,
 }
 
-impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
-    fn launch(
-        problem: &'a ImagingProblem,
-        planes: &'a Planes,
-        settings: &'a Settings,
-        regions: Array<F, 2>,
-    ) -> Self {
-        let (k, rng, mut source) =
-            (&settings.k, Stream::for_item(&settings.k, "photon"), problem.source.clone());
+impl<'a, F: Float> Photon<'a, F> {
+    fn launch(problem: &'a ImagingProblem, planes: &'a Planes, k: &'a Tracer, regions: Array<F, 2>) -> Self {
+        let (k, rng, mut source) = (k, Stream::for_item(k, "photon"), problem.source.clone());
         source.position = planes.relative(source.position);
-        let (mut position, direction) = source.emit::<F>(settings, 1.0, &rng);
+        let (mut position, direction) = source.emit::<F>(k, 1.0, &rng);
         // Half of a tilted beam on a face would start behind it, so its rays start where they cross it.
         if source.is_tilted() && problem.faces.contains(&problem.source.position[2]) {
             let crossing = direction.mul_add(-position.z / direction.z, position);
             position = Vec3::new(crossing.x, crossing.y, 0.0);
         }
         let absorption_length =
-            settings.number::<F>("absorption length", (1.0 / problem.medium.absorption).min(CLEAR));
+            k.bind_float::<F>("absorption length", (1.0 / problem.medium.absorption).min(CLEAR));
         let photon = Self {
             problem,
             planes,
-            settings,
+            k,
             regions,
             rng,
             position: k.var(position),
@@ -115,7 +106,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
         };
         // A photon that starts on a plane has that plane before it.
         let is_below = |(index, &(z, _)): (usize, &(f64, Plane))| {
-            let z = settings.number::<F>(&format!("plane {index}"), z);
+            let z = k.bind_float::<F>(&format!("plane {index}"), z);
             (z.lt(position.z) | (z.eq(position.z) & direction.z.lt(0.0))).cast::<u32>()
         };
         photon
@@ -126,16 +117,16 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
     fn enter(&self, region: Val<u32>) {
         let [low, high, inside] = [0, 1, 2].map(|column| self.regions.get([region, Val::new(column)]));
         let free_path =
-            self.settings.number::<F>("free path", (1.0 / self.problem.medium.scattering).min(CLEAR));
+            self.k.bind_float::<F>("free path", (1.0 / self.problem.medium.scattering).min(CLEAR));
         self.region.set(region);
         self.surroundings.set([low, high, inside.gt(0.0).select(free_path, Val::from(CLEAR))]);
     }
 
     fn end(&self, condition: Val<bool>, fate: impl Into<Val<u32>>) {
         let fate = fate.into();
-        self.settings.k.when(condition, || {
+        self.k.when(condition, || {
             self.fate.set(fate);
-            self.settings.k.finish();
+            self.k.finish();
         });
     }
 
@@ -145,11 +136,11 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
 
     /// How much farther the limit on its path lets it go.
     fn allowance(&self) -> Option<Val<F>> {
-        self.problem.limits.path.map(|limit| self.settings.number::<F>("longest path", limit) - self.path())
+        self.problem.limits.path.map(|limit| self.k.bind_float::<F>("longest path", limit) - self.path())
     }
 
     fn offset_from(&self, name: &str, point: [f64; 3]) -> Vec3<F> {
-        self.position.get() - self.settings.vector(name, self.planes.relative(point))
+        self.position.get() - self.k.bind_vector(name, self.planes.relative(point))
     }
 
     fn offset_from_camera(&self) -> Vec3<F> {
@@ -163,7 +154,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
             (self.direction.get().mul_add(flight, self.position.get()), self.life - self.inside_path.get());
         let left = self.allowance().map_or(left, |allowance| allowance.min(left));
         // A flight that a plane cuts short is drawn anew, which the exponential distribution allows.
-        self.settings.k.if_else(
+        self.k.if_else(
             next.z.ge(low) & next.z.le(high) & flight.lt(left),
             || self.scatter_at(next, flight),
             || self.reach_plane(mask),
@@ -171,27 +162,26 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
     }
 
     fn scatter_at(&self, position: Vec3<F>, flight: Val<F>) {
-        let (settings, limits) = (self.settings, self.problem.limits);
+        let (k, limits) = (self.k, self.problem.limits);
         self.position.set(position);
         self.inside_path.advance(flight, 1.0);
-        let too_often = limits
-            .scatterings
-            .map(|most| self.scatterings.get().ge(settings.exact("most scatterings", most)));
+        let too_often =
+            limits.scatterings.map(|most| self.scatterings.get().ge(k.bind("most scatterings", most)));
         let too_far = limits.distance.map(|most| {
             let offset = self.offset_from_camera();
-            offset.dot(offset).gt(settings.number::<F>("farthest squared", most * most))
+            offset.dot(offset).gt(k.bind_float::<F>("farthest squared", most * most))
         });
         if let Some(is_past_limit) = too_often.into_iter().chain(too_far).reduce(|one, other| one | other) {
             self.end(is_past_limit, STOPPED);
         }
         self.scatterings.update(|count| count + 1);
-        let anisotropy = settings.number::<F>("anisotropy", self.problem.medium.anisotropy);
+        let anisotropy = k.bind_float::<F>("anisotropy", self.problem.medium.anisotropy);
         self.direction.update(|direction| scatter(direction, anisotropy, &self.rng));
     }
 
     /// Flies to the plane ahead and does what that does, unless the photon ends on the way.
     fn reach_plane(&self, mask: Option<&Arc<Buffer<u8>>>) {
-        let (k, [low, high, _], region) = (&self.settings.k, self.surroundings.get(), self.region.get());
+        let (k, [low, high, _], region) = (self.k, self.surroundings.get(), self.region.get());
         let (position, direction) = (self.position.get(), self.direction.get());
         let (is_inside, is_rising) = (self.regions.get([region, Val::new(2)]).gt(0.0), direction.z.gt(0.0));
         let z = is_rising.select(high, low);
@@ -222,7 +212,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
             k.when(is(Plane::Target), || is_turned_back.set(self.meet_target(mask)));
         }
         k.when(is(Plane::LowAperture) | is(Plane::HighAperture), || {
-            let is_admitted = self.problem.camera.admits(self.settings, self.offset_from_camera(), direction);
+            let is_admitted = self.problem.camera.admits(self.k, self.offset_from_camera(), direction);
             self.end(is_admitted & self.path().gt(0.0), DETECTED);
         });
         k.when(!is_turned_back.get(), || self.enter(is_rising.select(region + 1, region - 1)));
@@ -233,8 +223,8 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
         let (outward, direction) =
             (self.problem.medium.refractive_index / self.problem.outside_index, self.direction.get());
         let ratio = is_inside.select(
-            self.settings.number::<F>("outward ratio", outward),
-            self.settings.number::<F>("inward ratio", 1.0 / outward),
+            self.k.bind_float::<F>("outward ratio", outward),
+            self.k.bind_float::<F>("inward ratio", 1.0 / outward),
         );
         let face = fresnel(direction.z.abs(), ratio);
         let is_reflected = self.rng.uniform::<F>().lt(face.reflectance);
@@ -250,7 +240,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
     fn meet_target(&self, mask: &Arc<Buffer<u8>>) -> Val<bool> {
         let target = self.problem.target.as_ref().expect("a mask is a target's");
         let met = target.meet(
-            self.settings,
+            self.k,
             mask,
             self.offset_from("target", target.position),
             self.direction.get(),
@@ -265,26 +255,25 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
     }
 
     fn score(&self, counts_records: bool) {
-        let (settings, k, ImagingProblem { camera, medium, columns, .. }) =
-            (self.settings, &self.settings.k, self.problem);
+        let (k, ImagingProblem { camera, medium, columns, .. }) = (self.k, self.problem);
         let (rows, across, frames) = camera.shape();
-        let frames = settings.exact("frames", frames as u32);
-        let image = k.weights(IMAGE, settings.exact("pixels", (rows * across) as u32) * (frames + 1));
+        let frames = k.bind("frames", frames as u32);
+        let image = k.weights(IMAGE, k.bind("pixels", (rows * across) as u32) * (frames + 1));
         let (signal, fates) = (k.total::<F>(SIGNAL), k.histogram(FATES, 8));
         let width = columns.iter().map(|column| column.headings().len()).sum::<usize>();
         let records = (width > 0 || counts_records).then(|| k.records::<f64>(DETECTIONS, width.max(1)));
 
         k.when(self.fate.get().eq(DETECTED), || {
-            let sensor_hit = camera.project(settings, self.offset_from_camera(), self.direction.get());
+            let sensor_hit = camera.project(k, self.offset_from_camera(), self.direction.get());
             self.fate.set(sensor_hit.is_on_sensor.cast::<u32>() * DETECTED);
             k.when(sensor_hit.is_on_sensor, || {
-                let weight = (self.inside_path.get() * settings.number::<F>("fading", -medium.absorption))
+                let weight = (self.inside_path.get() * k.bind_float::<F>("fading", -medium.absorption))
                     .exp()
                     .max(FAINTEST);
                 // The last bin of a pixel has what the gates leave out.
                 let frame = camera.gates.map_or(Val::ZERO, |gates| {
-                    let place = (self.time() - settings.exact("gates open", gates.start))
-                        / settings.exact("gate", gates.step);
+                    let place =
+                        (self.time() - k.bind("gates open", gates.start)) / k.bind("gate", gates.step);
                     place.ge(0.0).select(place.cast::<u32>().min(frames), frames)
                 });
                 image.add(sensor_hit.pixel * (frames + 1) + frame, weight);
@@ -300,9 +289,8 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
     }
 
     fn time(&self) -> Val<f64> {
-        let delay = |name, path: Val<F>, index: f64| {
-            path.cast::<f64>() * self.settings.exact(name, index / LIGHT_SPEED)
-        };
+        let delay =
+            |name, path: Val<F>, index: f64| path.cast::<f64>() * self.k.bind(name, index / LIGHT_SPEED);
         delay("inside delay", self.inside_path.get(), self.problem.medium.refractive_index)
             + delay("outside delay", self.outside_path.get(), self.problem.outside_index)
     }
@@ -319,7 +307,7 @@ impl<'a, F: Float + Stored<Value = F>> Photon<'a, F> {
             Column::Position => {
                 let ([x, y, _], centre) = (
                     wide(self.offset_from_camera()),
-                    self.settings.vector::<f64>("aperture centre", self.problem.camera.position),
+                    self.k.bind_vector::<f64>("aperture centre", self.problem.camera.position),
                 );
                 vec![centre.x + x, centre.y + y, centre.z]
             }

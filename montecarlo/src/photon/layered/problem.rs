@@ -8,7 +8,7 @@ use crate::photon::{Detector, detector, sweep};
 use crate::precision::{f32_if, resolves};
 use crate::{Error, Result};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Hasher, Job, Precision, Seed};
-use astragal_kernel::{Arguments, Float, Kernel, KernelJob, Stored};
+use astragal_kernel::{Float, Kernel, KernelJob};
 use std::sync::OnceLock;
 
 pub(super) const MOST_LAYERS: usize = 10_000;
@@ -155,41 +155,36 @@ impl LayeredProblem {
     /// The kernel that follows the photons, for reading its [CUDA](Kernel::cuda). Other layers and grids need no new
     /// compile.
     pub fn kernel(&self) -> Result<Kernel> {
-        Ok(self.trace(false)?.0)
+        self.trace(false)
     }
 
-    fn trace(&self, sweep: bool) -> Result<(Kernel, Arguments)> {
+    fn trace(&self, sweep: bool) -> Result<Kernel> {
         // Tracing would take longer than a small solve, so the usual kernels are kept.
         static PLAIN: [[OnceLock<Kernel>; 2]; 2] = [const { [const { OnceLock::new() }; 2] }; 2];
         let (double, has_bins) = (self.precision() == Precision::F64, self.grid.depth.bins > 0);
         let trace = || -> Result<_> {
-            let (kernel, arguments) =
-                if double { transport::trace::<f64> } else { transport::trace::<f32> }(self, sweep)?;
-            Ok((if has_bins { kernel } else { kernel.without_tally(scoring::COLLISIONS)? }, arguments))
+            let kernel = if double { transport::trace::<f64> } else { transport::trace::<f32> }(self, sweep)?;
+            Ok(if has_bins { kernel } else { kernel.without_tally(scoring::COLLISIONS)? })
         };
         let kept = &PLAIN[usize::from(double)][usize::from(has_bins)];
         match kept.get() {
             _ if sweep || !self.detectors.is_empty() => trace(),
-            Some(kernel) => Ok((kernel.clone(), Arguments::new())),
-            None => trace().inspect(|traced| _ = kept.set(traced.0.clone())),
+            Some(kernel) => Ok(kernel.clone()),
+            None => trace().inspect(|traced| _ = kept.set(traced.clone())),
         }
     }
 
     fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {
         let stacks = Vec::from_iter(sweep.unwrap_or(std::slice::from_ref(self)).iter().map(Stack::new));
-        let (kernel, arguments) = self.trace(sweep.is_some())?;
-        let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
+        let kernel = self.trace(sweep.is_some())?;
+        let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT);
         match self.precision() {
             Precision::F32 => self.supply::<f32>(job, &stacks),
             Precision::F64 => self.supply::<f64>(job, &stacks),
         }
     }
 
-    fn supply<F: Float + Stored>(
-        &self,
-        job: KernelJob<'static>,
-        stacks: &[Stack],
-    ) -> Result<KernelJob<'static>> {
+    fn supply<F: Float>(&self, job: KernelJob<'static>, stacks: &[Stack]) -> Result<KernelJob<'static>> {
         let tables = Vec::from_iter(stacks.iter().map(|stack| stack.table.view()));
         let table = ndarray::concatenate(ndarray::Axis(0), &tables).expect("the tables are alike");
         Ok(scoring::supply::<F>(

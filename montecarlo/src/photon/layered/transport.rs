@@ -7,22 +7,28 @@ use crate::Result;
 use crate::photon::detector::{self, Detector, Exit, PathLog};
 use crate::photon::fresnel::fresnel;
 use crate::photon::scatter::scatter;
+use crate::photon::sweep;
 use crate::photon::weight::Weight;
-use crate::settings::Settings;
-use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Tracer, Val, Var, Vec3};
+use astragal_kernel::{Array, Bundle, Float, Kernel, Tracer, Val, Var, Vec3, traced_struct};
 use astragal_rng::{Random, Stream};
 
-/// The properties that each step needs, which a photon keeps at hand.
-const CARRIED: usize = Property::LastSlice as usize + 1;
+traced_struct! {
+    /// The properties of a layer that each step needs, which a photon keeps at hand. They are the table's first columns.
+    struct Optics<F: Float> {
+        refractive_index: Val<F>,
+        thickness: Val<F>,
+        mean_free_path: Val<F>,
+        absorbed_fraction: Val<F>,
+        anisotropy: Val<F>,
+        first_slice: Val<F>,
+        last_slice: Val<F>,
+    }
+}
 
 /// Where detectors take the bottom to be: so far down that none reaches both sides.
 const BOTTOM: f64 = 1e30;
 
-/// Traces the kernel, and gives the detectors' arguments.
-pub(super) fn trace<F: Float + Stored<Value = F>>(
-    problem: &LayeredProblem,
-    sweep: bool,
-) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Float>(problem: &LayeredProblem, sweep: bool) -> Result<Kernel> {
     let on_its_side = |detector: &Detector| {
         let [x, y, z] = detector.position;
         Detector {
@@ -35,14 +41,13 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
         |detector: &Detector| if detector.position[2] > 0.0 { problem.below } else { problem.above };
     let detectors =
         detector::table(&Vec::from_iter(problem.detectors.iter().map(on_its_side)), 1.0, outside)?;
-    Settings::trace_sweep("layered photons", sweep, |settings, case| {
-        let k = &settings.k;
+    sweep::trace("layered photons", sweep, |k, case| {
         let path_log = (!problem.detectors.is_empty()).then(|| PathLog::new(k, problem.layers.len()));
         let photon = Photon::<F>::launch(k, sweep.then_some(case), path_log);
         k.history(|| {
-            let flight = photon.rng.exponential::<F>() * photon.local(Property::MeanFreePath);
+            let flight = photon.rng.exponential::<F>() * photon.optics.get().mean_free_path;
             let depth = photon.direction.get().z.mul_add(flight, photon.position.get().z);
-            let inside = depth.ge(0.0) & depth.le(photon.local(Property::Thickness));
+            let inside = depth.ge(0.0) & depth.le(photon.optics.get().thickness);
             k.if_else(inside, || photon.collide_after(flight), || photon.meet_face());
         });
         // What comes after the history runs for several finished photons at once.
@@ -54,7 +59,7 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
             if let Some(path_log) = path_log {
                 let position = Vec3 { z: direction.z.gt(0.0).select(Val::from(BOTTOM), 0.0), ..position };
                 path_log.offer(
-                    settings,
+                    k,
                     &detectors,
                     &Exit { position, direction, cosine: direction.z.abs(), optical_path, weight },
                 );
@@ -80,13 +85,13 @@ struct Photon<'k, F> {
     optical_path: Var<Val<F>>,
     /// The row of the table: layers count from 1.
     layer: Var<Val<u32>>,
-    properties: Var<[Val<F>; CARRIED]>,
+    optics: Var<Optics<F>>,
     /// Whether it has been below the clear layers on top.
     past_window: Var<Val<bool>>,
     escaped: Var<Val<bool>>,
 }
 
-impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
+impl<'k, F: Float> Photon<'k, F> {
     fn launch(k: &'k Tracer, case: Option<Val<u32>>, path_log: Option<PathLog<F>>) -> Self {
         let photon = Self {
             k,
@@ -100,7 +105,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
             weight: Weight::new(k),
             optical_path: k.var(Val::ZERO),
             layer: k.var(0u32),
-            properties: k.var([Val::ZERO; CARRIED]),
+            optics: k.var(Optics::zero()),
             past_window: k.var(false),
             escaped: k.var(false),
         };
@@ -109,27 +114,22 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     }
 
     fn property(self, layer: Val<u32>, property: Property) -> Val<F> {
-        self.column(layer, property as usize)
+        self.table.get((self.row(layer), property as u32))
     }
 
-    fn column(self, layer: Val<u32>, column: usize) -> Val<F> {
-        self.table.get([self.first_row.map_or(layer, |first| first + layer), Val::new(column as u32)])
-    }
-
-    /// A property of the present layer.
-    fn local(self, property: Property) -> Val<F> {
-        self.properties.get()[property as usize]
+    fn row(self, layer: Val<u32>) -> Val<u32> {
+        self.first_row.map_or(layer, |first| first + layer)
     }
 
     fn enter(self, layer: Val<u32>) {
         self.layer.set(layer);
-        self.properties.set(std::array::from_fn(|column| self.column(layer, column)));
+        self.optics.set(self.table.row::<Optics<F>>(self.row(layer)));
         self.past_window.update(|past| past | self.property(layer, Property::InWindow).eq(0.0));
     }
 
     fn fly(self, distance: Val<F>) {
         self.position.update(|position| self.direction.get().mul_add(distance, position));
-        self.optical_path.update(|path| distance.mul_add(self.local(Property::RefractiveIndex), path));
+        self.optical_path.update(|path| distance.mul_add(self.optics.get().refractive_index, path));
         self.path_log.iter().for_each(|path_log| path_log.fly(distance));
     }
 
@@ -140,17 +140,17 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
 
     fn collide_after(self, flight: Val<F>) {
         self.fly(flight);
-        let slices = (self.local(Property::FirstSlice), self.local(Property::LastSlice));
+        let slices = (self.optics.get().first_slice, self.optics.get().last_slice);
         self.scores.collision(self.position.get(), slices, self.weight.get());
-        self.weight.absorb(self.local(Property::AbsorbedFraction));
+        self.weight.absorb(self.optics.get().absorbed_fraction);
         self.direction.update(|direction| scatter(direction, self.anisotropy(), &self.rng));
         self.weight.play_roulette(self.k, self.rng, || self.settle());
     }
 
     /// The anisotropy of the present collision: 1, straight ahead, for those added to a thin layer.
     fn anisotropy(self) -> Val<F> {
-        let real = self.local(Property::Anisotropy);
-        let thin = self.local(Property::MeanFreePath).ge(self.local(Property::Thickness));
+        let real = self.optics.get().anisotropy;
+        let thin = self.optics.get().mean_free_path.ge(self.optics.get().thickness);
         let deflects = || {
             self.rng.uniform_positive::<F>().le(self.property(self.layer.get(), Property::DeflectedFraction))
         };
@@ -168,11 +168,11 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
     fn meet_face(self) {
         let (direction, layer) = (self.direction.get(), self.layer.get());
         let down = direction.z.gt(0.0);
-        let face = down.select(self.local(Property::Thickness), 0.0);
+        let face = down.select(self.optics.get().thickness, 0.0);
         self.fly((face - self.position.get().z) / direction.z);
 
         let beyond = down.select(layer + 1, layer - 1);
-        let ratio = self.local(Property::RefractiveIndex) / self.property(beyond, Property::RefractiveIndex);
+        let ratio = self.optics.get().refractive_index / self.property(beyond, Property::RefractiveIndex);
         let cosine = direction.z.abs().max(self.property(layer, Property::LeastCosine));
         let light = fresnel(cosine, ratio);
         let crosses = self.rng.uniform_open::<F>().ge(light.reflectance);
@@ -204,7 +204,7 @@ impl<'k, F: Float + Stored<Value = F>> Photon<'k, F> {
         });
         self.settle();
         self.enter(layer);
-        let depth = down.select(Val::ZERO, self.local(Property::Thickness));
+        let depth = down.select(Val::ZERO, self.optics.get().thickness);
         self.position.update(|position| Vec3 { z: depth, ..position });
     }
 }

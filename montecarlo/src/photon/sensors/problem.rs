@@ -137,7 +137,7 @@ impl SensorProblem {
         let items = photons.checked_mul(self.sources.nrows() as u64).filter(|&items| items > 0);
         let items = items
             .ok_or_else(|| Error::Invalid("the photons must be at least 1, and below 2^64 in all".into()))?;
-        let (kernel, arguments) = match self.precision() {
+        let kernel = match self.precision() {
             Precision::F32 => self.require_resolution().and_then(|()| transport::trace::<f32>(self))?,
             Precision::F64 => transport::trace::<f64>(self)?,
         };
@@ -153,11 +153,7 @@ impl SensorProblem {
             .chain(&self.sources)
             .for_each(|&number| _ = hasher.float(number));
         let (job, shape) = (
-            kernel
-                .job(seed, 0..items)
-                .sample_items(self.sources.nrows() as u64)
-                .step_limit(STEP_LIMIT)
-                .arguments(&arguments),
+            kernel.job(seed, 0..items).sample_items(self.sources.nrows() as u64).step_limit(STEP_LIMIT),
             (self.sources.nrows(), self.sensors.nrows(), self.time.bins),
         );
         Ok(job.into_solver(REVISION, hasher.finish(), move |tallies| SensorResult::new(shape, &tallies)))

@@ -6,9 +6,9 @@ use crate::Result;
 use crate::photon::compensated_sum::CompensatedSum;
 use crate::photon::medium::LIGHT_SPEED;
 use crate::photon::scatter::{scatter, scatter_in_plane};
-use crate::settings::{Settings, table};
+use crate::vector::table;
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Tracer, Val, Vec3};
+use astragal_kernel::{Array, Float, Kernel, Tracer, Val, Vec3};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ const NO_SENSOR: u32 = u32::MAX;
 /// No path is longer, so that squares stay finite.
 const FARTHEST: f64 = 1e15;
 
-pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Float>(problem: &SensorProblem) -> Result<Kernel> {
     let SensorProblem { medium, cells, time, .. } = problem;
     let starts =
         Vec::from_iter(points(problem.sources.view()).into_iter().map(|source| cells.locate(source)));
@@ -25,22 +25,21 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Re
     let planar = problem.sources.ncols() == 2;
     let path_of_bin = time.step * LIGHT_SPEED / (medium.refractive_index * cells.size);
 
-    Settings::trace("sensor photons", |settings| {
-        let (k, rng) = (&settings.k, Stream::for_item(&settings.k, "photon"));
-        let (grid, starts) =
-            (Grid::new(settings, problem, &spheres), settings.array::<F, 2>("sources", &starts));
-        let bins = settings.exact("time bins", time.bins as u32);
+    Ok(Kernel::trace("sensor photons", |k| {
+        let rng = Stream::for_item(k, "photon");
+        let (grid, starts) = (Grid::new(k, problem, &spheres), k.bind_array::<F, 2>("sources", &starts));
+        let bins = k.bind("time bins", time.bins as u32);
         let arrivals = k.histogram("arrivals", starts.extent(0) * grid.spheres.extent(0) * bins);
         let free_path = |name, coefficient: f64| {
             rng.exponential::<F>().max(1e-10)
-                * settings.number::<F>(name, (1.0 / (coefficient * cells.size)).min(1e28))
+                * k.bind_float::<F>(name, (1.0 / (coefficient * cells.size)).min(1e28))
         };
 
         let source = (k.item() % starts.extent(0).cast::<u64>()).cast::<u32>();
         let position = k.var(row(starts, source));
         let direction = k.var(if planar { in_plane(rng.unit_circle::<F>()) } else { rng.unit_vector() });
         let life = free_path("absorption length", medium.absorption)
-            .min(settings.number::<F>("last path", (path_of_bin * time.bins as f64).min(FARTHEST)));
+            .min(k.bind_float::<F>("last path", (path_of_bin * time.bins as f64).min(FARTHEST)));
         let (path, sensor) = (CompensatedSum::<F>::new(k, Val::ZERO), k.var(NO_SENSOR));
         k.history(|| {
             // A flight that is cut short is drawn anew, which the exponential distribution allows.
@@ -53,26 +52,26 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(problem: &SensorProblem) -> Re
             });
             position.update(|position| direction.get().mul_add(distance, position));
             k.when(distance.ge(flight), || {
-                let g = settings.number::<F>("anisotropy", medium.anisotropy);
+                let g = k.bind_float::<F>("anisotropy", medium.anisotropy);
                 direction.update(|direction| {
                     if planar { scatter_in_plane(direction, g, &rng) } else { scatter(direction, g, &rng) }
                 });
             });
         });
         k.when(sensor.get().ne(NO_SENSOR), || {
-            let bin = (path.get() * settings.number::<F>("bins per path", 1.0 / path_of_bin))
+            let bin = (path.get() * k.bind_float::<F>("bins per path", 1.0 / path_of_bin))
                 .cast::<u32>()
                 .min(bins - 1);
             arrivals.count((source * grid.spheres.extent(0) + sensor.get()) * bins + bin);
         });
-    })
+    })?)
 }
 
 fn in_plane<F: Float>((x, y): (Val<F>, Val<F>)) -> Vec3<F> {
     Vec3::new(x, y, 0.0)
 }
 
-fn row<F: Float + Stored<Value = F>>(table: Array<F, 2>, row: Val<u32>) -> Vec3<F> {
+fn row<F: Float>(table: Array<F, 2>, row: Val<u32>) -> Vec3<F> {
     let [x, y, z] = [0, 1, 2].map(|column| table.get([row, Val::new(column)]));
     Vec3::new(x, y, z)
 }
@@ -86,21 +85,15 @@ struct Grid<F> {
     spheres: Array<F, 2>,
 }
 
-impl<F: Float + Stored<Value = F>> Grid<F> {
-    fn new(
-        settings: &Settings,
-        SensorProblem { cells, .. }: &SensorProblem,
-        spheres: &Arc<Buffer<F>>,
-    ) -> Self {
+impl<F: Float> Grid<F> {
+    fn new(k: &Tracer, SensorProblem { cells, .. }: &SensorProblem, spheres: &Arc<Buffer<F>>) -> Self {
         Self {
-            k: settings.k,
-            shape: std::array::from_fn(|axis| {
-                settings.exact(&format!("cells {axis}"), cells.shape[axis] as u32)
-            }),
-            bytes: settings.array("cells", &cells.bytes),
-            starts: settings.array("starts", &cells.starts),
-            lists: settings.array("lists", &cells.lists),
-            spheres: settings.table("sensors", spheres),
+            k: *k,
+            shape: std::array::from_fn(|axis| k.bind(&format!("cells {axis}"), cells.shape[axis] as u32)),
+            bytes: k.bind_array("cells", &cells.bytes),
+            starts: k.bind_array("starts", &cells.starts),
+            lists: k.bind_array("lists", &cells.lists),
+            spheres: k.bind_table("sensors", spheres),
         }
     }
 

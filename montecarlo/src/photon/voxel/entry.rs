@@ -3,8 +3,7 @@
 use super::VoxelProblem;
 use super::ray::{Across, face_ahead, on_face_behind, parts, step_across, vector};
 use crate::photon::source::{MOST_MISSES, SOURCE_MISSES};
-use crate::settings::Settings;
-use astragal_kernel::{Array, Float, Val, Vec3};
+use astragal_kernel::{Array, Float, Tracer, Val, Vec3};
 use astragal_rng::Stream;
 
 /// The volume in a kernel.
@@ -16,11 +15,11 @@ pub(super) struct Volume {
 }
 
 impl Volume {
-    pub(super) fn new(settings: &Settings, problem: &VoxelProblem) -> Self {
+    pub(super) fn new(k: &Tracer, problem: &VoxelProblem) -> Self {
         let shape: [_; 3] =
-            std::array::from_fn(|axis| settings.exact(&format!("voxels {axis}"), problem.shape[axis] as u32));
+            std::array::from_fn(|axis| k.bind(&format!("voxels {axis}"), problem.shape[axis] as u32));
         let strides = [Val::new(1), shape[0] + 2, (shape[0] + 2) * (shape[1] + 2)];
-        Self { labels: settings.array("labels", &problem.labels), shape, strides }
+        Self { labels: k.bind_array("labels", &problem.labels), shape, strides }
     }
 
     /// The corner of the voxel at a place. Those of the border are at -1 and beyond the last.
@@ -42,18 +41,12 @@ pub(super) struct Entry<F> {
     pub misses: Val<u32>,
 }
 
-pub(super) fn enter<F: Float>(
-    settings: &Settings,
-    problem: &VoxelProblem,
-    volume: Volume,
-    rng: &Stream,
-) -> Entry<F> {
-    let k = settings.k;
+pub(super) fn enter<F: Float>(k: &Tracer, problem: &VoxelProblem, volume: Volume, rng: &Stream) -> Entry<F> {
     let (place, misses) = (k.var(0u32), k.var(0u32));
     let ray = k.var(([Vec3::<F>::ZERO; 2], Val::<F>::ZERO, [Val::new(false); 3]));
     let is_void = || volume.labels.get([place.get()]).eq(0);
     k.repeat(|| {
-        let (origin, direction) = problem.placed_source().emit::<F>(settings, problem.voxel_size, rng);
+        let (origin, direction) = problem.placed_source().emit::<F>(k, problem.voxel_size, rng);
         let (near, far, across) = through_box(origin, direction, volume.shape.map(Val::cast));
         k.when(near.le(far), || {
             let point = parts(direction.mul_add(near, origin));

@@ -243,11 +243,11 @@ impl VoxelProblem {
     }
 
     fn kernel_job(&self, sweep: Option<&[Self]>, seed: Seed, photons: u64) -> Result<KernelJob<'static>> {
-        let (kernel, arguments) = match self.precision() {
+        let kernel = match self.precision() {
             Precision::F32 => transport::trace::<f32>(self, sweep)?,
             Precision::F64 => transport::trace::<f64>(self, sweep)?,
         };
-        let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT).arguments(&arguments);
+        let job = kernel.job(seed, photon_range(photons)?).step_limit(STEP_LIMIT);
         Ok(if self.bin_errors && self.fluence { job.errors("fluence") } else { job })
     }
 

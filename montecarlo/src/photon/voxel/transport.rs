@@ -9,10 +9,11 @@ use crate::photon::compensated_sum::CompensatedSum;
 use crate::photon::detector::{self, Exit, PathLog};
 use crate::photon::medium::LIGHT_SPEED;
 use crate::photon::scatter::scatter;
+use crate::photon::sweep;
 use crate::photon::weight::Weight;
-use crate::settings::{Settings, table};
+use crate::vector::table;
 use astragal_gpu_runtime::Buffer;
-use astragal_kernel::{Arguments, Array, Float, Kernel, Stored, Total, Tracer, Val, Var, Vec3, Weights};
+use astragal_kernel::{Array, Bundle, Float, Kernel, Total, Tracer, Val, Var, Vec3, Weights, traced_struct};
 use astragal_rng::{Random, Stream};
 use std::sync::Arc;
 
@@ -22,12 +23,16 @@ pub(super) const FULL_DEPOSIT: f64 = 16.0;
 /// Fainter photons always play roulette, so that none is followed on with a weight of 0.
 const FAINTEST: f64 = 1e-30;
 
-/// The columns of the table of media.
-const ABSORPTION: usize = 0;
-const MEAN_FREE_PATH: usize = 1;
-const ANISOTROPY: usize = 2;
-const INDEX: usize = 3;
-const INVERSE_INDEX: usize = 4;
+traced_struct! {
+    /// A row of the table of media.
+    struct Optics<F: Float> {
+        absorption: Val<F>,
+        mean_free_path: Val<F>,
+        anisotropy: Val<F>,
+        index: Val<F>,
+        inverse_index: Val<F>,
+    }
+}
 
 // What has become of a photon.
 const UNDER_WAY: u32 = 0;
@@ -35,10 +40,7 @@ const ESCAPED: u32 = 1;
 const EXPIRED: u32 = 2;
 const SPECULAR: u32 = 3;
 
-pub(super) fn trace<F: Float + Stored<Value = F>>(
-    problem: &VoxelProblem,
-    sweep: Option<&[VoxelProblem]>,
-) -> Result<(Kernel, Arguments)> {
+pub(super) fn trace<F: Float>(problem: &VoxelProblem, sweep: Option<&[VoxelProblem]>) -> Result<Kernel> {
     let VoxelProblem { media, voxel_size, detectors, .. } = problem;
     let row = |medium: &Medium| {
         let mean_free_path = (1.0 / (medium.scattering * voxel_size)).min(1e25);
@@ -53,18 +55,17 @@ pub(super) fn trace<F: Float + Stored<Value = F>>(
     let all_media = sweep.unwrap_or(std::slice::from_ref(problem)).iter().flat_map(|problem| &problem.media);
     let table = table::<F, 5>(&Vec::from_iter(all_media.map(row)))?;
     let detectors = detector::table(detectors, *voxel_size, |_| media[0].refractive_index)?;
-    Settings::trace_sweep("voxel photons", sweep.is_some(), |settings, case| {
-        let first_row = sweep.map(|_| case * settings.exact("media of a set", media.len() as u32));
-        let photon = Photon::launch(settings, problem, &table, first_row);
-        settings.k.history(|| photon.step());
+    sweep::trace("voxel photons", sweep.is_some(), |k, case| {
+        let first_row = sweep.map(|_| case * k.bind("media of a set", media.len() as u32));
+        let photon = Photon::launch(k, problem, &table, first_row);
+        k.history(|| photon.step());
         photon.end(&detectors);
     })
 }
 
 #[derive(Clone, Copy)]
 struct Photon<'s, F> {
-    k: Tracer,
-    settings: &'s Settings,
+    k: &'s Tracer,
     problem: &'s VoxelProblem,
     rng: Stream,
     volume: Volume,
@@ -79,7 +80,7 @@ struct Photon<'s, F> {
     point: Var<Vec3<F>>,
     direction: Var<Vec3<F>>,
     label: Var<Val<u32>>,
-    medium: Var<[Val<F>; 5]>,
+    medium: Var<Optics<F>>,
     weight: Weight<F>,
     /// The distance to the next scattering.
     flight: Var<Val<F>>,
@@ -92,51 +93,47 @@ struct Photon<'s, F> {
     exit_cosine: Var<Val<F>>,
 }
 
-impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
+impl<'s, F: Float> Photon<'s, F> {
     fn launch(
-        settings: &'s Settings,
+        k: &'s Tracer,
         problem: &'s VoxelProblem,
         table: &Arc<Buffer<F>>,
         first_row: Option<Val<u32>>,
     ) -> Self {
-        let (k, volume) = (settings.k, Volume::new(settings, problem));
-        let rng = Stream::for_item(&k, "photon");
-        let entry = enter::<F>(settings, problem, volume, &rng);
+        let volume = Volume::new(k, problem);
+        let rng = Stream::for_item(k, "photon");
+        let entry = enter::<F>(k, problem, volume, &rng);
         k.total::<f32>("misses").add(entry.misses.cast::<f32>());
-        let outside = settings.number::<F>("outside index", problem.media[0].refractive_index);
+        let outside = k.bind_float::<F>("outside index", problem.media[0].refractive_index);
         let photon = Self {
             k,
-            settings,
             problem,
             rng,
             volume,
-            media: settings.table("media", table),
+            media: k.bind_table("media", table),
             first_row,
             fluence: problem.fluence.then(|| {
-                k.weights(
-                    "fluence",
-                    volume.labels.extent(0) * settings.exact("gates", problem.gates.count as u32),
-                )
+                k.weights("fluence", volume.labels.extent(0) * k.bind("gates", problem.gates.count as u32))
             }),
             absorbed: k.total("absorbed"),
-            path_log: (!problem.detectors.is_empty()).then(|| PathLog::new(&k, problem.media.len() - 1)),
+            path_log: (!problem.detectors.is_empty()).then(|| PathLog::new(k, problem.media.len() - 1)),
             place: k.var(entry.place),
             point: k.var(entry.point),
             direction: k.var(entry.direction),
             label: k.var(0u32),
-            medium: k.var([Val::ZERO; 5]),
-            weight: Weight::new(&k),
+            medium: k.var(Optics::zero()),
+            weight: Weight::new(k),
             flight: k.var(Val::ZERO),
-            optical_path: CompensatedSum::new(&k, entry.distance * outside),
+            optical_path: CompensatedSum::new(k, entry.distance * outside),
             held: k.var(Val::ZERO),
             fate: k.var(UNDER_WAY),
             exit_cosine: k.var(Val::ZERO),
         };
         photon.enter_medium(volume.labels.get([entry.place]));
         let [x, y, z] = entry.across;
-        k.when((x | y | z) & settings.exact("specular", problem.specular), || {
+        k.when((x | y | z) & k.bind("specular", problem.specular), || {
             let (crosses, direction) =
-                meet_face(entry.across, entry.direction, outside / photon.medium.get()[INDEX], &rng);
+                meet_face(entry.across, entry.direction, outside / photon.medium.get().index, &rng);
             photon.direction.set(direction);
             // Its time is up at once, so its one step leaves no trace.
             k.when(!crosses, || {
@@ -147,81 +144,81 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
         photon
     }
 
-    fn property(self, label: Val<u32>, column: usize) -> Val<F> {
-        self.media.get([self.first_row.map_or(label, |first| first + label), Val::new(column as u32)])
+    fn optics(self, label: Val<u32>) -> Optics<F> {
+        self.media.row(self.first_row.map_or(label, |first| first + label))
     }
 
     fn enter_medium(self, label: Val<u32>) {
         self.label.set(label);
-        self.medium.set(std::array::from_fn(|column| self.property(label, column)));
+        self.medium.set(self.optics(label));
         // What was left of the flight is dropped, which the exponential distribution allows.
         self.draw_flight();
     }
 
     fn draw_flight(self) {
-        self.flight.set(self.rng.exponential::<F>().max(1e-10) * self.medium.get()[MEAN_FREE_PATH]);
+        self.flight.set(self.rng.exponential::<F>().max(1e-10) * self.medium.get().mean_free_path);
     }
 
     /// The optical path at the end of the last gate.
     fn last_path(self) -> Val<F> {
         let VoxelProblem { gates, voxel_size, .. } = self.problem;
-        self.settings
-            .number("last path", (gates.start + gates.step * gates.count as f64) * LIGHT_SPEED / voxel_size)
+        self.k.bind_float(
+            "last path",
+            (gates.start + gates.step * gates.count as f64) * LIGHT_SPEED / voxel_size,
+        )
     }
 
     fn step(self) {
-        let Self { k, settings, problem, .. } = self;
+        let Self { k, problem, .. } = self;
         let (to_face, across) = face_ahead(self.point.get(), self.direction.get());
         let (scatters, wanted) = (self.flight.get().lt(to_face), self.flight.get().min(to_face));
-        let in_time = (self.last_path() - self.optical_path.get()) * self.medium.get()[INVERSE_INDEX];
+        let in_time = (self.last_path() - self.optical_path.get()) * self.medium.get().inverse_index;
         self.fly(wanted.min(in_time).max(0.0));
         k.when(wanted.ge(in_time), || {
             self.fate.update(|fate| fate.max(EXPIRED));
             k.finish();
         });
-        let threshold = settings.number::<F>("roulette", problem.roulette.max(FAINTEST));
+        let threshold = k.bind_float::<F>("roulette", problem.roulette.max(FAINTEST));
         let plays = self.weight.get().lt(threshold);
         if let Some(fluence) = self.fluence {
             k.when(!scatters | plays | self.held.get().gt(FULL_DEPOSIT - 2.0), || self.deposit(fluence));
         }
         self.weight
-            .play_roulette_below(&k, threshold, self.rng, || self.absorbed.add(self.weight.take_absorbed()));
+            .play_roulette_below(k, threshold, self.rng, || self.absorbed.add(self.weight.take_absorbed()));
         k.if_else(scatters, || self.scatter(), || self.reach_face(across));
     }
 
     fn fly(self, distance: Val<F>) {
         let medium = self.medium.get();
-        let depth = medium[ABSORPTION] * distance;
+        let depth = medium.absorption * distance;
         let mean = mean_transmission(depth);
         self.held.update(|held| (self.weight.get() * distance).mul_add(mean, held));
         self.weight.absorb((depth * mean).min(1.0));
         self.point.update(|point| self.direction.get().mul_add(distance, point));
         self.flight.update(|flight| flight - distance);
-        self.optical_path.advance(distance, medium[INDEX]);
+        self.optical_path.advance(distance, medium.index);
         self.path_log.iter().for_each(|path_log| path_log.fly(distance));
     }
 
     fn deposit(self, fluence: Weights) {
-        let (settings, VoxelProblem { gates, voxel_size, .. }) = (self.settings, self.problem);
-        let per_path = settings.number::<F>("gates per path", voxel_size / (LIGHT_SPEED * gates.step));
+        let (k, VoxelProblem { gates, voxel_size, .. }) = (self.k, self.problem);
+        let per_path = k.bind_float::<F>("gates per path", voxel_size / (LIGHT_SPEED * gates.step));
         let gate = self
             .optical_path
             .get()
-            .mul_add(per_path, settings.number::<F>("first gate", -gates.start / gates.step));
-        let (places, busiest) = (
-            self.volume.labels.extent(0),
-            self.settings.exact("busiest place", self.problem.busiest_place() as u32),
-        );
+            .mul_add(per_path, k.bind_float::<F>("first gate", -gates.start / gates.step));
+        let (places, busiest) =
+            (self.volume.labels.extent(0), self.k.bind("busiest place", self.problem.busiest_place() as u32));
         // The subtraction wraps for the places before the busiest, and the sum then wraps back.
         let place = self.place.get() - busiest;
-        let bin = gate.cast::<u32>().min(settings.exact("gates", gates.count as u32) - 1) * places
+        let bin = gate.cast::<u32>().min(k.bind("gates", gates.count as u32) - 1) * places
             + place.min(place + places);
         self.k.when(gate.ge(0.0), || fluence.add(bin, (self.held.get() * (1.0 / FULL_DEPOSIT)).max(0.0)));
         self.held.set(Val::ZERO);
     }
 
     fn scatter(self) {
-        self.direction.update(|direction| scatter(direction, self.medium.get()[ANISOTROPY], &self.rng));
+        self.direction.update(|direction| scatter(direction, self.medium.get().anisotropy, &self.rng));
         self.draw_flight();
         self.path_log.iter().for_each(|path_log| path_log.scatter(Val::new(true)));
     }
@@ -235,8 +232,8 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
             self.point.update(|point| on_face_behind(across, point, direction));
         };
         k.if_else(label.eq(self.label.get()), go_on, || {
-            let ratio = self.medium.get()[INDEX] / self.property(label, INDEX);
-            let bends = self.settings.exact("fresnel", self.problem.fresnel) & ratio.ne(1.0);
+            let ratio = self.medium.get().index / self.optics(label).index;
+            let bends = self.k.bind("fresnel", self.problem.fresnel) & ratio.ne(1.0);
             let (crosses, after) = bends
                 .choose(|| meet_face(across, direction, ratio, &self.rng), || (Val::new(true), direction));
             self.direction.set(after);
@@ -275,7 +272,7 @@ impl<'s, F: Float + Stored<Value = F>> Photon<'s, F> {
                 let (direction, cosine, optical_path) =
                     (self.direction.get(), self.exit_cosine.get(), self.optical_path.get());
                 path_log.offer(
-                    self.settings,
+                    self.k,
                     detectors,
                     &Exit { position, direction, cosine, optical_path, weight },
                 );
@@ -304,7 +301,7 @@ fn the_kernel_that_saves_reflectance_compiles() {
     let source = Source::new([0.1, 0.1, 0.0], [0.0, 0.0, 1.0], Beam::Pencil).unwrap();
     let (labels, gates) = (ndarray::Array3::ones((2, 2, 2)), Gates { start: 0.0, step: 100.0, count: 2 });
     let problem = VoxelProblem::new(&labels, 0.1, &media, source, gates).unwrap();
-    let code = |exits| trace::<f32>(&problem.clone().with_exits(exits), None).unwrap().0.cuda().to_owned();
+    let code = |exits| trace::<f32>(&problem.clone().with_exits(exits), None).unwrap().cuda().to_owned();
     assert_ne!(code(true), code(false));
     astragal_testing::assert_compiles(&code(true));
 }
