@@ -136,7 +136,7 @@ fn bad_input_is_named() {
         ("lu hole.csv", "hole.csv, line 2: the value in column 2 is missing (\"NaN\")"),
         ("lu huge.mtx", "a dense 3000000 x 3000000 matrix takes 72000.00 GB"),
         ("solve alloys.csv six.txt", "the matrix has 3 rows, and six.txt has 6"),
-        ("pinv design.csv --smallest -1", "0 or more"),
+        ("pinv design.csv --smallest -1", "at least 0"),
         ("lasso sensors.csv output.csv --penalty -1", "above 0, not -1"),
         ("lasso singular.txt singular.txt --penalty 1", "the lasso takes one"),
         ("neighbors pebbles.csv --k 1", "\"granite\" in column 4 is not a number"),

@@ -153,10 +153,10 @@ fn ctrl_c_keeps_what_is_done() {
         slabs(&["short", "long", "never"], "1e15").replacen("1e15", "10", 1),
     )
     .unwrap();
-    let mut command = astragal("photon long.mci --json --out out");
+    let mut command = astragal("photon long.mci --json --checkpoint saved --checkpoint-every 0 --out out");
     let mut child =
         command.current_dir(&folder).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    while !folder.path().join("out/short.fluence.png").exists() && child.try_wait().unwrap().is_none() {
+    while !folder.path().join("saved").exists() && child.try_wait().unwrap().is_none() {
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
     std::thread::sleep(std::time::Duration::from_millis(500));

@@ -85,7 +85,7 @@ fn random_has_every_distribution() {
     }
     refuse("random normal --shape 5 --rate 2", "normal takes --mean and --std, not --rate");
     refuse("random gamma --shape 5", "gamma needs --alpha");
-    refuse("random normal --shape 5 --std x", "--std: \"x\" is not a number");
+    refuse("random normal --shape 5 --std x", "--std \"x\": it is not a number");
     refuse("random circle --shape 5,3", "a last axis of 2");
     refuse("random uniform --shape 1e9,1e9,1e9", "more than 2^40");
     refuse("random poisson --shape 5 --precision f64", "takes no --precision");

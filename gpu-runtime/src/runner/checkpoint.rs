@@ -175,7 +175,7 @@ impl Checkpoint {
         solver: &str,
         fingerprint: Digest,
         now: bool,
-        encode: impl FnOnce() -> Result<Vec<u8>>,
+        encode: &dyn Fn() -> Result<Vec<u8>>,
     ) -> Result<()> {
         let (started, is_due) = (Instant::now(), now || has_passed(self.next_save()));
         let written = encode().and_then(|bytes| {

@@ -5,10 +5,11 @@
 //! is a run of ranks, their results merge on the way in the order of the items.
 
 use super::device_worker::BatchControl;
+use super::erased::{AnyJob, Fallible, Fault, Partial, State};
 use super::pacing::SliceSizer;
 use super::snapshot::{pack, unpack};
 use super::team::{Completed, Team, without};
-use super::{Control, Job, JobShape, Setback, Shard, Status};
+use super::{Control, JobShape, Setback, Shard, Status};
 use crate::{Device, Digest, Error, Hasher, Result};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
@@ -50,8 +51,12 @@ enum Task {
 
 /// What a run of ranks has done.
 #[derive(Default, Serialize, Deserialize)]
-struct Reply<P> {
-    partial: P,
+struct Reply {
+    #[serde(skip)]
+    partial: Partial,
+    /// The partial result on its way to another rank.
+    #[serde(with = "serde_bytes")]
+    packed: Option<Vec<u8>>,
     reports: Vec<RankReport>,
     is_cancelled: bool,
     setbacks: Vec<Setback>,
@@ -70,14 +75,14 @@ struct RankReport {
 }
 
 /// One rank's part in a run.
-pub(super) struct Rank<'a, J: Job + ?Sized> {
-    job: &'a J,
+pub(super) struct Rank<'a> {
+    job: &'a dyn AnyJob,
     identity: Digest,
     cluster: &'a dyn Cluster,
     control: Control<'a>,
     /// The items that all ranks keep, and those that this one does.
     kept: [Vec<Range<u64>>; 2],
-    own_error: Option<J::Error>,
+    own_error: Option<Fault>,
     /// Each rank's slice size. This field and the later ones are for rank 0.
     sizers: Vec<SliceSizer>,
     failed_rank: usize,
@@ -85,13 +90,13 @@ pub(super) struct Rank<'a, J: Job + ?Sized> {
     pub is_cancelled: bool,
 }
 
-impl<'a, J: Job + ?Sized> Rank<'a, J> {
+impl<'a> Rank<'a> {
     pub(super) fn new(
-        job: &'a J,
+        job: &'a dyn AnyJob,
         shard: Option<Shard>,
         cluster: &'a dyn Cluster,
         control: Control<'a>,
-    ) -> Result<Self, J::Error> {
+    ) -> Fallible<Self> {
         if job.shape() == JobShape::InPlace {
             return Err(Error::Invalid(format!(
                 "{} changes buffers in place, so ranks cannot share it",
@@ -124,7 +129,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     }
 
     /// This rank's children in the tree, in ascending order.
-    fn children(&self) -> impl DoubleEndedIterator<Item = usize> + use<J> {
+    fn children(&self) -> impl DoubleEndedIterator<Item = usize> + use<> {
         let (rank, size) = (self.cluster.rank(), self.cluster.size());
         (0..rank.trailing_zeros()).map(move |bit| rank + (1 << bit)).filter(move |&child| child < size)
     }
@@ -134,11 +139,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     }
 
     /// Does this rank's part of a task, or none before the first, and adds the replies of its children.
-    fn reply(
-        &mut self,
-        team: Option<&mut Team<'_, J>>,
-        task: Option<(&J::State, &Task)>,
-    ) -> Result<Reply<J::Partial>> {
+    fn reply(&mut self, team: Option<&mut Team<'_>>, task: Option<(&State, &Task)>) -> Result<Reply> {
         let (started, rank, mut reply) = (Instant::now(), self.cluster.rank(), Reply::default());
         let mut report = RankReport { job: self.identity, least_items: 1, seconds: 0.0, overhead: 0.0 };
         if let Some(team) = team {
@@ -160,8 +161,11 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         reply.error = self.own_error.as_ref().map(|error| (rank, error.to_string()));
         reply.is_cancelled = self.control.is_cancelled();
         for child in self.children() {
-            let later: Reply<J::Partial> = unpack(&self.cluster.receive(child)?)?;
-            self.job.merge(&mut reply.partial, later.partial);
+            let later: Reply = unpack(&self.cluster.receive(child)?)?;
+            self.job.merge(
+                &mut reply.partial,
+                later.packed.map(|bytes| self.job.unpack_partial(&bytes)).transpose()?,
+            );
             reply.reports.extend(later.reports);
             reply.setbacks.extend(later.setbacks);
             reply.is_cancelled |= later.is_cancelled;
@@ -170,25 +174,20 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         Ok(reply)
     }
 
-    fn do_part(
-        &mut self,
-        team: &mut Team<'_, J>,
-        state: &J::State,
-        task: &Task,
-    ) -> Result<J::Partial, J::Error> {
+    fn do_part(&mut self, team: &mut Team<'_>, state: &State, task: &Task) -> Fallible<Partial> {
         let (rank, size, control) = (self.cluster.rank(), self.cluster.size(), self.control);
         // A cancelled rank says so in its reply, and the task is then given up.
         let pause = || control.is_cancelled() && !matches!(task, Task::Slice { is_needed: true, .. });
         let batches = BatchControl { pause: &pause, ..BatchControl::without_pauses(control.batch) };
         let round = match task {
             Task::Slice { cuts, .. } => {
-                let (mut partial, mut next) = (J::Partial::default(), cuts[rank]);
+                let (mut partial, mut next) = (None, cuts[rank]);
                 while next < cuts[rank + 1] && !pause() {
                     let done = team.work(state, next..cuts[rank + 1], batches)?;
                     self.job.merge(&mut partial, done.partial);
                     next = done.end;
                 }
-                return Ok(if pause() { J::Partial::default() } else { partial });
+                return Ok(if pause() { None } else { partial });
             }
             Task::Keeping(round) => std::slice::from_ref(round),
         };
@@ -201,18 +200,19 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     }
 
     /// What the ranks other than 0 do. It gives the run's position at its end.
-    pub(super) fn follow(mut self, devices: &[Device]) -> Result<(Vec<u8>, Status), J::Error> {
+    pub(super) fn follow(mut self, devices: &[Device]) -> Fallible<(Vec<u8>, Status)> {
         let team = self.job.shape().is_divisible().then(|| Team::new(self.job, devices, true));
         let mut team = team.and_then(|team| team.map_err(|error| self.own_error = Some(error)).ok());
-        let (mut state, mut task) = (None, None);
+        let (mut state, mut task) = (None::<Box<State>>, None);
         loop {
-            let reply = self.reply(team.as_mut(), state.as_ref().zip(task.as_ref()))?;
+            let mut reply = self.reply(team.as_mut(), state.as_deref().zip(task.as_ref()))?;
+            reply.packed = reply.partial.take().map(|partial| (*partial).pack()).transpose()?;
             self.cluster.send(self.parent(), &pack(&reply)?)?;
             let order = self.cluster.receive(self.parent())?;
             self.pass_down(&order)?;
             match unpack(&order)? {
                 Order::Work(new_state, new_task) => {
-                    state = new_state.map(|bytes| unpack(&bytes)).transpose()?.or(state);
+                    state = new_state.map(|bytes| self.job.unpack_state(&bytes)).transpose()?.or(state);
                     task = Some(new_task);
                 }
                 Order::End(position, status) => return Ok((position, status)),
@@ -224,7 +224,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     }
 
     /// Rank 0 waits until the others are ready.
-    pub(super) fn await_ready(&mut self, team: Option<&mut Team<'_, J>>) -> Result<(), J::Error> {
+    pub(super) fn await_ready(&mut self, team: Option<&mut Team<'_>>) -> Fallible<()> {
         let mut reply = self.reply(team, None)?;
         let mismatch = reply.reports.iter().position(|report| report.job != self.identity);
         reply.error =
@@ -234,7 +234,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         self.accept(&mut reply)
     }
 
-    fn accept(&mut self, reply: &mut Reply<J::Partial>) -> Result<(), J::Error> {
+    fn accept(&mut self, reply: &mut Reply) -> Fallible<()> {
         reply.setbacks.drain(..).for_each(|setback| self.control.report_setback(setback));
         self.is_cancelled |= reply.is_cancelled;
         let Some((rank, error)) = reply.error.take() else { return Ok(()) };
@@ -242,14 +242,9 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         Err(self.own_error.take().unwrap_or(Error::Rank { rank, error }.into()))
     }
 
-    fn command(
-        &mut self,
-        team: &mut Team<'_, J>,
-        state: &J::State,
-        task: &Task,
-    ) -> Result<Reply<J::Partial>, J::Error> {
+    fn command(&mut self, team: &mut Team<'_>, state: &State, task: &Task) -> Fallible<Reply> {
         let new_state =
-            (!std::mem::replace(&mut self.has_sent_state, true)).then(|| pack(state)).transpose()?;
+            (!std::mem::replace(&mut self.has_sent_state, true)).then(|| state.pack()).transpose()?;
         self.pass_down(&pack(&Order::Work(new_state, task.clone()))?)?;
         let mut reply = self.reply(Some(team), Some((state, task)))?;
         self.accept(&mut reply).map(|()| reply)
@@ -258,11 +253,11 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     /// Has the ranks do the first of these items: one slice.
     pub(super) fn work(
         &mut self,
-        team: &mut Team<'_, J>,
-        state: &J::State,
+        team: &mut Team<'_>,
+        state: &State,
         items: Range<u64>,
         is_needed: bool,
-    ) -> Result<Completed<J::Partial>, J::Error> {
+    ) -> Fallible<Completed> {
         let sizes = self.sizers.iter().map(|sizer| u128::from(self.control.batch.unwrap_or(sizer.items)));
         let ends =
             Vec::from_iter(sizes.scan(0, |end, size| Some(std::mem::replace(end, *end + size) + size)));
@@ -275,7 +270,7 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
         let Reply { partial, reports, is_cancelled, .. } =
             self.command(team, state, &Task::Slice { cuts: cuts.clone(), is_needed })?;
         if is_cancelled && !is_needed {
-            return Ok(Completed { partial: J::Partial::default(), end: items.start });
+            return Ok(Completed { partial: None, end: items.start });
         }
         let passing =
             started.elapsed().as_secs_f64() - reports.iter().map(|report| report.seconds).fold(0.0, f64::max);
@@ -297,18 +292,22 @@ impl<'a, J: Job + ?Sized> Rank<'a, J> {
     /// Has the ranks do a round whose items they keep. There is no result if one is cancelled.
     pub(super) fn work_keeping(
         &mut self,
-        team: &mut Team<'_, J>,
-        state: &J::State,
+        team: &mut Team<'_>,
+        state: &State,
         round: Range<u64>,
-    ) -> Result<Option<J::Partial>, J::Error> {
+    ) -> Fallible<Option<Partial>> {
         let reply = self.command(team, state, &Task::Keeping(round))?;
         Ok((!reply.is_cancelled).then_some(reply.partial))
     }
 
     /// Rank 0 tells the others how the run has ended.
-    pub(super) fn dismiss(self, position: &impl Serialize, outcome: &Result<Status, J::Error>) -> Result<()> {
+    pub(super) fn dismiss(
+        self,
+        position: &dyn Fn() -> Result<Vec<u8>>,
+        outcome: &Fallible<Status>,
+    ) -> Result<()> {
         self.pass_down(&pack(&match outcome {
-            Ok(status) => Order::End(pack(position)?, *status),
+            Ok(status) => Order::End(position()?, *status),
             Err(error) => {
                 let error = error.to_string();
                 let cause = error.strip_prefix(&format!("rank {}: ", self.failed_rank)).unwrap_or(&error);

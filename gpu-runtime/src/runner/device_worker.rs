@@ -1,7 +1,7 @@
 //! One device of a team, with its worker.
 
+use super::erased::{AnyJob, AnyWorker, Fallible, Partial, State};
 use super::pacing::{BatchSizer, SliceSizer};
-use super::{Job, Worker};
 use crate::Device;
 use std::ops::Range;
 use std::time::Instant;
@@ -24,9 +24,9 @@ impl BatchControl<'_> {
     }
 }
 
-pub(super) struct DeviceWorker<'j, J: Job + ?Sized> {
+pub(super) struct DeviceWorker<'j> {
     pub device: Device,
-    pub worker: Box<dyn Worker<J> + 'j>,
+    pub worker: Box<dyn AnyWorker + 'j>,
     batch_sizer: BatchSizer,
     pub sizer: SliceSizer,
     /// The seconds that the worker's last collection took.
@@ -35,8 +35,8 @@ pub(super) struct DeviceWorker<'j, J: Job + ?Sized> {
     pub kept: Vec<Range<u64>>,
 }
 
-impl<'j, J: Job + ?Sized> DeviceWorker<'j, J> {
-    pub(super) fn new(job: &'j J, device: &Device) -> Result<Self, J::Error> {
+impl<'j> DeviceWorker<'j> {
+    pub(super) fn new(job: &'j dyn AnyJob, device: &Device) -> Fallible<Self> {
         let worker = job.worker(device)?;
         let (batch_sizer, sizer) =
             (BatchSizer::new(worker.least_batch()), SliceSizer::new(worker.least_batch()));
@@ -46,10 +46,10 @@ impl<'j, J: Job + ?Sized> DeviceWorker<'j, J> {
     /// Runs items in batches, up to their end or a pause, and says where it has got.
     pub(super) fn run(
         &mut self,
-        state: &J::State,
+        state: &State,
         items: Range<u64>,
         batches: BatchControl<'_>,
-    ) -> Result<u64, J::Error> {
+    ) -> Fallible<u64> {
         let mut next = items.start;
         while next < items.end && (next == items.start || !(batches.pause)()) {
             self.device.check_interrupt()?;
@@ -63,7 +63,7 @@ impl<'j, J: Job + ?Sized> DeviceWorker<'j, J> {
         Ok(next)
     }
 
-    pub(super) fn collect(&mut self) -> Result<J::Partial, J::Error> {
+    pub(super) fn collect(&mut self) -> Fallible<Partial> {
         let started = Instant::now();
         let partial = self.worker.collect();
         self.overhead = started.elapsed().as_secs_f64();

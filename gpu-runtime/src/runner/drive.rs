@@ -2,97 +2,129 @@
 
 use super::cluster::Rank;
 use super::device_worker::BatchControl;
+use super::erased::{AnyJob, Fallible, Fault, Partial, State};
 use super::grace::{FetchTimer, with_grace};
 use super::pacing::BatchSizer;
-use super::snapshot::{pack, unpack};
 use super::stopping::{Limit, has_passed, is_check, next_check};
 use super::team::{Completed, Team};
-use super::{Control, Job, JobShape, Progress, Run, Status};
+use super::{Control, JobShape, Progress, Shard, Status};
 use crate::{Device, Error};
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-impl<'j, J: Job + ?Sized> Run<'j, J> {
-    /// [`advance`](Self::advance) on several devices. Work goes to whichever is free, and the result is that of one device.
-    /// If one fails, the others take over its items, and that is a [`Setback`](crate::Setback). It is an error only if all do.
-    pub fn advance_on(&mut self, devices: &[Device], control: &Control<'_>) -> Result<Status, J::Error> {
-        if self.stop_rule.is_some() && (self.job.shape().grain().is_none() || self.position.shard.is_some()) {
-            return Err(Error::Invalid(
-                "only a whole job with samples can end when it is good enough".into(),
-            )
-            .into());
-        }
-        let may_give_up = control.cluster.is_none() && self.job.shape() != JobShape::InPlace;
-        let control = &control.with_grace(control.grace.filter(|_| may_give_up));
-        if let Some(grace) = control.grace {
-            return with_grace(grace, control, devices, |devices| match self.lead(devices, None, control) {
-                Err(_) if devices.iter().any(Device::is_interrupted) => Ok(Status::Cancelled),
-                status => status,
-            });
-        }
-        let Some(cluster) = control.cluster else { return self.lead(devices, None, control) };
-        let mut rank =
-            Rank::new(self.job, self.position.shard.as_ref().map(|shard| shard.0), cluster, *control)?;
-        if cluster.rank() > 0 {
-            let (position, status) = rank.follow(devices)?;
-            self.position = unpack(&position)?;
-            return Ok(status);
-        }
-        let outcome = self.lead(devices, Some(&mut rank), control);
-        rank.dismiss(&self.position, &outcome)?;
-        outcome
-    }
-
-    fn lead(
-        &mut self,
-        devices: &[Device],
-        mut ranks: Option<&mut Rank<'_, J>>,
-        control: &Control<'_>,
-    ) -> Result<Status, J::Error> {
-        let mut team = self.round().map(|_| Team::new(self.job, devices, ranks.is_some())).transpose();
-        if let Some(ranks) = &mut ranks {
-            let assembled = ranks.await_ready(team.as_mut().ok().and_then(Option::as_mut));
-            team = team.and_then(|team| assembled.map(|()| team));
-        }
-        if matches!(team, Ok(None)) && !self.has_begun() {
-            // A shard without items has to be there for the merge too.
-            self.save(control, false);
-        }
-        let started = Instant::now();
-        let status = team?.map_or(Ok(Status::Finished), |team| {
-            let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), self.position.rounds);
-            let (limit, rounds_sizer) = (Limit::new(control), BatchSizer::new(1));
-            let (fetch_timer, furthest) = (FetchTimer::new(control.grace.is_some()), 0);
-            let driver = Driver {
-                run: self,
-                team,
-                ranks,
-                control,
-                limit,
-                fetch_timer,
-                rounds_sizer,
-                flushed_rounds,
-                furthest,
-            };
-            let status = driver.drive();
-            match status {
-                // Many short jobs in a row must not each wait for the disk.
-                Ok(Status::Finished | Status::Accepted(_)) => self.save(control, false),
-                // A file without work would only make the corrected problem a foreign one.
-                Err(_) if !self.has_begun() => {}
-                _ => self.save(control, true),
-            }
-            status
-        });
-        self.seconds += started.elapsed().as_secs_f64();
-        status
-    }
+/// A [`Run`](super::Run) without the types of its job.
+pub(super) trait AnyRun {
+    fn position(&mut self) -> Place<'_>;
+    /// The items of the current round, or those of the shard as long as any are left.
+    fn round(&self) -> Option<Range<u64>>;
+    fn has_begun(&self) -> bool;
+    /// Adds the result of further items of the round, or with `replaces` that of all its items so far.
+    fn add(&mut self, partial: Partial, replaces: bool);
+    fn end_round(&mut self, device: &Device);
+    fn has_stop_rule(&self) -> bool;
+    /// Whether the stop rule accepts the output from so many samples.
+    fn is_enough(&self, samples: u64) -> Fallible<bool>;
+    fn next_save(&self) -> Option<Instant>;
+    /// Hands the run to its checkpoint, which writes it now or in its turn.
+    fn save(&mut self, control: &Control<'_>, now: bool);
+    fn pack(&self) -> Result<Vec<u8>, Error>;
+    fn unpack(&mut self, position: &[u8]) -> Result<(), Error>;
+    fn add_time(&mut self, time: Duration);
 }
 
-struct Driver<'d, 'j, 'r, J: Job + ?Sized> {
-    run: &'d mut Run<'j, J>,
-    team: Team<'j, J>,
-    ranks: Option<&'d mut Rank<'r, J>>,
+/// How far a run has got.
+pub(super) struct Place<'a> {
+    pub shard: Option<Shard>,
+    pub rounds: &'a mut u64,
+    /// The items of the current round that are done.
+    pub items: &'a mut u64,
+    pub state: &'a mut State,
+}
+
+pub(super) fn advance(
+    job: &dyn AnyJob,
+    run: &mut dyn AnyRun,
+    devices: &[Device],
+    control: &Control<'_>,
+) -> Fallible<Status> {
+    let shard = run.position().shard;
+    if run.has_stop_rule() && (job.shape().grain().is_none() || shard.is_some()) {
+        return Err(
+            Error::Invalid("only a whole job with samples can end when it is good enough".into()).into()
+        );
+    }
+    let may_give_up = control.cluster.is_none() && job.shape() != JobShape::InPlace;
+    let control = &control.with_grace(control.grace.filter(|_| may_give_up));
+    if let Some(grace) = control.grace {
+        return with_grace(grace, control, devices, |devices| match lead(job, run, devices, None, control) {
+            Err(_) if devices.iter().any(Device::is_interrupted) => Ok(Status::Cancelled),
+            status => status,
+        });
+    }
+    let Some(cluster) = control.cluster else { return lead(job, run, devices, None, control) };
+    let mut rank = Rank::new(job, shard, cluster, *control)?;
+    if cluster.rank() > 0 {
+        let (position, status) = rank.follow(devices)?;
+        run.unpack(&position)?;
+        return Ok(status);
+    }
+    let outcome = lead(job, run, devices, Some(&mut rank), control);
+    rank.dismiss(&|| run.pack(), &outcome)?;
+    outcome
+}
+
+fn lead(
+    job: &dyn AnyJob,
+    run: &mut dyn AnyRun,
+    devices: &[Device],
+    mut ranks: Option<&mut Rank<'_>>,
+    control: &Control<'_>,
+) -> Fallible<Status> {
+    let mut team = run.round().map(|_| Team::new(job, devices, ranks.is_some())).transpose();
+    if let Some(ranks) = &mut ranks {
+        let assembled = ranks.await_ready(team.as_mut().ok().and_then(Option::as_mut));
+        team = team.and_then(|team| assembled.map(|()| team));
+    }
+    if matches!(team, Ok(None)) && !run.has_begun() {
+        // A shard without items has to be there for the merge too.
+        run.save(control, false);
+    }
+    let started = Instant::now();
+    let status = team?.map_or(Ok(Status::Finished), |team| {
+        let (ranks, flushed_rounds) = (ranks.filter(|_| team.is_shared), *run.position().rounds);
+        let (limit, rounds_sizer) = (Limit::new(control), BatchSizer::new(1));
+        let (fetch_timer, furthest) = (FetchTimer::new(control.grace.is_some()), 0);
+        let status = Driver {
+            job,
+            run,
+            team,
+            ranks,
+            control,
+            limit,
+            fetch_timer,
+            rounds_sizer,
+            flushed_rounds,
+            furthest,
+        }
+        .drive();
+        match status {
+            // Many short jobs in a row must not each wait for the disk.
+            Ok(Status::Finished | Status::Accepted(_)) => run.save(control, false),
+            // A file without work would only make the corrected problem a foreign one.
+            Err(_) if !run.has_begun() => {}
+            _ => run.save(control, true),
+        }
+        status
+    });
+    run.add_time(started.elapsed());
+    status
+}
+
+struct Driver<'d, 'j, 'r> {
+    job: &'j dyn AnyJob,
+    run: &'d mut dyn AnyRun,
+    team: Team<'j>,
+    ranks: Option<&'d mut Rank<'r>>,
     control: &'d Control<'d>,
     limit: Limit,
     fetch_timer: FetchTimer,
@@ -103,8 +135,8 @@ struct Driver<'d, 'j, 'r, J: Job + ?Sized> {
     furthest: u64,
 }
 
-impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
-    fn drive(mut self) -> Result<Status, J::Error> {
+impl Driver<'_, '_, '_> {
+    fn drive(mut self) -> Fallible<Status> {
         loop {
             let status = match self.run.round() {
                 Some(round) => self.do_next(round),
@@ -121,27 +153,27 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     }
 
     /// Does the next piece of work, or says why the run ends here.
-    fn do_next(&mut self, round: Range<u64>) -> Result<Option<Status>, J::Error> {
+    fn do_next(&mut self, round: Range<u64>) -> Fallible<Option<Status>> {
         if round.start > round.end {
             return Err(Error::Invalid(format!("the range of items {round:?} ends before it starts")).into());
         }
-        let (position, shape) = (&self.run.position, self.run.job.shape());
-        let (next, grain) = (round.start + position.items, shape.grain());
+        let (Place { rounds: &mut rounds, items: &mut items, .. }, shape) =
+            (self.run.position(), self.job.shape());
+        let (next, grain) = (round.start + items, shape.grain());
         // The round under way does not count, and can be left as it is, unless it is the first.
-        let (done, begun) =
-            grain.map_or((position.rounds, position.rounds), |grain| (next / grain, next.div_ceil(grain)));
+        let (done, begun) = grain.map_or((rounds, rounds), |grain| (next / grain, next.div_ceil(grain)));
         let is_cancelled =
             self.control.is_cancelled() || self.ranks.as_ref().is_some_and(|ranks| ranks.is_cancelled);
         // A job that has gone past its end does that pass again, and has no result until then.
         if next >= self.furthest {
             self.limit.apply_deadline(begun);
-            let checks = done == begun && is_check(done) && self.run.stop_rule.is_some();
+            let checks = done == begun && is_check(done) && self.run.has_stop_rule();
             let stops = done == begun && done >= self.limit.work;
-            if shape == JobShape::Passes && position.items > 0 && (checks || stops || is_cancelled) {
+            if shape == JobShape::Passes && items > 0 && (checks || stops || is_cancelled) {
                 self.furthest = next;
                 self.end_round();
                 return Ok(None);
-            } else if checks && self.is_enough(done)? {
+            } else if checks && self.run.is_enough(done)? {
                 return Ok(Some(Status::Accepted(done)));
             } else if stops {
                 return Ok(Some(Status::Stopped(done)));
@@ -153,7 +185,7 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
         if !self.run_rounds(&round, grain.map_or(self.limit.work.saturating_sub(done), |_| 0))?
             && self.flush()?
         {
-            let check = if self.run.stop_rule.is_some() { next_check(done) } else { u64::MAX };
+            let check = if self.run.has_stop_rule() { next_check(done) } else { u64::MAX };
             let end =
                 grain.map_or(u64::MAX, |grain| check.min(self.limit.work.max(begun)).saturating_mul(grain));
             let is_repeated = next < self.furthest;
@@ -169,37 +201,26 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
             let collecting = self.team.members.iter().map(|member| member.overhead).fold(0.0, f64::max);
             self.fetch_timer.done(started.elapsed() + Duration::from_secs_f64(collecting));
         }
-        if has_passed(self.next_save()) && self.flush()? {
+        if has_passed(self.run.next_save()) && self.flush()? {
             self.run.save(self.control, true);
         }
         Ok(None)
     }
 
-    fn next_save(&self) -> Option<Instant> {
-        self.run.checkpoint.as_ref()?.0.next_save()
-    }
-
-    fn is_enough(&self, samples: u64) -> Result<bool, J::Error> {
-        let Run { job, position, stop_rule: Some(stop_rule), .. } = &*self.run else { return Ok(false) };
-        let (state, partial) = unpack(&pack(&(&position.state, &position.partial))?)?;
-        Ok(stop_rule(&job.output(state, partial)?, samples))
-    }
-
     /// Lets a lone worker do up to so many whole rounds, and says whether it has taken that on.
-    fn run_rounds(&mut self, round: &Range<u64>, most: u64) -> Result<bool, J::Error> {
-        let position = &mut self.run.position;
-        if self.team.is_shared || position.items > 0 || most == 0 {
+    fn run_rounds(&mut self, round: &Range<u64>, most: u64) -> Fallible<bool> {
+        let position = self.run.position();
+        if self.team.is_shared || *position.items > 0 || most == 0 {
             return Ok(false);
         }
         let started = Instant::now();
-        match self.team.members[0].worker.run_rounds(&mut position.state, most.min(self.rounds_sizer.size()))
-        {
+        match self.team.members[0].worker.run_rounds(position.state, most.min(self.rounds_sizer.size())) {
             Ok(0) => return Ok(false),
             Ok(rounds) => {
                 self.rounds_sizer.observe(rounds, started.elapsed());
-                position.rounds += rounds;
+                *position.rounds += rounds;
                 self.control.report(Progress {
-                    rounds: position.rounds,
+                    rounds: *position.rounds,
                     next_item: round.end,
                     end_item: round.end,
                 });
@@ -214,31 +235,33 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     }
 
     /// Brings the state back from a lone worker, and says whether that has worked.
-    fn flush(&mut self) -> Result<bool, J::Error> {
-        let flushed = self.team.members[0].worker.flush(&mut self.run.position.state);
+    fn flush(&mut self) -> Fallible<bool> {
+        let flushed = self.team.members[0].worker.flush(self.run.position().state);
         let has_worked = flushed.is_ok();
         flushed.or_else(|error| self.replace_worker(error))?;
-        self.flushed_rounds = self.run.position.rounds;
+        self.flushed_rounds = *self.run.position().rounds;
         Ok(has_worked)
     }
 
-    fn replace_worker(&mut self, error: J::Error) -> Result<(), J::Error> {
-        (self.run.position.rounds, self.rounds_sizer) = (self.flushed_rounds, BatchSizer::new(1));
+    fn replace_worker(&mut self, error: Fault) -> Fallible<()> {
+        (*self.run.position().rounds, self.rounds_sizer) = (self.flushed_rounds, BatchSizer::new(1));
         self.team.dismiss(0, error)
     }
 
     /// Does these items of a round, or as many as come before a stop or a save. A pass that is done again is not broken off.
-    fn run_items(&mut self, round: Range<u64>, items: Range<u64>, is_repeated: bool) -> Result<(), J::Error> {
+    fn run_items(&mut self, round: Range<u64>, items: Range<u64>, is_repeated: bool) -> Fallible<()> {
         // Items that workers keep are in no result that could be fetched.
-        let fetch_timer = self.fetch_timer.0.filter(|_| !self.run.job.keeps_items(&self.run.position.state));
-        let (moments, control) = ([self.limit.deadline, self.next_save(), fetch_timer], self.control);
-        let (job, position, team) = (self.run.job, &mut self.run.position, &mut self.team);
-        let (rounds, state) = (position.rounds, &position.state);
+        let fetch_timer = self.fetch_timer.0.filter(|_| !self.job.keeps_items(self.run.position().state));
+        let (moments, control) = ([self.limit.deadline, self.run.next_save(), fetch_timer], self.control);
+        let (job, position, team) = (self.job, self.run.position(), &mut self.team);
+        let (rounds, state, is_shard) = (*position.rounds, &*position.state, position.shard.is_some());
         let report = |next_item| control.report(Progress { rounds, next_item, end_item: round.end });
         let pause = || !is_repeated && (control.is_cancelled() || moments.into_iter().any(has_passed));
         let batches = BatchControl { batch: control.batch, pause: &pause, report: &report };
 
-        let done = if team.is_shared && job.keeps_items(state) {
+        // The result of kept items covers what a lone worker may have done of this round.
+        let is_kept = team.is_shared && job.keeps_items(state);
+        let done = if is_kept {
             let partial = match &mut self.ranks {
                 Some(ranks) => ranks.work_keeping(team, state, round.clone())?,
                 None => team.work_keeping(
@@ -248,8 +271,6 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
                 )?,
             };
             let Some(partial) = partial else { return Ok(()) };
-            // It covers what a lone worker may have done of this round.
-            position.partial = J::Partial::default();
             Completed { partial, end: round.end }
         } else {
             match &mut self.ranks {
@@ -259,9 +280,9 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
                 None => team.work(state, items, batches)?,
             }
         };
-        job.merge(&mut position.partial, done.partial);
-        position.items = done.end - round.start;
-        if done.end == round.end && position.shard.is_none() {
+        *position.items = done.end - round.start;
+        self.run.add(done.partial, is_kept);
+        if done.end == round.end && !is_shard {
             // A pass that ends by itself may be done again too.
             self.furthest = if job.shape() == JobShape::Passes && !is_repeated { done.end } else { 0 };
             self.end_round();
@@ -270,9 +291,8 @@ impl<J: Job + ?Sized> Driver<'_, '_, '_, J> {
     }
 
     fn end_round(&mut self) {
-        let (job, position) = (self.run.job, &mut self.run.position);
-        self.team.members[0].device.install(|| position.end_round(job));
-        self.flushed_rounds = position.rounds;
+        self.run.end_round(&self.team.members[0].device);
+        self.flushed_rounds = *self.run.position().rounds;
         self.ranks.iter_mut().for_each(|ranks| ranks.has_sent_state = false);
     }
 }

@@ -48,13 +48,13 @@ impl JobShape {
 /// The output must not depend on how a round's items are split, or on the devices that ran them.
 pub trait Job: Sync {
     /// All that is carried from round to round, independent of any device.
-    type State: Serialize + DeserializeOwned + Send + Sync;
+    type State: Serialize + DeserializeOwned + Send + Sync + 'static;
     /// The result of some items of one round. The default value is that of no items.
-    type Partial: Serialize + DeserializeOwned + Default + Send;
+    type Partial: Serialize + DeserializeOwned + Default + Send + 'static;
     /// What the caller gets.
     type Output;
     /// What can go wrong.
-    type Error: From<Error> + Display + Send;
+    type Error: From<Error> + Display + Send + 'static;
 
     /// Names the solver in saved state.
     fn name(&self) -> &str;

@@ -10,6 +10,7 @@ mod cluster;
 mod control;
 mod device_worker;
 mod drive;
+mod erased;
 mod grace;
 mod job;
 mod lock;

@@ -1,11 +1,14 @@
 //! A job under way.
 
 use super::checkpoint::{name_file, refusal};
+use super::drive::{self, AnyRun, Place};
+use super::erased::{Fallible, Fault, Partial, typed_partial};
 use super::shard::describe;
 use super::{Checkpoint, Control, Job, Setback, Shard, snapshot};
 use crate::{Device, Digest, Error};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use std::time::{Duration, Instant};
 use std::{fmt, mem, slice};
 
 /// Why [`Run::advance`] returned.
@@ -122,6 +125,12 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
         self.advance_on(slice::from_ref(device), control)
     }
 
+    /// [`advance`](Self::advance) on several devices. Work goes to whichever is free, and the result is that of one device.
+    /// If one fails, the others take over its items, and that is a [`Setback`]. It is an error only if all do.
+    pub fn advance_on(&mut self, devices: &[Device], control: &Control<'_>) -> Result<Status, J::Error> {
+        drive::advance(&{ self.job }, self, devices, control).map_err(Fault::typed)
+    }
+
     /// Whether it has done any work, in this process or before it was saved.
     pub fn has_begun(&self) -> bool {
         self.position.rounds > 0 || self.position.items > 0
@@ -147,24 +156,72 @@ impl<'j, J: Job + ?Sized> Run<'j, J> {
             }
         }
     }
+}
 
-    /// The items of the current round, or those of the shard as long as any are left.
-    pub(super) fn round(&self) -> Option<Range<u64>> {
+impl<J: Job + ?Sized> AnyRun for Run<'_, J> {
+    fn position(&mut self) -> Place<'_> {
+        let Position { shard, rounds, items, state, .. } = &mut self.position;
+        Place { shard: shard.as_ref().map(|shard| shard.0), rounds, items, state }
+    }
+
+    fn round(&self) -> Option<Range<u64>> {
         match &self.position.shard {
             None => self.job.round(&self.position.state),
             Some((shard, all)) => Some(shard.of(all)).filter(|own| own.start + self.position.items < own.end),
         }
     }
 
-    /// Hands the run to its checkpoint, which writes it now or in its turn.
-    pub(super) fn save(&mut self, control: &Control<'_>, now: bool) {
+    fn has_begun(&self) -> bool {
+        self.has_begun()
+    }
+
+    fn add(&mut self, partial: Partial, replaces: bool) {
+        if replaces {
+            self.position.partial = J::Partial::default();
+        }
+        self.job.merge(&mut self.position.partial, typed_partial::<J>(partial));
+    }
+
+    fn end_round(&mut self, device: &Device) {
+        let (job, position) = (self.job, &mut self.position);
+        let end: &mut (dyn FnMut() + Send) = &mut || position.end_round(job);
+        device.install(end);
+    }
+
+    fn has_stop_rule(&self) -> bool {
+        self.stop_rule.is_some()
+    }
+
+    fn is_enough(&self, samples: u64) -> Fallible<bool> {
+        let Some(stop_rule) = &self.stop_rule else { return Ok(false) };
+        let Position::<J> { state, partial, .. } = snapshot::unpack(&AnyRun::pack(self)?)?;
+        Ok(stop_rule(&self.job.output(state, partial).map_err(Fault::of)?, samples))
+    }
+
+    fn next_save(&self) -> Option<Instant> {
+        self.checkpoint.as_ref()?.0.next_save()
+    }
+
+    fn save(&mut self, control: &Control<'_>, now: bool) {
         let Some((checkpoint, fingerprint)) = &mut self.checkpoint else { return };
         let (name, position) = (self.job.name(), &self.position);
         if let Err(error) =
-            checkpoint.save(name, *fingerprint, now, || snapshot::encode(name, *fingerprint, position))
+            checkpoint.save(name, *fingerprint, now, &|| snapshot::encode(name, *fingerprint, position))
         {
             control.report_setback(Setback::Checkpoint(error.to_string()));
         }
+    }
+
+    fn pack(&self) -> Result<Vec<u8>, Error> {
+        snapshot::pack(&self.position)
+    }
+
+    fn unpack(&mut self, position: &[u8]) -> Result<(), Error> {
+        snapshot::unpack(position).map(|position| self.position = position)
+    }
+
+    fn add_time(&mut self, time: Duration) {
+        self.seconds += time.as_secs_f64();
     }
 }
 

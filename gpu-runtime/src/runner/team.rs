@@ -4,8 +4,9 @@
 //! order of their items. A device that fails is dismissed, and the others then do its slice.
 
 use super::device_worker::{BatchControl, DeviceWorker};
+use super::erased::{AnyJob, Fallible, Fault, Partial, State};
 use super::pacing::SliceSizer;
-use super::{Job, JobShape, Setback};
+use super::{JobShape, Setback};
 use crate::{Device, Error};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -13,10 +14,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 use std::{panic, thread};
 
-pub(super) struct Team<'j, J: Job + ?Sized> {
-    job: &'j J,
+pub(super) struct Team<'j> {
+    job: &'j dyn AnyJob,
     /// The devices that have a worker: at least one.
-    pub members: Vec<DeviceWorker<'j, J>>,
+    pub members: Vec<DeviceWorker<'j>>,
     /// The devices that have no worker yet, the next one last.
     spare_devices: Vec<Device>,
     /// Whether the items are divided, here or among ranks.
@@ -26,23 +27,23 @@ pub(super) struct Team<'j, J: Job + ?Sized> {
 }
 
 /// The merged result of consecutive items, up to `end`.
-pub(super) struct Completed<P> {
-    pub partial: P,
+pub(super) struct Completed {
+    pub partial: Partial,
     pub end: u64,
 }
 
 /// The items that are still to be done, and the results of the others.
-struct WorkQueue<P> {
+struct WorkQueue {
     /// The ranges that are not yet handed out, in falling order.
     open: Vec<Range<u64>>,
     handed_out: u64,
     /// The results, by their first items. Adjoining results are merged.
-    done: BTreeMap<u64, Completed<P>>,
+    done: BTreeMap<u64, Completed>,
     /// Each worker's items a second, or 0 while it is idle.
     rates: Vec<f64>,
 }
 
-impl<P> WorkQueue<P> {
+impl WorkQueue {
     /// A worker's next slice, cut so that all workers end together.
     fn take(&mut self, member: usize, sizer: SliceSizer, batches: BatchControl<'_>) -> Option<Range<u64>> {
         self.rates[member] = 0.0;
@@ -63,8 +64,8 @@ impl<P> WorkQueue<P> {
         Some(items.start..end)
     }
 
-    fn file(&mut self, start: u64, mut done: Completed<P>, merge: impl Fn(&mut P, P)) {
-        let append = |earlier: &mut Completed<P>, later: Completed<P>| {
+    fn file(&mut self, start: u64, mut done: Completed, merge: impl Fn(&mut Partial, Partial)) {
+        let append = |earlier: &mut Completed, later: Completed| {
             merge(&mut earlier.partial, later.partial);
             earlier.end = later.end;
         };
@@ -95,8 +96,8 @@ pub(super) fn without<'h>(
     })
 }
 
-impl<'j, J: Job + ?Sized> Team<'j, J> {
-    pub(super) fn new(job: &'j J, devices: &[Device], has_ranks: bool) -> Result<Self, J::Error> {
+impl<'j> Team<'j> {
+    pub(super) fn new(job: &'j dyn AnyJob, devices: &[Device], has_ranks: bool) -> Fallible<Self> {
         let shape = job.shape();
         let count = if shape == JobShape::InPlace { 1 } else { devices.len() };
         let spare_devices = Vec::from_iter(devices.iter().take(count).rev().cloned());
@@ -110,7 +111,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
     }
 
     /// Gives all devices a worker, or for a job that is not shared the first that takes one.
-    fn start_workers(&mut self) -> Result<(), J::Error> {
+    fn start_workers(&mut self) -> Fallible<()> {
         while let Some(device) = self.spare_devices.pop_if(|_| self.is_shared || self.members.is_empty()) {
             match DeviceWorker::new(self.job, &device) {
                 Ok(mut member) => {
@@ -126,7 +127,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
     }
 
     /// A failure is an error only if no device is left. One that lies in the job itself meets them all in turn.
-    fn record_failure(&mut self, device: &Device, error: J::Error) -> Result<(), J::Error> {
+    fn record_failure(&mut self, device: &Device, error: Fault) -> Fallible<()> {
         if device.is_interrupted() || (self.members.is_empty() && self.spare_devices.is_empty()) {
             return Err(error);
         }
@@ -134,7 +135,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
         Ok(())
     }
 
-    pub(super) fn dismiss(&mut self, member: usize, error: J::Error) -> Result<(), J::Error> {
+    pub(super) fn dismiss(&mut self, member: usize, error: Fault) -> Fallible<()> {
         let device = self.members.remove(member).device;
         self.record_failure(&device, error)?;
         self.start_workers()
@@ -144,8 +145,8 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
     /// it has the caller's pool.
     fn together<R: Send>(
         &mut self,
-        work: impl Fn(usize, &mut DeviceWorker<'j, J>) -> Result<R, J::Error> + Sync,
-    ) -> Result<Vec<R>, J::Error> {
+        work: impl Fn(usize, &mut DeviceWorker<'j>) -> Fallible<R> + Sync,
+    ) -> Fallible<Vec<R>> {
         let (own, work) =
             (self.members.iter().position(|member| !member.device.is_gpu()).unwrap_or(0), &work);
         let outcomes = thread::scope(|scope| {
@@ -175,10 +176,10 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
     /// Does items up to their end, a pause or the failure of a device.
     pub(super) fn work(
         &mut self,
-        state: &J::State,
+        state: &State,
         items: Range<u64>,
         batches: BatchControl<'_>,
-    ) -> Result<Completed<J::Partial>, J::Error> {
+    ) -> Fallible<Completed> {
         while let [member] = &mut self.members[..] {
             match member
                 .run(state, items.clone(), batches)
@@ -211,10 +212,10 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
             }
         })?;
         let first = lock(&queue).done.remove(&items.start);
-        Ok(first.unwrap_or(Completed { partial: J::Partial::default(), end: items.start }))
+        Ok(first.unwrap_or(Completed { partial: None, end: items.start }))
     }
 
-    fn queue(&self, mut open: Vec<Range<u64>>) -> Mutex<WorkQueue<J::Partial>> {
+    fn queue(&self, mut open: Vec<Range<u64>>) -> Mutex<WorkQueue> {
         open.retain(|items| !items.is_empty());
         open.sort_by_key(|items| std::cmp::Reverse(items.start));
         let rates = self.members.iter().map(|member| member.sizer.rate).collect();
@@ -224,10 +225,10 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
     /// Does items that the workers [keep](Job::keeps_items). After a pause there is no result.
     pub(super) fn work_keeping(
         &mut self,
-        state: &J::State,
+        state: &State,
         items: &[Range<u64>],
         batches: BatchControl<'_>,
-    ) -> Result<Option<J::Partial>, J::Error> {
+    ) -> Fallible<Option<Partial>> {
         loop {
             let (count, fresh) =
                 (self.members.len(), without(items, self.members.iter().flat_map(|member| &member.kept)));
@@ -250,7 +251,7 @@ impl<'j, J: Job + ?Sized> Team<'j, J> {
                 }
             })?;
             if partials.len() == count && lock(&queue).open.is_empty() {
-                let mut total = J::Partial::default();
+                let mut total = None;
                 partials.into_iter().for_each(|partial| self.job.merge(&mut total, partial));
                 return Ok(Some(total));
             } else if (batches.pause)() {

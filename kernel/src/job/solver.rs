@@ -14,7 +14,7 @@ impl<'a> KernelJob<'a> {
     /// of the problem as its user stated it. So they outlive changes to the kernel's code and arguments, as long
     /// as its tallies stay. `revision` is that of [`Job::revision`].
     #[doc(hidden)]
-    pub fn into_solver<O, E: From<Error> + From<runtime::Error> + Display + Send>(
+    pub fn into_solver<O, E: From<Error> + From<runtime::Error> + Display + Send + 'static>(
         self,
         revision: u64,
         problem: Digest,
@@ -31,8 +31,11 @@ struct Solver<'a, F> {
     interpret: F,
 }
 
-impl<O, E: From<Error> + From<runtime::Error> + Display + Send, F: Fn(Tallies) -> Result<O, E> + Sync> Job
-    for Solver<'_, F>
+impl<
+    O,
+    E: From<Error> + From<runtime::Error> + Display + Send + 'static,
+    F: Fn(Tallies) -> Result<O, E> + Sync,
+> Job for Solver<'_, F>
 {
     type State = State;
     type Partial = Tallies;

@@ -124,6 +124,9 @@ pub trait Evaluation: Copy + Debug + 'static {
     fn constant(bits: u64) -> Self::Repr;
     #[track_caller]
     fn apply(op: Op, to: Type, operands: [(Type, Self::Repr); 3]) -> Self::Repr;
+    /// [`apply`](Self::apply) for one or two operands. The types are those of the result and of the operands.
+    #[track_caller]
+    fn apply_to_two(op: Op, types: [Type; 3], a: Self::Repr, b: Self::Repr) -> Self::Repr;
     fn lookup(table: Table, ty: Type, index: Self::Repr) -> Self::Repr;
     #[track_caller]
     fn select<B: Bundle<Self>>(condition: Self::Repr, yes: B, no: B) -> B
@@ -159,6 +162,11 @@ impl Evaluation for Native {
     }
 
     #[inline(always)]
+    fn apply_to_two(op: Op, [to, from, _]: [Type; 3], a: u64, b: u64) -> u64 {
+        evaluate(op, from, to, [a, b, 0])
+    }
+
+    #[inline(always)]
     fn lookup(table: Table, ty: Type, index: u64) -> u64 {
         table.get(ty, index)
     }
@@ -179,21 +187,42 @@ impl Evaluation for Native {
     }
 }
 
-/// A constant, or a value of one trace.
+/// A constant, or a value of one trace. It is two words, so that calls pass it in registers: traced code is little else, and
+/// compiles much sooner for that.
 #[derive(Debug, Clone, Copy)]
 pub struct Handle {
-    pub(crate) source: Source,
-    /// The block whose code gave this handle. A constant or a uniform would be valid elsewhere too, but one that has
-    /// left its body through a `Cell` stands for an assignment that no item makes.
-    pub(crate) origin: Origin,
+    /// The bits of a constant, or the number of a uniform or a value.
+    payload: u64,
+    /// The trace, the scope, and in the lowest two bits the kind of source.
+    tag: u64,
 }
 
 impl Handle {
-    pub(crate) fn constant_bits(self) -> Option<u64> {
-        match self.source {
-            Source::Constant(bits) => Some(bits),
-            _ => None,
+    /// `origin` is the block whose code gives the handle. A constant or a uniform would be valid elsewhere too, but one that
+    /// has left its body through a `Cell` stands for an assignment that no item makes.
+    pub(crate) const fn new(source: Source, origin: Origin) -> Self {
+        let (payload, kind) = match source {
+            Source::Constant(bits) => (bits, 0),
+            Source::Uniform(uniform) => (uniform as u64, 1),
+            Source::Value(value) => (value as u64, 2),
+        };
+        Self { payload, tag: (origin.trace as u64) << 32 | (origin.scope as u64) << 2 | kind }
+    }
+
+    pub(crate) fn source(self) -> Source {
+        match self.tag & 3 {
+            0 => Source::Constant(self.payload),
+            1 => Source::Uniform(self.payload as usize),
+            _ => Source::Value(self.payload as usize),
         }
+    }
+
+    pub(crate) fn origin(self) -> Origin {
+        Origin { trace: (self.tag >> 32) as u32, scope: (self.tag as u32 >> 2) as usize }
+    }
+
+    pub(crate) fn constant_bits(self) -> Option<u64> {
+        (self.tag & 3 == 0).then_some(self.payload)
     }
 }
 
@@ -212,18 +241,19 @@ impl recorder::Recorder {
         };
         self.watch(
             name,
-            &[base, (Type::F64, Handle { source: Source::Constant(exponent.to_bits()), ..Traced::ZERO })],
+            &[base, (Type::F64, Handle::new(Source::Constant(exponent.to_bits()), Origin::NO_TRACE))],
         );
     }
 }
 
 impl Evaluation for Traced {
     type Repr = Handle;
-    const ZERO: Handle = Handle { source: Source::Constant(0), origin: Origin::NO_TRACE };
+    const ZERO: Handle = Handle::new(Source::Constant(0), Origin::NO_TRACE);
 
+    #[inline(never)]
     fn constant(bits: u64) -> Handle {
         let origin = recorder::peek(|recorder| recorder.here()).unwrap_or(Origin::NO_TRACE);
-        Handle { source: Source::Constant(bits), origin }
+        Handle::new(Source::Constant(bits), origin)
     }
 
     fn apply(op: Op, to: Type, operands: [(Type, Handle); 3]) -> Handle {
@@ -252,6 +282,11 @@ impl Evaluation for Traced {
                 result
             }),
         }
+    }
+
+    #[inline(never)]
+    fn apply_to_two(op: Op, [to, first, second]: [Type; 3], a: Handle, b: Handle) -> Handle {
+        Self::apply(op, to, [(first, a), (second, b), (first, Self::ZERO)])
     }
 
     fn note_power(ty: Type, parts: [Handle; 2]) {

@@ -27,8 +27,8 @@ pub(crate) enum Nest {
 /// Where something was made, so that its uses can be checked.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Origin {
-    trace: u32,
-    scope: usize,
+    pub(super) trace: u32,
+    pub(super) scope: usize,
 }
 
 impl Origin {
@@ -281,15 +281,15 @@ impl Recorder {
     }
 
     pub(crate) fn operand(&mut self, ty: Type, handle: Handle) -> Operand {
-        let is_foreign_constant = handle.constant_bits().is_some() && handle.origin.trace != self.id;
-        match is_foreign_constant || self.admits(handle.origin, "a value") {
-            true => Operand { ty, source: handle.source },
+        let is_foreign_constant = handle.constant_bits().is_some() && handle.origin().trace != self.id;
+        match is_foreign_constant || self.admits(handle.origin(), "a value") {
+            true => Operand { ty, source: handle.source() },
             false => Operand::constant(ty, 0),
         }
     }
 
     pub(crate) fn handle(&self, operand: Operand) -> Handle {
-        Handle { source: operand.source, origin: self.here() }
+        Handle::new(operand.source, self.here())
     }
 
     /// Appends the statement that defines a new value.
@@ -320,7 +320,7 @@ impl Recorder {
         if let Some(&earlier) = self.computed.get(&expression).filter(visible) {
             return earlier;
         }
-        let source = self.define(ty, |result| Statement::Compute { result, expression }).source;
+        let source = self.define(ty, |result| Statement::Compute { result, expression }).source();
         self.computed.insert(expression, Operand { ty, source });
         Operand { ty, source }
     }
@@ -353,7 +353,7 @@ impl Recorder {
         }
         let ty = self.program.variables[variable];
         let handle = self.define(ty, |result| Statement::Load { result, variable });
-        self.contents[variable].known = Some(Operand { ty, source: handle.source });
+        self.contents[variable].known = Some(Operand { ty, source: handle.source() });
         handle
     }
 

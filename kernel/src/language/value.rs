@@ -67,7 +67,7 @@ impl<T: Scalar, M: Mode> Val<T, M> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn binary<U: Scalar, R: Scalar>(self, op: Op, other: Val<U, M>) -> Val<R, M> {
-        Val::wrap(M::apply(op, R::TYPE, [self.part(), other.part(), Self::ZERO.part()]))
+        Val::wrap(M::apply_to_two(op, [R::TYPE, T::TYPE, U::TYPE], self.repr, other.repr))
     }
 
     /// This value, with any NaN replaced by the one NaN.

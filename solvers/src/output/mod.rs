@@ -109,18 +109,21 @@ impl Outputs {
         self.only.is_empty() || self.only.iter().any(|pattern| pattern.matches(name))
     }
 
-    /// Refuses to run where a result file would replace an input, or where a pattern of `only` can match nothing.
-    pub(crate) fn refuse_overwrite(&self) -> Result<()> {
-        if let Some(pattern) =
-            self.only.iter().find(|pattern| !self.expected.iter().any(|name| pattern.matches(name)))
-        {
+    /// Refuses a pattern of `only` that can match nothing.
+    pub(crate) fn check_patterns(&self) -> Result<()> {
+        let is_idle = |pattern: &&Pattern| !self.expected.iter().any(|name| pattern.matches(name));
+        self.only.iter().find(is_idle).map_or(Ok(()), |pattern| {
             let names = Vec::from_iter(self.expected.iter().take(40).map(String::as_str)).join(", ");
-            return Err(Error::of_setting(
+            Err(Error::of_setting(
                 "only",
                 pattern.as_str(),
                 format!("no output has such a name; they are {names}"),
-            ));
-        }
+            ))
+        })
+    }
+
+    /// Refuses to run where a result file would replace an input.
+    pub(crate) fn refuse_overwrite(&self) -> Result<()> {
         let inputs = self.folder.iter().flat_map(|folder| folder.names_of(&self.inputs));
         match Vec::from_iter(inputs)
             .into_iter()

@@ -78,6 +78,7 @@ impl<'a> Session<'a> {
         let inputs =
             inputs.filter_map(|it| given.get(it.name)).filter(|given| !matches!(given, Given::Array(..)));
         session.reads(inputs.filter_map(|given| PathBuf::from_given(given).ok()));
+        session.outputs.borrow().refuse_overwrite()?;
         let report = (solver.solve)(given, &session);
         session.finish(report)
     }
@@ -152,6 +153,7 @@ impl<'a> Session<'a> {
     /// it passes the `trial`, which loads what the solver needs beyond the runtime. Only the first call does anything.
     pub(crate) fn start_with(&self, trial: &dyn Fn(&Device) -> Result<()>) -> Result<&Device> {
         if self.devices.get().is_none() {
+            self.outputs.borrow().check_patterns()?;
             self.outputs.borrow().refuse_overwrite()?;
             let settings = &self.common.devices;
             let devices = self.keep(settings.clone(), || match self.solver.runs {

@@ -62,7 +62,7 @@ fn cases() -> Vec<(&'static str, Value, Value)> {
         (
             "arrange",
             json!({ "graph": "@roads", "effort": 0.01, "weight": "length" }),
-            json!([{ "seed": 5 }, { "weight": "p" }]),
+            json!([{ "seed": 5, "effort": 0.02 }, { "weight": "p" }]),
         ),
         (
             "photon",
