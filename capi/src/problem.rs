@@ -56,8 +56,8 @@ pub unsafe extern "C" fn astragal_problem_change(
     problem: Option<&mut Problem>,
     settings: *const c_char,
 ) -> Status {
-    // SAFETY: by the contract of all calls.
     guard(|| {
+        // SAFETY: by the contract of all calls.
         unsafe { parse(settings) }
             .and_then(|settings| present(problem, "problem").map(|it| it.0.change(settings)))
     })

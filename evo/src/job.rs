@@ -34,7 +34,7 @@ pub struct Progress {
 impl<G: Genome, O, E, I> Job for Evolution<'_, G, I>
 where
     I: Fn(SearchResult<G>) -> Result<O, E> + Sync,
-    E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send,
+    E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send + 'static,
 {
     type State = Progress;
     type Partial = ();

@@ -179,7 +179,7 @@ impl<'a, G: Genome> Objective<'a, G> {
     }
 }
 
-impl<F: Real> Objective<'_, Reals<F>> {
+impl<'a, F: Real> Objective<'a, Reals<F>> {
     /// A formula whose inputs are the coordinates, subject to each of `constraints` being 0 or less.
     ///
     /// A candidate that breaks some is moved onto them by Newton's method, so they may be thin and curved. Its integers
@@ -200,29 +200,47 @@ impl<F: Real> Objective<'_, Reals<F>> {
         let mut problem = Hasher::new();
         inequalities.iter().chain([formula]).for_each(|formula| _ = problem.digest(formula.digest()));
         equalities.iter().for_each(|formula| _ = problem.bytes("equality").digest(formula.digest()));
-        let constraints =
-            Constraints { inequalities: inequalities.to_vec(), equalities: equalities.to_vec() };
-        let (formula, imposed) = (formula.clone(), constraints.clone());
-        let trace = move |k: &Tracer, x: &Genes<Reals<F>>| {
-            if let Some(other) =
-                imposed.formulas().chain([&formula]).find(|it| it.inputs() != x.length() as usize)
-            {
-                return Err(Error::Invalid(format!(
-                    "a formula has {} inputs, and there are {} coordinates",
-                    other.inputs(),
-                    x.length()
-                )));
-            }
+        let formula = formula.clone();
+        let trace = move |_: &Tracer, x: &Genes<Reals<F>>| {
+            require_inputs(&formula, x)?;
             x.note_strands();
-            imposed.impose(k, x);
             Ok(formula.apply(|index| x.get(index)).cast())
         };
-        let mut objective = Self::of(Kind::Traced(Arc::new(trace)), problem.finish());
+        Self::constrained(problem.finish(), trace, inequalities, equalities)
+    }
+
+    /// A function in the kernel language, subject to formulas as in [`formula_with_equalities`](Self::formula_with_equalities).
+    /// A job refuses the saved run of another `problem`, which is a digest of the function.
+    #[doc(hidden)]
+    pub fn constrained(
+        problem: Digest,
+        objective: impl Fn(&Tracer, &Genes<Reals<F>>) -> Result<Val<f64>> + Send + Sync + 'a,
+        inequalities: &[LoopedFormula],
+        equalities: &[LoopedFormula],
+    ) -> Self {
+        let constraints =
+            Constraints { inequalities: inequalities.to_vec(), equalities: equalities.to_vec() };
+        let imposed = constraints.clone();
+        let trace = move |k: &Tracer, x: &Genes<Reals<F>>| {
+            for formula in imposed.formulas() {
+                require_inputs(formula, x)?;
+                x.note_strands();
+            }
+            imposed.impose(k, x);
+            objective(k, x)
+        };
+        let mut objective = Self::of(Kind::Traced(Arc::new(trace)), problem);
         if constraints.formulas().count() > 0 {
             objective.projection = Some(Arc::new(move |optimizer| constraints.repairs(optimizer)));
         }
         objective
     }
+}
+
+fn require_inputs<F: Real>(formula: &LoopedFormula, x: &Genes<Reals<F>>) -> Result<()> {
+    let (inputs, coordinates) = (formula.inputs(), x.length() as usize);
+    require!(inputs == coordinates, "a formula has {inputs} inputs, and there are {coordinates} coordinates");
+    Ok(())
 }
 
 pub(crate) fn write_scores(buffer: &mut Buffer<f64>, scores: impl IntoIterator<Item = Score>) -> Result<()> {

@@ -100,7 +100,7 @@ impl<G: Genome> Optimizer<G> {
     ) -> Result<impl Job<Output = O, Error = E> + use<'a, G, O, E, I>, E>
     where
         I: Fn(SearchResult<G>) -> Result<O, E> + Sync,
-        E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send,
+        E: From<Error> + From<astragal_gpu_runtime::Error> + std::fmt::Display + Send + 'static,
     {
         stop.validate(self.population)?;
         let (optimizer, objective) = (self.clone(), objective.clone());

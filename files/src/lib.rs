@@ -19,6 +19,7 @@ mod data;
 mod error;
 mod lines;
 mod matrix_market;
+mod memory;
 mod mention;
 mod saved;
 mod table;
@@ -37,9 +38,10 @@ pub use write::{NpyElement, write_npy, write_whole};
 #[doc(hidden)]
 pub use {
     array::{SparseMatrix, array_ending, is_array_file, read_sparse_matrix},
-    data::OtherColumn,
+    data::{Headings, OtherColumn},
     lines::Lines,
     matrix_market::MatrixMarket,
+    memory::{MemoryFiles, is_readable, with_memory_files},
     mention::mentions,
     saved::SavedFormat,
     table::{Row, Table, Width},

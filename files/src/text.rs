@@ -40,9 +40,12 @@ pub(crate) type Source = Box<dyn BufRead + Send>;
 
 /// A file's bytes, unpacked.
 pub(crate) fn open(path: &Path) -> io::Result<Source> {
-    let mut file = BufReader::new(File::open(path)?);
+    let mut file: Source = match crate::memory::contents(path) {
+        Some(bytes) => Box::new(io::Cursor::new(bytes)),
+        None => Box::new(BufReader::new(File::open(path)?)),
+    };
     let gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
-    Ok(if gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { Box::new(file) })
+    Ok(if gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { file })
 }
 
 /// Those bytes as valid UTF-8.

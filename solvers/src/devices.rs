@@ -57,11 +57,11 @@ impl DeviceSettings {
         note: &dyn Fn(Note),
         trial: &dyn Fn(&Device) -> Result<()>,
     ) -> Result<Vec<Device>> {
-        let ready = |device| -> Result<Device> {
-            let device = self.threads.into_iter().try_fold(device, Device::with_threads)?;
+        let ready = |gpu| -> Result<Device> {
+            let device = self.threads.into_iter().try_fold(front.open(gpu)?, Device::with_threads)?;
             trial(&device).map(|()| device)
         };
-        let gpu = |ordinal| ready(Device::cuda(ordinal)?);
+        let gpu = |ordinal| ready(Some(ordinal));
         // The ranks of a node take its GPUs in turn. Each has at least one, if only to say why that cannot be used.
         let (rank, ranks) = front.on_node();
         let own_gpus = || {
@@ -77,7 +77,7 @@ impl DeviceSettings {
         match &self.device.1 {
             Choice::Named(names) => {
                 let open = |name: &Name| match *name {
-                    Name::Cpu => ready(Device::cpu()),
+                    Name::Cpu => ready(None),
                     Name::Cuda(ordinal) => gpu(ordinal.unwrap_or_else(|| own_gpus()[0])),
                 };
                 names.iter().map(open).collect()
@@ -93,7 +93,7 @@ impl DeviceSettings {
                     )),
                     Err(reason) => pass_over(format!("using the CPU: {reason}")),
                 }
-                Ok(vec![found.or_else(|_| ready(Device::cpu()))?])
+                Ok(vec![found.or_else(|_| ready(None))?])
             }
             Choice::All => {
                 let usable = |ordinal| {
@@ -101,7 +101,7 @@ impl DeviceSettings {
                         .map_err(|reason| pass_over(format!("not using cuda:{ordinal}: {reason}")))
                         .ok()
                 };
-                own_gpus().into_iter().filter_map(usable).map(Ok).chain([ready(Device::cpu())]).collect()
+                own_gpus().into_iter().filter_map(usable).map(Ok).chain([ready(None)]).collect()
             }
         }
     }

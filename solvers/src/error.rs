@@ -51,7 +51,8 @@ pub struct Error {
     /// The file that is to blame, if one is.
     #[serde(serialize_with = "crate::text::lossy_path")]
     pub path: Option<PathBuf>,
-    /// The line in the file, counted from 1, if one is to blame.
+    /// The line in the file, counted from 1, if one is to blame. Without a file, it is the mark of a line in a traced
+    /// [function](crate::Function).
     pub line: Option<usize>,
     /// The names of the settings that are wrong, or that may help.
     pub settings: Vec<String>,
@@ -111,6 +112,25 @@ impl From<astragal_files::Error> for Error {
     }
 }
 
+impl From<astragal_kernel::Error> for Error {
+    fn from(error: astragal_kernel::Error) -> Self {
+        use astragal_kernel::Error::{Formula, Invalid, Item, Runtime, Trace};
+        let of_mark =
+            |mark: u32, message| Self { line: Some(mark as usize), ..Self::new(ErrorKind::Input, message) };
+        match error {
+            Runtime(error) => error.into(),
+            Invalid(_) => Self::new(ErrorKind::Input, error),
+            Formula { .. } => Self::new(ErrorKind::Setting, error),
+            Trace { mark: Some(mark), problem, .. } => of_mark(mark, problem),
+            Item { mark: Some(mark), item, step, problem, .. } => {
+                let step = step.map_or(String::new(), |step| format!(", step {step}"));
+                of_mark(mark, format!("item {item}{step}: {problem}"))
+            }
+            _ => Self::new(ErrorKind::Other, error),
+        }
+    }
+}
+
 /// Converts a crate's errors: some variants wrap those of another crate, and the rest have a kind.
 macro_rules! convert {
     ($($crate_name:ident: wraps [$($wrapper:ident)*], $($($variant:ident)|+ => $kind:ident,)*;)*) => {$(
@@ -129,12 +149,11 @@ macro_rules! convert {
 convert! {
     astragal_gpu_runtime: wraps [], Snapshot => Input, NoGpu | Cuda | Compile | Threads => Device,
         OutOfMemory => OutOfMemory, Checkpoint => Write, Interrupted => Interrupted,;
-    astragal_kernel: wraps [Runtime], Formula => Setting,;
     astragal_rng: wraps [Runtime], Invalid => Input,;
-    astragal_montecarlo: wraps [File Runtime], Invalid => Input, NoAnswer => NoAnswer,;
+    astragal_montecarlo: wraps [File Runtime Kernel], Invalid => Input, NoAnswer => NoAnswer,;
     astragal_graph: wraps [File Runtime], Invalid => Input, SetsDoNotFit => OutOfMemory,;
     astragal_blas: wraps [Runtime], Invalid | NotFinite => Input, Singular | NoSolution | Overflow => NoAnswer,
         NoLibrary | Library => Device,;
-    astragal_evo: wraps [File Runtime], Invalid => Input,;
+    astragal_evo: wraps [File Runtime Kernel], Invalid => Input,;
     astragal_learn: wraps [File Runtime Algebra Search], Invalid => Input,;
 }

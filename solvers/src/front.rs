@@ -1,7 +1,7 @@
 //! What a solve tells its caller while it runs, and what it asks.
 
 use crate::Result;
-use astragal_gpu_runtime::Cluster;
+use astragal_gpu_runtime::{Cluster, Device};
 use serde::Serialize;
 use std::sync::atomic::AtomicBool;
 
@@ -75,6 +75,11 @@ pub trait Front: Sync {
     /// This rank's number among the ranks of its machine, and how many those are.
     fn on_node(&self) -> (usize, usize) {
         (0, 1)
+    }
+
+    /// Opens the GPU of a number, or the CPU. A front that keeps its devices spares later problems the start and the compiles.
+    fn open(&self, gpu: Option<usize>) -> Result<Device> {
+        Ok(gpu.map_or(Ok(Device::cpu()), Device::cuda)?)
     }
 
     /// Whether the outcome is to hold arrays, tables and plots. Result files are written either way.

@@ -34,6 +34,7 @@ mod front;
 mod graphs;
 mod input;
 mod learn;
+mod model;
 mod outcome;
 pub mod plot;
 mod problem;
@@ -43,15 +44,16 @@ mod text;
 mod transport;
 pub mod verify;
 
-pub use astragal_files::respell;
+pub use astragal_files::{Headings, respell};
 pub use catalogue::{Field, Solver, solver, solvers};
 pub use devices::{DeviceEntry, Devices, Inventory};
 pub use error::{Error, ErrorKind, Result};
 pub use front::{Front, Note, NoteKind};
+pub use model::solve_model;
 pub use outcome::Outcome;
-pub use output::{Array, Axis, Cell, Content, Output, Table, Values};
+pub use output::{Array, Axis, Cell, Content, Output, Table, Values, write_folder};
 pub use problem::{Problem, Shards, Stored};
-pub use settings::{Given, Kind, Parameter, Settings};
+pub use settings::{Body, Function, Given, Kind, Parameter, Point, Settings};
 
 /// The release that outcomes name.
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -26,6 +26,10 @@ impl Problem {
 
     /// Replaces some settings. A null value restores the default.
     pub fn change(&mut self, settings: Settings) {
+        if !settings.1.is_empty() {
+            // A path may now stand for other contents.
+            self.memory = Memory::default();
+        }
         self.settings.extend(settings);
     }
 

@@ -1,6 +1,6 @@
 //! Which format a file of data has, and the formats that are not tables.
 
-use super::{Data, DataReader, table};
+use super::{Data, DataReader, Headings, table};
 use crate::array::{self, Contents};
 use crate::text::Source;
 use crate::{Error, Lines, MatrixMarket, Result, name_unread_format};
@@ -17,15 +17,20 @@ fn check_shape(reader: &DataReader, shape: &[usize]) -> Result<usize, String> {
     }
 }
 
-pub(super) fn of_array(reader: &DataReader, path: &Path, mut values: ArrayD<f64>) -> Result<Data> {
+pub(super) fn of_array(
+    reader: &DataReader,
+    path: &Path,
+    mut values: ArrayD<f64>,
+    headings: &Headings,
+) -> Result<Data> {
     check_shape(reader, values.shape()).map_err(|problem| Error::content(path, None, problem))?;
     (values.ndim()..2).for_each(|axis| values.insert_axis_inplace(Axis(axis)));
-    reader.split(path, values.into_dimensionality().expect("it has two axes"))
+    reader.split(path, values.into_dimensionality().expect("it has two axes"), headings)
 }
 
 pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
     match array::read(path, &|shape: &[usize]| check_shape(reader, shape))? {
-        Contents::Array(values) => of_array(reader, path, values),
+        Contents::Array(values) => of_array(reader, path, values, &Headings::default()),
         Contents::Other(bytes) => {
             read_text(reader, path, bytes).map_err(|error| name_unread_format(path, error))
         }
@@ -35,7 +40,11 @@ pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
 fn read_text(reader: &DataReader, path: &Path, bytes: Source) -> Result<Data> {
     let lines = Lines::new(path, bytes)?;
     if MatrixMarket::recognises(&lines) {
-        return reader.split(path, read_matrix_market(reader, MatrixMarket::new(lines)?, path)?);
+        return reader.split(
+            path,
+            read_matrix_market(reader, MatrixMarket::new(lines)?, path)?,
+            &Headings::default(),
+        );
     }
     MatrixMarket::refuse_without_banner(&lines)?;
     refuse_octave_workspace(&lines)?;

@@ -3,12 +3,14 @@
 mod columns;
 mod format;
 mod gaps;
+mod headings;
 mod table;
 
 pub use columns::OtherColumn;
+pub use headings::Headings;
 
-use crate::{Dialect, Error, Result, Width};
-use columns::{Columns, Role};
+use crate::{Dialect, Error, Result, Width, excerpt};
+use columns::Columns;
 use ndarray::{Array2, ArrayD, Axis};
 use std::path::Path;
 
@@ -182,8 +184,8 @@ impl DataReader {
 
     /// Takes a list or a matrix as [`read`](Self::read) takes a file's. Errors give the name in place of a path.
     #[doc(hidden)]
-    pub fn read_array(&self, name: &Path, array: ArrayD<f64>) -> Result<Data> {
-        format::of_array(self, name, array)
+    pub fn read_array(&self, name: &Path, array: ArrayD<f64>, headings: &Headings) -> Result<Data> {
+        format::of_array(self, name, array, headings)
     }
 
     /// The number of entries.
@@ -202,10 +204,19 @@ impl DataReader {
     }
 
     /// Parts an array into values and labels, and looks for gaps in those.
-    fn split(&self, path: &Path, array: Array2<f64>) -> Result<Data> {
-        let chosen = self.choose_columns(array.ncols(), |_| None, |_| Role::Values);
-        let Columns { values: places, label, others, .. } =
+    fn split(&self, path: &Path, array: Array2<f64>, headings: &Headings) -> Result<Data> {
+        let roles =
+            Vec::from_iter((0..array.ncols()).map(|column| headings.role(column, array.column(column))));
+        let find = |name: &str| headings.columns.iter().position(|other| other == name);
+        let chosen = self.choose_columns(array.ncols(), find, |column| roles[column]);
+        let Columns { values: places, label, others, ids, .. } =
             chosen.map_err(|problem| Error::content(path, None, problem))?;
+        let name = |column: &usize| headings.columns.get(*column).cloned();
+        if let Some(text) = places.iter().filter(|column| headings.texts.contains_key(column)).find_map(name)
+        {
+            let problem = format!("column {} holds text; leave it out with ‹ignore›", excerpt(&text));
+            return Err(Error::content(path, None, problem));
+        }
         let mut dropped = Vec::new();
         let is_used = |column| label == Some(column) || places.binary_search(&column).is_ok();
         for ((row, column), value) in
@@ -226,10 +237,24 @@ impl DataReader {
             return Err(nothing_left(path));
         }
         let kept = || (0..array.nrows()).filter(|row| dropped.binary_search(row).is_err());
-        let cells = |column| kept().map(|row| array[[row, column]].to_string()).collect();
+        let cells = |column| kept().map(|row| headings.cell(column, array[[row, column]])).collect();
         let labels = label.map(cells);
-        let others =
-            others.into_iter().map(|place| OtherColumn { place, name: None, cells: cells(place) }).collect();
+        let others = others
+            .into_iter()
+            .map(|place| OtherColumn { place, name: name(&place), cells: cells(place) })
+            .collect();
+        let named_rows =
+            (!headings.rows.is_empty()).then(|| kept().filter_map(|row| headings.rows.get(row).cloned()));
+        let row_names = ids.first().map(|&column| cells(column)).or(named_rows.map(Iterator::collect));
+        let note = |name: String| {
+            format!(
+                "{}: column {} names the rows, and is left out; ‹keep_ids› keeps it",
+                path.display(),
+                excerpt(&name)
+            )
+        };
+        let (names, notes) =
+            (places.iter().map(name).collect(), ids.iter().filter_map(name).map(note).collect());
         let values = if dropped.is_empty() && places.len() == array.ncols() {
             array
         } else {
@@ -238,7 +263,7 @@ impl DataReader {
                 array[[kept[row], places[column]]]
             })
         };
-        Ok(Data { values, names: None, row_names: None, places, others, labels, dropped, notes: Vec::new() })
+        Ok(Data { values, names, row_names, places, others, labels, dropped, notes })
     }
 }
 

@@ -18,6 +18,7 @@
 mod axis;
 mod goal;
 mod grid;
+mod host;
 mod mixture;
 mod passes;
 mod problem;

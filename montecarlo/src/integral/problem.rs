@@ -2,6 +2,7 @@
 
 use super::axis::Axis;
 use super::grid::Grid;
+use super::host::{self, HostFunction};
 use super::passes::State;
 use super::sampling::{self, INTEGRAND, MOST_SOBOL_SAMPLES, POINTS};
 use super::solver::IntegralJob;
@@ -44,6 +45,7 @@ enum OnHost {
     Formula(Arc<Magnitude>),
     /// A kernel that watches the base and the exponent of each power, and then the integrand, at the point in an array.
     Code(Kernel),
+    Function(HostFunction),
 }
 
 /// An integrand, the box to integrate it over, and a method.
@@ -138,6 +140,24 @@ impl IntegralProblem {
         Ok(Self { revision: REVISION, is_zero, on_host: OnHost::Formula(magnitude.into()), ..problem })
     }
 
+    /// The integral of an ordinary function, which gives a value for each row of points. The device draws the points and
+    /// adds up the samples. Saved runs know the function by its name.
+    ///
+    /// The survey has only the function's values to go by, so it can miss a peak around which they underflow to 0.
+    pub fn from_function(
+        name: &str,
+        limits: &[(f64, f64)],
+        method: Method,
+        function: impl Fn(ndarray::ArrayView2<'_, f64>) -> Result<Vec<f64>, String> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        let on_host = OnHost::Function(HostFunction(Arc::new(function)));
+        Ok(Self { on_host, ..Self::new::<f64>(name, limits, method, host::stand_in)? })
+    }
+
+    pub(super) fn host_function(&self) -> Option<&HostFunction> {
+        if let OnHost::Function(function) = &self.on_host { Some(function) } else { None }
+    }
+
     /// This problem with these values for the integrand's parameters and arrays.
     #[must_use]
     pub fn with_arguments(self, arguments: Arguments) -> Self {
@@ -175,6 +195,9 @@ impl IntegralProblem {
         let survey = match &self.on_host {
             _ if self.is_zero => Survey::default(),
             OnHost::Formula(formula) => Survey::of_formula(&self.spans, formula, adapts)?,
+            OnHost::Function(function) => {
+                Survey::of_code(&self.spans, &|point| function.probe(point), adapts)?
+            }
             OnHost::Code(kernel) => {
                 let point = Buffer::from_slice(&Device::cpu(), &vec![0f64; self.axes.len()])?;
                 let job = kernel.job(Seed::default(), 0..1).arguments(&self.arguments).array(POINT, point);

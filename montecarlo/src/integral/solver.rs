@@ -109,7 +109,9 @@ impl Job for IntegralJob {
 
     fn worker(&self, device: &Device) -> Result<Box<dyn Worker<Self> + '_>> {
         // This compiles the kernel, outside the time of the solve.
-        self.kernel_job(&self.start(), 0..1)?.worker(device)?;
+        if self.problem.host_function().is_none() {
+            self.kernel_job(&self.start(), 0..1)?.worker(device)?;
+        }
         Ok(Box::new(Sampler { job: self, device: device.clone(), tallies: Tallies::default() }))
     }
 
@@ -157,11 +159,19 @@ struct Sampler<'j> {
 
 impl Worker<IntegralJob> for Sampler<'_> {
     fn least_batch(&self) -> u64 {
-        if self.device.is_gpu() { 1 << 22 } else { 1 << 16 }
+        match self.job.problem.host_function() {
+            Some(_) => 1 << 8,
+            None if self.device.is_gpu() => 1 << 22,
+            None => 1 << 16,
+        }
     }
 
     fn run(&mut self, state: &State, samples: Range<u64>) -> Result<()> {
-        let job = self.job.kernel_job(state, samples)?;
+        let job = || self.job.kernel_job(state, samples.clone());
+        let job = match self.job.problem.host_function() {
+            Some(function) => function.supply(job, samples.start - state.pass_start(), &self.device)?,
+            None => job()?,
+        };
         let mut run = Run::new(&job);
         run.advance(&self.device, &Control::new().batch_size(u64::MAX))
             .map_err(|error| sampling::explain(&job, error))?;

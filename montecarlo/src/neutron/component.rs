@@ -99,7 +99,7 @@ impl<F: Float> std::fmt::Debug for Neutron<'_, F> {
 impl<F: Float> Neutron<'_, F> {
     /// The kernel's tracer, for variables, branches and inner loops. A component may have no history.
     pub fn tracer(&self) -> &Tracer {
-        &self.parameters.k
+        self.parameters.k
     }
 
     /// The neutron's random draws.

@@ -6,9 +6,13 @@ use crate::input::matrix::{COPIES, in_precision};
 use crate::input::table::{TableSettings, read};
 use crate::output::Stored;
 use crate::prelude::*;
+use crate::settings::{Body, Expression, Function, Point};
 use crate::text::number_json;
-use astragal_evo::{Differential, Genetic, Genome, Objective, Optimizer, Real, Reals, Swarm, Topology};
-use astragal_kernel::LoopedFormula;
+use astragal_evo::{
+    Differential, Genes, Genetic, Genome, Objective, Optimizer, Population, Real, Reals, Swarm, Topology,
+};
+use astragal_gpu_runtime::{Buffer, Hasher};
+use astragal_kernel::{LoopedFormula, Tracer};
 
 const MOST_DIMENSIONS: u64 = 1_000_000;
 
@@ -16,7 +20,7 @@ settings! {
     /// Minimise a formula by differential evolution, a particle swarm or a genetic algorithm.
     pub(crate) struct Minimize {
         /// Of `x[0]` and on, such as `(x[0] - 1)^2 + x[1]^2` or `sum(i, x[i]^2 - cos(5*x[i]))`
-        formula: String => positional.signed,
+        formula: Expression => positional.signed,
         /// The number of coordinates [default: that of the bounds, if there are several]
         dim: Option<u64> => positive.shown("D"),
         /// The range of all coordinates, such as -5:5 or 0:2*pi, or a range for each
@@ -73,6 +77,34 @@ impl Solve for Minimize {
 
     fn solve(&self, session: &Session<'_>) -> Result<Report> {
         in_precision!(self, session)
+    }
+}
+
+fn of_function<'a, F: Real>(
+    function: &'a Function,
+    constraints: &Constraints,
+) -> Result<Objective<'a, Reals<F>>> {
+    let (Constraints { inequalities, equalities }, mut problem) = (constraints, Hasher::new());
+    inequalities.iter().chain(equalities).for_each(|formula| _ = problem.digest(formula.digest()));
+    let problem = problem.digest(function.digest).integer(equalities.len() as u64).finish();
+    match &function.body {
+        Body::Traced(trace) => {
+            let trace =
+                |k: &Tracer, x: &Genes<Reals<F>>| Ok(trace(k, Point::Indexed(&|index| x.get(index).cast())));
+            Ok(Objective::constrained(problem, trace, inequalities, equalities))
+        }
+        Body::Host(_) if inequalities.len() + equalities.len() > 0 => {
+            fail!(
+                Setting,
+                "with a function that is not traced, ‹subject_to› takes functions too, and no formulas"
+            )
+        }
+        Body::Host(evaluate) => Ok(Objective::per_device(problem, move |_| {
+            Ok(move |candidates: &Population<Reals<F>>, scores: &mut Buffer<f64>, _| {
+                let found = evaluate(candidates.to_array()?.mapv(F::to_f64).view());
+                Ok(scores.write(0, &Vec::from_iter(found.map_err(astragal_evo::Error::Invalid)?))?)
+            })
+        })),
     }
 }
 
@@ -168,14 +200,18 @@ impl Minimize {
         let ranges = self.ranges(&constants)?;
         let (dimension, integers) = (ranges.len(), self.integers(ranges.len())?);
         let variables = constants.variables.clone().vector("x", dimension);
-        let formula = LoopedFormula::parse(&self.formula, &variables)
-            .map_err(|error| Error::new(ErrorKind::Setting, error))?;
-        let Constraints { inequalities, equalities } = Constraints::new(&self.subject_to, &variables)?;
+        let constraints = || Constraints::new(&self.subject_to, &variables);
+        let objective = match &self.formula {
+            Expression::Formula(text) => {
+                let (formula, it) = (LoopedFormula::parse(text, &variables)?, constraints()?);
+                Objective::formula_with_equalities(&formula, &it.inequalities, &it.equalities)
+            }
+            Expression::Function(function) => of_function(function, &constraints()?)?,
+        };
 
         let genome = Reals::<F>::new(&ranges)?.with_integers(integers.iter().copied())?;
         let optimizer = self.optimizer(session, genome, &ranges)?;
         let budget = self.search.budget(optimizer.population(), 10_000 * dimension.min(100) as u64);
-        let objective = Objective::formula_with_equalities(&formula, &inequalities, &equalities);
         let job = optimizer.job(session.seed(), &objective, budget.stop())?;
         let solution = session.solve(&job, Task::new("search").up_to(budget.evaluations))?;
 

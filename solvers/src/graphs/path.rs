@@ -122,7 +122,7 @@ fn read_uses(
     let lengths = input.builder().weights(Weights::Lengths);
     let (builder, source) = match &*resource.to_string_lossy() {
         "hops" => return read_quietly(session, &input.graph, &input.builder()),
-        _ if resource.array.is_some() || resource.is_file() => (lengths, resource),
+        _ if resource.array.is_some() || astragal_files::is_readable(resource) => (lengths, resource),
         column => (lengths.weight_column(column), &input.graph),
     };
     let uses = read_quietly(session, source, &builder)?;

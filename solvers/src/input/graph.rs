@@ -67,7 +67,7 @@ pub(crate) fn read_quietly(
     session.keep((input.clone(), builder.clone()), || match &input.array {
         Some(array) => {
             let matrix =
-                array.view().into_dimensionality().map_err(|_| Error::of_file(input, "it is no matrix"))?;
+                array.0.view().into_dimensionality().map_err(|_| Error::of_file(input, "it is no matrix"))?;
             builder.adjacency(matrix).map_err(|error| Error::from(error).in_file(input))
         }
         None => Ok(builder.read(&input.path)?),
@@ -133,7 +133,7 @@ pub(crate) fn nodes(session: &Session<'_>, graph: &Graph, setting: &str, value: 
             fail!(Setting, "‹{setting}›: there is no file {text}, and the graph has no node {}", excerpt(id))
         }
     };
-    let mut nodes = match (value.exists() && !value.is_dir(), graph.find(&text)) {
+    let mut nodes = match (astragal_files::is_readable(value), graph.find(&text)) {
         (true, _) => graph.read_nodes(value)?,
         (false, Some(node)) => vec![node],
         (false, None) => text.split(',').map(str::trim).map(find).collect::<Result<_>>()?,

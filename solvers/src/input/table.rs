@@ -72,7 +72,7 @@ pub(crate) fn read(session: &Session<'_>, input: &Input, reader: DataReader) -> 
 fn read_quietly(session: &Session<'_>, input: &Input, reader: DataReader) -> Result<Arc<Data>> {
     session.keep((input.clone(), reader.clone()), || {
         let read = match &input.array {
-            Some(array) => reader.read_array(input, (**array).clone()),
+            Some(array) => reader.read_array(input, array.0.clone(), &array.1),
             None => reader.read(&input.path),
         };
         read.map_err(|error| match error {

@@ -310,6 +310,23 @@ impl Outputs {
     }
 }
 
+/// Puts files into a result folder as the run of a solver does, all at once.
+pub fn write_folder<'a>(
+    path: &Path,
+    solver: &str,
+    files: impl IntoIterator<Item = (&'a str, &'a [u8])>,
+) -> Result<()> {
+    let mut folder = Folder::new(path.to_owned());
+    folder.prepare()?;
+    for (name, bytes) in files {
+        if Path::new(name).file_name() != Some(name.as_ref()) {
+            fail!(Setting, "{} cannot be the name of a file", astragal_files::excerpt(name));
+        }
+        folder.write(name, Box::new(|file| file.write_all(bytes)))?;
+    }
+    folder.commit(solver, &BTreeSet::new(), &[])
+}
+
 fn overwrite(name: &str) -> Error {
     Error::new(
         ErrorKind::Setting,

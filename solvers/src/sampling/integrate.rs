@@ -2,6 +2,7 @@
 
 use crate::input::formula::Constants;
 use crate::prelude::*;
+use crate::settings::{Body, Expression, Function, Point};
 use crate::text::number_json;
 use astragal_kernel::{Formula, Variables};
 use astragal_montecarlo::Error::{Diverges, NotFinite};
@@ -15,7 +16,7 @@ settings! {
     /// Integrate a formula over a box.
     pub(crate) struct Integrate {
         /// Such as `exp(-x^2) * sin(3*y)` or `prod(i, cos(x[i]))`
-        formula: String => positional.signed,
+        formula: Expression => positional.signed,
         /// A variable and its limits, such as `x=0:1`, `t=0:2*pi` or `y=-inf:inf`. `x[5]=0:1` gives `x[0]` to `x[4]`
         over: Vec<String> => required.shown("NAME=FROM:TO"),
         /// A named constant, such as a=2
@@ -136,8 +137,6 @@ impl Solve for Integrate {
         for text in &self.over {
             space.add_variable(text).map_err(|problem| Error::of_setting("over", text, problem))?;
         }
-        let formula = Formula::parse(&self.formula, &space.variables)
-            .map_err(|error| Error::new(ErrorKind::Setting, error))?;
         let samples = self.samples.unwrap_or(if error.or(absolute_error).is_some() {
             MOST_BY_DEFAULT
         } else {
@@ -145,7 +144,13 @@ impl Solve for Integrate {
         });
         let goal = error.into_iter().fold(Goal::samples(samples), Goal::or_relative_error);
         let goal = absolute_error.into_iter().fold(goal, Goal::or_absolute_error);
-        let problem = IntegralProblem::from_formula(&formula, &space.limits, method, precision)?;
+        let problem = match &self.formula {
+            Expression::Formula(text) => {
+                let formula = Formula::parse(text, &space.variables)?;
+                IntegralProblem::from_formula(&formula, &space.limits, method, precision)?
+            }
+            Expression::Function(function) => self.of_function(function.clone(), &space.limits)?,
+        };
         let explain = |error| space.explain(error, precision);
         let job = problem.job(session.seed(), goal).map_err(explain)?;
         let result = session.solve(&job, Task::new("integral").up_to(samples).explained_by(explain))?;
@@ -173,6 +178,29 @@ impl Solve for Integrate {
         let resolved =
             json!({ "over": over, "let": space.constants.values, "samples": samples, "error": error });
         Ok(Report::new(result.digest(), results, lines).resolved(resolved))
+    }
+}
+
+impl Integrate {
+    fn of_function(&self, function: Arc<Function>, limits: &[(f64, f64)]) -> Result<IntegralProblem> {
+        let (name, method) = (function.digest.to_string(), self.method);
+        Ok(match (&function.body, self.precision) {
+            (Body::Traced(trace), Precision::F64) => {
+                IntegralProblem::new::<f64>(&name, limits, method, |k, x| trace(k, Point::Values(x)))
+            }
+            (Body::Traced(trace), Precision::F32) => {
+                IntegralProblem::new::<f32>(&name, limits, method, |k, x| {
+                    trace(k, Point::Values(&Vec::from_iter(x.iter().map(|x| x.cast())))).cast()
+                })
+            }
+            (Body::Host(_), Precision::F32) => {
+                fail!(Setting, "a function that is not traced takes no ‹precision=f32›")
+            }
+            (Body::Host(_), _) => IntegralProblem::from_function(&name, limits, method, move |points| {
+                let Body::Host(evaluate) = &function.body else { unreachable!("it was matched above") };
+                Ok(evaluate(points)?.into_iter().collect())
+            }),
+        }?)
     }
 }
 

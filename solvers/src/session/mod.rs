@@ -51,7 +51,19 @@ impl<'a> Session<'a> {
         memory: Option<&Memory>,
         front: &dyn Front,
     ) -> Result<Outcome> {
-        let given = &given.checked(solver.name, &solver.parameters)?;
+        Self::run_with(solver, given, merged, memory, front, &solver.solve)
+    }
+
+    /// Runs `solve` in place of the solver's own function.
+    pub(crate) fn run_with(
+        solver: &Solver,
+        given: &Settings,
+        merged: &[PathBuf],
+        memory: Option<&Memory>,
+        front: &dyn Front,
+        solve: &dyn Fn(&Settings, &Session<'_>) -> Result<Report>,
+    ) -> Result<Outcome> {
+        let (files, given) = (&given.1, &given.checked(solver.name, &solver.parameters)?);
         let common = Common::of(given)?;
         let is_follower = front.cluster().is_some_and(|cluster| cluster.rank() > 0);
         let folder = common.out.clone().filter(|_| !is_follower);
@@ -79,7 +91,7 @@ impl<'a> Session<'a> {
             inputs.filter_map(|it| given.get(it.name)).filter(|given| !matches!(given, Given::Array(..)));
         session.reads(inputs.filter_map(|given| PathBuf::from_given(given).ok()));
         session.outputs.borrow().refuse_overwrite()?;
-        let report = (solver.solve)(given, &session);
+        let report = astragal_files::with_memory_files(files, || solve(given, &session));
         session.finish(report)
     }
 
@@ -157,7 +169,7 @@ impl<'a> Session<'a> {
             self.outputs.borrow().refuse_overwrite()?;
             let settings = &self.common.devices;
             let devices = self.keep(settings.clone(), || match self.solver.runs {
-                Runs::OnHost => Ok(vec![Device::cpu()]),
+                Runs::OnHost => Ok(vec![self.front.open(None)?]),
                 _ => settings.open(self.front, &|note| self.add_note(note), trial),
             })?;
             self.outputs.borrow_mut().prepare()?;

@@ -1,8 +1,8 @@
 //! Settings as a caller gives them, and the checks that a schema makes of them.
 
-use super::{Kind, Parameter, Setting, missing};
+use super::{Function, Kind, Parameter, Setting, missing};
 use crate::{Error, Result};
-use astragal_files::excerpt;
+use astragal_files::{Headings, MemoryFiles, excerpt};
 use ndarray::ArrayD;
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
@@ -18,7 +18,9 @@ pub enum Given {
     /// A path, which need not be UTF-8.
     Path(PathBuf),
     /// Numbers in place of a file. The name stands for the file's in messages.
-    Array(String, Arc<ArrayD<f64>>),
+    Array(String, Arc<(ArrayD<f64>, Headings)>),
+    /// A function in place of a formula.
+    Function(Arc<Function>),
 }
 
 impl Given {
@@ -35,6 +37,7 @@ impl Given {
             Self::Value(value) => value.to_string(),
             Self::Path(path) => path.to_string_lossy().into_owned(),
             Self::Array(name, _) => name.clone(),
+            Self::Function(function) => function.name.clone(),
         }
     }
 
@@ -46,7 +49,7 @@ impl Given {
             Self::Value(Value::Object(pairs)) => {
                 pairs.iter().map(|(key, value)| format!("{key}={}", text(value.clone()))).collect()
             }
-            Self::Array(_, values) => values.iter().map(f64::to_string).collect(),
+            Self::Array(_, values) => values.0.iter().map(f64::to_string).collect(),
             one => vec![one.text(":")],
         }
     }
@@ -54,7 +57,7 @@ impl Given {
 
 /// The settings that a caller gives, by their names.
 #[derive(Debug, Clone, Default)]
-pub struct Settings(BTreeMap<String, Given>);
+pub struct Settings(BTreeMap<String, Given>, pub(crate) MemoryFiles);
 
 impl Settings {
     /// From a JSON object.
@@ -62,7 +65,10 @@ impl Settings {
         let Value::Object(object) = object else {
             fail!(Setting, "the settings must be a JSON object, not {}", excerpt(&object.to_string()))
         };
-        Ok(Self(object.into_iter().map(|(name, value)| (name, Given::Value(value))).collect()))
+        Ok(Self(
+            object.into_iter().map(|(name, value)| (name, Given::Value(value))).collect(),
+            MemoryFiles::new(),
+        ))
     }
 
     /// Gives a setting a value, in place of any that it had.
@@ -72,7 +78,17 @@ impl Settings {
 
     /// Gives a setting an array, in place of a file.
     pub fn set_array(&mut self, name: &str, array: ArrayD<f64>) {
-        self.set(name, Given::Array(format!("the array {name}"), Arc::new(array)));
+        self.set_table(name, array, Headings::default());
+    }
+
+    /// Gives a setting an array with the names and texts of a data frame.
+    pub fn set_table(&mut self, name: &str, array: ArrayD<f64>, headings: Headings) {
+        self.set(name, Given::Array(format!("the array {name}"), Arc::new((array, headings))));
+    }
+
+    /// Lets a path stand for these bytes, wherever a setting or a scene names it. No file is needed.
+    pub fn attach(&mut self, path: impl Into<PathBuf>, contents: impl Into<Arc<[u8]>>) {
+        self.1.insert(path.into(), contents.into());
     }
 
     /// The value of a setting, if it has one.
@@ -83,6 +99,7 @@ impl Settings {
     /// Takes the values of other settings, in place of any that they had here.
     pub fn extend(&mut self, others: Self) {
         self.0.extend(others.0);
+        self.1.extend(others.1);
     }
 
     /// The settings for which `keep` holds, without the arrays.
@@ -90,7 +107,7 @@ impl Settings {
         let value = |(name, given): (&String, &Given)| match given {
             Given::Value(value) => Some((name.clone(), value.clone())),
             Given::Path(path) => Some((name.clone(), path.json())),
-            Given::Array(..) => None,
+            Given::Array(..) | Given::Function(_) => None,
         };
         self.0.iter().filter(|it| keep(it.0)).filter_map(value).collect()
     }
@@ -130,6 +147,9 @@ impl Parameter {
         match given {
             Given::Value(Value::Null) => return Ok(None),
             Given::Array(..) if self.kind == Kind::Data => return Ok(Some(given.clone())),
+            Given::Function(it) if self.kind != Kind::Formula => {
+                return refuse(&it.name, "it takes no function".into());
+            }
             Given::Array(name, _) if !self.is_list => return refuse(name, "it takes no array".into()),
             _ if self.kind == Kind::Switch && bool::parse(&given.text(",")) == Ok(false) => return Ok(None),
             _ => {}

@@ -2,9 +2,12 @@
 
 #[macro_use]
 mod values;
+mod function;
 mod given;
 mod parameter;
 
+pub(crate) use function::Expression;
+pub use function::{Body, Function, Point};
 pub use given::{Given, Settings};
 pub use parameter::{Kind, Parameter};
 pub(crate) use values::{Input, Setting, choose, kebab};

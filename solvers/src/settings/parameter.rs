@@ -19,6 +19,8 @@ pub enum Kind {
     /// Text, whose form the setting's documentation gives.
     #[default]
     Text,
+    /// The text of a formula, or a [function](crate::Function) in its place.
+    Formula,
     /// One of these names, each with its documentation.
     Choice(Vec<(String, &'static str)>),
     /// A file or a folder.

@@ -1,7 +1,7 @@
 //! The types that settings have.
 
 use super::{Given, Kind};
-use astragal_files::parse_count;
+use astragal_files::{Headings, parse_count};
 use astragal_gpu_runtime::Precision;
 use ndarray::ArrayD;
 use serde_json::{Value, json};
@@ -160,7 +160,7 @@ impl Setting for PathBuf {
 pub(crate) struct Input {
     /// The file, or what messages call the array.
     pub path: PathBuf,
-    pub array: Option<Arc<ArrayD<f64>>>,
+    pub array: Option<Arc<(ArrayD<f64>, Headings)>>,
 }
 
 impl PartialEq for Input {

@@ -1,0 +1,203 @@
+"""What a solver gives."""
+
+from __future__ import annotations
+
+import functools
+import io
+import json
+import math
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._arrays import labelled
+from ._errors import of_fields, spelled, warn
+
+# The results that list nodes of a graph.
+_NODE_LISTS = ("seeds", "path", "order")
+
+
+class Estimate(NamedTuple):
+    """A value with one standard error, which is NaN if it is unknown. Both are arrays for a list of estimates."""
+
+    value: Any
+    error: Any
+
+    def __float__(self) -> float:
+        return float(self.value)
+
+    def __repr__(self) -> str:
+        if isinstance(self.value, np.ndarray):
+            return f"Estimate(value={self.value!r}, error={self.error!r})"
+        if not (0 < self.error < math.inf and 0 < abs(self.value) < math.inf):
+            return f"{self.value:.15g} ± {self.error:.2g}"
+        digits = math.floor(math.log10(abs(self.value))) - math.floor(math.log10(self.error)) + 2
+        return f"{self.value:#.{min(max(digits, 1), 16)}g} ± {self.error:.2g}"
+
+
+class Record(dict[str, Any]):
+    """A dict whose entries are also attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in self:
+            raise AttributeError(f"there is no {name}, only {', '.join(self)}")
+        return self[name]
+
+
+def _revived(value: Any) -> Any:
+    """A part of a report, with its estimates as such."""
+    if isinstance(value, dict):
+        if list(value) == ["value", "error"]:
+            return Estimate(*[math.nan if part is None else part for part in value.values()])
+        return Record({key: _revived(part) for key, part in value.items()})
+    if not isinstance(value, list) or not value:
+        return value
+    parts = [_revived(part) for part in value]
+    if all(isinstance(part, Estimate) for part in parts):
+        return Estimate(*map(np.array, zip(*parts, strict=True)))
+    return parts
+
+
+class Outputs(Mapping[str, Any]):
+    """Outputs of one kind by their names. Each is converted when it is first asked for."""
+
+    def __init__(self, makers: dict[str, Callable[[], Any]]) -> None:
+        self._makers = {name: functools.cache(make) for name, make in makers.items()}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._makers[name]()
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._makers
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._makers)
+
+    def __len__(self) -> int:
+        return len(self._makers)
+
+    def __repr__(self) -> str:
+        return f"<{', '.join(self)}>"
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
+
+
+def _array(outcome: _native.Outcome, output: int, unit: str, axes: list[dict[str, Any]]) -> Any:
+    return labelled(outcome.array(output), unit, axes)
+
+
+def _table(outcome: _native.Outcome, output: int) -> dict[str | int, NDArray[Any]]:
+    header, columns = outcome.table(output)
+    names = [name if header.count(name) == 1 else f"{name} {place + 1}" for place, name in enumerate(header)]
+    has_text = [any(isinstance(cell, str) for cell in column) for column in columns]
+    arrays = [np.array(column, object if text else None) for column, text in zip(columns, has_text, strict=True)]
+    return dict(zip(names or range(len(arrays)), arrays, strict=True))
+
+
+class Result:
+    """All that a solver has found.
+
+    Its results are attributes, or entries as in `result["price"]`, with the keys of the command's JSON. So are its arrays
+    and tables, and where there is one run, the results of that run.
+    """
+
+    solver: str
+    digest: str | None
+    """A hash of every bit of the result. It is the same on all devices, and that of the program."""
+    report: dict[str, Any]
+    """What the program prints with `--json`."""
+    notes: list[str]
+    arrays: Mapping[str, Any]
+    """Each is an `Array`, or a `DeviceArray` if it was made on a GPU."""
+    tables: Mapping[str, dict[str | int, NDArray[Any]]]
+    """Each has an array for each column, and so can be given to `pandas.DataFrame`."""
+    files: Mapping[str, bytes]
+    """The contents of each result file."""
+
+    def __init__(self, solver: str, outcome: _native.Outcome, nodes: dict[str, Any] | None = None) -> None:
+        self.report, summary, remarks, notes, outputs, failure = json.loads(outcome.json())
+        self.solver, self.digest, self._nodes = solver, self.report["digest"], nodes
+        self._summary = "\n".join(filter(None, [summary, *map(spelled, remarks)]))
+        self._notes = [(spelled(note["message"]), note["kind"]) for note in notes]
+        self.notes, self._failure = [note[0] for note in self._notes], failure
+        makers: dict[str, dict[str, Callable[[], Any]]] = {"array": {}, "table": {}, "plot": {}, "file": {}}
+        for place, (name, kind, *labels) in enumerate(outputs):
+            makers["file"][name], stem = functools.partial(outcome.file, place), name.rpartition(".")[0]
+            if kind == "array":
+                makers[kind][stem] = functools.partial(_array, outcome, place, *labels)
+            elif kind == "table":
+                makers[kind][stem] = functools.partial(_table, outcome, place)
+            elif kind == "plot":
+                makers[kind][stem] = functools.partial(outcome.plot, place)
+        self.arrays, self.tables, self._plots, self.files = map(Outputs, makers.values())
+
+    def _settled(self, stop: BaseException | None) -> None:
+        """Issues the notes, and raises what has cut the solve short."""
+        for message, kind in self._notes:
+            # That the CPU is used is worth a warning only where there is a GPU.
+            if kind != "run" and (kind != "device" or os.path.exists("/dev/nvidiactl")):
+                warn(message, kind)
+        if error := stop or (self._failure and of_fields(self._failure)):
+            error.result = self  # type: ignore[union-attr]
+            raise error
+
+    def _entries(self) -> Iterator[tuple[str, Callable[[], Any]]]:
+        runs = self.report.get("runs", [])
+        prefix = f"{runs[0].get('name')}." if len(runs) == 1 else ""
+        for name in self.arrays:
+            yield name.removeprefix(prefix), functools.partial(self.arrays.__getitem__, name)
+        for source in [self.report, *runs] if len(runs) == 1 else [self.report]:
+            yield from ((key, functools.partial(self._value, key, value)) for key, value in source.items())
+        for name in self.tables:
+            yield name.removeprefix(prefix), functools.partial(self.tables.__getitem__, name)
+
+    def _value(self, key: str, value: Any) -> Any:
+        if self._nodes and key in _NODE_LISTS and isinstance(value, list):
+            return [self._nodes[str(node)] for node in value]
+        return _revived(value)
+
+    def __getitem__(self, name: str) -> Any:
+        for key, get in self._entries():
+            if key == name:
+                return get()
+        raise KeyError(f"the result has no {name}, only {', '.join(dict(self._entries()))}")
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        try:
+            return self[name]
+        except KeyError as error:
+            raise AttributeError(*error.args) from None
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *dict(self._entries())]
+
+    def __repr__(self) -> str:
+        outputs = [
+            f"{kind} {', '.join(its)}" for kind, its in [("arrays", self.arrays), ("tables", self.tables)] if its
+        ]
+        return "\n".join([self._summary, *outputs, f"digest {self.digest}"])
+
+    def plot(self, name: str | None = None, ax: Any = None) -> Any:
+        """Draws the first plot, or that of a name, with matplotlib. It gives the axes."""
+        from ._plots import draw
+
+        names = [it for it in self._plots if name is None or f".{it}".endswith(f".{name}")]
+        if not names:
+            raise KeyError(f"the result has no such plot; it has {', '.join(self._plots) or 'none'}")
+        return draw(json.loads(self._plots[names[0]]), lambda: self.files[f"{names[0]}.png"], ax)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the files that the program writes with `--out`."""
+        files = dict(self.files)
+        for name, array in self.arrays.items():
+            if getattr(array, "error", None) is not None:
+                np.save(buffer := io.BytesIO(), array.error)
+                files[f"{name}.error.npy"] = buffer.getvalue()
+        _native.write_folder(folder, self.solver, files)

@@ -1,0 +1,168 @@
+"""Evolution under the user's control: asking and telling, and the operators by themselves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from types import SimpleNamespace
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._arguments import count
+from ._arrays import Loan, adopt, gpu_of, lend, on_host
+from ._errors import InputError, SettingError
+from ._result import Record
+
+# The default of the one number that each operator takes.
+_CROSSOVERS = {"uniform": 0, "one_point": 0, "points": 2, "blend": 0.5, "simulated_binary": 15, "order": 0}
+_MUTATIONS = {"gaussian": 0.1, "uniform": 0, "polynomial": 20, "bit_flip": 0, "swap": 0}
+_SELECTIONS = {"tournament": 2, "rank": 1.8, "truncation": 0.5}
+
+
+def _size(methods: dict[str, Any], method: str, size: float | None) -> float:
+    if method not in methods:
+        raise SettingError(f"there is no method {method!r}; there are {', '.join(methods)}")
+    return float(methods[method] if size is None else size)
+
+
+def _scores(values: ArrayLike, violations: ArrayLike | None = None) -> Loan:
+    numbers = np.asarray(on_host(values), np.float64)
+    excess = np.zeros_like(numbers) if violations is None else on_host(violations)
+    if numbers.ndim != 1 or excess.shape != numbers.shape:
+        raise InputError("there must be one value for each member, and as many violations if there are any")
+    return lend(np.column_stack([numbers, excess]))
+
+
+def _rows(members: ArrayLike) -> Loan:
+    return lend(np.atleast_2d(np.asarray(on_host(members), np.float64)))
+
+
+class Space:
+    """What the members of a population are, with the operators that make and change them. Members are rows of an array.
+
+    Each operator has draws of its own, so one seed can serve all the operators of a generation.
+    """
+
+    def __init__(self, description: tuple[Any, Any], dtype: type, device: str) -> None:
+        self._description, self._dtype, self._device = description, dtype, device
+
+    @classmethod
+    def reals(cls, bounds: ArrayLike, *, integer: Sequence[int] = (), device: str = "auto") -> Space:
+        """Vectors with a pair of bounds for each coordinate. The coordinates in `integer` are whole numbers."""
+        pairs = np.asarray(bounds, np.float64)
+        if pairs.ndim != 2 or pairs.shape[1] != 2:
+            raise SettingError("`bounds` has a pair for each coordinate")
+        return cls(
+            ([tuple(pair) for pair in pairs.tolist()], [count("integer", it) for it in integer]), np.float64, device
+        )
+
+    @classmethod
+    def bits(cls, length: int, *, device: str = "auto") -> Space:
+        """Rows of so many truth values."""
+        return cls(("bits", count("length", length)), np.bool_, device)
+
+    @classmethod
+    def permutations(cls, length: int, *, device: str = "auto") -> Space:
+        """Orders of the numbers from 0 to below `length`."""
+        return cls(("permutations", count("length", length)), np.int64, device)
+
+    def _members(self) -> _native.Members:
+        return _native.Members(self._description, gpu_of(self._device))
+
+    def _typed(self, members: _native.Tensor) -> NDArray[Any]:
+        return np.asarray(adopt(members), self._dtype)
+
+    def random(self, size: int, *, seed: int = 0) -> NDArray[Any]:
+        """So many members, drawn uniformly."""
+        return self._typed(self._members().random(count("size", size), count("seed", seed)))
+
+    def cross(
+        self, members: ArrayLike, pairs: ArrayLike, method: str, size: float | None = None, *, seed: int = 0
+    ) -> NDArray[Any]:
+        """A child of each pair of indices.
+
+        `method` is uniform, one_point or points (`size` of them, 2), for vectors also blend (alpha, 0.5) or
+        simulated_binary (eta, 15), and for permutations order.
+        """
+        indices = [[count("pairs", index) for index in pair] for pair in np.reshape(pairs, (-1, 2)).tolist()]
+        size = _size(_CROSSOVERS, method, size)
+        return self._typed(self._members().cross(_rows(members), indices, method, size, count("seed", seed)))
+
+    def mutate(
+        self, members: ArrayLike, method: str, rate: float, size: float | None = None, *, seed: int = 0
+    ) -> NDArray[Any]:
+        """A copy of each member, in which each gene changes with the probability `rate`.
+
+        `method` is gaussian (`size` is sigma, 0.1), uniform or polynomial (eta, 20) for vectors, bit_flip for bits, and swap
+        for permutations.
+        """
+        size = _size(_MUTATIONS, method, size)
+        return self._typed(self._members().mutate(_rows(members), method, rate, size, count("seed", seed)))
+
+
+def select_parents(
+    values: ArrayLike, n: int, method: str = "tournament", size: float | None = None, *, seed: int = 0
+) -> NDArray[np.int64]:
+    """The indices of `n` parents, of which those with low values are more likely.
+
+    `method` is tournament (of `size` members, 2), rank (a pressure from 1 to 2, 1.8) or truncation (a fraction, 0.5).
+    """
+    size = _size(_SELECTIONS, method, size)
+    return np.asarray(adopt(_native.select(_scores(values), count("n", n), method, size, count("seed", seed))))
+
+
+class Search:
+    """A search for a minimum that leaves the scoring to you. It can be pickled between generations.
+
+    >>> search = astragal.Search([(-5, 5)] * 3, seed=1)
+    >>> for _ in range(100):
+    ...     search.tell([simulate(x) for x in search.ask()])
+    >>> search.best.x
+    """
+
+    def __init__(
+        self,
+        space: Space | ArrayLike,
+        *,
+        algorithm: Literal["de", "pso", "ga"] | None = None,
+        population: int | None = None,
+        start: ArrayLike | None = None,
+        seed: int = 0,
+    ) -> None:
+        """`space` may be just the bounds of vectors. Those take any `algorithm`, by default de, and other spaces take ga."""
+        self._space = space if isinstance(space, Space) else Space.reals(space)
+        allowed = ["de", "pso", "ga"] if self._space._dtype is np.float64 else ["ga"]
+        if algorithm not in (None, *allowed):
+            raise SettingError(f"`algorithm` must be one of {', '.join(allowed)} for this space")
+        self._settings = dict(algorithm=algorithm or allowed[0], seed=count("seed", seed), population=population)
+        self._start = None if start is None else np.array(on_host(start))
+        self._begin(None)
+
+    def _begin(self, saved: bytes | None) -> None:
+        start, gpu = None if self._start is None else _rows(self._start), gpu_of(self._space._device)
+        given = SimpleNamespace(space=self._space._description, start=start, gpu=gpu, saved=saved, **self._settings)
+        self._native = _native.Search(given)
+
+    def ask(self) -> NDArray[Any]:
+        """The next generation's candidates, one in each row."""
+        return self._space._typed(self._native.ask())
+
+    def tell(self, values: ArrayLike, violations: ArrayLike | None = None) -> None:
+        """Takes the value of each candidate, and perhaps by how much it breaks constraints. NaN counts as worst."""
+        self._native.tell(_scores(values, violations))
+
+    @property
+    def best(self) -> Record:
+        """The best member so far as `x`, with `value`, `violation`, `generations`, `evaluations` and `digest`."""
+        x, *rest = self._native.best()
+        names = ["value", "violation", "generations", "evaluations", "digest"]
+        return Record(zip(names, rest, strict=True), x=np.asarray(x, self._space._dtype))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_native": self._native.to_bytes()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._begin(state["_native"])

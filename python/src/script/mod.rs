@@ -1,0 +1,123 @@
+//! The program that the package has made of a Python function, and its tracing in the kernel language.
+//!
+//! A script is plain data, so a solver can trace it again without Python. The package has settled all types.
+
+mod arithmetic;
+mod objects;
+
+use crate::memory::Loan;
+use arithmetic::Value;
+use astragal_gpu_runtime::{Buffer, Device};
+use astragal_kernel::{Tracer, Val};
+use astragal_solvers::{Point, Result};
+use objects::Object;
+use serde::Deserialize;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+/// One operation.
+#[derive(Deserialize)]
+struct Step {
+    op: String,
+    /// Stands for the Python line.
+    mark: u32,
+    /// The number of the first value that it gives, or of the object that it makes or uses.
+    to: usize,
+    /// The numbers of the values that it takes.
+    of: Vec<usize>,
+    /// The name of a type.
+    element: String,
+    text: String,
+    /// The bits of a constant, a size, or the number of an object or a block.
+    number: u64,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct Script {
+    /// The first is the whole, and the others are those of branches and loops.
+    blocks: Vec<Vec<Step>>,
+    /// The count of values and objects.
+    size: usize,
+    /// The arrays that a function brings along, each an `Arc<Buffer<_>>`.
+    #[serde(skip)]
+    arrays: BTreeMap<String, Box<dyn Any + Send + Sync>>,
+}
+
+struct Tracing<'a> {
+    k: &'a Tracer,
+    script: &'a Script,
+    point: Option<Point<'a>>,
+    values: Vec<Cell<Option<Value>>>,
+    objects: RefCell<BTreeMap<usize, Object>>,
+    result: Cell<Val<f64>>,
+}
+
+impl Script {
+    /// This script with copies of the arrays that it reads.
+    pub(crate) fn with_arrays(mut self, arrays: &BTreeMap<String, Loan>) -> Result<Self> {
+        for (name, loan) in arrays {
+            let copy: Box<dyn Any + Send + Sync> = with_type!(loan.element, T => {
+                // SAFETY: the borrowed buffer is dropped here.
+                Box::new(Arc::<Buffer<T>>::new(unsafe { loan.buffer() }?.to_device(&Device::cpu())?))
+            });
+            self.arrays.insert(name.clone(), copy);
+        }
+        Ok(self)
+    }
+
+    /// Traces the script as a kernel.
+    pub(crate) fn trace(&self, k: &Tracer) {
+        self.run(k, None);
+    }
+
+    /// Traces the script as a function of a point.
+    pub(crate) fn apply(&self, k: &Tracer, point: Point<'_>) -> Val<f64> {
+        self.run(k, Some(point))
+    }
+
+    fn run(&self, k: &Tracer, point: Option<Point<'_>>) -> Val<f64> {
+        let (values, result) = (vec![Cell::new(None); self.size], Cell::new(Val::ZERO));
+        let tracing = Tracing { k, script: self, point, values, objects: RefCell::default(), result };
+        tracing.block(0);
+        tracing.result.get()
+    }
+}
+
+impl Tracing<'_> {
+    fn block(&self, block: u64) {
+        for step in &self.script.blocks[block as usize] {
+            self.k.mark(step.mark);
+            let operands =
+                Vec::from_iter(step.of.iter().map(|&value| self.values[value].get().expect("it is defined")));
+            (step.to..)
+                .zip(self.step(step, &operands))
+                .for_each(|(place, value)| self.values[place].set(Some(value)));
+        }
+    }
+
+    fn step(&self, step: &Step, of: &[Value]) -> Vec<Value> {
+        let (k, Step { op, text, number, .. }) = (self.k, step);
+        match &op[..] {
+            "if" => k.if_else(of[0].typed(), || self.block(*number), || self.block(number + 1)),
+            "loop" => k.repeat(|| self.block(*number)),
+            "history" => k.history(|| self.block(*number)),
+            "break" => k.break_loop(),
+            "finish" => k.finish(),
+            "assert" => k.assert(of[0].typed(), text),
+            "watch" => of[0].watch(k, text),
+            "result" => self.result.set(of[0].typed()),
+            "coordinate" => {
+                return vec![Value::of(match self.point.expect("only a function has coordinates") {
+                    Point::Values(values) => values[*number as usize],
+                    Point::Indexed(get) => get(of[0].typed()),
+                })];
+            }
+            "new" => _ = self.objects.borrow_mut().insert(step.to, objects::make(k, step, of, self.script)),
+            "use" => return self.objects.borrow()[&(*number as usize)](step, of),
+            _ => return arithmetic::apply(k, step, of),
+        }
+        Vec::new()
+    }
+}

@@ -1,0 +1,97 @@
+"""Integrals and minima of Python's functions, and evolution under the user's control."""
+
+import math
+import pickle
+
+import numpy as np
+import pytest
+
+import astragal
+
+CENTRE = np.linspace(-1, 1, 12)
+
+
+def agrees(estimate, truth):
+    return abs(estimate.value - truth) <= 4 * estimate.error and estimate.error < 1e-3 * abs(truth)
+
+
+def test_a_traced_integrand_has_the_bits_of_its_formula(device):
+    settings = dict(over={"x": (0, 1), "y": (0, 2)}, method="sobol", samples=4096, device=device)
+    found = astragal.integrate(astragal.traced(lambda x, y: math.exp(-x) * math.sin(y)), **settings)
+    assert found.integral == astragal.integrate("exp(-x) * sin(y)", **settings).integral
+    assert agrees(found.integral, (1 - 1 / math.e) * (1 - math.cos(2)))
+
+
+@pytest.mark.parametrize("method", ["sobol", "vegas"])
+def test_any_callable_is_integrated(method, device):
+    settings = dict(over=[(-math.inf, math.inf), (0, 1)], samples=2**15, method=method, device=device)
+    plain = astragal.integrate(lambda x: 1 / (1 + x[0] * x[0]) / (1 + x[0] * x[0]) * x[1], **settings)
+    assert agrees(plain.integral, math.pi / 4)
+    together = astragal.vectorized(lambda x: 1 / (1 + x[:, 0] * x[:, 0]) / (1 + x[:, 0] * x[:, 0]) * x[:, 1])
+    assert astragal.integrate(together, **settings).digest == plain.digest
+
+
+def test_a_narrow_peak_of_a_callable_is_found():
+    found = astragal.integrate(lambda x: 1e-5 / ((x - 0.3) ** 2 + 1e-10), over=(0, 1), samples=2**16)
+    assert agrees(found.integral, math.atan(0.7e5) + math.atan(0.3e5))
+
+
+def test_the_exception_of_a_function_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        astragal.integrate(lambda x: 1 / int(x), over=(0, 2))
+    with pytest.raises(KeyError):
+        astragal.minimize(lambda x: {}[0], bounds=(0, 1), dim=2)
+    with pytest.raises(astragal.KernelError, match="out of range") as raised:
+        astragal.minimize(astragal.traced(lambda x: CENTRE[int(x[0])]), bounds=(20, 30), dim=1)
+    assert raised.value.path == __file__
+
+
+def test_all_forms_of_an_objective_take_the_same_path(device):
+    def distance(x):
+        return sum((x[i] - CENTRE[i]) * (x[i] - CENTRE[i]) for i in range(len(x)))
+
+    settings = dict(bounds=(-2, 2), dim=12, generations=400, population=40, device=device)
+    traced = astragal.minimize(astragal.traced(distance), **settings)
+    assert np.allclose(traced.x, CENTRE, atol=1e-4)
+    assert astragal.minimize(distance, **settings).x.tolist() == traced.x.tolist()
+
+    search = astragal.Search(astragal.Space.reals([(-2, 2)] * 12, device=device), population=40)
+    for generation in range(400):
+        search.tell([distance(x) for x in search.ask()])
+        search = pickle.loads(pickle.dumps(search)) if generation == 50 else search
+    assert search.best.x.tolist() == traced.x.tolist()
+
+
+def test_constraints_are_formulas_or_functions():
+    total = astragal.traced(lambda x: -x[0] - x[1])
+    for constraint in ("x[0]^2 + x[1]^2 <= 2", lambda x: x @ x - 2):
+        found = astragal.minimize(total, bounds=[(-3, 3), (0, 3)], subject_to=constraint, generations=300)
+        assert np.allclose(found.x, 1, atol=1e-2) and found.feasible
+
+
+def test_a_checkpoint_refuses_another_function(tmp_path):
+    def search(centre):
+        return astragal.minimize(
+            lambda x: abs(x[0] - centre), bounds=(0, 1), dim=1, generations=3, checkpoint=tmp_path / "saved"
+        )
+
+    assert search(0.5).digest == search(0.5).digest
+    with pytest.raises(astragal.InputError, match="another"):
+        search(0.6)
+
+
+def test_the_operators_sort_a_permutation(device):
+    space = astragal.Space.permutations(8, device=device)
+    members = space.random(60)
+    for seed in range(60):
+        parents = astragal.select_parents((members != np.arange(8)).sum(axis=1), 120, seed=seed)
+        members = space.mutate(space.cross(members, parents, "order", seed=seed), "swap", 0.02, seed=seed)
+        assert (np.sort(members) == np.arange(8)).all()
+    assert (members == np.arange(8)).all(axis=1).any()
+
+
+def test_a_search_on_bits_finds_the_ones():
+    search = astragal.Search(astragal.Space.bits(30), population=50)
+    for _ in range(60):
+        search.tell(-search.ask().sum(axis=1))
+    assert search.best.x.all() and search.best.x.dtype == bool

@@ -1,0 +1,86 @@
+//! A caller's own function, in place of a formula.
+
+use super::{Given, Kind, Setting};
+use astragal_gpu_runtime::Digest;
+use astragal_kernel::{Tracer, Val};
+use ndarray::{Array2, ArrayView2};
+use serde_json::Value;
+use std::sync::Arc;
+
+/// A function of a point, to integrate or to minimise.
+pub struct Function {
+    /// What reports call it.
+    pub name: String,
+    /// Tells it from other functions, so that a checkpoint of another is refused.
+    pub digest: Digest,
+    /// How it is evaluated.
+    pub body: Body,
+}
+
+/// How a [`Function`] is evaluated.
+pub enum Body {
+    /// In the kernel language, on the device.
+    Traced(Box<Trace>),
+    /// On the host, for each row of points at once. The result has a row for each point: its value, and for a search also
+    /// the amount by which it breaks constraints.
+    Host(Box<Evaluate>),
+}
+
+type Trace = dyn Fn(&Tracer, Point<'_>) -> Val<f64> + Send + Sync;
+type Evaluate = dyn Fn(ArrayView2<'_, f64>) -> Result<Array2<f64>, String> + Send + Sync;
+
+/// The coordinates of a point in a kernel.
+#[derive(Clone, Copy)]
+pub enum Point<'a> {
+    /// Those of an integral.
+    Values(&'a [Val<f64>]),
+    /// Those of a search, by their index.
+    Indexed(&'a dyn Fn(Val<u32>) -> Val<f64>),
+}
+
+impl std::fmt::Debug for Function {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+/// The text of a formula, or a function.
+#[derive(Clone)]
+pub(crate) enum Expression {
+    Formula(String),
+    Function(Arc<Function>),
+}
+
+impl PartialEq for Expression {
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Formula(ours), Self::Formula(theirs)) => ours == theirs,
+            (Self::Function(ours), Self::Function(theirs)) => Arc::ptr_eq(ours, theirs),
+            _ => false,
+        }
+    }
+}
+
+impl Setting for Expression {
+    fn kind() -> Kind {
+        Kind::Formula
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self::Formula(text.to_owned()))
+    }
+
+    fn json(&self) -> Value {
+        match self {
+            Self::Formula(text) => text.clone().into(),
+            Self::Function(function) => function.name.clone().into(),
+        }
+    }
+
+    fn from_given(given: &Given) -> Result<Self, (String, String)> {
+        Ok(match given {
+            Given::Function(function) => Self::Function(function.clone()),
+            other => Self::Formula(other.text(",")),
+        })
+    }
+}
