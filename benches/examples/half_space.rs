@@ -28,7 +28,8 @@ fn scatter(rng: Stream, old: Vec3, g: Val<f32>) -> Vec3 {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let photon = Kernel::trace("photon", |k| {
-        let [mua, mus, g, index] = [("mua", 1f32), ("mus", 100.0), ("g", 0.9), ("index", 1.37)].map(|it| k.bind(it.0, it.1));
+        let [mua, mus, g, index] =
+            [("mua", 1f32), ("mus", 100.0), ("g", 0.9), ("index", 1.37)].map(|it| k.bind(it.0, it.1));
         let rng = Stream::for_item(k, "main");
         let (position, direction, weight) = (k.var(Vec3::ZERO), k.var(Vec3::new(0.0, 0.0, 1.0)), k.var(1f32));
         k.history(|| {
@@ -54,7 +55,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         });
         k.total::<f32>("reflected").add(weight.get());
         let Vec3 { x, y, .. } = position.get();
-        k.weights("by radius", 101).add(((x * x + y * y).sqrt() * 100.0).min(100.0).cast::<u32>(), weight.get());
+        k.weights("by radius", 101)
+            .add(((x * x + y * y).sqrt() * 100.0).min(100.0).cast::<u32>(), weight.get());
     })?;
 
     let mut words = std::env::args().skip(1);

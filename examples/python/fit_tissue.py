@@ -6,9 +6,8 @@ python examples/python/fit_tissue.py [PICTURE.png]
 import sys
 from typing import Any
 
-import numpy as np
-
 import astragal
+import numpy as np
 
 
 def profile(mua: float, mus: float, photons: float, seed: int) -> Any:
@@ -40,4 +39,4 @@ def main(picture: str | None = None, photons: float = 2e4) -> Any:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(sys.argv[1] if sys.argv[1:] else None)

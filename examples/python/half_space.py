@@ -75,4 +75,4 @@ def main(picture: str | None = None, photons: float = 2e5) -> astragal.KernelRes
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(sys.argv[1] if sys.argv[1:] else None)

@@ -7,9 +7,8 @@ import math
 import sys
 from typing import Any
 
-import numpy as np
-
 import astragal
+import numpy as np
 
 
 @astragal.kernel(precision="f32")
@@ -58,4 +57,4 @@ def main(picture: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:2])
+    main(sys.argv[1] if sys.argv[1:] else None)

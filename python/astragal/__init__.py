@@ -1,7 +1,7 @@
 """Scientific solvers for GPUs and CPUs. One seed gives the same bits on every device.
 
-Each solver is a function with the name of its command, such as `photon` or `minimize`, and gives a `Result`. `kernel` makes
-a Monte Carlo model of your own function.
+Each solver is a function with the name of its command, such as `photon` or `minimize`, and gives a `Result`. `kernel`
+makes a Monte Carlo model of your own function.
 """
 
 import os

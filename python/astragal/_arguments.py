@@ -41,9 +41,9 @@ class Rows(Protocol):
 
 def count(name: str, value: Any, most: int = 2**64 - 1) -> int:
     """A whole number, which may be written as a float such as 1e6."""
-    if not isinstance(value, numbers.Real) or not 0 <= value <= most or value != int(value):  # type: ignore[call-overload]
+    if not isinstance(value, int | float | np.integer | np.floating) or not 0 <= value <= most or value != int(value):
         raise SettingError(f"`{name}` must be a whole number from 0 to {most}, not {value!r}")
-    return int(value)  # type: ignore[call-overload,no-any-return]
+    return int(value)
 
 
 @dataclass

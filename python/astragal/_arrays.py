@@ -190,13 +190,13 @@ def lend(array: Any, *, to_change: str = "") -> Loan:
     """An array without a copy, where its layout and type allow. With the name `to_change`, they have to."""
     opened, code, is_writable = _open(array)
     if not isinstance(opened, Loan):
-        usual = np.require(opened, _WIDER.get(code, code), "CA")
+        usual = np.require(opened, _WIDER.get(code, code), ["C", "A"])
         is_writable = is_writable and usual is opened
         element = _ELEMENTS[_WIDER.get(code, code)].replace("bool", "u8")
         opened = Loan(usual.__array_interface__["data"][0], usual.shape, element, None, usual)
     if to_change and not is_writable:
         raise InputError(f"{to_change} is changed in place, so it must be writable, row-major, and of 32 or 64 bits")
-    return opened  # type: ignore[no-any-return]
+    return opened
 
 
 def on_host(array: Any) -> NDArray[Any]:
@@ -215,7 +215,9 @@ def gpu_of(device: str | None) -> int | None:
 
 
 def to_device(array: Any, device: str = "auto") -> Any:
-    """A copy of an array: a `DeviceArray` on a GPU, and NumPy's on the CPU. A kernel can use it again and again there."""
+    """A copy of an array: a `DeviceArray` on a GPU, and NumPy's on the CPU. A kernel can use it again and again
+    there.
+    """
     source = lend(array)
     copy = adopt(_native.zeros(source.shape, source.element, gpu_of(device)))
     _native.copy(source, lend(copy))

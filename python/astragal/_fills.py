@@ -31,8 +31,8 @@ def fill(array: T, distribution: str = "uniform", *, seed: int = 0, first: int =
     """Fills an array in place, on the device where it lies, with the numbers that `random` gives for this seed.
 
     `first` is the number of the first value, so that several arrays can hold parts of one sequence. uniform, normal,
-    log-normal, exponential and gamma fill floats; integers, poisson and binomial fill int64; and bernoulli fills bool or
-    uint8. Their parameters are those of `random`.
+    log-normal, exponential and gamma fill floats; integers, poisson and binomial fill int64; and bernoulli fills bool
+    or uint8. Their parameters are those of `random`.
     """
     law = distribution.replace("_", "-")
     if law not in _LAWS:

@@ -163,7 +163,9 @@ def graphml(graph: Any) -> tuple[str, dict[str, Any]]:
 
 
 def set_cover(instance: Any) -> str:
-    """A matrix with a 1 where a column covers a row, or that and the columns' costs, in the OR-Library's layout of rows."""
+    """A matrix with a 1 where a column covers a row, or that and the columns' costs, in the OR-Library's layout
+    of rows.
+    """
     given = instance if isinstance(instance, Mapping) else {"matrix": instance}
     matrix, costs = _taken(given, "a set cover", {"matrix": None, "costs": 1})
     is_sparse = hasattr(matrix, "tocsr")

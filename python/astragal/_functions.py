@@ -42,7 +42,9 @@ class traced(Marked):
 
 
 class vectorized(Marked):
-    """Marks a function that takes many points at once, with their index on the first axis, and gives a value for each."""
+    """Marks a function that takes many points at once, with their index on the first axis, and gives a value
+    for each.
+    """
 
 
 def _layout(solver: str, settings: dict[str, Any], changes: Changes) -> list[int | None]:

@@ -175,7 +175,9 @@ class Kernel:
         binned = [it.name for it in found.things if it.kind in _BINNED]
         call.errors = binned if errors is True else list(errors or [])
         call.until = until and (until[0], count("until", until[1]))
-        settings = dict(seed=call.seed, device=device or call.device(), threads=threads, error=error, time=time)
+        settings = dict[str, Any](
+            seed=call.seed, device=device or call.device(), threads=threads, error=error, time=time
+        )
         settings |= dict(
             stop_at=stop_at, checkpoint=checkpoint and os.fspath(checkpoint), checkpoint_every=checkpoint_every
         )
@@ -194,7 +196,7 @@ class Kernel:
             if note["kind"] == "accuracy" or (note["kind"] == "device" and os.path.exists("/dev/nvidiactl")):
                 warn(spelled(note["message"]), note["kind"])
         if raised := stop or (failure_fields and of_fields(failure_fields)):
-            raised.result = result  # type: ignore[union-attr]
+            vars(raised)["result"] = result
             raise raised
         return result
 
@@ -256,7 +258,8 @@ def _results(
             layout = found.layouts[thing.name]
             shape = [int(stated(length)) for length in layout.shape]
             edges = [
-                np.linspace(*map(stated, ends), n + 1) for ends, n in zip(layout.ranges or (), shape, strict=False)
+                np.linspace(stated(ends[0]), stated(ends[1]), n + 1)
+                for ends, n in zip(layout.ranges or (), shape, strict=False)
             ]
             value, error, total = adopt(tallies.bins(thing.name)).reshape(-1, 3).T.reshape(3, *shape)
             results[thing.name] = Bins(value, error, total, edges[0] if len(edges) == 1 else edges or None)
@@ -270,7 +273,8 @@ def kernel(*, precision: Literal["f32", "f64"]) -> Callable[[Callable[..., None]
 def kernel(function: Callable[..., None] | None = None, /, *, precision: str = "f64") -> Any:
     """Makes a function a `Kernel`: the program of one item, such as a photon or a walker.
 
-    Its first argument is an `Item`, which draws random numbers and takes the results. `precision` is that of its floats.
+    Its first argument is an `Item`, which draws random numbers and takes the results. `precision` is that of its
+    floats.
 
     >>> @astragal.kernel
     ... def ruin(k, start: int, width: int):

@@ -6,8 +6,8 @@ from typing_extensions import Self
 
 __all__ = [
     "Kernel", "Members", "Outcome", "Problem", "Search", "Tallies", "Tensor", "after_fork", "copy", "describe_capsule",
-    "devices", "fill", "first_gpu", "main", "numba_states", "select", "solvers", "stored_problem", "stream_of", "version",
-    "write_folder", "zeros",
+    "devices", "fill", "first_gpu", "main", "numba_states", "select", "solvers", "stored_problem", "stream_of",
+    "version", "write_folder", "zeros",
 ]  # fmt: skip
 
 _Path = str | PathLike[str]

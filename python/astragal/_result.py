@@ -102,8 +102,8 @@ def _table(outcome: _native.Outcome, output: int) -> dict[str | int, NDArray[Any
 class Result:
     """All that a solver has found.
 
-    Its results are attributes, or entries as in `result["price"]`, with the keys of the command's JSON. So are its arrays
-    and tables, and where there is one run, the results of that run.
+    Its results are attributes, or entries as in `result["price"]`, with the keys of the command's JSON. So are its
+    arrays and tables, and where there is one run, the results of that run.
     """
 
     solver: str
@@ -143,7 +143,7 @@ class Result:
             if kind != "run" and (kind != "device" or os.path.exists("/dev/nvidiactl")):
                 warn(message, kind)
         if error := stop or (self._failure and of_fields(self._failure)):
-            error.result = self  # type: ignore[union-attr]
+            vars(error)["result"] = self
             raise error
 
     def _entries(self) -> Iterator[tuple[str, Callable[[], Any]]]:

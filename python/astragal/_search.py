@@ -95,8 +95,8 @@ class Space:
     ) -> NDArray[Any]:
         """A copy of each member, in which each gene changes with the probability `rate`.
 
-        `method` is gaussian (`size` is sigma, 0.1), uniform or polynomial (eta, 20) for vectors, bit_flip for bits, and swap
-        for permutations.
+        `method` is gaussian (`size` is sigma, 0.1), uniform or polynomial (eta, 20) for vectors, bit_flip for bits,
+        and swap for permutations.
         """
         size = _size(_MUTATIONS, method, size)
         return self._typed(self._members().mutate(_rows(members), method, rate, size, count("seed", seed)))
@@ -131,7 +131,9 @@ class Search:
         start: ArrayLike | None = None,
         seed: int = 0,
     ) -> None:
-        """`space` may be just the bounds of vectors. Those take any `algorithm`, by default de, and other spaces take ga."""
+        """`space` may be just the bounds of vectors. Those take any `algorithm`, by default de, and other
+        spaces take ga.
+        """
         self._space = space if isinstance(space, Space) else Space.reals(space)
         allowed = ["de", "pso", "ga"] if self._space._dtype is np.float64 else ["ga"]
         if algorithm not in (None, *allowed):

@@ -101,7 +101,9 @@ class KNeighborsRegressor(RegressorMixin, NearestNeighbors):  # type: ignore[mis
 
 
 class SelfOrganizingMap(ClusterMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
-    """A map of `rows` x `cols` nodes. `transform` gives each sample's row and column, and `predict` its node's number."""
+    """A map of `rows` x `cols` nodes. `transform` gives each sample's row and column, and `predict` its node's
+    number.
+    """
 
     def __init__(
         self,

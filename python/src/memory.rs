@@ -1,6 +1,6 @@
 //! Arrays that Python lends, and arrays that are lent to Python.
 
-use crate::waiting::device;
+use crate::waiting::{device, ordinal};
 use crate::{OrRaise, bad_setting};
 use astragal_gpu_runtime::{Buffer, Element};
 use astragal_solvers::Result;
@@ -82,7 +82,7 @@ pub(crate) struct Tensor {
 impl Tensor {
     /// Lends a buffer that lasts as long as `owner`.
     pub(crate) fn within<T: Element>(owner: Arc<dyn Any + Send + Sync>, buffer: &Buffer<T>) -> Result<Self> {
-        let (stream, gpu) = (buffer.device().stream(), buffer.device().info().ordinal);
+        let (stream, gpu) = (buffer.device().stream(), ordinal(buffer.device()));
         let address =
             buffer.as_slice().map_or_else(|| buffer.raw(&stream), |values| Ok(values.as_ptr() as u64))?;
         stream.synchronize()?;

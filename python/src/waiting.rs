@@ -34,6 +34,11 @@ pub(crate) fn device(gpu: Option<usize>) -> Result<Device> {
     Ok(lock(&DEVICES).entry(gpu).or_insert(device).clone())
 }
 
+/// The number of a GPU. The CPU is not asked, since describing it takes long.
+pub(crate) fn ordinal(device: &Device) -> Option<usize> {
+    device.is_gpu().then(|| device.info().ordinal).flatten()
+}
+
 /// Says that this process is a new copy of another. The threads of the other's pool are gone, and so are its GPUs.
 #[pyfunction]
 pub(crate) fn after_fork() {
@@ -45,7 +50,7 @@ pub(crate) fn after_fork() {
 #[pyfunction]
 pub(crate) fn first_gpu(py: Python<'_>, settings: &str) -> PyResult<Option<usize>> {
     let settings = Settings::from_json(parse(settings)?).or_raise()?;
-    Ok(py.detach(|| Devices::open(&settings, &Caller::default())).or_raise()?[0].info().ordinal)
+    Ok(ordinal(&py.detach(|| Devices::open(&settings, &Caller::default())).or_raise()?[0]))
 }
 
 /// Python as the front of a solve.

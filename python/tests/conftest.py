@@ -4,9 +4,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import astragal
+import pytest
 
 os.environ["MPLBACKEND"] = "agg"
 ROOT = Path(__file__).parents[2]

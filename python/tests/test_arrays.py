@@ -2,18 +2,17 @@
 
 import gc
 
+import astragal
 import numpy as np
 import pytest
 import sklearn.linear_model
 import sklearn.neighbors
+from astragal import estimators
 from sklearn.datasets import make_classification, make_regression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
-
-import astragal
-from astragal import estimators
 
 
 class Foreign:

@@ -3,10 +3,9 @@
 import math
 import pickle
 
+import astragal
 import numpy as np
 import pytest
-
-import astragal
 
 CENTRE = np.linspace(-1, 1, 12)
 

@@ -9,11 +9,10 @@ import random
 import subprocess
 from typing import NamedTuple
 
+import astragal
 import numpy as np
 import pytest
 import scipy.stats
-
-import astragal
 from astragal import Rows, kernel
 
 

@@ -3,10 +3,9 @@
 import linecache
 import re
 
+import astragal
 import pytest
 from conftest import ROOT
-
-import astragal
 
 PAGES = [page for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")] if "```python" in page.read_text()]
 

@@ -4,10 +4,9 @@ import linecache
 import os
 import random
 
+import astragal
 import numpy as np
 import pytest
-
-import astragal
 
 INTS, FLOATS, ITEMS = ["a", "b", "c"], ["x", "y"], 24
 

@@ -9,6 +9,7 @@ import signal
 import threading
 from pathlib import Path
 
+import astragal
 import matplotlib.pyplot as plt
 import networkx as nx
 import numpy as np
@@ -17,8 +18,6 @@ import pytest
 import scipy.sparse
 import tomllib
 from conftest import program
-
-import astragal
 
 pytestmark = [pytest.mark.usefixtures("examples"), pytest.mark.filterwarnings("ignore::astragal.Note")]
 
@@ -67,7 +66,10 @@ CASES = {
     "arrange lu/springs.mtx --effort 0.01": [lambda: sparse("lu/springs.mtx")],
     "reset-words --states 3 --census": [],
     "lu lu/springs.mtx": [lambda: sparse("lu/springs.mtx").toarray()],
-    "solve solve/alloys.csv solve/wanted.csv": [lambda: frame("solve/alloys.csv"), lambda: frame("solve/wanted.csv")],
+    "solve solve/alloys.csv solve/wanted.csv": [
+        lambda: frame("solve/alloys.csv"),
+        lambda: np.loadtxt("solve/wanted.csv"),
+    ],
     "pinv pinv/design.csv": [lambda: frame("pinv/design.csv")],
     "lasso lasso/sensors.csv lasso/output.csv --penalty 2": [lambda: frame("lasso/sensors.csv")],
     "minimize sum(i,x[i]^2) --dim 3 --bounds -2:3 --generations 20": [],
@@ -117,9 +119,7 @@ def test_a_solver_gives_the_programs_digest_and_files(command, device, tmp_path)
 
     copy = pickle.loads(pickle.dumps(result))
     copy.save(tmp_path / "python")
-    theirs, ours = (
-        {it.name: contents(it) for it in (tmp_path / side).glob("[!.]*")} for side in ("program", "python")
-    )
+    theirs, ours = ({it.name: contents(it) for it in (tmp_path / side).glob("[!.]*")} for side in ("program", "python"))
     assert ours == theirs and copy.report == result.report
     for name in [name for name in ours if name.endswith(".png")]:
         figure = copy.plot(name.removesuffix(".png")).figure

@@ -26,7 +26,8 @@ __device__ void to_row_sizes(const real* factors, u32 stride, real* x) {
     }
 }
 
-__device__ bool is_singular(const real* factors, u32 stride) {
+// It is seldom called, and inlined it would take registers from the factoring.
+__device__ __noinline__ bool is_singular(const real* factors, u32 stride) {
     const auto at = [&](u32 row, u32 column) { return factors[row * stride + column]; };
     real units[N], x[N], y[N], largest = 0, least_pivot = infinity();
     ROLLED for (u32 column = 0; column < N; ++column) {

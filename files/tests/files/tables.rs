@@ -369,7 +369,7 @@ proptest! {
         let text: String = header.into_iter().chain(body).collect();
         match read(&reader, &text) {
             Ok(data) => prop_assert_eq!(data.values, table, "{:?}", text),
-            Err(error) => prop_assert!(error.contains("ass --") || error.contains("Pass one"), "{:?}: {}", text, error),
+            Err(error) => prop_assert!(error.contains("ass ‹") || error.contains("Pass one"), "{:?}: {}", text, error),
         }
     }
 }

@@ -14,14 +14,11 @@ const PLACES: &str = "integral: places";
 const FIRST: &str = "integral: first item";
 const VALUES: &str = "integral: values";
 
-/// What the survey counts for a call. It then asks for some hundred thousand points at the most.
-const WORK_OF_A_CALL: u64 = 2000;
-
 pub(super) type Evaluate = dyn Fn(ArrayView2<'_, f64>) -> Result<Vec<f64>, String> + Send + Sync;
 
-/// Gives a value for each row of points.
+/// Gives a value for each row of points. The number is the work that the survey counts for a call.
 #[derive(Clone)]
-pub(super) struct HostFunction(pub Arc<Evaluate>);
+pub(super) struct HostFunction(pub Arc<Evaluate>, pub u64);
 
 impl std::fmt::Debug for HostFunction {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -44,7 +41,7 @@ impl HostFunction {
     /// The value at a point and its cost, as the survey takes them. A failure is reported if a sample lies there.
     pub(super) fn probe(&self, point: &[f64]) -> (Vec<f64>, u64) {
         let row = ArrayView2::from_shape((1, point.len()), point).unwrap_or(aview2::<f64, 0>(&[]));
-        (self.0(row).unwrap_or_default(), WORK_OF_A_CALL)
+        (self.0(row).unwrap_or_default(), self.1)
     }
 
     /// Gives the job of some samples the values at their points.

@@ -6,7 +6,7 @@ use super::host::{self, HostFunction};
 use super::passes::State;
 use super::sampling::{self, INTEGRAND, MOST_SOBOL_SAMPLES, POINTS};
 use super::solver::IntegralJob;
-use super::survey::{Span, Survey};
+use super::survey::{MOST_WORK, Span, Survey};
 use super::tallies::{Training, VALUE};
 use super::{Goal, IntegralResult, mixture};
 use crate::{Error, Result};
@@ -143,14 +143,17 @@ impl IntegralProblem {
     /// The integral of an ordinary function, which gives a value for each row of points. The device draws the points and
     /// adds up the samples. Saved runs know the function by its name.
     ///
-    /// The survey has only the function's values to go by, so it can miss a peak around which they underflow to 0.
+    /// The survey calls it up to about `survey_calls` times. It has only the values to go by, so
+    /// it can miss a peak around which they underflow to 0.
     pub fn from_function(
         name: &str,
         limits: &[(f64, f64)],
         method: Method,
+        survey_calls: u64,
         function: impl Fn(ndarray::ArrayView2<'_, f64>) -> Result<Vec<f64>, String> + Send + Sync + 'static,
     ) -> Result<Self> {
-        let on_host = OnHost::Function(HostFunction(Arc::new(function)));
+        let on_host =
+            OnHost::Function(HostFunction(Arc::new(function), MOST_WORK / survey_calls.clamp(1, MOST_WORK)));
         Ok(Self { on_host, ..Self::new::<f64>(name, limits, method, host::stand_in)? })
     }
 

@@ -174,7 +174,7 @@ class Vec3(NamedTuple):
 
     def normalized(self) -> Vec3:
         """The unit vector in this direction."""
-        return self * binary("truediv", 1.0, self.norm())
+        return self._with("mul", binary("truediv", 1.0, self.norm()))
 
     def mul_add(self, factor: Any, term: Vec3) -> Vec3:
         """`self * factor + term`, with each component rounded once."""

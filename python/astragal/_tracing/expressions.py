@@ -31,7 +31,9 @@ MOST_CHOICES = 64
 
 @dataclass
 class Scope:
-    """One call. `loops` has True for each traced loop that is open in it, and the name of a flag for each unrolled one."""
+    """One call. `loops` has True for each traced loop that is open in it, and the name of a flag for each
+    unrolled one.
+    """
 
     function: Any
     declared: frozenset[str]
@@ -192,7 +194,7 @@ class Expressions:
         return self.flow.own(self.elements(self.on_GeneratorExp(node)))
 
     def on_Call(self, node: ast.Call) -> Any:
-        function, arguments, keywords = self.visit(node.func), list(self.spread(node.args)), {}
+        function, arguments, keywords = self.visit(node.func), list(self.spread(node.args)), dict[str, Any]()
         for keyword in node.keywords:
             keywords.update({keyword.arg: self.visit(keyword.value)} if keyword.arg else self.visit(keyword.value))
         return self.call(function, *arguments, **keywords)

@@ -1,7 +1,7 @@
 """Branches and loops that depend on the item.
 
-The interpreter makes every assignment through `Flow.write`, which keeps a journal. So a branch can be traced and then undone,
-and the places that either side has changed are known. Their values pass through variables of the script.
+The interpreter makes every assignment through `Flow.write`, which keeps a journal. So a branch can be traced and then
+undone, and the places that either side has changed are known. Their values pass through variables of the script.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ from .script import Block, Recorder, Thing, Unsupported
 from .values import FLOATS, Dead, Value, convert, element, emit_many, require, select, span, use, within
 
 # A container's id, and a key in it.
-Place = tuple[int, Hashable]
+Place = tuple[int, Any]
 
 # A branch with no more than so many of these operations is computed on both sides, which is quicker than jumping.
 CHEAP = {"add", "sub", "mul", "neg", "abs", "min", "max", "lt", "le", "eq", "ne", "and", "or", "xor", "not", "select"}
@@ -51,7 +51,8 @@ class Flow:
         self.frozen: set[int] = set()
         self.journal: list[tuple[Place, Any]] = []
         self.variables: dict[Hashable, Thing] = {}
-        # For each open block, when it began. For each open loop, the journal's length at its start, that time, and its exits.
+        # For each open block, when it began. For each open loop, the journal's length at its start, that time, and
+        # its exits.
         self.beginnings = [0]
         self.loops: list[tuple[int, int, list[Way]]] = []
 
@@ -101,7 +102,9 @@ class Flow:
         self._set(place, value)
 
     def _changes(self, start: int, time: int) -> dict[Place, Any]:
-        """The values of the places that were written since the journal had some length, and are older than some time."""
+        """The values of the places that were written since the journal had some length, and are older than some
+        time.
+        """
         return {place: self._get(place) for place, _ in self.journal[start:] if self.containers[place[0]][1] < time}
 
     @contextlib.contextmanager
@@ -210,7 +213,9 @@ class Flow:
         raise Dead
 
     def loop(self, body: Callable[[], object]) -> None:
-        """Traces a loop, again and again until it is known what passes from one round to the next, and in which types."""
+        """Traces a loop, again and again until it is known what passes from one round to the next, and in which
+        types.
+        """
         time, mark, entry = len(self.containers), self.recorder.mark, Way(self.recorder.block, {})
         ways, plans = [entry], dict[Place, Any]()
 
@@ -220,7 +225,7 @@ class Flow:
 
         for _ in range(MOST_PASSES):
             block, known = Block(is_open=False), {place: outline(plan) for place, plan in plans.items()}
-            self.loops.append((len(self.journal), time, exits := []))
+            self.loops.append((len(self.journal), time, exits := list[Way]()))
             back = self._try(block, one_round)
             self.loops.pop()
             ways += [back] if back else []

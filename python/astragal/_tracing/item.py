@@ -192,8 +192,8 @@ class Item(Stream):
     def histogram(self, name: str, at: Any, *, bins: Any, range: Any = None) -> None:
         """Counts one in a bin.
 
-        `bins` is their number, and `at` the index of one. With `range=(low, high)`, `at` is a value instead, and one outside
-        the range is left out. For several axes, all three are tuples.
+        `bins` is their number, and `at` the index of one. With `range=(low, high)`, `at` is a value instead, and one
+        outside the range is left out. For several axes, all three are tuples.
         """
         self._score(self._result("histogram", name, ""), at, bins, range)
 

@@ -23,7 +23,16 @@ from .values import Value, describe, is_number, real, require, select, type_of
 if TYPE_CHECKING:
     from .statements import Interpreter
 
-_LIBRARIES = sys.stdlib_module_names - {"__main__", "test"} | {"astragal", "numpy", "scipy", "pandas", "torch", "cupy", "jax", "numba"}
+_LIBRARIES = sys.stdlib_module_names - {"__main__", "test"} | {
+    "astragal",
+    "numpy",
+    "scipy",
+    "pandas",
+    "torch",
+    "cupy",
+    "jax",
+    "numba",
+}
 _CHANGING = {"append", "extend", "pop", "insert", "reverse"}
 
 
@@ -168,18 +177,19 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 
 def _instance(it: Interpreter, kind: Any, *arguments: Any, **keywords: Any) -> Any:
     """An object of one of the user's classes."""
-    if issubclass(kind, tuple) and hasattr(kind, "_fields"):
+    if hasattr(kind, "_fields") and tuple in kind.__mro__:
         return kind(*arguments, **keywords)
-    if dataclasses.is_dataclass(kind) and kind.__init__.__code__.co_filename.startswith("<"):
+    if hasattr(kind, "__dataclass_fields__") and kind.__init__.__code__.co_filename.startswith("<"):
         has_factory = any(field.default_factory is not dataclasses.MISSING for field in dataclasses.fields(kind))
         if has_factory or hasattr(kind, "__post_init__") or "__slots__" in vars(kind):
             raise Unsupported("a dataclass in a kernel can have no default_factory, __post_init__ or slots")
         return it.flow.own(kind(*arguments, **keywords))
-    if type(kind) is not type or kind.__new__ is not object.__new__:
+    new, init = (getattr(kind, name) for name in ("__new__", "__init__"))
+    if kind.__class__ is not type or new is not object.__new__:
         raise Unsupported(f"a {kind.__name__} cannot be made in a kernel")
     made = it.flow.own(object.__new__(kind))
-    if kind.__init__ is not object.__init__:
-        it.call(kind.__init__, made, *arguments, **keywords)
+    if init is not object.__init__:
+        it.call(init, made, *arguments, **keywords)
     return made
 
 
@@ -197,7 +207,9 @@ def _container_method(it: Interpreter, owner: Any, name: str, *arguments: Any) -
 
 
 def find(it: Interpreter, function: Any) -> Callable[..., Any] | None:
-    """What a call of `function` does while tracing, or None for a function of the user's, whose source is to be traced."""
+    """What a call of `function` does while tracing, or None for a function of the user's, whose source is to be
+    traced.
+    """
     if isinstance(function, Value) or not callable(function):
         raise Unsupported(f"{describe(function)} cannot be called")
     owner = getattr(function, "__self__", None)

@@ -70,8 +70,8 @@ def is_record(value: Any) -> bool:
 class Planner:
     """Works out how the values of one place merge.
 
-    `is_new` says whether a container was made on the way to the meeting, and so may hold numbers that cannot be used after
-    it. `freeze` forbids further changes to a container, whose copies could no longer follow them.
+    `is_new` says whether a container was made on the way to the meeting, and so may hold numbers that cannot be used
+    after it. `freeze` forbids further changes to a container, whose copies could no longer follow them.
     """
 
     def __init__(self, is_new: Callable[[Any], bool], freeze: Callable[[Any], None]) -> None:
@@ -90,7 +90,7 @@ class Planner:
         if all(is_number(value) for value in given):
             return self._plan_number(values, given, path)
         is_one = all(value is first or (type(value) is type(first) is str and value == first) for value in given)
-        parts = [ANY if value is ANY else parts_of(value) for value in values]
+        parts: list[Any] = [ANY if value is ANY else parts_of(value) for value in values]
         shapes = {(type(value), tuple(its or ())) for value, its in zip(values, parts, strict=True) if its is not ANY}
         if is_one and not (isinstance(first, tuple | Maybe) or self.is_new(first)):
             return first

@@ -1,7 +1,6 @@
 """The syntax tree of a function."""
 
 from __future__ import annotations
-
 import __future__
 
 import ast

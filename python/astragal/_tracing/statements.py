@@ -1,7 +1,7 @@
 """The interpreter's statements, loops and calls.
 
-`continue` and `return` have no counterpart in the kernel language. They set the flag `#skip` among a call's names, and what
-follows runs only where that is false.
+`continue` and `return` have no counterpart in the kernel language. They set the flag `#skip` among a call's names,
+and what follows runs only where that is false.
 """
 
 from __future__ import annotations
@@ -79,7 +79,9 @@ class Interpreter(Expressions):
 
     def unless_skipped(self, body: Callable[[], object]) -> None:
         def go_on() -> None:
-            self.set_flags(skip=False, returned=False, **{flag: False for flag in self.scope.loops if flag is not True})
+            self.set_flags(
+                skip=False, returned=False, **{flag: False for flag in self.scope.loops if isinstance(flag, str)}
+            )
             body()
 
         def pass_over() -> None:
@@ -202,7 +204,7 @@ class Interpreter(Expressions):
         if isinstance(target, ast.Subscript):
             index = self.visit(target.slice)
             return lambda: self.element(owner, index), lambda value: self.set_element(owner, index, value)
-        is_plain = type(owner).__setattr__ in (object.__setattr__, types.SimpleNamespace.__setattr__)
+        is_plain = isinstance(type(owner).__setattr__, types.WrapperDescriptorType)
         if not is_plain or not hasattr(owner, "__dict__") or hasattr(getattr(type(owner), target.attr, 0), "__set__"):
             raise Unsupported(f"{target.attr} of {describe(owner)} cannot be set")
         return lambda: self.attribute(owner, target.attr), lambda value: self.flow.write(owner, target.attr, value)
@@ -353,7 +355,9 @@ class Interpreter(Expressions):
         self.enter(iterable.scope.function, node, iterable.scope, {}, lambda: clause(0, iterable.first))
 
     def elements(self, iterable: Any, count: int | None = None) -> list[Any]:
-        """The elements of something of fixed length. With a count, an array whose length is traced has to have as many."""
+        """The elements of something of fixed length. With a count, an array whose length is traced has to have
+        as many.
+        """
         if isinstance(iterable, tuple | list | dict | str):
             return [self.settled(element, "an element") for element in iterable]
         if not isinstance(iterable, Indexed | Generator):

@@ -1,7 +1,7 @@
 """Numbers that differ from item to item, and the conversions between their types.
 
-The type `int` is Python's: it has 64 bits, and an item fails where those do not suffice. `i32`, `u32`, `i64` and `u64` wrap
-around, as NumPy's do. Plain Python numbers take the type of what they are combined with.
+The type `int` is Python's: it has 64 bits, and an item fails where those do not suffice. `i32`, `u32`, `i64` and
+`u64` wrap around, as NumPy's do. Plain Python numbers take the type of what they are combined with.
 """
 
 from __future__ import annotations
@@ -137,7 +137,7 @@ def cast(value: Any, type_: str) -> Value:
     if not isinstance(value, Value):
         type_of(value)
         constant = emit("constant", type_, number=bits(value, type_))
-        return constant if type_ in FLOATS else within(constant, int(value), int(value))  # type: ignore[no-any-return]
+        return constant if type_ in FLOATS else within(constant, int(value), int(value))
     if value.type == type_:
         return value
     is_same = element(value.type) == element(type_)

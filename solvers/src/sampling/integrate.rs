@@ -149,7 +149,7 @@ impl Solve for Integrate {
                 let formula = Formula::parse(text, &space.variables)?;
                 IntegralProblem::from_formula(&formula, &space.limits, method, precision)?
             }
-            Expression::Function(function) => self.of_function(function.clone(), &space.limits)?,
+            Expression::Function(function) => self.of_function(function.clone(), &space.limits, samples)?,
         };
         let explain = |error| space.explain(error, precision);
         let job = problem.job(session.seed(), goal).map_err(explain)?;
@@ -182,7 +182,12 @@ impl Solve for Integrate {
 }
 
 impl Integrate {
-    fn of_function(&self, function: Arc<Function>, limits: &[(f64, f64)]) -> Result<IntegralProblem> {
+    fn of_function(
+        &self,
+        function: Arc<Function>,
+        limits: &[(f64, f64)],
+        samples: u64,
+    ) -> Result<IntegralProblem> {
         let (name, method) = (function.digest.to_string(), self.method);
         Ok(match (&function.body, self.precision) {
             (Body::Traced(trace), Precision::F64) => {
@@ -196,10 +201,16 @@ impl Integrate {
             (Body::Host(_), Precision::F32) => {
                 fail!(Setting, "a function that is not traced takes no ‹precision=f32›")
             }
-            (Body::Host(_), _) => IntegralProblem::from_function(&name, limits, method, move |points| {
-                let Body::Host(evaluate) = &function.body else { unreachable!("it was matched above") };
-                Ok(evaluate(points)?.into_iter().collect())
-            }),
+            (Body::Host(_), _) => IntegralProblem::from_function(
+                &name,
+                limits,
+                method,
+                samples.clamp(1 << 13, 1 << 17),
+                move |points| {
+                    let Body::Host(evaluate) = &function.body else { unreachable!("it was matched above") };
+                    Ok(evaluate(points)?.into_iter().collect())
+                },
+            ),
         }?)
     }
 }

@@ -35,7 +35,7 @@ use std::cell::Cell;
 use std::collections::BTreeSet;
 
 /// Each stage of a survey has a share of this many operations, which take a few seconds.
-const MOST_WORK: u64 = 200_000_000;
+pub(super) const MOST_WORK: u64 = 200_000_000;
 
 /// The most crowds that get a census.
 const MOST_CROWDS: usize = 4;

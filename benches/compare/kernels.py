@@ -1,0 +1,109 @@
+"""A photon model that is written in Python: for Astragal, for Dr.Jit and for Numba.
+
+It is the model of examples/python/half_space.py. The peers give only the total reflectance, and no profile or errors.
+"""
+
+import math
+import sys
+from pathlib import Path
+from typing import Any
+
+from case import Bench, Case, Figure, load, numba_cuda, timed
+
+PHOTONS = 10**8
+MUA, MUS, G, INDEX = 1.0, 100.0, 0.9, 1.37
+
+
+def ours(bench: Bench) -> Figure:
+    sys.path.append(str(Path(__file__).parents[2] / "examples" / "python"))
+    photon, tissue = load("half_space").photon, dict(mua=MUA, mus=MUS, g=G, index=INDEX)
+    seconds, light = timed(lambda: photon.solve(PHOTONS, errors=True, device=bench.device, **tissue))
+    return seconds, light["reflected"].value
+
+
+def drjit(_: Bench) -> Figure:
+    dr, on_gpu = load("drjit"), load("drjit.cuda")
+
+    def reflect(rng: Any, at: Any, way: Any, weight: Any, _: Any) -> Any:
+        cosine = -way.z
+        sine_squared = INDEX * INDEX * (1 - cosine * cosine)
+        outside = dr.safe_sqrt(1 - sine_squared)
+        across = (INDEX * cosine - outside) / (INDEX * cosine + outside)
+        along = (cosine - INDEX * outside) / (cosine + INDEX * outside)
+        stays = rng.next_float32() < dr.select(sine_squared >= 1, 1, 0.5 * (across * across + along * along))
+        hit = at - way * (at.z / way.z)
+        return rng, on_gpu.Array3f(hit.x, hit.y, 0), on_gpu.Array3f(way.x, way.y, cosine), weight, stays
+
+    def collide(rng: Any, _: Any, way: Any, weight: Any, ahead: Any) -> Any:
+        ratio = (1 - G * G) / (1 - G + 2 * G * rng.next_float32())
+        cosine = (1 + G * G - ratio * ratio) * (0.5 / G)
+        y, x = (part * dr.safe_sqrt(1 - cosine * cosine) for part in dr.sincos(dr.two_pi * rng.next_float32()))
+        along = x * way.x + y * way.y
+        scale = cosine - along / (1 + dr.abs(way.z))
+        z = way.z * cosine + dr.select(way.z < 0, along, -along)
+        weight = weight * (MUS / (MUA + MUS))
+        rng, weight = dr.if_stmt((rng, weight), weight < 1e-4, play_roulette, lambda *unchanged: unchanged)
+        return rng, ahead, on_gpu.Array3f(way.x * scale + x, way.y * scale + y, z), weight, weight > 0
+
+    def play_roulette(rng: Any, weight: Any) -> Any:
+        return rng, dr.select(rng.next_float32() < 0.1, 10 * weight, 0)
+
+    def step(rng: Any, at: Any, way: Any, weight: Any, _: Any) -> Any:
+        ahead = at - way * (dr.log(1 - rng.next_float32()) * (1 / (MUA + MUS)))
+        return dr.if_stmt((rng, at, way, weight, ahead), ahead.z >= 0, collide, reflect)
+
+    def follow() -> float:
+        start, weight = dr.zeros(on_gpu.Array3f, PHOTONS), dr.ones(on_gpu.Float, PHOTONS)
+        state = (on_gpu.PCG32(PHOTONS), start, start + on_gpu.Array3f(0, 0, 1), weight, weight > 0)
+        return float(dr.mean(dr.while_loop(state, lambda *state: state[4], step)[3])[0])
+
+    return timed(follow)
+
+
+def numba(_: Bench) -> Figure:
+    """Each thread starts its next photon as soon as one ends. The making of the generator states is not timed."""
+    cuda, single, random = numba_cuda(), load("numpy").float32, load("numba.cuda.random")
+    uniform, threads = random.xoroshiro128p_uniform_float32, 2**8 * 625
+    zero, half, one, faint, tenth = map(single, (0, 0.5, 1, 1e-4, 0.1))
+    g, index, path, albedo, turn = map(single, (G, INDEX, 1 / (MUA + MUS), MUS / (MUA + MUS), 2 * math.pi))
+
+    def follow(states: Any, sums: Any) -> None:
+        thread, left, total = cuda.grid(1), PHOTONS // threads, zero
+        depth, u, v, w, weight = zero, zero, zero, one, one
+        while left > 0:
+            ahead, has_ended = depth - w * math.log(one - uniform(states, thread)) * path, False
+            if ahead >= zero:
+                ratio = (one - g * g) / (one - g + (g + g) * uniform(states, thread))
+                cosine, angle = (one + g * g - ratio * ratio) * (half / g), turn * uniform(states, thread)
+                sine = math.sqrt(max(one - cosine * cosine, zero))
+                x, y = sine * math.cos(angle), sine * math.sin(angle)
+                along = x * u + y * v
+                scale = cosine - along / (one + abs(w))
+                u, v, w = u * scale + x, v * scale + y, w * cosine + (along if w < zero else -along)
+                depth, weight = ahead, weight * albedo
+                if weight < faint:
+                    has_ended = uniform(states, thread) >= tenth
+                    weight = zero if has_ended else weight / tenth
+            else:
+                depth, w = zero, -w
+                outside = math.sqrt(max(one - index * index * (one - w * w), zero))
+                across, along = (
+                    (index * w - outside) / (index * w + outside),
+                    (w - index * outside) / (w + index * outside),
+                )
+                has_ended = uniform(states, thread) >= half * (across * across + along * along)
+            if has_ended:
+                total, left = total + weight, left - 1
+                depth, u, v, w, weight = zero, zero, zero, one, one
+        sums[thread] = total
+
+    states, sums = random.create_xoroshiro128p_states(threads, seed=1), cuda.device_array(threads, single)
+    kernel = cuda.jit(follow, fastmath=True)[threads // 256, 256]
+    seconds = timed(lambda: kernel(states, sums), cuda.synchronize)[0]
+    return seconds, float(sums.copy_to_host().sum(dtype="float64")) / PHOTONS
+
+
+CASES = [
+    Case("1e8 photons of a model in Python", "cuda", "Dr.Jit", "drjit", ours, drjit, None, 3e-4),
+    Case("1e8 photons of a model in Python", "cuda", "Numba", "numba", ours, numba, None, 3e-4),
+]
