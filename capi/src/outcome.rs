@@ -2,7 +2,7 @@
 
 use crate::ManagedTensor;
 use crate::call::{Status, bad_argument, c_text, fill, free, give, guard, present, spelled, text, with_keys};
-use astragal_solvers::{Content, Error, ErrorKind, Output, Result};
+use astragal_solvers::{Content, Error, ErrorKind, Output, Result, Values};
 use serde_json::{Value, json};
 use std::ffi::{CString, c_char};
 use std::sync::Arc;
@@ -47,6 +47,13 @@ impl Outcome {
         self.found
             .output(name)
             .ok_or_else(|| unknown("output", name, self.found.outputs.iter().map(|it| &it.name)))
+    }
+
+    /// The numbers of the result file of this name, if that holds an array or its errors.
+    fn values(&self, name: &str) -> Option<&Values> {
+        let array = |name: &str| if let Content::Array(array) = self.found.output(name)? { Some(array) } else { None };
+        let errors = || array(&format!("{}.npy", name.strip_suffix(".error.npy")?))?.errors.as_ref();
+        array(name).map(|array| &array.values).or_else(errors)
     }
 }
 
@@ -97,15 +104,9 @@ pub unsafe extern "C" fn astragal_outcome_array(
     let lend = || {
         // SAFETY: by the contract of all calls.
         let (name, outcome) = (unsafe { text(name, "name") }?, present(outcome, "outcome")?);
-        let values = match (outcome.output(name), name.strip_suffix(".error.npy")) {
-            (Ok(Content::Array(array)), _) => Some(&array.values),
-            (Err(_), Some(stem)) => match outcome.output(&format!("{stem}.npy"))? {
-                Content::Array(array) => array.errors.as_ref(),
-                _ => None,
-            },
-            (other, _) => other.map(|_| None)?,
+        let Some(values) = outcome.values(name) else {
+            return Err(outcome.output(name).err().unwrap_or_else(|| bad_argument(format!("{name:?} is no array"))));
         };
-        let values = values.ok_or_else(|| bad_argument(format!("the outcome has no array {name:?}")))?;
         ManagedTensor::lend(values, outcome.found.clone())
     };
     // SAFETY: by the contract of all calls.
@@ -123,11 +124,12 @@ pub unsafe extern "C" fn astragal_outcome_file(
 ) -> Status {
     // SAFETY: by the contract of all calls.
     guard(|| unsafe {
-        let (outcome, mut file) = (present(outcome, "outcome")?, Vec::new());
-        outcome
-            .output(text(name, "name")?)?
-            .write(&mut file)
-            .map_err(|error| Error::new(ErrorKind::Other, error))?;
+        let (outcome, name, mut file) = (present(outcome, "outcome")?, text(name, "name")?, Vec::new());
+        let written = match outcome.values(name) {
+            Some(values) => values.write_npy(&mut file),
+            None => outcome.output(name)?.write(&mut file),
+        };
+        written.map_err(|error| Error::new(ErrorKind::Other, error))?;
         outcome.file = file;
         fill(bytes, [1, 1], "bytes", [outcome.file.as_ptr()]).and(fill(
             length,

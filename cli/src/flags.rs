@@ -78,13 +78,13 @@ pub(crate) fn is_set(given: &ArgMatches, switch: &str) -> bool {
 /// The settings whose flags were typed.
 pub(crate) fn settings(parameters: &[Parameter], given: &ArgMatches) -> Settings {
     let mut settings = Settings::default();
-    for &Parameter { name, ref kind, is_list, .. } in parameters {
+    for &Parameter { name, ref kind, is_list, has_commas, .. } in parameters {
         let texts = || given.get_many::<String>(name).map(|texts| Vec::from_iter(texts.cloned()));
         let value = match kind {
             Kind::Switch => is_set(given, name).then_some(Given::Value(true.into())),
             Kind::Path | Kind::Data => given.get_one(name).cloned().map(Given::Path),
-            _ => texts()
-                .map(|mut texts| Given::Value(if is_list { texts.into() } else { texts.remove(0).into() })),
+            _ if is_list && !has_commas => texts().map(|texts| Given::Value(texts.into())),
+            _ => texts().map(|texts| Given::Value(texts.join(",").into())),
         };
         value.into_iter().for_each(|value| settings.set(name, value));
     }

@@ -17,13 +17,17 @@ pub(crate) fn problem(given: &ArgMatches) -> Result<Problem> {
         }
         Stored::Words(words) => {
             let solver = solver(words.first().map_or("", String::as_str))?;
-            let settings = parse(&solver, words.into_iter().skip(1).map(OsString::from))?;
+            let settings = flags::settings(&solver.parameters, &parse(&solver, words.into_iter().skip(1).map(OsString::from))?);
             (solver, settings)
         }
     };
     OF_THE_PROCESS.into_iter().for_each(|name| settings.set(name, Given::Value(Value::Null)));
     settings.set("device", Given::Value("cpu".into()));
-    settings.extend(parse(&solver, given.get_many("added").into_iter().flatten().cloned())?);
+    let added = parse(&solver, given.get_many("added").into_iter().flatten().cloned())?;
+    if flags::is_set(&added, "json") {
+        return Err(Error::new(ErrorKind::Setting, "--json is a flag of merge itself, so give it before --"));
+    }
+    settings.extend(flags::settings(&solver.parameters, &added));
     match given.get_one("out") {
         Some(folder) => settings.set("out", Given::Path(std::path::PathBuf::clone(folder))),
         None if solver.parameters.iter().any(|it| it.is_for_outputs && settings.get(it.name).is_some()) => {
@@ -37,14 +41,11 @@ pub(crate) fn problem(given: &ArgMatches) -> Result<Problem> {
     Ok(Problem::new(solver.name, settings)?.merging(&shards))
 }
 
-/// The settings of some of a solver's flags, which need not be all that it requires.
-fn parse(solver: &Solver, words: impl Iterator<Item = OsString>) -> Result<Settings> {
+/// Some of a solver's flags, which need not be all that it requires.
+fn parse(solver: &Solver, words: impl Iterator<Item = OsString>) -> Result<ArgMatches> {
     let command = grammar::solver(solver).no_binary_name(true);
     let command = command.mut_args(|arg| arg.required(false).requires(clap::builder::Resettable::Reset));
-    match command.try_get_matches_from(words) {
-        Ok(given) => Ok(flags::settings(&solver.parameters, &given)),
-        Err(error) => {
-            Err(Error::new(ErrorKind::Setting, format!("the shards' command cannot be run:\n{error}")))
-        }
-    }
+    let refuse = |error| Error::new(ErrorKind::Setting, format!("the shards' command cannot be run:
+{error}"));
+    command.try_get_matches_from(words).map_err(refuse)
 }

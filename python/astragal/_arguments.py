@@ -70,6 +70,7 @@ class Call:
 def _stated_type(annotation: Any) -> str:
     """The last word of an annotation, whether that is an object or its text."""
     name = annotation.rpartition(".")[2] if isinstance(annotation, str) else getattr(annotation, "__name__", "")
+    name = "" if annotation is inspect.Parameter.empty else name
     return dict(int32="i32", uint32="u32", int64="i64", uint64="u64", float32="f32", float64="f64").get(name, name)
 
 
@@ -93,6 +94,7 @@ class Arguments:
 
     def _take(self, name: str, value: Any, stated: str) -> tuple[Any, Callable[[Item, Outside], Any]]:
         """The form of a value, and a function that makes what the traced code gets in its place."""
+        stated = stated or (_stated_type(type(value)) if isinstance(value, np.uint32 | np.uint64) else "")
         value = value.item() if isinstance(value, np.generic) or getattr(value, "shape", None) == () else value
         if isinstance(value, int | float):
             return self._number(name, value, stated)

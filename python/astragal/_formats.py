@@ -8,6 +8,7 @@ import json
 import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
 from html import escape
 from typing import Any
 
@@ -40,6 +41,8 @@ def plain(value: Any, attach: Attach | None = None) -> Any:
         return os.fspath(value)
     if isinstance(value, Mapping):
         return {str(key): plain(part, attach) for key, part in value.items()}
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):
+        return attach(value) if attach else plain(value.to_dict("records"))
     if is_array(value) or hasattr(value, "__array__"):
         array = on_host(value)
         return attach(array) if attach and (array.size > _MOST_INLINE or array.ndim > 2) else plain(array.tolist())
@@ -139,27 +142,29 @@ def table(columns: Mapping[Any, Any]) -> str:
     return text.getvalue()
 
 
-def graphml(graph: Any) -> tuple[str, dict[str, Any]]:
-    """A graph of NetworkX's with the numbers on its edges, and its nodes by their ids."""
-    nodes = {str(node): node for node in graph}
-    if len(nodes) < len(graph):
-        raise InputError("two nodes of the graph have the same text, as 1 and '1' do")
-    ids, keys, edges = {node: escape(text) for text, node in nodes.items()}, dict[str, int](), []
-    for tail, head, data in graph.edges(data=True):
-        given = [(str(key), value) for key, value in data.items() if isinstance(value, numbers.Real)]
-        cells = "".join(
-            f'<data key="k{keys.setdefault(key, len(keys))}">{float(value)!r}</data>' for key, value in given
-        )
+def _number(key: str, value: Any) -> float | None:
+    """An edge's attribute, if it is a number. A text is one only under a name that says so."""
+    is_named = isinstance(value, str) and key.lower() in ("weight", "length", "cost", "distance", "probability")
+    is_number = not isinstance(value, bool) and isinstance(value, numbers.Real | Decimal)
+    return float(value) if is_named or is_number else None
+
+
+def graphml(nodes: list[Any], arcs: Iterable[Any], is_directed: bool) -> str:
+    """A graph, with the numbers in the dict that each arc has after its ends."""
+    ids, keys, edges = {node: escape(str(node)) for node in nodes}, dict[str, int](), []
+    for tail, head, data in arcs:
+        given = [(str(key), number) for key, it in data.items() if (number := _number(str(key), it)) is not None]
+        cells = "".join(f'<data key="k{keys.setdefault(key, len(keys))}">{number!r}</data>' for key, number in given)
         edges.append(f'<edge source="{ids[tail]}" target="{ids[head]}">{cells}</edge>\n')
     parts = [
         "<graphml>\n",
         *(f'<key id="k{at}" for="edge" attr.name="{escape(key)}" attr.type="double"/>\n' for key, at in keys.items()),
-        f'<graph edgedefault="{"directed" if graph.is_directed() else "undirected"}">\n',
+        f'<graph edgedefault="{"directed" if is_directed else "undirected"}">\n',
         *(f'<node id="{text}"/>\n' for text in ids.values()),
         *edges,
         "</graph></graphml>\n",
     ]
-    return "".join(parts), nodes
+    return "".join(parts)
 
 
 def set_cover(instance: Any) -> str:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import functools
 import hashlib
-import marshal
+import inspect
+import itertools
 import re
+import types
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import Loan, adopt, lend, on_host
+from ._arrays import Loan, adopt, is_array, lend, on_host
 from ._errors import InputError, SettingError
 from ._formats import plain
 from ._inputs import Changes
@@ -60,6 +62,9 @@ def _layout(solver: str, settings: dict[str, Any], changes: Changes) -> list[int
         is_one = np.ndim(limits) == 1
         changes.values["over"] = {f"x{axis}": pair for axis, pair in enumerate([limits] if is_one else limits)}
         return [None if is_one else len(limits)]
+    if order := _order(settings["formula"], over):
+        over = dict(list(over.items())[place] for place in order)
+        changes.values["over"] = plain(over)
     lengths = [re.fullmatch(r"\w+(?:\[(\d+)\])?", name) for name in over]
     return [int(length[1]) if length and length[1] else None for length in lengths]
 
@@ -78,9 +83,11 @@ def _traced(function: traced, solver: str, layout: list[int | None], precision: 
     return trace(function.function, precision, arguments)
 
 
-def _values(function: Callable[..., Any], points: NDArray[Any], layout: list[int | None]) -> NDArray[Any]:
+def _values(
+    function: Callable[..., Any], points: NDArray[Any], layout: list[int | None], is_constraint: bool = False
+) -> NDArray[Any]:
     """The function at each point. It gets copies, which it may change."""
-    starts = np.cumsum([0] + [length or 1 for length in layout])
+    starts = itertools.accumulate((length or 1 for length in layout), initial=0)
     parts = [
         points[:, start].copy() if length is None else points[:, start : start + length].copy()
         for start, length in zip(starts, layout, strict=False)
@@ -90,29 +97,57 @@ def _values(function: Callable[..., Any], points: NDArray[Any], layout: list[int
     else:
         columns = [part.tolist() if part.ndim == 1 else part for part in parts]
         values = on_host([function(*arguments) for arguments in zip(*columns, strict=True)])
+    if values.dtype == bool and is_constraint:
+        raise InputError("a constraint gives a number that must be 0 or less, such as x[0] - 1, and no truth value")
     if values.shape[:1] != (len(points),):
         raise InputError(f"the function gives the shape {values.shape} for {len(points)} points")
     return values.astype(np.float64).reshape(len(points), -1)
 
 
-def _identity(function: Any) -> bytes:
-    """What tells a function from others: its code, and the numbers and arrays that it has captured."""
-    while isinstance(function, Marked):
-        function = function.function
-    if isinstance(function, functools.partial):
-        return _identity(function.func) + b"".join(map(_contents, [*function.args, *function.keywords.values()]))
-    code = getattr(function, "__code__", None)
-    if code is None:
-        return getattr(function, "__qualname__", type(function).__qualname__).encode()
-    cells = [cell.cell_contents for cell in function.__closure__ or () if "empty" not in repr(cell)]
-    captured = [*cells, *(function.__defaults__ or ()), *map(function.__globals__.get, code.co_names)]
-    return marshal.dumps((code.co_code, code.co_names)) + b"".join(map(_contents, [*code.co_consts, *captured]))
+def _contents(value: Any, seen: set[int]) -> bytes:
+    """What tells a function from others: its code, and the numbers, arrays and functions that it can reach."""
+    if value is None or isinstance(value, int | float | complex | str | bytes | np.generic):
+        return repr(value).encode()
+    if id(value) in seen or isinstance(value, type | types.ModuleType):
+        return b""
+    seen.add(id(value))
+    if is_array(value) or hasattr(value, "to_numpy"):
+        array = on_host(value) if is_array(value) and not isinstance(value, np.ndarray) else np.asarray(value)
+        return hashlib.sha256(repr(array.tolist()).encode() if array.dtype.kind == "O" else array.tobytes()).digest()
+    parts: list[Any] = [getattr(value, "__qualname__", type(value).__qualname__)]
+    if isinstance(value, types.CodeType):
+        parts += [value.co_code, value.co_names, value.co_consts]
+    elif isinstance(value, types.FunctionType) and "site-packages" not in value.__code__.co_filename:
+        cells = [cell.cell_contents for cell in value.__closure__ or () if "empty" not in repr(cell)]
+        parts += [value.__code__, value.__defaults__, *cells, *map(value.__globals__.get, _names(value.__code__))]
+    elif isinstance(value, functools.partial):
+        parts += [value.func, value.args, value.keywords]
+    elif isinstance(value, types.MethodType):
+        parts += [value.__func__, value.__self__]
+    elif isinstance(value, list | tuple | dict):
+        parts += [*value, *value.values()] if isinstance(value, dict) else value
+    else:
+        parts += [getattr(value, "__dict__", None), inspect.getattr_static(value, "__call__", None)]
+    return hashlib.sha256(b" ".join(_contents(part, seen) for part in parts)).digest()
 
 
-def _contents(value: Any) -> bytes:
-    if isinstance(value, np.ndarray) and value.dtype.kind != "O":
-        return hashlib.sha256(value.tobytes()).digest()
-    return repr(value).encode() if isinstance(value, float | str) or type(value) is int else b""
+def _names(code: types.CodeType) -> list[str]:
+    inner = [name for it in code.co_consts if isinstance(it, types.CodeType) for name in _names(it)]
+    return [*code.co_names, *inner]
+
+
+def _order(function: Any, over: Any) -> list[int] | None:
+    """For each of a function's arguments, its place in a dict of limits, if those have the arguments' names."""
+    try:
+        names = list(inspect.signature(function).parameters)
+    except ValueError:
+        return None
+    given = [name.partition("[")[0] for name in over] if isinstance(over, Mapping) else []
+    if given and set(given) == set(names[: len(given)]):
+        return [given.index(name) for name in names[: len(given)]]
+    if any(name in names and names.index(name) != place for place, name in enumerate(given)):
+        raise SettingError(f"`over` has {', '.join(given)}, and the function takes {', '.join(names)}")
+    return None
 
 
 def add_function(changes: Changes, settings: dict[str, Any]) -> Trace | None:
@@ -120,12 +155,20 @@ def add_function(changes: Changes, settings: dict[str, Any]) -> Trace | None:
     function, layout = settings["formula"], _layout(changes.solver, settings, changes)
     name = getattr(function, "__name__", type(function).__name__)
     given = settings.get("subject_to")
-    constraints = [it for it in (given if isinstance(given, list | tuple) else [given]) if callable(it)]
+    given, is_saved = (
+        given if isinstance(given, list | tuple) else [given] * (given is not None),
+        settings.get("checkpoint"),
+    )
+    for other in [it for it in given if not callable(it) and not isinstance(it, str)]:
+        raise SettingError(
+            f"`subject_to` takes formulas, and functions that must be 0 or less, not a {type(other).__name__}"
+        )
+    constraints = [it for it in given if callable(it)]
     if isinstance(function, traced) and not constraints:
         found = _traced(function, changes.solver, layout, str(settings.get("precision") or "f64"))
         arrays = {it.name: lend(found.outside.arrays[it.name]) for it in found.things if it.kind == "array"}
-        contents = [_contents(on_host(found.outside.arrays[name])) for name in arrays]
-        changes.functions["formula"] = (name, found.unmarked() + b"".join(contents), (found.script, arrays))
+        contents = _contents([found.outside.arrays[name] for name in arrays], set()) if is_saved else b""
+        changes.functions["formula"] = (name, found.unmarked() + contents, (found.script, arrays))
         return found
 
     def evaluate(tensor: _native.Tensor) -> Loan:
@@ -135,10 +178,10 @@ def add_function(changes: Changes, settings: dict[str, Any]) -> Trace | None:
             raise InputError(f"the function must give one number for a point, not {values.shape[1]}")
         if changes.solver == "integrate":
             return lend(values)
-        excess = sum(np.maximum(_values(it, points, layout), 0).sum(axis=1) for it in constraints) + np.zeros(
+        excess = sum(np.maximum(_values(it, points, layout, True), 0).sum(axis=1) for it in constraints) + np.zeros(
             len(points)
         )
         return lend(np.column_stack([values, excess]))
 
-    changes.functions["formula"] = (name, b"".join(map(_identity, [function, *constraints])), evaluate)
+    changes.functions["formula"] = (name, _contents([function, *constraints], set()) if is_saved else b"", evaluate)
     return None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -25,15 +25,35 @@ def _is_frame(value: Any) -> bool:
     return hasattr(value, "iloc") and hasattr(value, "to_numpy")
 
 
+def _is_adjacency(frame: Any) -> bool:
+    """Whether a frame has nodes for its rows and its columns."""
+    if frame.ndim != 2 or any(dtype.kind not in "biuf" for dtype in frame.dtypes):
+        return False
+    if np.array_equal(frame.index, np.arange(len(frame))):
+        return len(frame) > 3 and list(frame.index) == list(frame.columns)
+    return bool(set(frame.index) & set(frame.columns)) and (frame.shape[1] > 3 or frame.columns.dtype.kind not in "iu")
+
+
 def _is_sparse(value: Any) -> bool:
     return hasattr(value, "tocsr")
+
+
+def by_place(wanted: Any, columns: list[Any]) -> Any:
+    """Columns of a frame. One whose name is a number goes by its place from 1, since that is what a number
+    means to a solver.
+    """
+    if isinstance(wanted, list | tuple):
+        return [by_place(part, columns) for part in wanted]
+    names = [str(column) for column in columns]
+    return names.index(str(wanted)) + 1 if str(wanted).isdigit() and str(wanted) in names else wanted
 
 
 class Changes:
     """Settings, sorted as the compiled part takes them."""
 
-    def __init__(self, solver: str) -> None:
-        self.solver = solver
+    def __init__(self, solver: str, graph_format: str | None) -> None:
+        self.solver, self.graph_format = solver, graph_format
+        self._frames: dict[str, tuple[Loan, dict[str, Any], Any]] = {}
         self.values: dict[str, Any] = {}
         self.paths: dict[str, Any] = {}
         self.tables: dict[str, tuple[Loan, str]] = {}
@@ -82,8 +102,8 @@ class Changes:
         self.files[path] = contents.encode() if isinstance(contents, str) else contents
 
     def _attach(self, array: Any) -> str:
-        path = f"<array {len(self.files) + 1}>.npy"
-        self.files[path] = _formats.npy(array)
+        path = f"<array {len(self.files) + 1}>.{'csv' if _is_frame(array) else 'npy'}"
+        self.files[path] = _formats.table(array).encode() if _is_frame(array) else _formats.npy(array)
         return path
 
     def _sparse(self, name: str, matrix: Any) -> None:
@@ -94,38 +114,69 @@ class Changes:
 
     def _table(self, name: str, value: Any) -> None:
         headings: dict[str, Any] = {"columns": [], "rows": [], "texts": {}}
+        index = value.index if _is_frame(value) else None
         if _is_sparse(value):
             return self._sparse(name, value)
         if _is_frame(value):
             value = _numbers_of(value if value.ndim == 2 else value.to_frame(), headings)
-        self.tables[name] = (lend(np.asarray(on_host(value), np.float64)), json.dumps(headings))
+        self._frames[name] = (lend(np.asarray(on_host(value), np.float64)), headings, index)
+
+    def finish(self) -> None:
+        """Names the rows of all frames if any has names, so that frames in different orders are not paired by
+        position.
+        """
+        indices = [it[2] for it in self._frames.values() if it[2] is not None]
+        has_names = any(not np.array_equal(index, np.arange(len(index))) for index in indices)
+        for name, (values, headings, index) in self._frames.items():
+            headings["rows"] = [str(row) for row in index] if has_names and index is not None else []
+            self.tables[name] = (values, json.dumps(headings))
 
     def _graph(self, name: str, graph: Any) -> None:
+        # A view of NetworkX's edges stands for its graph.
+        graph = graph._graph if type(graph).__name__.endswith("EdgeView") else graph
         if hasattr(graph, "is_directed") and hasattr(graph, "edges"):
-            text, self.nodes = _formats.graphml(graph)
-            return self._file(name, ".graphml", text)
+            return self._network(name, list(graph), graph.edges(data=True), graph.is_directed())
         if _is_sparse(graph):
             return self._sparse(name, graph)
-        if not isinstance(graph, Mapping) and not _is_frame(graph):
-            rows = on_host(graph) if is_array(graph) else np.array([list(edge) for edge in graph], object)
-            if rows.ndim != 2 or (rows.shape[1] not in (2, 3) and len(rows) != rows.shape[1]):
-                raise InputError(
-                    f"`{name}` must be a square matrix, or have a row for each edge: its ends and any weight"
-                )
-            if is_array(graph) and rows.shape in ((2, 2), (3, 3)):
-                raise InputError(f"`{name}` may be a matrix or edges; give a sparse matrix, or a list of tuples")
-            if rows.shape[1] not in (2, 3):
-                return self._table(name, rows)
-            is_whole = rows.dtype.kind == "f" and bool(np.all(rows[:, :2] % 1 == 0))
-            ends = rows[:, :2].astype(np.int64) if is_whole else rows[:, :2]
-            graph = dict(zip(["source", "target", "weight"], [*ends.T, *rows.T[2:]], strict=False))
-        self._file(name, ".csv", _formats.table(graph))
+        if _is_frame(graph) and _is_adjacency(graph):
+            cells = graph.to_numpy(np.float64)
+            arcs = [(graph.index[i], graph.columns[j], {"weight": cells[i, j]}) for i, j in np.argwhere(cells)]
+            return self._network(name, list(dict.fromkeys([*graph.index, *graph.columns])), arcs, True)
+        if isinstance(graph, Mapping) or _is_frame(graph):
+            return self._file(name, ".csv", _formats.table(graph))
+        rows = graph if is_array(graph) else list(graph)
+        if not is_array(rows) and any(isinstance(row, tuple) or isinstance(row[0], str) for row in rows):
+            if {len(row) for row in rows} not in ({2}, {3}):
+                raise InputError(f"each edge of `{name}` has two ends, and either all or none have a weight")
+            if any(isinstance(row[-1], dict) for row in rows):
+                return self._network(name, list(dict.fromkeys(end for row in rows for end in row[:2])), rows, True)
+            return self._edges(name, [np.fromiter(column, object) for column in zip(*rows, strict=True)])
+        rows = on_host(rows)
+        if rows.ndim != 2 or (rows.shape[1] not in (2, 3) and len(rows) != rows.shape[1]):
+            raise InputError(f"`{name}` must be a square matrix, or have a row for each edge: its ends and any weight")
+        if rows.shape in ((2, 2), (3, 3)) and self.graph_format != "edges":
+            raise InputError(f"`{name}` may be a matrix or edges; give a sparse matrix, or a list of tuples")
+        if rows.shape[1] not in (2, 3):
+            return self._table(name, rows)
+        is_whole = bool(np.all(rows[:, :2] % 1 == 0))
+        self._edges(name, [*(rows[:, :2].astype(np.int64) if is_whole else rows[:, :2]).T, *rows.T[2:]])
+
+    def _edges(self, name: str, columns: list[Any]) -> None:
+        self._file(name, ".csv", _formats.table(dict(zip(["source", "target", "weight"], columns, strict=False))))
+
+    def _network(self, name: str, nodes: list[Any], edges: Any, is_directed: bool) -> None:
+        self.nodes = {str(node): node for node in nodes}
+        if len(self.nodes) < len(nodes):
+            raise InputError("two nodes of the graph have the same text, as 1 and '1' do")
+        for text in [text for text in self.nodes if not text or text != text.strip() or not text.isprintable()]:
+            raise InputError(f"the node {text!r} is empty, or has outer spaces or characters that cannot be printed")
+        self._file(name, ".graphml", _formats.graphml(nodes, edges, is_directed))
 
     def _described(self, name: str, value: Any) -> None:
         """An object in place of a file in a format of its own."""
         if name in _NODE_LISTS:
-            nodes = value if isinstance(value, list | tuple | set | range) else np.atleast_1d(value).tolist()
-            self._file(name, ".csv", _formats.table({"node": [str(node) for node in nodes]}))
+            nodes = np.atleast_1d(value).tolist() if is_array(value) or not isinstance(value, Iterable) else value
+            self.values[name] = sorted(map(str, nodes)) if isinstance(nodes, Set) else list(map(str, nodes))
         elif name in _SAVED and isinstance(value, Result | bytes):
             self._file(name, ".json", value if isinstance(value, bytes) else value.files[_SAVED[name]])
         elif name == "coordinates" and isinstance(value, Mapping):
@@ -161,6 +212,4 @@ def _numbers_of(frame: Any, headings: dict[str, Any]) -> Any:
             values[:, place], headings["texts"][place] = np.where(codes < 0, np.nan, codes), [str(it) for it in texts]
     if headings["texts"] or list(frame.columns) != list(range(frame.shape[1])):
         headings["columns"] = [str(name) for name in frame.columns]
-    if not np.array_equal(frame.index, np.arange(len(frame))):
-        headings["rows"] = [str(name) for name in frame.index]
     return values

@@ -8,16 +8,18 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _native
 from ._errors import Error, KernelError, SettingError, keyword
 from ._functions import add_function
-from ._inputs import Changes
+from ._inputs import Changes, by_place
 from ._progress import Bar, Progress
 from ._result import Record, Result
 from ._tracing.trace import Trace
 
 # The settings that say how a function is called.
-_OF_A_FUNCTION = ("formula", "over", "bounds", "dim", "precision", "subject_to")
+_OF_A_FUNCTION = ("formula", "over", "bounds", "dim", "precision", "subject_to", "checkpoint")
 
 
 @functools.cache
@@ -47,25 +49,33 @@ class Problem:
         self.solver = solver.replace("_", "-")
         self._native = _native.Problem(self.solver, shards)
         self._of_function: dict[str, Any] = {}
+        self._columns: list[Any] = []
         self._nodes: dict[str, Any] | None = None
         self._trace: Trace | None = None
         self.change(**settings)
 
     def change(self, **settings: Any) -> None:
         """Replaces some settings. None restores a default."""
-        known, changes = _parameters(self.solver), Changes(self.solver)
+        known, changes = _parameters(self.solver), Changes(self.solver, settings.get("format"))
         for name in [name for name in settings if name not in known]:
             raise SettingError(f"{self.solver} has no setting {name}; it has {', '.join(known)}")
+        self._columns = list(getattr(settings["data"], "columns", [])) if "data" in settings else self._columns
+        settings |= {name: by_place(settings[name], self._columns) for name in ("label", "ignore") if name in settings}
+        if isinstance(bounds := settings.get("bounds"), list | np.ndarray) and np.shape(bounds[:2]) == (1, 2):
+            settings.setdefault("dim", self._of_function.get("dim") or 1)
         of_function = self._of_function | {name: settings[name] for name in _OF_A_FUNCTION if name in settings}
         has_function = callable(of_function.get("formula"))
         for name, value in (of_function if has_function else {}).items():
             settings.setdefault(name, value)
+        if not has_function and any(map(callable, np.atleast_1d(np.array(settings.get("subject_to"), object)))):
+            raise SettingError("beside a formula, `subject_to` takes formulas and no functions")
         for name, value in settings.items():
             if has_function and name == "subject_to":
                 value = [it for it in (value if isinstance(value, list | tuple) else [value]) if isinstance(it, str)]
             if not (has_function and (name == "formula" or (name == "over" and not hasattr(value, "items")))):
                 changes.add(known[name]["name"], known[name]["kind"], value)
         self._trace = add_function(changes, of_function) if has_function else None
+        changes.finish()
         self._native.change(changes)
         self._of_function, self._nodes = of_function, changes.nodes if "graph" in settings else self._nodes
 

@@ -54,6 +54,7 @@ class Space:
         pairs = np.asarray(bounds, np.float64)
         if pairs.ndim != 2 or pairs.shape[1] != 2:
             raise SettingError("`bounds` has a pair for each coordinate")
+        integer = np.flatnonzero(integer).tolist() if np.asarray(integer).dtype == bool else integer
         return cls(
             ([tuple(pair) for pair in pairs.tolist()], [count("integer", it) for it in integer]), np.float64, device
         )
@@ -138,7 +139,11 @@ class Search:
         allowed = ["de", "pso", "ga"] if self._space._dtype is np.float64 else ["ga"]
         if algorithm not in (None, *allowed):
             raise SettingError(f"`algorithm` must be one of {', '.join(allowed)} for this space")
-        self._settings = dict(algorithm=algorithm or allowed[0], seed=count("seed", seed), population=population)
+        self._settings = dict(
+            algorithm=algorithm or allowed[0],
+            seed=count("seed", seed),
+            population=population and count("population", population),
+        )
         self._start = None if start is None else np.array(on_host(start))
         self._begin(None)
 

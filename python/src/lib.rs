@@ -58,6 +58,7 @@ mod _native {
         outcome::{Outcome, write_folder},
         problem::{Problem, stored_problem},
         random::{fill, numba_states},
+        script::evaluate,
         waiting::{after_fork, first_gpu},
     };
 

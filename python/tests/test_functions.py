@@ -30,6 +30,19 @@ def test_any_callable_is_integrated(method, device):
     assert astragal.integrate(together, **settings).digest == plain.digest
 
 
+def test_limits_go_to_the_arguments_of_their_names():
+    found = astragal.integrate(astragal.traced(lambda r, t: r * t * t), over={"t": (0, 1), "r": (0, 2)})
+    assert agrees(found.integral, 2 / 3)
+    with pytest.raises(astragal.SettingError, match="takes r, t"):
+        astragal.integrate(lambda r, t: r, over={"t": (0, 1), "s": (0, 2)})
+
+
+@pytest.mark.parametrize("constraint", [{"type": "ineq"}, lambda x: x[0] <= 1])
+def test_a_constraint_of_another_form_is_refused(constraint):
+    with pytest.raises(astragal.Error, match="0 or less"):
+        astragal.minimize(lambda x: x[0], bounds=[(-5, 5)], subject_to=[constraint])
+
+
 def test_a_narrow_peak_of_a_callable_is_found():
     found = astragal.integrate(lambda x: 1e-5 / ((x - 0.3) ** 2 + 1e-10), over=(0, 1), samples=2**16)
     assert agrees(found.integral, math.atan(0.7e5) + math.atan(0.3e5))
@@ -71,12 +84,12 @@ def test_constraints_are_formulas_or_functions():
 def test_a_checkpoint_refuses_another_function(tmp_path):
     def search(centre):
         return astragal.minimize(
-            lambda x: abs(x[0] - centre), bounds=(0, 1), dim=1, generations=3, checkpoint=tmp_path / "saved"
+            lambda x: abs(x[0] - centre["x"]), bounds=(0, 1), dim=1, generations=3, checkpoint=tmp_path / "saved"
         )
 
-    assert search(0.5).digest == search(0.5).digest
+    assert search({"x": 0.5}).digest == search({"x": 0.5}).digest
     with pytest.raises(astragal.InputError, match="another"):
-        search(0.6)
+        search({"x": 0.6})
 
 
 def test_the_operators_sort_a_permutation(device):

@@ -1,12 +1,14 @@
 """Kernels in Python: their results against known values, and their errors."""
 
 import dataclasses
+import enum
 import inspect
 import linecache
 import math
 import os
 import random
 import subprocess
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import astragal
@@ -166,6 +168,67 @@ def test_objects_lists_and_generators_behave_as_in_python(device):
     assert found.tolist() == [list(with_objects(item, table)) for item in range(12)]
 
 
+def leaves_with_an_object(item):
+    for turn in range(item + 20):
+        body, notes = Body(turn, [turn, 0]), {"is_good": True}
+        if turn >= item:
+            break
+        body.place[0], notes["is_good"] = -1, False
+    return body.place[0], notes["is_good"]
+
+
+def sees_changes_through_views(item):
+    shares = {"a": item, "b": 1}
+    values = shares.values()
+    for key, value in shares.items():
+        shares["b"] += value if key == "a" else 0
+    return sum(values), Kind.CALL == "call", (MULTIPLIER * item) >> 16, int(math.sqrt(16))
+
+
+Kind, MULTIPLIER = enum.Enum("Kind", {"CALL": "call"}, type=str), np.uint32(2654435761)
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+@pytest.mark.parametrize("function", [leaves_with_an_object, sees_changes_through_views])
+def test_changes_count_only_where_python_makes_them(function):
+    @kernel
+    def run(k):
+        k.record("found", function(k.item))
+
+    assert run.solve(5)["found"].fields.tolist() == [list(function(item)) for item in range(5)]
+
+
+def test_a_record_holds_the_numbers_of_all_its_lines():
+    @kernel(precision="f32")
+    def mixed(k):
+        k.record("whole", astragal.u32(7))
+        k.record("whole", -1)
+        k.record("any", 2**24 + 1 + k.item, 0.5)
+
+    result = mixed.solve(1)
+    assert result["whole"].fields.tolist() == [[7], [-1]] and result["any"].fields.tolist() == [[2**24 + 1, 0.5]]
+
+
+def test_a_value_at_an_edge_is_in_the_bin_above():
+    @kernel
+    def count(k, values):
+        k.histogram("counts", values[k.item], bins=100, range=(0, math.sqrt(1)))
+
+    assert count.solve(101, values=np.linspace(0, 1, 101))["counts"].sum.tolist() == [1] * 99 + [2]
+
+
+def test_a_helper_that_is_loaded_again_is_traced_again():
+    helper = in_a_cell("def model(x):\n    return 2 * x\n")
+
+    @kernel
+    def run(k):
+        k.total("x", helper(1))
+
+    assert run.solve(1)["x"].value == 2
+    helper.__code__ = in_a_cell("def model(x):\n    return 4 * x\n").__code__
+    assert run.solve(1)["x"].value == 4
+
+
 def test_an_early_return_leaves_the_main_loop_the_history():
     @kernel
     def countdown(k):
@@ -204,7 +267,15 @@ def in_a_cell(source):
     """The function `model`, as a notebook defines it."""
     name = f"<cell {len(linecache.cache)}>"
     linecache.cache[name] = (len(source), None, source.splitlines(True), name)
-    names = {"math": math, "random": random, "np": np, "astragal": astragal, "SEEN": [], "TABLE": TABLE}
+    names = {
+        "math": math,
+        "random": random,
+        "np": np,
+        "astragal": astragal,
+        "SEEN": [],
+        "TABLE": TABLE,
+        "Box": SimpleNamespace,
+    }
     exec(compile(source, name, "exec"), names)
     return names["model"]
 
@@ -227,6 +298,10 @@ def in_a_cell(source):
         ("with open('f'): pass", "With"),
         ("x = model(k)", "nest too deeply"),
         ("while True: pass", "never ends"),
+        ("a, b = Box(x=1), Box(x=2); x = (a if k.item else b) is a", "`is` cannot tell"),
+        ("m = [[0], [0]]; m[k.item % 2][0] = 1", "depends on the item"),
+        ("x = np.sum(TABLE, -1)", "positional argument"),
+        ("for x, _ in enumerate(m := [1]): m.append(1)", "changes its length"),
         ("x = unknown", "not defined"),
     ],
 )

@@ -196,6 +196,24 @@ def test_a_frames_text_and_ids_are_no_coordinates():
         astragal.neighbors(table, k=1)
 
 
+def test_frames_go_by_their_names():
+    layer = {"n": 1.4, "mus": 20, "mua": 1, "g": 0.5, "d": 0.1}
+    digests = [astragal.photon({"layers": it}, photons=50).digest for it in ([layer], pd.DataFrame([layer]))]
+    assert digests[0] == digests[1]
+    table = pd.DataFrame([[0.5, 7, 1], [1.5, 8, 0], [9.0, 8, 0]])
+    assert astragal.neighbors(table, k=1, label=1, ignore=[2]).predictions == ["8", "7", "8"]
+    with pytest.raises(astragal.AmbiguousError, match="different orders"):
+        astragal.lasso(table.iloc[::-1], table[0], penalty=1)
+    arcs = pd.crosstab(pd.Series(list("abcde")), pd.Series(list("bcdef")))
+    assert astragal.path(arcs, from_="a", to="f", via=[]).path == list("abcdef")
+
+
+def test_a_truth_value_on_an_edge_is_no_length():
+    graph = nx.cycle_graph(5)
+    nx.set_edge_attributes(graph, {edge: edge == (0, 1) for edge in graph.edges}, "oneway")
+    assert astragal.path(graph.edges, from_=0, to=2).cost == 2
+
+
 def test_errors_have_kinds_and_name_keywords(tmp_path):
     with pytest.raises(astragal.SettingError, match="`time_bins` needs `time_step`") as raised:
         astragal.photon("photon/skin.mci", time_bins=3)

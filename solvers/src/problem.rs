@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 /// A solver with its settings.
 ///
 /// It keeps its devices and what it has read, compiled and uploaded, as far as changed settings leave those as they were. A
-/// file is read once, so make a new problem when a file has changed.
+/// file is read once, until [`change`](Self::change) names it again.
 pub struct Problem {
     solver: Solver,
     settings: Settings,
@@ -26,7 +26,7 @@ impl Problem {
 
     /// Replaces some settings. A null value restores the default.
     pub fn change(&mut self, settings: Settings) {
-        if !settings.1.is_empty() {
+        if !settings.1.is_empty() || self.settings.repeat_a_path(&settings, &self.solver.parameters) {
             // A path may now stand for other contents.
             self.memory = Memory::default();
         }
@@ -81,7 +81,10 @@ impl Shards {
     /// From files in any order, or from their folders.
     pub fn find(paths: &[PathBuf]) -> Result<Self> {
         let files = Vec::from_iter(paths.iter().flat_map(|path| shards_at(path)));
-        let Some(first) = files.first() else { fail!(Setting, "there are no shards to merge") };
+        let Some(first) = files.first() else {
+            let folders = Vec::from_iter(paths.iter().map(|path| path.display().to_string())).join(", ");
+            fail!(Setting, "there are no shards to merge in {folders}; their files end with .astragal")
+        };
         let stored = serde_json::from_str(&Checkpoint::read_note(first)?);
         let stored = stored.map_err(|_| Error::of_file(first, "it is not the file of a shard"))?;
         Ok(Self { files, stored })
@@ -90,8 +93,7 @@ impl Shards {
 
 /// The shards in a folder, or else the path itself.
 fn shards_at(path: &Path) -> Vec<PathBuf> {
-    let entries = path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let shards =
-        Vec::from_iter(entries.filter(|file| file.extension().is_some_and(|ending| ending == "astragal")));
-    if shards.is_empty() { vec![path.to_owned()] } else { shards }
+    let Ok(entries) = path.read_dir() else { return vec![path.to_owned()] };
+    let files = entries.flatten().map(|entry| entry.path());
+    files.filter(|file| file.extension().is_some_and(|ending| ending == "astragal")).collect()
 }

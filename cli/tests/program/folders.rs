@@ -101,3 +101,38 @@ fn of_runs_at_the_same_time_one_has_the_folder() {
         found.keys()
     );
 }
+
+#[test]
+fn a_checkpoint_replaces_no_other_file_and_no_result_replaces_it() {
+    let home = folder();
+    let mine = ["run.lock", "run.part"].map(|name| home.path().join(name));
+    mine.iter().for_each(|path| fs::write(path, "mine").unwrap());
+    Outcome::of(&mut photon("--checkpoint run", home.path())).json();
+    assert!(mine.iter().all(|path| fs::read(path).unwrap() == b"mine"));
+    Outcome::of(&mut photon("--checkpoint out/skin.mco --out out", home.path())).assert_failed(2, "skin.mco");
+}
+
+#[test]
+fn no_result_replaces_a_volume() {
+    let home = tempfile::tempdir().unwrap();
+    let scene = r#"{"Session": {"ID": "cube", "Photons": 9}, "Forward": {"T0": 0, "T1": 1e-9, "Dt": 1e-9},
+        "Optode": {"Source": {"Pos": [2, 2, 1], "Dir": [0, 0, 1]}},
+        "Domain": {"Dim": [2, 2, 2], "VolumeFile": "cube.mc2", "Media": [[0, 0, 1, 1], [1, 1, 0, 1]]}}"#;
+    fs::write(home.path().join("cube.json"), scene).unwrap();
+    fs::write(home.path().join("cube.mc2"), [1; 8]).unwrap();
+    Outcome::of(astragal("photon cube.json --json --out out").current_dir(&home)).json();
+    Outcome::of(astragal("photon cube.json --out .").current_dir(&home)).assert_failed(2, "cube.mc2");
+}
+
+#[test]
+fn a_merge_keeps_the_shards_choice_of_files_and_refuses_what_it_cannot_do() {
+    let home = folder();
+    let merge = |flags: &str| Outcome::of(astragal(&format!("merge {flags}")).current_dir(&home));
+    merge(".").assert_failed(2, "there are no shards to merge in .");
+    Outcome::of(&mut photon("--shard 1/1 --only *.mco --out parts", home.path())).json();
+    for flag in ["--shard 1/2", "--checkpoint run", "--stop-at 5", "--json"] {
+        merge(&format!("parts --out out -- {flag}")).assert_failed(2, &flag[..6]);
+    }
+    merge("parts --out out --json").json();
+    assert_eq!(names_in(home.path().join("out")), ["skin.mco".to_owned()].into());
+}

@@ -19,8 +19,8 @@ const COSTS: u32 = 200;
 
 /// A file that holds the runs of one program: see [`Run::with_checkpoint`](crate::Run::with_checkpoint).
 ///
-/// Each save writes `FILE.part`, waits until that is on the disk, and renames it. So the file is always whole, whenever the
-/// process dies. `FILE.lock` keeps other processes out as long as this lives.
+/// Each save writes `FILE.astragal-part`, waits until that is on the disk, and renames it. So the file is always whole, whenever the
+/// process dies. `FILE.astragal-lock` keeps other processes out as long as this lives.
 pub struct Checkpoint {
     path: PathBuf,
     _lock: Lock,
@@ -223,7 +223,7 @@ fn create(path: &Path) -> io::Result<Contents> {
 }
 
 fn replace(path: &Path, contents: &Contents) -> Result<()> {
-    let part = path.with_added_extension("part");
+    let part = path.with_added_extension("astragal-part");
     // A process that was killed may have left one.
     let _ = fs::remove_file(&part);
     let written = File::create_new(&part).and_then(|file| contents.write_to(file));

@@ -7,7 +7,7 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Holds `FILE.lock`, and removes it when dropped. One that a killed process has left is taken over.
+/// Holds `FILE.astragal-lock`, and removes it when dropped. One that a killed process has left is taken over.
 pub(super) struct Lock {
     path: PathBuf,
     file: Option<File>,
@@ -16,7 +16,7 @@ pub(super) struct Lock {
 impl Lock {
     /// `None` if another process has it.
     pub(super) fn take(guarded: &Path) -> io::Result<Option<Self>> {
-        let (path, mut options) = (guarded.with_added_extension("lock"), File::options());
+        let (path, mut options) = (guarded.with_added_extension("astragal-lock"), File::options());
         // Sharing all but deletion keeps the last holder from removing it under us.
         #[cfg(windows)]
         std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 3);

@@ -260,7 +260,7 @@ fn a_run_that_fails_before_any_work_leaves_no_checkpoint() {
 #[test]
 fn saves_on_the_way_hold_a_prefix_and_a_failed_one_is_a_setback() {
     let folder = tempfile::tempdir().unwrap();
-    let [path, copy, part] = ["run", "copy", "run.part"].map(|name| folder.path().join(name));
+    let [path, copy, part] = ["run", "copy", "run.astragal-part"].map(|name| folder.path().join(name));
     let (saved, setbacks, stop) = (Mutex::new(Vec::new()), AtomicU64::new(0), AtomicBool::new(true));
     let look = |progress: Progress| {
         fs::copy(&path, &copy).unwrap();

@@ -7,7 +7,8 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from .script import Unsupported, recorder
+from .. import _native
+from .script import Unsupported
 from .values import (
     FLOATS,
     RANGES,
@@ -145,12 +146,12 @@ def power(base: Any, exponent: Any) -> Any:
     return function("pow", base, exponent)
 
 
-def function(op: str, *arguments: Any) -> Value:
+def function(op: str, *arguments: Any) -> Any:
     """A math function. Even that of plain numbers is the kernel language's, since Python's differs between machines."""
-    is_plain = not any(isinstance(argument, Value) for argument in arguments)
-    type_ = "f64" if is_plain else common_type(*arguments, 0.0)
-    result = emit(op, type_, *[cast(argument, type_) for argument in arguments])
-    return cast(result, recorder().precision) if is_plain else result
+    type_ = common_type(*arguments, 0.0)
+    if not any(isinstance(argument, Value) for argument in arguments):
+        return _native.evaluate(op, [float(argument) for argument in arguments])
+    return emit(op, type_, *[cast(argument, type_) for argument in arguments])
 
 
 def _bitwise(op: str, a: Any, b: Any) -> Any:

@@ -57,6 +57,21 @@ class Computed(Indexed):
 
     count: Any
     element: Callable[[Any], Any]
+    # The sequences that it is a view of.
+    sources: tuple[Any, ...] = ()
+
+    def __post_init__(self) -> None:
+        self._lengths = [(source, len(source)) for source in self.sources if isinstance(source, list | dict)]
+        # The elements of a list may be of any kind, and so need a fixed index.
+        is_mixed = any(not isinstance(source, Indexed) or source.is_unrolled for source in self.sources)
+        self.is_unrolled = is_mixed and isinstance(self.count, int)
+
+    def check_sources(self) -> None:
+        if any(len(source) != length for source, length in self._lengths):
+            raise Unsupported("a list or a dict changes its length while a loop runs over it")
+        for source in self.sources:
+            if isinstance(source, Computed):
+                source.check_sources()
 
     def length(self) -> Any:
         return self.count

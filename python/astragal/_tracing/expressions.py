@@ -112,9 +112,12 @@ class Expressions:
     def method(self, value: Any, *names: str, arguments: tuple[Any, ...] = ()) -> Any:
         """Calls the first of some special methods that a class of the user's has."""
         for name in names:
-            if isinstance(method := getattr(type(value), f"__{name}__", None), types.FunctionType):
+            if isinstance(method := self.special(type(value), name), types.FunctionType):
                 return self.call(method, value, *arguments)
         raise Unsupported(f"{describe(value)} has no __{names[0]}__ that can be traced")
+
+    def special(self, kind: type, name: str) -> Any:
+        return self.outside.read(lambda: getattr(kind, f"__{name}__", None))
 
     def scope_of(self, name: str) -> Scope | None:
         scope: Scope | None = self.scope
@@ -208,14 +211,15 @@ class Expressions:
         if type(owner).__module__.startswith("astragal."):
             return getattr(owner, name)
         if isinstance(found := inspect.getattr_static(type(owner), name, None), property):
+            self.outside.read(lambda: inspect.getattr_static(type(owner), name))
             return self.call(found.fget, owner)
         if id(owner) in self.flow.containers and name in getattr(owner, "__dict__", ()):
             return self.settled(vars(owner)[name], name)
         if isinstance(owner, tuple) and name in getattr(owner, "_fields", ()):
             return self.settled(getattr(owner, name), name)
         if id(owner) in self.flow.containers or isinstance(owner, tuple):
-            value = getattr(owner, name)
-            return value if callable(value) else self.outside.read(lambda: getattr(type(owner), name))
+            shared, value = self.outside.read(lambda: getattr(type(owner), name)), getattr(owner, name)
+            return value if callable(value) else shared
         if name in getattr(owner, "__dict__", ()) and self.outside.is_copy(owner):
             return self.settled(vars(owner)[name], name)
         return self.outside.read(lambda: getattr(owner, name))
@@ -311,6 +315,8 @@ class Expressions:
             return arithmetic.compare(COMPARISONS[op], a, b)
         if op in ("NotEq", "IsNot", "NotIn"):
             return arithmetic.negate(self.compare(op.replace("Not", ""), a, b))
+        if op == "Is" and a is not None and b is not None and {id(a), id(b)} & self.flow.merged:
+            raise Unsupported("which object this is depends on the item, and `is` cannot tell; compare a number in it")
         if op == "In" and not isinstance(b, str):
             return functools.reduce(arithmetic.either, [self.compare("Eq", a, it) for it in self.elements(b)], False)
         if op == "Is" and (
@@ -321,7 +327,7 @@ class Expressions:
             pairs = zip(self.elements(a), self.elements(b), strict=False)
             return functools.reduce(arithmetic.both, [self.compare(op, *pair) for pair in pairs], len(a) == len(b))
         if op == "Eq" and (a is None or b is None or isinstance(a, str) or isinstance(b, str)):
-            return type(a) is type(b) and a == b
+            return a is b or (isinstance(a, str) and isinstance(b, str) and str.__eq__(a, b))
         if op == "Eq" and type(a) is type(b) and hasattr(type(a), "__members__"):
             return a is b
         if op == "In" and isinstance(a, str):

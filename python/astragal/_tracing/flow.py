@@ -7,12 +7,14 @@ undone, and the places that either side has changed are known. Their values pass
 from __future__ import annotations
 
 import contextlib
+import copy
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from .arithmetic import negate
-from .merging import ANY, UNSET, Planner, Slot, build, outline, slots
+from .containers import Computed
+from .merging import ANY, UNSET, Conflict, Maybe, Planner, Slot, build, outline, slots
 from .script import Block, Recorder, Thing, Unsupported
 from .values import FLOATS, Dead, Value, convert, element, emit_many, require, select, span, use, within
 
@@ -49,6 +51,8 @@ class Flow:
         # The containers that the trace has made, with the time of their making, and those of them that may not change.
         self.containers: dict[int, tuple[Any, int]] = {}
         self.frozen: set[int] = set()
+        # The containers that stand for one of several, so that `is` cannot tell which.
+        self.merged: set[int] = set()
         self.journal: list[tuple[Place, Any]] = []
         self.variables: dict[Hashable, Thing] = {}
         # For each open block, when it began. For each open loop, the journal's length at its start, that time, and
@@ -91,7 +95,7 @@ class Flow:
             )
         if place[0] in self.frozen:
             raise Unsupported(
-                "this changes an object that a branch or a loop has replaced; change it in place throughout"
+                "which object this is depends on the item, so it cannot be changed; use k.local, or make a new one"
             )
         if type(container) is dict and key not in container and not self.is_fresh(container):
             raise Unsupported("a branch or a loop that depends on the item cannot add a key to a dict from before it")
@@ -165,9 +169,13 @@ class Flow:
                 slot.value = within(slot.value, *span(*[source for source in slot.sources if source is not ANY]))
         self._assign(plans)
 
+    def _note_merged(self, container: Any) -> None:
+        self.frozen.add(id(self.own(container)))
+        self.merged.add(id(container))
+
     def _assign(self, plans: dict[Place, Any]) -> None:
         for place, plan in plans.items():
-            self._write(place, build(plan))
+            self._write(place, build(plan, self._note_merged))
 
     def branch(
         self, condition: Any, then: Callable[[], object], otherwise: Callable[[], object] = lambda: None
@@ -208,9 +216,29 @@ class Flow:
     def leave(self) -> None:
         """Traces `break`."""
         start, time, exits = self.loops[-1]
-        exits.append(Way(self.recorder.block, self._changes(start, time)))
+        changes, copies = self._changes(start, time), dict[int, Any]()
+        exits.append(Way(self.recorder.block, {place: self._kept(it, time, copies) for place, it in changes.items()}))
         self.recorder.emit("break")
         raise Dead
+
+    def _kept(self, value: Any, time: int, copies: dict[int, Any]) -> Any:
+        """A value as it is now. The rest of a loop's body may change the containers that were made since some time."""
+        if isinstance(value, tuple):
+            return tuple.__new__(type(value), [self._kept(part, time, copies) for part in value])
+        if isinstance(value, Maybe):
+            return Maybe(value.is_set, self._kept(value.value, time, copies))
+        if any(self._is_since(held, time) for held in _held_by(value)):
+            return Conflict("it refers to what a round of the loop has made")
+        if not self._is_since(value, time):
+            return value
+        if id(value) not in copies:
+            copies[id(value)] = twin = self.own(copy.copy(value))
+            self.frozen |= {id(twin)} if id(value) in self.frozen else set()
+            self.merged |= {id(twin)} if id(value) in self.merged else set()
+            cells = twin if isinstance(twin, list | dict) else vars(twin)
+            for key in range(len(cells)) if isinstance(cells, list) else list(cells):
+                cells[key] = self._kept(cells[key], time, copies)
+        return copies[id(value)]
 
     def loop(self, body: Callable[[], object]) -> None:
         """Traces a loop, again and again until it is known what passes from one round to the next, and in which
@@ -244,6 +272,15 @@ class Flow:
             self._store(plans, number, way.block)
         self.recorder.emit("loop", blocks=(block,))
         self._load(plans, has_bounds=True)
+
+
+def _held_by(value: Any) -> list[Any]:
+    """The containers that a method, a closure or a lazy sequence reads when it is used."""
+    sources = value.sources if isinstance(value, Computed) else ()
+    held, scope = [getattr(value, "__self__", None), *sources], getattr(value, "scope", None)
+    while type(value).__module__.startswith("astragal.") and scope is not None:
+        held, scope = [*held, scope.names], scope.outer
+    return held + [inner for source in sources for inner in _held_by(source)]
 
 
 def _all_slots(plans: dict[Place, Any]) -> list[tuple[Place, Slot]]:

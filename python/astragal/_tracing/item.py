@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -180,8 +181,8 @@ class Item(Stream):
         thing = self._results.setdefault(name, Thing(kind, element(type_), name, size))
         if (thing.kind, thing.size) != (kind, size):
             raise Unsupported(f"{name!r} is already a result of another kind or width")
-        if thing.element != element(type_) and (type_ == "f64" or thing.element not in FLOATS):
-            raise Retrace(name, type_ if type_ in FLOATS else "i64")
+        if (wider := _widest(thing.element, element(type_))) != thing.element:
+            raise Retrace(name, wider)
         return thing
 
     def total(self, name: str, value: Any) -> None:
@@ -208,7 +209,9 @@ class Item(Stream):
     def record(self, name: str, *fields: Any) -> None:
         """Appends a row of numbers to a list. It can be called in the main loop, but not in a loop inside that."""
         numbers = _flat(fields)
-        thing = self._result("records", name, common_type(*numbers, 0), len(numbers))
+        thing = self._result(
+            "records", name, functools.reduce(_widest, [element(common_type(it, 0)) for it in numbers]), len(numbers)
+        )
         use(thing, (), *[convert(number, thing.element) for number in numbers])
 
     def _stated(self, number: Any) -> Any:
@@ -256,12 +259,21 @@ class Retrace(Exception):
     """A result needs a wider type than its first use has given it. The arguments are its name and that type."""
 
 
+def _widest(ours: str, theirs: str) -> str:
+    """A type for the numbers of two others."""
+    return ours if ours == theirs else "f64" if {ours, theirs} & set(FLOATS) else "i64"
+
+
 def _flat(values: Any) -> list[Any]:
     return [part for value in values for part in (_flat(value) if isinstance(value, tuple | list) else [value])]
 
 
 def _bin(value: Any, count: Any, low: Any, high: Any) -> Any:
     """The bin of a value in a range. As in NumPy, the upper end belongs to the last."""
-    scaled = binary("truediv", binary("mul", binary("sub", real(value), low), count), binary("sub", high, low))
-    last = cast(binary("sub", count, 1), "u32")
-    return cast(emit("min", "u32", cast(scaled, "u32"), last), "int")
+    width = binary("truediv", binary("sub", high, low), count)
+    last, scaled = binary("sub", count, 1), binary("truediv", binary("sub", real(value), low), width)
+    index = cast(emit("min", "u32", cast(scaled, "u32"), cast(last, "u32")), "int")
+    # Rounding may put a value at an edge on the wrong side of it.
+    start, end = (binary("add", binary("mul", binary("add", index, step), width), low) for step in (0, 1))
+    is_above = both(compare("ge", value, end), compare("lt", index, last))
+    return binary("sub", binary("add", index, is_above), compare("lt", value, start))

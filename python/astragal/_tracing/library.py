@@ -66,30 +66,21 @@ def _indexed(it: Interpreter, values: Any) -> tuple[Any, Callable[[Any], Any]]:
     return len(values), functools.partial(it.element, values)
 
 
-def _lazy(count: Any, element: Callable[[Any], Any], sources: tuple[Any, ...]) -> Once:
-    made = Once(count, element)
-    # The elements of a list may be of any kind, and so need a fixed index.
-    made.is_unrolled = isinstance(count, int) and not all(
-        isinstance(it, Indexed) and not it.is_unrolled for it in sources
-    )
-    return made
-
-
 def _zip(it: Interpreter, *sequences: Any, strict: bool = False) -> Any:
     lengths, getters = zip(*[_indexed(it, values) for values in sequences], strict=True)
     for length in lengths[1:] if strict else ():
         require(arithmetic.compare("eq", length, lengths[0]), "the arguments of zip differ in length")
-    return _lazy(_extreme("lt", it, lengths), lambda index: tuple(get(index) for get in getters), sequences)
+    return Once(_extreme("lt", it, lengths), lambda index: tuple(get(index) for get in getters), sequences)
 
 
 def _enumerate(it: Interpreter, values: Any, start: Any = 0) -> Any:
     length, get = _indexed(it, values)
-    return _lazy(length, lambda index: (arithmetic.binary("add", index, start), get(index)), (values,))
+    return Once(length, lambda index: (arithmetic.binary("add", index, start), get(index)), (values,))
 
 
 def _reversed(it: Interpreter, values: Any) -> Any:
     length, get = _indexed(it, values)
-    return _lazy(
+    return Once(
         length, lambda index: get(arithmetic.binary("sub", arithmetic.binary("sub", length, 1), index)), (values,)
     )
 
@@ -157,7 +148,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     enumerate: _enumerate,
     reversed: _reversed,
     sum: _sum,
-    np.sum: _sum,
+    np.sum: lambda it, values: _sum(it, values),
     math.prod: _product,
     min: functools.partial(_extreme, "lt"),
     max: functools.partial(_extreme, "gt"),
@@ -184,7 +175,7 @@ def _instance(it: Interpreter, kind: Any, *arguments: Any, **keywords: Any) -> A
         if has_factory or hasattr(kind, "__post_init__") or "__slots__" in vars(kind):
             raise Unsupported("a dataclass in a kernel can have no default_factory, __post_init__ or slots")
         return it.flow.own(kind(*arguments, **keywords))
-    new, init = (getattr(kind, name) for name in ("__new__", "__init__"))
+    new, init = (it.special(kind, name) for name in ("new", "init"))
     if kind.__class__ is not type or new is not object.__new__:
         raise Unsupported(f"a {kind.__name__} cannot be made in a kernel")
     made = it.flow.own(object.__new__(kind))
@@ -195,8 +186,13 @@ def _instance(it: Interpreter, kind: Any, *arguments: Any, **keywords: Any) -> A
 
 def _container_method(it: Interpreter, owner: Any, name: str, *arguments: Any) -> Any:
     if isinstance(owner, dict) and name in ("items", "keys", "values", "get"):
-        found = getattr(owner, name)(*arguments)
-        return found if name == "get" else tuple(found)
+        if name == "get":
+            return it.settled(owner.get(*arguments), "this entry")
+
+        def entry(index: int) -> Any:
+            return it.settled(list(getattr(owner, name)())[index], "this entry")
+
+        return Computed(len(owner), entry, (owner,))
     if isinstance(owner, list) and name == "copy":
         return it.flow.own(owner.copy())
     if not isinstance(owner, list) or name not in _CHANGING:

@@ -89,7 +89,7 @@ def _log_to(base: int, value: Any) -> Any:
 
 
 def _hypot(*parts: Any) -> Any:
-    sizes = [absolute(real(part)) for part in parts]
+    sizes = [absolute(real(part) if isinstance(part, Value) else float(part)) for part in parts]
     largest = functools.reduce(functools.partial(_paired, "max"), sizes)
     is_plain = both(compare("gt", largest, 0), _is_finite(largest))
     ratios = [binary("truediv", size, select(is_plain, largest, 1.0)) for size in sizes]
@@ -110,6 +110,8 @@ def _cosh(value: Any) -> Any:
 
 def _paired(op: str, a: Any, b: Any) -> Any:
     """`min` or `max`, in which NaN loses."""
+    if not isinstance(a, Value) and not isinstance(b, Value):
+        return b if a != a else a if b != b else (min if op == "min" else max)(a, b)
     type_ = common_type(a, b, 0)
     return emit(op, type_, convert(a, type_), convert(b, type_))
 

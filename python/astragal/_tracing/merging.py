@@ -141,16 +141,18 @@ def outline(plan: Any) -> Any:
     return repr(plan) if isinstance(plan, int | float | str) else id(plan)
 
 
-def build(plan: Any) -> Any:
+def build(plan: Any, note_copy: Callable[[Any], None]) -> Any:
     """The merged value, once each slot has its own."""
     if not isinstance(plan, Composite):
         return plan.value if isinstance(plan, Slot) else plan
-    like, parts = plan.like, {key: build(part) for key, part in plan.parts.items()}
+    like, parts = plan.like, {key: build(part, note_copy) for key, part in plan.parts.items()}
     if isinstance(like, Maybe):
         return parts["value"] if parts["is_set"] is True else Maybe(**parts)
     if isinstance(like, tuple):
         return tuple.__new__(type(like), parts.values())
     merged = like if plan.is_alone else copy.copy(like)
+    if not plan.is_alone:
+        note_copy(merged)
     for key, part in parts.items():
         (merged if isinstance(merged, list | dict) else vars(merged))[key] = part
     return merged

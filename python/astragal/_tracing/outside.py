@@ -15,7 +15,8 @@ import numpy as np
 from .._arrays import element_of, is_array
 from .containers import Table, sequence
 from .merging import is_record, parts_of
-from .script import Thing, Unsupported
+from .script import Step, Thing, Unsupported, recorder
+from .values import Value
 
 MOST_AXES = 4
 
@@ -49,7 +50,7 @@ class Outside:
 
     def adopt(self, value: Any) -> Any:
         if isinstance(value, np.generic):
-            return value.item()
+            return _unsigned(value) if value.dtype in (np.uint32, np.uint64) else value.item()
         if id(value) not in self._adopted:
             # A container that holds itself stays as it is.
             self._adopted[id(value)] = (value, value)
@@ -83,6 +84,14 @@ class Outside:
         for key, part in parts.items():
             (vars(twin) if is_record(twin) else twin)[key] = self.adopt(part)
         return twin
+
+
+def _unsigned(value: Any) -> Value:
+    """One of NumPy's integers that are meant to wrap around, as a constant that any block can use."""
+    trace, type_ = recorder(), f"u{8 * value.itemsize}"
+    numbers = trace.numbers(1)
+    trace.top.steps.insert(0, Step("constant", trace.mark, numbers, (), type_, number=int(value)))
+    return Value(numbers[0], type_, trace.top, (int(value), int(value)))
 
 
 def is_same(ours: Any, theirs: Any) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from . import arithmetic, library, source
-from .containers import Indexed, Own, Table
+from .containers import Computed, Indexed, Own, Table
 from .expressions import OPERATORS, Closure, Expressions, Generator, Scope
 from .flow import Locals
 from .merging import ANY, UNSET
@@ -111,6 +111,7 @@ class Interpreter(Expressions):
         elif (known := library.find(self, function)) is not None:
             return known(*arguments, **keywords)
         else:
+            self.outside.read(lambda: (function.__code__, function.__defaults__))
             signature = inspect.signature(function, follow_wrapped=False)
             node, outer, owner = source.definition(function.__code__), None, function
         bound = signature.bind(*arguments, **keywords)
@@ -292,6 +293,12 @@ class Interpreter(Expressions):
         if not isinstance(iterable, Indexed):
             elements = self.elements(iterable)
             return self.unroll(iter(elements), body, len(elements))
+        has_ended = self._count_through(iterable, body, unrolls)
+        if isinstance(iterable, Computed):
+            iterable.check_sources()
+        return has_ended
+
+    def _count_through(self, iterable: Indexed, body: Callable[[Any], object], unrolls: bool) -> Any:
         count = iterable.length()
         if isinstance(count, int) and (unrolls or iterable.is_unrolled or self._is_short(count)):
             if count > MOST_ELEMENTS:

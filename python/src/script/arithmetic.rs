@@ -1,7 +1,7 @@
 //! Values of any type, and the operations on them.
 
 use super::Step;
-use astragal_kernel::{Float, Integer, Number, Scalar, Tracer, Val};
+use astragal_kernel::{Float, Integer, Mode, Number, Scalar, Tracer, Val};
 use std::any::Any;
 
 macro_rules! values {
@@ -131,22 +131,31 @@ fn on_integers<T: Integer>(op: &str, of: &[Value]) -> Val<T> {
 }
 
 fn on_floats<F: Float>(op: &str, of: &[Value]) -> Vec<Value> {
-    let (a, b) = ends::<F>(of);
+    function::<F, _>(op, &Vec::from_iter(of.iter().map(|value| value.typed()))).into_iter().map(Value::of).collect()
+}
+
+/// A math function of plain numbers, with the bits that it has in a kernel.
+#[pyo3::pyfunction]
+pub(crate) fn evaluate(op: &str, arguments: Vec<f64>) -> f64 {
+    function(op, &Vec::from_iter(arguments.into_iter().map(Val::native)))[0].get()
+}
+
+fn function<F: Float, M: Mode>(op: &str, of: &[Val<F, M>]) -> Vec<Val<F, M>> {
+    let (a, b) = (of[0], of[of.len() - 1]);
     macro_rules! methods {
         ($($unary:ident)*; $($binary:ident)*; $($pair:ident)*) => {
             match op {
                 $(stringify!($unary) => vec![a.$unary()],)*
                 $(stringify!($binary) => vec![a.$binary(b)],)*
                 $(stringify!($pair) => <[_; 2]>::from(a.$pair()).into(),)*
-                "mul_add" => vec![a.mul_add(of[1].typed::<F>(), b)],
+                "mul_add" => vec![a.mul_add(of[1], b)],
                 _ => unreachable!("floats have no {op}"),
             }
         };
     }
-    let results: Vec<Val<F>> = methods!(
+    methods!(
         sqrt floor ceil round_ties_even exp exp_m1 ln ln_1p sin cos tan asin acos atan tanh erf inverse_normal;
         pow atan2 copysign;
         sin_cos sin_cos_turns
-    );
-    results.into_iter().map(Value::of).collect()
+    )
 }

@@ -7,6 +7,7 @@ mod objects;
 
 use crate::memory::Loan;
 use arithmetic::Value;
+pub(crate) use arithmetic::evaluate;
 use astragal_gpu_runtime::{Buffer, Device};
 use astragal_kernel::{Tracer, Val};
 use astragal_solvers::{Point, Result};

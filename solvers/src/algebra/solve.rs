@@ -47,6 +47,9 @@ impl SolveSystem {
         let [data, sides] = read_with_sides(session, [path, rhs], (table.reader(session, COPIES)?, table))?;
         let ((rows, columns), dropped) = (data.values.dim(), data.dropped.clone());
         let least_squares = rows != columns || self.least_squares || truncation.are_given();
+        if least_squares {
+            session.note_unused(["method"], "on a least-squares problem");
+        }
         let solve = |matrix: &Matrix<T>, sides: &Matrix<T>| -> Result<_> {
             if least_squares {
                 let (svd, truncation) = (Svd::new(matrix)?, truncation.truncation());

@@ -6,6 +6,7 @@ use crate::input::matrix::{COPIES, in_precision};
 use crate::input::table::{TableSettings, read};
 use crate::output::Stored;
 use crate::prelude::*;
+use crate::settings::Part;
 use crate::settings::{Body, Expression, Function, Point};
 use crate::text::number_json;
 use astragal_evo::{
@@ -76,6 +77,9 @@ impl Solve for Minimize {
     const FILES: &[&str] = &["x.npy", "population.npy", HISTORY, PLOT];
 
     fn solve(&self, session: &Session<'_>) -> Result<Report> {
+        if self.start.is_none() {
+            session.note_unused(TableSettings::names(), "without ‹start›");
+        }
         in_precision!(self, session)
     }
 }

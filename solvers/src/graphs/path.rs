@@ -15,7 +15,7 @@ settings! {
         /// The last node
         to: String => shown("NODE"),
         /// Nodes to visit in any order: ids with commas, or a file
-        via: Option<PathBuf> => shown("NODES"),
+        via: Option<graph::Nodes> => shown("NODES"),
         /// What each arc uses: a column or attribute of the graph, a file with the same arcs, or "hops"
         resource: Option<Input> => shown("COLUMN|FILE|hops").requires("budget"),
         /// The most of the resource that the path may use

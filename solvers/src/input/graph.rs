@@ -1,8 +1,9 @@
 //! The settings by which a graph is read, and the way its nodes appear in reports.
 
 use super::table::DialectSettings;
-use crate::Kind;
 use crate::prelude::*;
+use crate::settings::Part;
+use crate::{Given, Kind};
 use astragal_files::excerpt;
 use astragal_graph::{Format, Graph, GraphBuilder, Label, Repeats, SimilarNames};
 
@@ -77,6 +78,10 @@ pub(crate) fn read_quietly(
 impl GraphInput {
     /// Reads the graph, and passes the reader's notes on.
     pub(crate) fn read(&self, session: &Session<'_>, builder: &GraphBuilder) -> Result<Arc<Graph>> {
+        if self.graph.array.is_some() {
+            let of_files = ["format", "columns", "weight", "name_by", "similar_names"];
+            session.note_unused(of_files.into_iter().chain(DialectSettings::names()), "on an array");
+        }
         read_quietly(session, &self.graph, builder).inspect(|graph| session.file_notes(&graph.origin().notes))
     }
 
@@ -124,19 +129,52 @@ impl GraphInput {
     }
 }
 
-/// The distinct nodes of a setting's value, which is a file or a list of ids with commas.
-pub(crate) fn nodes(session: &Session<'_>, graph: &Graph, setting: &str, value: &Path) -> Result<Vec<u32>> {
-    let text = value.to_string_lossy();
-    let find = |id: &str| match graph.find(id) {
-        Some(node) => Ok(node),
-        None => {
-            fail!(Setting, "‹{setting}›: there is no file {text}, and the graph has no node {}", excerpt(id))
+/// Some nodes of a graph.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Nodes {
+    /// A file, or ids with commas.
+    Text(PathBuf),
+    Ids(Vec<String>),
+}
+
+impl Setting for Nodes {
+    fn kind() -> Kind {
+        Kind::Path
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(Self::Text(text.into()))
+    }
+
+    fn json(&self) -> Value {
+        match self {
+            Self::Text(text) => text.json(),
+            Self::Ids(ids) => json!(ids),
         }
+    }
+
+    fn from_given(given: &Given) -> Result<Self, (String, String)> {
+        match given {
+            Given::Value(Value::Array(_) | Value::Number(_)) => Ok(Self::Ids(given.items())),
+            _ => PathBuf::from_given(given).map(Self::Text),
+        }
+    }
+}
+
+/// The distinct nodes of a setting's value.
+pub(crate) fn nodes(session: &Session<'_>, graph: &Graph, setting: &str, value: &Nodes) -> Result<Vec<u32>> {
+    let find = |id: &str, doubt: &str| match graph.find(id) {
+        Some(node) => Ok(node),
+        None => fail!(Setting, "‹{setting}›: {doubt}the graph has no node {}", excerpt(id)),
     };
-    let mut nodes = match (astragal_files::is_readable(value), graph.find(&text)) {
-        (true, _) => graph.read_nodes(value)?,
-        (false, Some(node)) => vec![node],
-        (false, None) => text.split(',').map(str::trim).map(find).collect::<Result<_>>()?,
+    let mut nodes = match value {
+        Nodes::Ids(ids) => ids.iter().map(|id| find(id, "")).collect::<Result<_>>()?,
+        Nodes::Text(path) if astragal_files::is_readable(path) => graph.read_nodes(path)?,
+        Nodes::Text(text) => {
+            let (text, doubt) = (text.to_string_lossy(), format!("there is no file {}, and ", text.display()));
+            let each = || text.split(',').map(|id| find(id.trim(), &doubt)).collect();
+            graph.find(&text).map_or_else(each, |node| Ok(vec![node]))?
+        }
     };
     let (listed, mut seen) = (nodes.len(), std::collections::HashSet::new());
     nodes.retain(|&node| seen.insert(node));

@@ -57,7 +57,8 @@ macro_rules! values {
         }
 
         impl Values {
-            pub(super) fn write_npy(&self, file: &mut dyn Write) -> io::Result<()> {
+            /// Writes the numbers in NumPy's format.
+            pub fn write_npy(&self, file: &mut dyn Write) -> io::Result<()> {
                 match self {
                     $(Self::$variant(buffer) => write_npy_to(file, buffer.to_array().map_err(io::Error::other)?.view()),)*
                 }

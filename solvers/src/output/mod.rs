@@ -134,8 +134,13 @@ impl Outputs {
         }
     }
 
-    pub(crate) fn prepare(&mut self) -> Result<()> {
-        self.folder.as_mut().map_or(Ok(()), Folder::prepare)
+    /// Makes the folder ready, unless a result file would replace an input or the checkpoint.
+    pub(crate) fn prepare(&mut self, checkpoint: Option<&Path>) -> Result<()> {
+        self.folder.as_mut().map_or(Ok(()), Folder::prepare)?;
+        // The checkpoint may not be there yet.
+        let place = |file: &Path| Some(Path::new(".").join(file).parent()?.canonicalize().ok()?.join(file.file_name()?));
+        self.inputs.extend(checkpoint.and_then(place));
+        self.refuse_overwrite()
     }
 
     pub(crate) fn add(&mut self, make: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {

@@ -90,7 +90,7 @@ impl Common {
 
     /// Whether a setting says what is solved, and not how one process runs.
     pub(super) fn is_of_the_problem(name: &str) -> bool {
-        name == "seed" || Self::parameters().iter().all(|parameter| parameter.name != name)
+        ["seed", "only"].contains(&name) || Self::names().all(|common| common != name)
     }
 
     /// Where the run is saved.

@@ -14,7 +14,7 @@ use crate::outcome::Report;
 use crate::output::Outputs;
 use crate::settings::{Part, Setting};
 use crate::{
-    Error, ErrorKind, Front, Given, Kind, Note, NoteKind, Outcome, Result, Settings, Solver, Stored,
+    Error, ErrorKind, Front, Note, NoteKind, Outcome, Result, Settings, Solver, Stored,
 };
 use astragal_gpu_runtime::{Checkpoint, Device, Seed};
 use jobs::Jobs;
@@ -65,6 +65,10 @@ impl<'a> Session<'a> {
     ) -> Result<Outcome> {
         let (files, given) = (&given.1, &given.checked(solver.name, &solver.parameters)?);
         let common = Common::of(given)?;
+        let of_work = ["shard", "checkpoint", "stop_at", "time", "error"].into_iter().find(|it| given.get(it).is_some());
+        if let Some(name) = of_work.filter(|_| !merged.is_empty()) {
+            fail!(Setting, "a merge does no work of its own, so it takes no ‹{name}›");
+        }
         let is_follower = front.cluster().is_some_and(|cluster| cluster.rank() > 0);
         let folder = common.out.clone().filter(|_| !is_follower);
         let outputs = Outputs::new(solver, folder, front.keeps_outputs(), common.only.clone());
@@ -83,12 +87,7 @@ impl<'a> Session<'a> {
             failure: OnceCell::new(),
             common,
         };
-        let inputs = solver
-            .parameters
-            .iter()
-            .filter(|it| it.name != "out" && matches!(it.kind, Kind::Path | Kind::Data));
-        let inputs =
-            inputs.filter_map(|it| given.get(it.name)).filter(|given| !matches!(given, Given::Array(..)));
+        let inputs = solver.parameters.iter().filter(|it| it.is_input()).filter_map(|it| given.get(it.name));
         session.reads(inputs.filter_map(|given| PathBuf::from_given(given).ok()));
         session.outputs.borrow().refuse_overwrite()?;
         let report = astragal_files::with_memory_files(files, || solve(given, &session));
@@ -116,6 +115,13 @@ impl<'a> Session<'a> {
 
     pub(crate) fn note(&self, kind: NoteKind, message: impl ToString) {
         self.add_note(Note::new(kind, message));
+    }
+
+    /// Tells the user of those of some settings that were given, and have no effect for this reason.
+    pub(crate) fn note_unused(&self, names: impl IntoIterator<Item = &'static str>, reason: &str) {
+        for name in names.into_iter().filter(|name| self.given.get(name).is_some()) {
+            self.note(NoteKind::Input, format!("‹{name}› has no effect {reason}"));
+        }
     }
 
     /// Passes on what a reader has said about a file.
@@ -166,13 +172,12 @@ impl<'a> Session<'a> {
     pub(crate) fn start_with(&self, trial: &dyn Fn(&Device) -> Result<()>) -> Result<&Device> {
         if self.devices.get().is_none() {
             self.outputs.borrow().check_patterns()?;
-            self.outputs.borrow().refuse_overwrite()?;
             let settings = &self.common.devices;
             let devices = self.keep(settings.clone(), || match self.solver.runs {
                 Runs::OnHost => Ok(vec![self.front.open(None)?]),
                 _ => settings.open(self.front, &|note| self.add_note(note), trial),
             })?;
-            self.outputs.borrow_mut().prepare()?;
+            self.outputs.borrow_mut().prepare(self.jobs.borrow().file.as_deref())?;
             self.front.start(self.jobs.borrow().file.is_some())?;
             self.open_checkpoint()?;
             self.devices.get_or_init(|| devices);

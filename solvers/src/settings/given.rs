@@ -41,13 +41,12 @@ impl Given {
         }
     }
 
-    /// The values of a list, as texts. Each pair of an object is one value.
-    pub(super) fn items(&self) -> Vec<String> {
-        let text = |value| Self::Value(value).text(":");
+    /// The values of a list, as texts. Each row of an array is one value.
+    pub(crate) fn items(&self) -> Vec<String> {
         match self {
-            Self::Value(Value::Array(values)) => values.iter().cloned().map(text).collect(),
-            Self::Value(Value::Object(pairs)) => {
-                pairs.iter().map(|(key, value)| format!("{key}={}", text(value.clone()))).collect()
+            Self::Value(Value::Array(values)) => values.iter().map(|it| Self::Value(it.clone()).text(":")).collect(),
+            Self::Array(_, values) if values.0.ndim() > 0 => {
+                values.0.outer_iter().map(|row| Vec::from_iter(row.iter().map(f64::to_string)).join(":")).collect()
             }
             Self::Array(_, values) => values.0.iter().map(f64::to_string).collect(),
             one => vec![one.text(":")],
@@ -94,6 +93,13 @@ impl Settings {
     /// The value of a setting, if it has one.
     pub fn get(&self, name: &str) -> Option<&Given> {
         self.0.get(name)
+    }
+
+    /// Whether other settings give a path that these have already.
+    pub(crate) fn repeat_a_path(&self, others: &Self, schema: &[Parameter]) -> bool {
+        let path = |settings: &Self, name| settings.get(name).and_then(|it| PathBuf::from_given(it).ok());
+        let mut inputs = schema.iter().filter(|it| it.is_input() && it.name != "checkpoint");
+        inputs.any(|it| path(others, it.name).is_some_and(|theirs| path(self, it.name) == Some(theirs)))
     }
 
     /// Takes the values of other settings, in place of any that they had here.
@@ -154,10 +160,15 @@ impl Parameter {
             _ if self.kind == Kind::Switch && bool::parse(&given.text(",")) == Ok(false) => return Ok(None),
             _ => {}
         }
-        let mut items = if self.is_list { given.items() } else { vec![given.text(",")] };
-        if self.has_commas {
-            items = items.iter().flat_map(|item| item.split(',')).map(str::to_owned).collect();
-        }
+        let items = match given {
+            Given::Value(Value::String(text)) if self.has_commas => text.split(',').map(str::to_owned).collect(),
+            // A list of NAME=VALUE may be given as an object.
+            Given::Value(Value::Object(pairs)) if self.placeholder.is_some_and(|it| it.starts_with("NAME=")) => {
+                pairs.iter().map(|(key, value)| format!("{key}={}", Given::Value(value.clone()).text(":"))).collect()
+            }
+            _ if self.is_list => given.items(),
+            _ => vec![given.text(",")],
+        };
         if let Some(length) = self.length.filter(|&length| length != items.len()) {
             return refuse(&given.text(","), format!("expected {length} values"));
         }
@@ -174,7 +185,7 @@ impl Parameter {
             }
         }
         Ok(match self.is_list {
-            true => (!items.is_empty()).then(|| Given::Value(items.into())),
+            true => (!items.is_empty() || self.default.is_some()).then(|| Given::Value(items.into())),
             false => Some(given.clone()),
         })
     }

@@ -70,6 +70,11 @@ pub(crate) trait Part: Sized {
         all
     }
 
+    /// The names of a group's settings.
+    fn names() -> impl Iterator<Item = &'static str> {
+        Self::parameters().into_iter().map(|parameter| parameter.name)
+    }
+
     /// A group, from settings that have passed the checks of its schema.
     fn of(given: &Settings) -> Result<Self> {
         Self::take("", None, given)

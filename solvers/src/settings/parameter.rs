@@ -80,6 +80,11 @@ impl Parameter {
         Self { name, key: name, doc: doc.trim(), heading: self.heading, excludes, ..Self::default() }
     }
 
+    /// Whether its value may name a file that is read.
+    pub(crate) fn is_input(&self) -> bool {
+        self.name != "out" && matches!(self.kind, Kind::Path | Kind::Data)
+    }
+
     pub(crate) fn positional(self) -> Self {
         Self { is_positional: true, heading: None, ..self }
     }

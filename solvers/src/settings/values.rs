@@ -151,7 +151,12 @@ impl Setting for PathBuf {
     }
 
     fn from_given(given: &Given) -> Result<Self, (String, String)> {
-        Ok(if let Given::Path(path) = given { path.clone() } else { given.text(",").into() })
+        let path = match given {
+            Given::Path(path) => path.clone(),
+            Given::Value(Value::String(text)) => text.into(),
+            _ => return Err((given.text(","), "expected a path".into())),
+        };
+        if path.as_os_str().is_empty() { Err((String::new(), "the path is empty".into())) } else { Ok(path) }
     }
 }
 
@@ -192,8 +197,10 @@ impl Setting for Input {
     }
 
     fn from_given(given: &Given) -> Result<Self, (String, String)> {
-        let array = if let Given::Array(_, array) = given { Some(array.clone()) } else { None };
-        Ok(Self { path: PathBuf::from_given(given)?, array })
+        Ok(match given {
+            Given::Array(name, array) => Self { path: name.into(), array: Some(array.clone()) },
+            _ => Self { path: PathBuf::from_given(given)?, array: None },
+        })
     }
 }
 

@@ -114,3 +114,14 @@ fn a_changed_problem_gives_what_a_new_one_gives_without_its_files() {
         }
     }
 }
+
+#[test]
+fn a_file_that_is_named_again_is_read_again() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let (mut problem, named) = (pose("pinv", json!({})), json!({ "matrix": file.path() }));
+    for (text, rank) in [("1,2\n2,4\n", 1), ("1,2\n2,5\n", 2)] {
+        fs::write(&file, text).unwrap();
+        problem.change(Settings::from_json(named.clone()).unwrap());
+        assert_eq!(solve(&mut problem).results["rank"], rank);
+    }
+}

@@ -46,6 +46,8 @@ fn a_bad_setting_is_named() {
             &["asian", "steps"],
             "cannot be used with",
         ),
+        (json!({ "out": false }), &["out"], "expected a path"),
+        (json!({ "out": "" }), &["out"], "the path is empty"),
         (json!({ "‹spot›": 1 }), &[], "price has no setting"),
     ] {
         let mut problem = pose("price", option.clone());
@@ -97,4 +99,38 @@ fn arrays_go_in_and_come_out_with_their_axes() {
     assert_eq!((&*array.unit, &*array.axes[0].unit, array.errors.is_some()), ("1/cm", "cm", true));
     let total = values.to_vec().unwrap().iter().sum::<f64>() * step;
     assert!((total / outcome.estimates()["runs.0.absorbed"].value - 1.0).abs() < 1e-6);
+}
+
+#[test]
+fn each_element_of_a_list_is_one_value() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str, text: &str| {
+        std::fs::write(folder.path().join(name), text).unwrap();
+        folder.path().join(name)
+    };
+    let graph = file("roads.csv", "from,to\na,b\nb,z\na,\"b,z\"\n\"b,z\",c\nc,z\n");
+    let path = |via| solve(&mut pose("path", json!({ "graph": graph, "from": "a", "to": "z", "via": via }))).results;
+    assert_eq!(path(json!(["b,z", "c"]))["path"], json!(["a", "b,z", "c", "z"]));
+    assert_eq!(path(json!(["b", "z"]))["path"], json!(["a", "b", "z"]));
+    assert_eq!(path(json!([]))["path"], json!(["a", "b", "z"]));
+
+    let data = file("table.csv", "a,b,\"a,b\",y\n1,2,3,0\n4,5,7,1\n0,1,9,1\n");
+    let network = json!({ "data": data, "ignore": ["a,b"], "hidden": [], "generations": 1 });
+    assert_eq!(solve(&mut pose("evolve-network", network)).results["layers"], json!([2, 2]));
+
+    let slab = file("slab.mci", "1.0\n1\nslab.mco A\n50\n0.25 0.1\n4 3 2\n1\n1\n1 1 5 0 1\n1\n");
+    let light = |detector| solve(&mut pose("photon", json!({ "file": slab, "detector": detector }))).digest;
+    assert_eq!(light(json!({ "r": 0.5, "x": 0.1 })), light(json!(["r=0.5,x=0.1"])));
+
+    let (mut least, mut arrays) = (pose("minimize", json!({ "formula": "x[0] - x[1]" })), Settings::default());
+    arrays.set_array("bounds", array![[1.0, 2.0], [3.0, 5.0]].into_dyn());
+    least.change(arrays);
+    assert!((solve(&mut least).results["best"].as_f64().unwrap() + 4.0).abs() < 1e-6);
+}
+
+#[test]
+fn a_setting_without_effect_is_noted() {
+    let settings = json!({ "formula": "x[0]", "bounds": "0:1", "dim": 1, "generations": 2, "ignore": "a" });
+    let notes = solve(&mut pose("minimize", settings)).notes;
+    assert_eq!(notes[0].message, "‹ignore› has no effect without ‹start›");
 }

@@ -54,7 +54,7 @@ impl Solve for Influence {
         let rounds = self.rounds.and_then(|rounds| rounds.try_into().ok()).unwrap_or(u32::MAX);
         let network = Arc::unwrap_or_clone(network).with_round_limit(rounds);
         let listed = |setting, value: &Option<_>| {
-            value.as_deref().map(|value| nodes(session, &graph, setting, value)).transpose()
+            value.as_ref().map(|value| nodes(session, &graph, setting, value)).transpose()
         };
 
         let mut findings =

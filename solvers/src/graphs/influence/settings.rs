@@ -1,6 +1,6 @@
 //! The settings of `influence`.
 
-use crate::input::graph::GraphInput;
+use crate::input::graph::{GraphInput, Nodes};
 use crate::prelude::*;
 use astragal_files::parse_count;
 use astragal_gpu_runtime::Seed;
@@ -25,11 +25,11 @@ settings! {
         /// Choose the seeds with this many reverse-reachable sets, such as 1e7
         sets: Option<u64> => positive.excludes("score"),
         /// Choose among these nodes alone: a file, or ids with commas
-        candidates: Option<PathBuf> => shown("NODES"),
+        candidates: Option<Nodes> => shown("NODES"),
         /// Nodes that are seeds already; k more are chosen
-        fixed: Option<PathBuf> => shown("NODES"),
+        fixed: Option<Nodes> => shown("NODES"),
         /// Choose nothing, and simulate cascades from these seeds: a file, or ids with commas
-        score: Option<PathBuf> => shown("SEEDS"),
+        score: Option<Nodes> => shown("SEEDS"),
         /// Also simulate the seeds of top degree, and random ones
         baselines: bool,
         /// Simulate so many cascades from the seeds [default: 10000 with ‹score› or ‹baselines›, else none]

@@ -11,6 +11,7 @@ mod voxel;
 
 use crate::input::table::DialectSettings;
 use crate::prelude::*;
+use crate::settings::Part;
 use astragal_montecarlo::photon::Detector;
 
 settings! {
@@ -44,6 +45,9 @@ impl Solve for Photon {
     const FILES: &[&str] = &[];
 
     fn solve(&self, session: &Session<'_>) -> Result<Report> {
+        if self.sweep.is_none() {
+            session.note_unused(DialectSettings::names(), "without ‹sweep›");
+        }
         if astragal_files::ending(&self.file) == "json" {
             voxel::solve(self, session)
         } else {

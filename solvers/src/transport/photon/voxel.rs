@@ -17,6 +17,7 @@ pub(super) fn solve(settings: &Photon, session: &Session<'_>) -> Result<Report> 
     let path = &settings.file;
     let file = session.keep(path.clone(), || Ok(McxFile::read(path)?))?;
     file.notes.iter().for_each(|text| session.note(NoteKind::Input, format!("{}: {text}", path.display())));
+    session.reads(&file.files);
     session.default_seed(file.seed);
     if settings.time_bins.is_some() {
         fail!(Setting, "‹time_bins› is for layers; an MCX file has its gates in Forward");

@@ -15,7 +15,7 @@ use astragal_files::{Error as FileError, read_text, write_whole};
 use ndarray::Ix4;
 use optode::Frame;
 use reading::{Reading, within};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MOST_BYTES: u64 = 1 << 28;
 const MM_PER_CM: f64 = 10.0;
@@ -41,6 +41,8 @@ pub struct McxFile {
     pub weight: f64,
     /// For the user: the settings that were ignored.
     pub notes: Vec<String>,
+    /// The other files that it names, such as its volume.
+    pub files: Vec<PathBuf>,
 }
 
 /// MCX's output types.
@@ -128,6 +130,7 @@ fn parse(root: &Node<'_>, folder: &Path) -> Parsed<McxFile> {
         normalized: session.or("DoNormalize", true, Node::flag)?,
         weight,
         notes: Vec::new(),
+        files: reading.files.take(),
     };
     [&session, &domain, &optode, root].into_iter().for_each(|node| reading.finish(node));
     file.notes.extend(reading.note());

@@ -11,6 +11,8 @@ const MOST_LISTED: usize = 30;
 /// Where the files that an input file names are, and which of its settings have been passed over.
 pub(super) struct Reading<'p> {
     folder: &'p Path,
+    /// The places where the files that it names were looked for.
+    pub files: RefCell<Vec<PathBuf>>,
     root_path: &'p str,
     ignored: RefCell<Vec<String>>,
 }
@@ -18,17 +20,17 @@ pub(super) struct Reading<'p> {
 impl<'p> Reading<'p> {
     /// `folder` is the input file's, and `root_path` its `Session.RootPath`.
     pub(super) fn new(folder: &'p Path, root_path: &'p str) -> Self {
-        Self { folder, root_path, ignored: RefCell::default() }
+        Self { folder, files: RefCell::default(), root_path, ignored: RefCell::default() }
     }
 
     /// A file beside the input file.
-    pub(super) fn beside(&self, name: &str) -> PathBuf {
-        self.folder.join(name)
+    pub(super) fn beside(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.files.borrow_mut().push_mut(self.folder.join(name)).clone()
     }
 
     /// The volume's file. Many sessions use `RootPath` only for their output, and have it beside the input file.
     pub(super) fn volume_file(&self, name: &str) -> PathBuf {
-        let (rooted, beside) = (self.folder.join(self.root_path).join(name), self.beside(name));
+        let (rooted, beside) = (self.beside(Path::new(self.root_path).join(name)), self.beside(name));
         if !rooted.exists() && beside.exists() { beside } else { rooted }
     }
 
