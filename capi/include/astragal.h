@@ -173,7 +173,7 @@ enum AstragalStatus astragal_memory_step(struct AstragalMemory *memory,
 void astragal_memory_free(struct AstragalMemory *memory);
 
 // The outcome as a JSON object. `report` is what the program prints with --json, and `summary` what it prints without.
-// `estimates`, `notes` and `outputs` list those. The text lasts as long as the outcome, and is empty for NULL.
+// `estimates`, `notes` and `outputs` list those. The text lasts as long as the outcome. It is empty for NULL and after an error.
 const char *astragal_outcome_json(const struct AstragalOutcome *outcome);
 
 // A hash of every bit of the result, in 32 hexadecimal digits. The text lasts as long as the outcome, and is empty for NULL

@@ -5,12 +5,12 @@ use crate::call::{Status, bad_argument, c_text, fill, free, give, guard, present
 use astragal_solvers::{Content, Error, ErrorKind, Output, Result, Values};
 use serde_json::{Value, json};
 use std::ffi::{CString, c_char};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 /// What a solve has found.
 pub struct Outcome {
     found: Arc<astragal_solvers::Outcome>,
-    json: CString,
+    json: OnceLock<CString>,
     digest: CString,
     /// The bytes of the file that was last asked for.
     file: Vec<u8>,
@@ -31,27 +31,33 @@ fn describe(Output { name, content, .. }: &Output) -> Value {
 
 impl Outcome {
     pub(crate) fn new(found: astragal_solvers::Outcome) -> Self {
+        let digest = c_text(found.digest.map_or(String::new(), |digest| digest.to_string()));
+        Self { found: Arc::new(found), json: OnceLock::new(), digest, file: Vec::new() }
+    }
+
+    fn describe(&self) -> Result<CString> {
+        let found = &self.found;
         let remarks = found.remarks.iter().map(|remark| format!("\n{}", with_keys(remark)));
         let json = json!({
             "report": found.json(),
             "summary": found.summary.clone() + &String::from_iter(remarks),
             "estimates": found.estimates(),
             "notes": Value::from_iter(found.notes.iter().map(|note| spelled(json!(note), "message"))),
-            "outputs": Value::from_iter(found.outputs.iter().map(describe)),
+            "outputs": Value::from_iter(found.outputs()?.iter().map(describe)),
         });
-        let digest = c_text(found.digest.map_or(String::new(), |digest| digest.to_string()));
-        Self { found: Arc::new(found), json: c_text(json.to_string()), digest, file: Vec::new() }
+        Ok(c_text(json.to_string()))
     }
 
     fn output(&self, name: &str) -> Result<&Content> {
-        self.found
-            .output(name)
-            .ok_or_else(|| unknown("output", name, self.found.outputs.iter().map(|it| &it.name)))
+        let names = self.found.outputs()?.iter().map(|it| &it.name);
+        self.found.output(name).ok_or_else(|| unknown("output", name, names))
     }
 
     /// The numbers of the result file of this name, if that holds an array or its errors.
     fn values(&self, name: &str) -> Option<&Values> {
-        let array = |name: &str| if let Content::Array(array) = self.found.output(name)? { Some(array) } else { None };
+        let array = |name: &str| {
+            if let Content::Array(array) = self.found.output(name)? { Some(array) } else { None }
+        };
         let errors = || array(&format!("{}.npy", name.strip_suffix(".error.npy")?))?.errors.as_ref();
         array(name).map(|array| &array.values).or_else(errors)
     }
@@ -62,10 +68,15 @@ fn unknown<'a>(what: &str, name: &str, names: impl Iterator<Item = &'a String>) 
 }
 
 /// The outcome as a JSON object. `report` is what the program prints with --json, and `summary` what it prints without.
-/// `estimates`, `notes` and `outputs` list those. The text lasts as long as the outcome, and is empty for NULL.
+/// `estimates`, `notes` and `outputs` list those. The text lasts as long as the outcome. It is empty for NULL and after an error.
 #[unsafe(no_mangle)]
 pub extern "C" fn astragal_outcome_json(outcome: Option<&Outcome>) -> *const c_char {
-    outcome.map_or(c"".as_ptr(), |outcome| outcome.json.as_ptr())
+    let describe = |outcome: &Outcome| {
+        let mut json = CString::default();
+        guard(|| outcome.describe().map(|text| json = text));
+        json
+    };
+    outcome.map_or(c"".as_ptr(), |outcome| outcome.json.get_or_init(|| describe(outcome)).as_ptr())
 }
 
 /// A hash of every bit of the result, in 32 hexadecimal digits. The text lasts as long as the outcome, and is empty for NULL
@@ -105,7 +116,10 @@ pub unsafe extern "C" fn astragal_outcome_array(
         // SAFETY: by the contract of all calls.
         let (name, outcome) = (unsafe { text(name, "name") }?, present(outcome, "outcome")?);
         let Some(values) = outcome.values(name) else {
-            return Err(outcome.output(name).err().unwrap_or_else(|| bad_argument(format!("{name:?} is no array"))));
+            return Err(outcome
+                .output(name)
+                .err()
+                .unwrap_or_else(|| bad_argument(format!("{name:?} is no array"))));
         };
         ManagedTensor::lend(values, outcome.found.clone())
     };

@@ -1,9 +1,9 @@
 //! Any solver by its name, with settings in JSON.
 
-use crate::call::{Status, bad_argument, boxed, free, give, give_text, guard, present, spelled, text};
+use crate::call::{Status, bad_argument, boxed, c_text, free, give, guard, present, text, with_keys};
 use crate::{Outcome, Tensor};
 use astragal_solvers::{Front, Result, Settings, solvers};
-use serde_json::{Value, json};
+use serde_json::json;
 use std::ffi::{c_char, c_int, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, PoisonError};
@@ -19,14 +19,9 @@ pub type Progress = Option<unsafe extern "C" fn(context: *mut c_void, done: u64,
 /// it with astragal_text_free().
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn astragal_solvers(json: *mut *mut c_char) -> Status {
-    let describe = |solver: astragal_solvers::Solver| {
-        let mut object = json!(solver);
-        object["parameters"] =
-            solver.parameters.iter().map(|parameter| spelled(json!(parameter), "doc")).collect();
-        object
-    };
+    let all = || with_keys(&json!(Vec::from_iter(solvers())).to_string());
     // SAFETY: by the contract of all calls.
-    guard(|| unsafe { give(json, "json", || give_text(&solvers().map(describe).collect::<Value>())) })
+    guard(|| unsafe { give(json, "json", || Ok(c_text(all()).into_raw())) })
 }
 
 unsafe fn parse(settings: *const c_char) -> Result<Settings> {

@@ -16,7 +16,11 @@ fn describe(entry: DeviceEntry) -> String {
     let DeviceEntry { device, name, memory, processors, .. } = entry;
     let start = format!("{device:<7} {name}, {:.1} GiB, {processors}", memory as f64 / f64::from(1 << 30));
     let Some(capability) = entry.compute_capability else {
-        return format!("{start} threads, {}", entry.simd.unwrap_or_default());
+        let code = match entry.compiler {
+            Some(compiler) => format!("compiled by {compiler}"),
+            None => format!("interpreted: {}", entry.no_compiler.unwrap_or_default()),
+        };
+        return format!("{start} threads, {}\n        kernels are {code}", entry.simd.unwrap_or_default());
     };
     let state = match entry.nvrtc.zip(entry.nvrtc_library) {
         Some((version, library)) => format!("NVRTC {version}, from {}", library.display()),

@@ -17,7 +17,10 @@ pub(crate) fn problem(given: &ArgMatches) -> Result<Problem> {
         }
         Stored::Words(words) => {
             let solver = solver(words.first().map_or("", String::as_str))?;
-            let settings = flags::settings(&solver.parameters, &parse(&solver, words.into_iter().skip(1).map(OsString::from))?);
+            let settings = flags::settings(
+                &solver.parameters,
+                &parse(&solver, words.into_iter().skip(1).map(OsString::from))?,
+            );
             (solver, settings)
         }
     };
@@ -45,7 +48,14 @@ pub(crate) fn problem(given: &ArgMatches) -> Result<Problem> {
 fn parse(solver: &Solver, words: impl Iterator<Item = OsString>) -> Result<ArgMatches> {
     let command = grammar::solver(solver).no_binary_name(true);
     let command = command.mut_args(|arg| arg.required(false).requires(clap::builder::Resettable::Reset));
-    let refuse = |error| Error::new(ErrorKind::Setting, format!("the shards' command cannot be run:
-{error}"));
+    let refuse = |error| {
+        Error::new(
+            ErrorKind::Setting,
+            format!(
+                "the shards' command cannot be run:
+{error}"
+            ),
+        )
+    };
     command.try_get_matches_from(words).map_err(refuse)
 }

@@ -107,6 +107,10 @@ impl Front for Terminal<'_> {
         self.ranks.map_or((0, 1), |ranks| ranks.on_node)
     }
 
+    fn solves_once(&self) -> bool {
+        true
+    }
+
     fn keeps_outputs(&self) -> bool {
         false
     }

@@ -86,6 +86,12 @@ impl Device {
         (0..driver.device_count()?).map(|ordinal| driver.describe(ordinal)).collect()
     }
 
+    /// Whether NVIDIA's driver is installed. Asking does not start it.
+    #[doc(hidden)]
+    pub fn has_driver() -> bool {
+        crate::cuda::is_installed()
+    }
+
     /// This device, with its CPU work in the given pool.
     #[must_use]
     pub fn with_pool(self, pool: Arc<ThreadPool>) -> Self {
@@ -116,6 +122,12 @@ impl Device {
     #[inline]
     pub fn is_interrupted(&self) -> bool {
         self.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
+    }
+
+    /// The flag behind [`is_interrupted`](Self::is_interrupted), for compiled code.
+    #[doc(hidden)]
+    pub fn interrupt_flag(&self) -> Option<&AtomicBool> {
+        self.interrupt.as_deref()
     }
 
     /// Whether this is a GPU.
@@ -181,6 +193,11 @@ impl Device {
     /// The stream that this device's buffers and solvers use.
     pub fn stream(&self) -> Stream {
         Stream { queue: self.gpu.as_ref().map(|gpu| gpu.queue.clone()) }
+    }
+
+    /// Waits for the work of all streams on a GPU, those of other libraries in the process too.
+    pub fn synchronize(&self) -> Result<()> {
+        self.gpu.as_ref().map_or(Ok(()), |gpu| gpu.queue.synchronize_context())
     }
 
     /// A further stream, whose work can overlap with that of the others.

@@ -60,4 +60,6 @@ pub use stream::{Event, Stream};
 
 // For our own crates, which depend on exactly this version.
 #[doc(hidden)]
+pub use compiler::host::{HostCompiler, HostLibrary};
+#[doc(hidden)]
 pub use {interop::BoundStream, interop::find_libraries, memory::reserve, memory::zeroed_vec};

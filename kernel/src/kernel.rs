@@ -1,11 +1,11 @@
 //! A traced program, ready for any device.
 
-use crate::cpu::{Simd, Tape};
+use crate::cpu::{Simd, Supply, Tape};
 use crate::cuda::Printed;
 use crate::ir::{Line, Program, TallyDeclaration, optimize, remove_tally, trap_nan};
 use crate::language::recorder;
 use crate::{Error, KernelJob, Result, Tracer, Val, tally};
-use astragal_gpu_runtime::Seed;
+use astragal_gpu_runtime::{Digest, Seed};
 use std::fmt;
 use std::ops::Range;
 use std::panic::Location;
@@ -21,13 +21,19 @@ pub(crate) struct Compiled {
     pub recorded: Program,
     location: Line,
     pub cuda: Printed,
+    pub digest: Digest,
     /// One for each [`Simd`], made on first use.
     tapes: [OnceLock<Tape>; 3],
+    supplies: [OnceLock<Arc<Supply>>; 3],
 }
 
 impl Compiled {
     pub(crate) fn tape(&self, simd: Simd) -> &Tape {
         self.tapes[simd as usize].get_or_init(|| Tape::lower(&self.program, simd))
+    }
+
+    pub(crate) fn supply(&self, simd: Simd) -> &Arc<Supply> {
+        self.supplies[simd as usize].get_or_init(|| Supply::of(self.digest, simd))
     }
 }
 
@@ -104,7 +110,8 @@ impl Kernel {
         // A kernel that no GPU could launch is refused everywhere, so that what runs here runs there.
         let cuda =
             Printed::kernel(&program).map_err(|problem| Error::Trace { location, mark: None, problem })?;
-        Ok(Self(Arc::new(Compiled { program, recorded, location, cuda, tapes: Default::default() })))
+        let (digest, (tapes, supplies)) = (program.digest(), Default::default());
+        Ok(Self(Arc::new(Compiled { program, recorded, location, cuda, digest, tapes, supplies })))
     }
 
     /// The CUDA C++ that a GPU runs. It is for reading: its form may change in any release.

@@ -39,7 +39,7 @@
 //! The traits here are sealed, except [`IntoBundle`]. Members that these pages do not show are not part of the API,
 //! even where a generic bound lets them be called.
 
-// The pipeline: `language` records the `ir`, which `cuda` prints and `cpu` lowers to a tape. `math` and
+// The pipeline: `language` records the `ir`, which `cuda` and `cpu` print and compile. `math` and
 // `tally` are written in the language, so the back ends share only the primitives of `ir::primitive`.
 mod cpu;
 mod cuda;
@@ -55,7 +55,7 @@ mod tally;
 
 #[doc(no_inline)]
 pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
-pub use cpu::Simd;
+pub use cpu::{CpuCode, Simd, cpu_compiler, take_compiler_problem};
 pub use error::{Error, Result};
 pub use formula::{Formula, LoopedFormula, Magnitude, Variables};
 pub use function::Function;

@@ -71,7 +71,7 @@ class DeviceArray:
     """An array on a GPU. PyTorch, CuPy and JAX take it without a copy by their `from_dlpack`, and Numba as it is."""
 
     def __init__(self, tensor: _native.Tensor) -> None:
-        self._tensor = tensor
+        self._tensor, self._is_shared = tensor, False
         self.shape, self.dtype = tuple(tensor.shape), np.dtype(_CODES[tensor.element])
 
     def numpy(self) -> NDArray[Any]:
@@ -96,10 +96,16 @@ class DeviceArray:
     ) -> Any:
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("the array is lent only where it lies; numpy() copies it to the host")
+        if self._tensor.gpu is not None:
+            # Another library may have changed the array, on a stream of its own.
+            if self._is_shared:
+                _native.synchronize(self._tensor.gpu)
+            self._is_shared |= stream != _native.stream_of(self._tensor.gpu)
         return self._tensor.capsule(max_version is not None and max_version[0] >= 1)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
+        self._is_shared = True
         return {"shape": self.shape, "typestr": self.dtype.str, "data": (self._tensor.address, False), "version": 3}
 
     def __reduce__(self) -> Any:

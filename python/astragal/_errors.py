@@ -106,6 +106,11 @@ def of_json(text: str) -> Error:
     return of_fields(json.loads(text))
 
 
+def is_worth_a_warning(kind: str) -> bool:
+    """That the CPU is used is worth one only where there is a GPU."""
+    return kind != "run" and (kind != "device" or os.path.exists("/dev/nvidiactl"))
+
+
 def warn(message: str, kind: str) -> None:
     """Issues a note as from the line that has called the package."""
     note, level, frame = Note(message), 1, sys._getframe()

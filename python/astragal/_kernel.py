@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._arguments import OPTIONS, Arguments, Rows, count
 from ._arrays import adopt
-from ._errors import Error, KernelError, SettingError, TraceError, of_fields, spelled, warn
+from ._errors import Error, KernelError, SettingError, TraceError, is_worth_a_warning, of_fields, spelled, warn
 from ._progress import Bar, Progress
 from ._result import Estimate
 from ._tracing.outside import is_same
@@ -187,13 +187,13 @@ class Kernel:
                 outcome, tallies, stop = version.native.solve(call, json.dumps(settings, default=float), totals, bar)
         except Error as failure:
             raise _located(found, failure) from None
-        report, _, remarks, notes, _, failure_fields = json.loads(outcome.json())
+        report, _, remarks, notes, failure_fields = json.loads(outcome.json())
         means = {
             name: Estimate(*map(_number, it.values())) for name, it in zip(totals, report.pop("totals"), strict=True)
         }
         result = KernelResult(_results(found, tallies, means, given.values), report, list(map(spelled, remarks)))
         for note in notes:
-            if note["kind"] == "accuracy" or (note["kind"] == "device" and os.path.exists("/dev/nvidiactl")):
+            if is_worth_a_warning(note["kind"]):
                 warn(spelled(note["message"]), note["kind"])
         if raised := stop or (failure_fields and of_fields(failure_fields)):
             vars(raised)["result"] = result

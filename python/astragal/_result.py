@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._arrays import labelled
-from ._errors import of_fields, spelled, warn
+from ._errors import is_worth_a_warning, of_fields, spelled, warn
 
 # The results that list nodes of a graph.
 _NODE_LISTS = ("seeds", "path", "order")
@@ -66,10 +66,13 @@ class Outputs(Mapping[str, Any]):
     """Outputs of one kind by their names. Each is converted when it is first asked for."""
 
     def __init__(self, makers: dict[str, Callable[[], Any]]) -> None:
-        self._makers = {name: functools.cache(make) for name, make in makers.items()}
+        self._makers = makers
+        self._made: dict[str, Any] = {}
 
     def __getitem__(self, name: str) -> Any:
-        return self._makers[name]()
+        if name not in self._made:
+            self._made[name] = self._makers[name]()
+        return self._made[name]
 
     def __contains__(self, name: object) -> bool:
         return name in self._makers
@@ -112,21 +115,20 @@ class Result:
     report: dict[str, Any]
     """What the program prints with `--json`."""
     notes: list[str]
-    arrays: Mapping[str, Any]
-    """Each is an `Array`, or a `DeviceArray` if it was made on a GPU."""
-    tables: Mapping[str, dict[str | int, NDArray[Any]]]
-    """Each has an array for each column, and so can be given to `pandas.DataFrame`."""
-    files: Mapping[str, bytes]
-    """The contents of each result file."""
 
     def __init__(self, solver: str, outcome: _native.Outcome, nodes: dict[str, Any] | None = None) -> None:
-        self.report, summary, remarks, notes, outputs, failure = json.loads(outcome.json())
-        self.solver, self.digest, self._nodes = solver, self.report["digest"], nodes
+        self.report, summary, remarks, notes, failure = json.loads(outcome.json())
+        self.solver, self.digest, self._nodes, self._outcome = solver, self.report["digest"], nodes, outcome
         self._summary = "\n".join(filter(None, [summary, *map(spelled, remarks)]))
         self._notes = [(spelled(note["message"]), note["kind"]) for note in notes]
         self.notes, self._failure = [note[0] for note in self._notes], failure
+
+    @functools.cached_property
+    def _outputs(self) -> dict[str, Outputs]:
+        """The outputs of each kind. Some solvers make theirs only now."""
+        outcome = self._outcome
         makers: dict[str, dict[str, Callable[[], Any]]] = {"array": {}, "table": {}, "plot": {}, "file": {}}
-        for place, (name, kind, *labels) in enumerate(outputs):
+        for place, (name, kind, *labels) in enumerate(json.loads(outcome.outputs())):
             makers["file"][name], stem = functools.partial(outcome.file, place), name.rpartition(".")[0]
             if kind == "array":
                 makers[kind][stem] = functools.partial(_array, outcome, place, *labels)
@@ -134,13 +136,30 @@ class Result:
                 makers[kind][stem] = functools.partial(_table, outcome, place)
             elif kind == "plot":
                 makers[kind][stem] = functools.partial(outcome.plot, place)
-        self.arrays, self.tables, self._plots, self.files = map(Outputs, makers.values())
+        return {kind: Outputs(its) for kind, its in makers.items()}
+
+    @property
+    def arrays(self) -> Mapping[str, Any]:
+        """Each is an `Array`, or a `DeviceArray` if it was made on a GPU."""
+        return self._outputs["array"]
+
+    @property
+    def tables(self) -> Mapping[str, dict[str | int, NDArray[Any]]]:
+        """Each has an array for each column, and so can be given to `pandas.DataFrame`."""
+        return self._outputs["table"]
+
+    @property
+    def files(self) -> Mapping[str, bytes]:
+        """The contents of each result file."""
+        return self._outputs["file"]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_outputs": self._outputs, "_outcome": None}
 
     def _settled(self, stop: BaseException | None) -> None:
         """Issues the notes, and raises what has cut the solve short."""
         for message, kind in self._notes:
-            # That the CPU is used is worth a warning only where there is a GPU.
-            if kind != "run" and (kind != "device" or os.path.exists("/dev/nvidiactl")):
+            if is_worth_a_warning(kind):
                 warn(message, kind)
         if error := stop or (self._failure and of_fields(self._failure)):
             vars(error)["result"] = self
@@ -149,9 +168,14 @@ class Result:
     def _entries(self) -> Iterator[tuple[str, Callable[[], Any]]]:
         runs = self.report.get("runs", [])
         prefix = f"{runs[0].get('name')}." if len(runs) == 1 else ""
+        sources = [self.report, *runs] if len(runs) == 1 else [self.report]
+        # No array has the name of an estimate, so one is found without making the outputs.
+        for key, value in [entry for source in sources for entry in source.items()]:
+            if isinstance(value, dict) and "error" in value:
+                yield key, functools.partial(_revived, value)
         for name in self.arrays:
             yield name.removeprefix(prefix), functools.partial(self.arrays.__getitem__, name)
-        for source in [self.report, *runs] if len(runs) == 1 else [self.report]:
+        for source in sources:
             yield from ((key, functools.partial(self._value, key, value)) for key, value in source.items())
         for name in self.tables:
             yield name.removeprefix(prefix), functools.partial(self.tables.__getitem__, name)
@@ -188,10 +212,10 @@ class Result:
         """Draws the first plot, or that of a name, with matplotlib. It gives the axes."""
         from ._plots import draw
 
-        names = [it for it in self._plots if name is None or f".{it}".endswith(f".{name}")]
+        names = [it for it in self._outputs["plot"] if name is None or f".{it}".endswith(f".{name}")]
         if not names:
-            raise KeyError(f"the result has no such plot; it has {', '.join(self._plots) or 'none'}")
-        return draw(json.loads(self._plots[names[0]]), lambda: self.files[f"{names[0]}.png"], ax)
+            raise KeyError(f"the result has no such plot; it has {', '.join(self._outputs['plot']) or 'none'}")
+        return draw(json.loads(self._outputs["plot"][names[0]]), lambda: self.files[f"{names[0]}.png"], ax)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the files that the program writes with `--out`."""

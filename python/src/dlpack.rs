@@ -127,3 +127,10 @@ pub(crate) fn describe_capsule(capsule: &Bound<'_, PyAny>) -> PyResult<Descripti
 pub(crate) fn stream_of(gpu: usize) -> PyResult<usize> {
     Ok(device(Some(gpu)).or_raise()?.stream().bind().or_raise()?.raw() as usize)
 }
+
+/// Waits for all work on a GPU, that of other libraries too.
+#[pyfunction]
+pub(crate) fn synchronize(py: Python<'_>, gpu: usize) -> PyResult<()> {
+    let device = device(Some(gpu)).or_raise()?;
+    py.detach(|| device.synchronize()).or_raise()
+}

@@ -5,6 +5,7 @@ mod memory;
 
 mod dlpack;
 mod evolution;
+mod helper;
 mod kernel;
 mod outcome;
 mod problem;
@@ -51,7 +52,7 @@ mod _native {
 
     #[pymodule_export]
     use super::{
-        dlpack::{describe_capsule, stream_of},
+        dlpack::{describe_capsule, stream_of, synchronize},
         evolution::{Members, Search, select},
         kernel::{Kernel, Tallies},
         memory::{Tensor, copy, zeros},

@@ -1,6 +1,7 @@
 //! What a solve has found, in forms that Python can take over.
 
 use crate::memory::Tensor;
+use crate::waiting::device;
 use crate::{OrRaise, bad_setting};
 use astragal_solvers::plot::{Axes, Plot};
 use astragal_solvers::{Cell, Content, Output, Values};
@@ -58,18 +59,30 @@ fn describe_plot(plot: &Plot) -> Value {
     }
 }
 
+impl Outcome {
+    fn content(&self, output: usize) -> PyResult<&Content> {
+        Ok(&self.0.outputs().or_raise()?[output].content)
+    }
+}
+
 #[pymethods]
 impl Outcome {
-    /// All but the contents of the outputs, as JSON.
+    /// All but the outputs, as JSON.
     fn json(&self) -> String {
-        let astragal_solvers::Outcome { summary, remarks, notes, outputs, failure, .. } = &*self.0;
-        let outputs = Vec::from_iter(outputs.iter().map(describe));
-        json!([self.0.json(), summary, remarks, notes, outputs, failure]).to_string()
+        let astragal_solvers::Outcome { summary, remarks, notes, failure, .. } = &*self.0;
+        serde_json::to_string(&(self.0.json(), summary, remarks, notes, failure)).unwrap_or_default()
+    }
+
+    /// The outputs without their contents, as JSON.
+    fn outputs(&self, py: Python<'_>) -> PyResult<String> {
+        let cpu = device(None).or_raise()?;
+        let outputs = py.detach(|| cpu.install(|| self.0.outputs())).or_raise()?;
+        Ok(Value::from_iter(outputs.iter().map(describe)).to_string())
     }
 
     /// An array's values, and its errors if it has any.
     fn array(&self, output: usize) -> PyResult<Vec<Tensor>> {
-        let Content::Array(array) = &self.0.outputs[output].content else { return Ok(Vec::new()) };
+        let Content::Array(array) = self.content(output)? else { return Ok(Vec::new()) };
         let lend = |values: &Values| match values {
             Values::U8(buffer) => Tensor::within(self.0.clone(), buffer),
             Values::U32(buffer) => Tensor::within(self.0.clone(), buffer),
@@ -83,7 +96,7 @@ impl Outcome {
 
     /// A table's header, and the cells of each column.
     fn table<'py>(&self, py: Python<'py>, output: usize) -> PyResult<(Vec<String>, Vec<Bound<'py, PyList>>)> {
-        let Content::Table(table) = &self.0.outputs[output].content else { return Ok(Default::default()) };
+        let Content::Table(table) = self.content(output)? else { return Ok(Default::default()) };
         let width = table.rows.iter().map(Vec::len).fold(table.columns.len(), usize::max);
         let columns = Vec::from_iter((0..width).map(|_| PyList::empty(py)));
         for (row, (place, column)) in
@@ -101,15 +114,15 @@ impl Outcome {
     }
 
     /// What a plot shows, as JSON.
-    fn plot(&self, output: usize) -> String {
-        let Content::Plot(plot) = &self.0.outputs[output].content else { return String::new() };
-        describe_plot(plot).to_string()
+    fn plot(&self, output: usize) -> PyResult<String> {
+        let Content::Plot(plot) = self.content(output)? else { return Ok(String::new()) };
+        Ok(describe_plot(plot).to_string())
     }
 
     /// The bytes of an output's file.
     fn file(&self, py: Python<'_>, output: usize) -> PyResult<Vec<u8>> {
-        let mut bytes = Vec::new();
-        py.detach(|| self.0.outputs[output].content.write(&mut bytes)).map_err(bad_setting).or_raise()?;
+        let (content, mut bytes) = (self.content(output)?, Vec::new());
+        py.detach(|| content.write(&mut bytes)).map_err(bad_setting).or_raise()?;
         Ok(bytes)
     }
 }

@@ -1,18 +1,17 @@
 //! Work that runs without Python's lock, while the calling thread heeds Ctrl-C and shows the progress.
 
+use crate::helper::beside;
 use crate::{OrRaise, parse};
 use astragal_gpu_runtime::Device;
 use astragal_solvers::{Devices, Front, Result, Settings};
 use pyo3::prelude::*;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
-const LOOK_EVERY: Duration = Duration::from_millis(50);
-
-/// As much as a main thread has. Tracing recurses as deeply as the user's code nests.
-const STACK_BYTES: usize = 8 << 20;
+/// How long a stop waits for the work under way.
+const GRACE: Duration = Duration::from_millis(500);
 
 /// The devices in use, by the number of the GPU. They keep their compiled kernels from call to call.
 static DEVICES: Mutex<BTreeMap<Option<usize>, Device>> = Mutex::new(BTreeMap::new());
@@ -57,6 +56,7 @@ pub(crate) fn first_gpu(py: Python<'_>, settings: &str) -> PyResult<Option<usize
 #[derive(Default)]
 pub(crate) struct Caller {
     cancel: AtomicBool,
+    end_of_grace: Arc<AtomicBool>,
     /// The label of the work under way, and how much of it is done.
     progress: Mutex<Option<(String, f64)>>,
 }
@@ -68,6 +68,10 @@ impl Front for Caller {
 
     fn cancel(&self) -> Option<&AtomicBool> {
         Some(&self.cancel)
+    }
+
+    fn end_of_grace(&self) -> Option<&Arc<AtomicBool>> {
+        Some(&self.end_of_grace)
     }
 
     fn open(&self, gpu: Option<usize>) -> Result<Device> {
@@ -88,21 +92,18 @@ pub(crate) fn wait<R: Send>(
         py.check_signals()
             .and_then(|()| progress.map_or(Ok(()), |progress| show.call1(py, progress).map(drop)))
     };
-    py.detach(|| {
-        std::thread::scope(|scope| {
-            let ((sender, ended), mut stop) = (mpsc::channel::<()>(), None);
-            let worker =
-                std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || {
-                    let _ends_with_the_work = sender;
-                    cpu.install(|| work(caller))
-                })?;
-            while ended.recv_timeout(LOOK_EVERY) == Err(mpsc::RecvTimeoutError::Timeout) {
-                if let Err(raised) = Python::attach(look) {
-                    caller.cancel.store(true, Ordering::Relaxed);
-                    stop.get_or_insert(raised);
-                }
-            }
-            Ok((worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), stop))
-        })
-    })
+    let mut stop = None;
+    let heed = || {
+        if let Err(raised) = Python::attach(look) {
+            caller.cancel.store(true, Ordering::Relaxed);
+            stop.get_or_insert((raised, Instant::now()));
+        }
+        caller
+            .end_of_grace
+            .store(stop.as_ref().is_some_and(|stop| stop.1.elapsed() > GRACE), Ordering::Relaxed);
+    };
+    let result = py.detach(|| beside(|| cpu.install(|| work(caller)), heed))?;
+    // What a problem keeps on a device may still look at the flag.
+    caller.end_of_grace.store(false, Ordering::Relaxed);
+    Ok((result, stop.map(|stop| stop.0)))
 }

@@ -42,7 +42,7 @@ fn parse(text: &str) -> Result<Choice, &'static str> {
 
 settings! {
     pub(crate) struct DeviceSettings {
-        /// auto takes a GPU where one works, else the CPU. all, or a list such as cuda:0,cuda:1,cpu, takes several
+        /// auto takes a GPU where one works, unless the work is short. all, or a list such as cuda:0,cuda:1,cpu, takes several
         device: Wanted = Wanted("auto".into(), Choice::Auto) => shown("auto|cpu|cuda|cuda:N|all|LIST"),
         /// CPU threads [default: all]
         threads: Option<usize> => within(1.0, 4096.0),
@@ -50,6 +50,15 @@ settings! {
 }
 
 impl DeviceSettings {
+    pub(crate) fn is_auto(&self) -> bool {
+        self.device.1 == Choice::Auto
+    }
+
+    /// The GPU of a number, or the CPU.
+    pub(crate) fn open_one(&self, front: &dyn Front, gpu: Option<usize>) -> Result<Device> {
+        Ok(self.threads.into_iter().try_fold(front.open(gpu)?, Device::with_threads)?)
+    }
+
     /// At least one device, each of which has passed the `trial`. A GPU that was named and cannot be used is an error.
     pub(crate) fn open(
         &self,
@@ -57,10 +66,7 @@ impl DeviceSettings {
         note: &dyn Fn(Note),
         trial: &dyn Fn(&Device) -> Result<()>,
     ) -> Result<Vec<Device>> {
-        let ready = |gpu| -> Result<Device> {
-            let device = self.threads.into_iter().try_fold(front.open(gpu)?, Device::with_threads)?;
-            trial(&device).map(|()| device)
-        };
+        let ready = |gpu| self.open_one(front, gpu).and_then(|device| trial(&device).map(|()| device));
         let gpu = |ordinal| ready(Some(ordinal));
         // The ranks of a node take its GPUs in turn. Each has at least one, if only to say why that cannot be used.
         let (rank, ranks) = front.on_node();
@@ -152,6 +158,12 @@ pub struct DeviceEntry {
     /// The vector instructions that the CPU uses.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub simd: Option<String>,
+    /// The C compiler that makes the CPU's code of a kernel.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<String>,
+    /// Why the CPU interprets kernels, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_compiler: Option<String>,
     /// A GPU's compute capability, such as `9.0`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compute_capability: Option<String>,
@@ -179,7 +191,12 @@ impl Inventory {
             DeviceEntry { problem: device.err().map(|problem| problem.to_string()), ..entry }
         };
         let simd = Some(astragal_kernel::Simd::best().to_string());
-        let (cpu, gpus) = (DeviceEntry { simd, ..entry("cpu".into(), Device::cpu().info()) }, Device::gpus());
+        let found = astragal_kernel::cpu_compiler();
+        let (compiler, no_compiler) = (found.clone().ok(), found.err());
+        let (cpu, gpus) = (
+            DeviceEntry { simd, compiler, no_compiler, ..entry("cpu".into(), Device::cpu().info()) },
+            Device::gpus(),
+        );
         let no_gpu = gpus.as_ref().err().map(Error::to_string);
         let devices = [cpu].into_iter().chain(gpus.into_iter().flatten().enumerate().map(gpu)).collect();
         Self { version: VERSION, devices, no_gpu }

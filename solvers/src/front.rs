@@ -3,6 +3,7 @@
 use crate::Result;
 use astragal_gpu_runtime::{Cluster, Device};
 use serde::Serialize;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 /// What a note is about.
@@ -20,6 +21,8 @@ pub enum NoteKind {
     Run,
     /// A GPU that is passed over. Each rank has such notes of its own.
     Device,
+    /// What makes the work slower than it could be.
+    Speed,
     /// A result that is not written.
     Output,
 }
@@ -65,6 +68,17 @@ pub trait Front: Sync {
     /// A flag that stops the work once it is set. The outcome then covers what was done.
     fn cancel(&self) -> Option<&AtomicBool> {
         None
+    }
+
+    /// A flag that the front sets half a second after a cancel. The work under way is then given up. Without such a flag, each
+    /// job has a thread that watches for that.
+    fn end_of_grace(&self) -> Option<&Arc<AtomicBool>> {
+        None
+    }
+
+    /// Whether the process ends with this solve. With `device` on `auto`, short work then starts no GPU.
+    fn solves_once(&self) -> bool {
+        false
     }
 
     /// The ranks that share the work. All of them solve the same problem, and only rank 0 writes files.

@@ -1,7 +1,8 @@
 //! What a solve has found.
 
+use crate::output::Kept;
 use crate::text::extend;
-use crate::{Error, Note, Output, VERSION};
+use crate::{Error, Note, Output, Result, VERSION};
 use astragal_gpu_runtime::{Digest, Estimate};
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
@@ -44,8 +45,7 @@ pub struct Outcome {
     pub remarks: Vec<String>,
     /// Remarks on the inputs and the results.
     pub notes: Vec<Note>,
-    /// Arrays, tables, plots and other files, if the [front](crate::Front::keeps_outputs) keeps them.
-    pub outputs: Vec<Output>,
+    pub(crate) outputs: Kept,
     /// Why the results fall short of what was asked, if they do: the work was cancelled, or a file could not be written,
     /// or the best point breaks a constraint.
     pub failure: Option<Error>,
@@ -83,8 +83,14 @@ impl Outcome {
         found
     }
 
+    /// Arrays, tables, plots and other files, if the [front](crate::Front::keeps_outputs) keeps them. Some are made by the
+    /// first call.
+    pub fn outputs(&self) -> Result<&[Output]> {
+        self.outputs.get()
+    }
+
     /// The output whose file has this name, such as `solution.npy`.
     pub fn output(&self, name: &str) -> Option<&crate::Content> {
-        self.outputs.iter().find(|output| output.name == name).map(|output| &output.content)
+        self.outputs().ok()?.iter().find(|output| output.name == name).map(|output| &output.content)
     }
 }

@@ -7,8 +7,12 @@ use std::time::Duration;
 
 pub(crate) type Group<'a> = BenchmarkGroup<'a, WallTime>;
 
-/// One core, and every GPU.
+/// One core, and every GPU. Unless `ASTRAGAL_CPU_CODE` says otherwise, the core waits for its kernels to be compiled.
 pub(crate) fn devices() -> impl Iterator<Item = Device> {
+    if std::env::var_os("ASTRAGAL_CPU_CODE").is_none() {
+        // SAFETY: the first call comes before any other thread has started.
+        unsafe { std::env::set_var("ASTRAGAL_CPU_CODE", "compiled") };
+    }
     [Device::cpu().with_threads(1).unwrap()].into_iter().chain(astragal_testing::gpus())
 }
 

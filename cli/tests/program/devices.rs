@@ -29,6 +29,22 @@ fn a_named_gpu_never_falls_back() {
     assert!(auto.json()["device"] == "cpu" && auto.stderr.contains("using the CPU: "), "{}", auto.stderr);
 }
 
+#[test]
+fn auto_takes_a_gpu_for_long_work_and_gives_the_same_result() {
+    let (folder, gpu) =
+        (folder(), astragal_testing::gpus().first().map_or("cpu".into(), ToString::to_string));
+    let run = |flags: &str| Outcome::of(astragal(&format!("{flags} --json")).current_dir(&folder)).json();
+    assert_eq!(run("random normal --shape 100")["device"], "cpu");
+    assert_eq!(run("photon skin.mci --photons 1e12 --time 0.1")["device"], *gpu);
+    for command in [
+        "photon skin.mci --photons 10",
+        "photon skin.mci --photons 3e5",
+        "integrate x --over x=0:1 --error 1e-5",
+    ] {
+        assert_eq!(run(command)["digest"], run(&format!("{command} --device cpu"))["digest"], "{command}");
+    }
+}
+
 /// Stands in for the driver library, as far as the search for a usable GPU goes.
 #[cfg(target_os = "linux")]
 const MOCK_DRIVER: &str = r#"

@@ -2,6 +2,7 @@
 
 mod algebra;
 mod answers_algebra;
+mod compiler;
 mod completions;
 mod devices;
 mod diffusion;

@@ -8,7 +8,8 @@ const VENDOR_ALGEBRA: [&str; 3] = ["lu", "least-squares", "lasso"];
 #[test]
 fn every_case_passes_on_every_device() {
     let names = Vec::from_iter(devices().iter().map(ToString::to_string));
-    let report = Outcome::of(&mut astragal(&format!("verify --json --device {}", names.join(",")))).json();
+    let mut command = astragal(&format!("verify --json --device {}", names.join(",")));
+    let report = Outcome::of(command.env("ASTRAGAL_CPU_CODE", "interpreted")).json();
     assert_eq!((&report["passed"], report["devices"].as_array().unwrap().len()), (&true.into(), names.len()));
     for (checked, name) in report["devices"].as_array().unwrap().iter().zip(&names) {
         let cases = checked["cases"].as_array().unwrap();
@@ -31,6 +32,17 @@ fn every_case_passes_on_every_device() {
             );
         }
     }
+}
+
+#[test]
+fn compiled_code_has_every_pinned_digest() {
+    let report =
+        Outcome::of(astragal("verify --json --device cpu").env("ASTRAGAL_CPU_CODE", "compiled")).json();
+    let cases = report["devices"][0]["cases"].as_array().unwrap();
+    assert!(
+        cases.len() == 29 && cases.iter().all(|case| case["digest"] == case["pinned_digest"]),
+        "{report:#}"
+    );
 }
 
 #[test]

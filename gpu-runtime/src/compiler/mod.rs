@@ -1,6 +1,7 @@
 //! CUDA source to machine code: finding NVRTC, calling it, and caching what it makes.
 
 mod cache;
+pub(crate) mod host;
 mod nvrtc;
 pub(crate) mod search;
 

@@ -19,7 +19,7 @@ const FILE: &str = if cfg!(windows) { "nvcuda.dll" } else { "libcuda.so.1" };
 // SAFETY: this is NVIDIA's driver library.
 static LIBRARY: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(FILE) }.ok());
 
-pub(super) fn is_installed() -> bool {
+pub(crate) fn is_installed() -> bool {
     LIBRARY.is_some()
 }
 
@@ -49,6 +49,7 @@ functions! {
     cuDeviceGetCount(count: *mut c_int);
     cuDeviceGetName(name: *mut c_char, len: c_int, dev: CUdevice);
     cuDevicePrimaryCtxRelease_v2(dev: CUdevice);
+    cuCtxSynchronize();
     cuDevicePrimaryCtxRetain(pctx: *mut CUcontext, dev: CUdevice);
     cuDeviceTotalMem_v2(bytes: *mut usize, dev: CUdevice);
     cuDriverGetVersion(driver_version: *mut c_int);

@@ -12,6 +12,7 @@ mod module;
 mod queue;
 
 pub(crate) use allocation::{Allocation, Pinned};
+pub(crate) use api::is_installed;
 pub(crate) use context::{Bound, Context};
 pub(crate) use driver::Driver;
 pub(crate) use graph::Graph;

@@ -63,6 +63,13 @@ impl Queue {
         unsafe { call!(cuStreamSynchronize(self.bound()?.handle)) }
     }
 
+    /// Waits for all streams of the context, those of other code too.
+    pub(crate) fn synchronize_context(&self) -> Result<()> {
+        let _bound = self.bound()?;
+        // SAFETY: the context is current.
+        unsafe { call!(cuCtxSynchronize()) }
+    }
+
     /// Marks the end of the work enqueued so far.
     pub(crate) fn mark(&self, timed: bool) -> Result<Marker> {
         use sys::CUevent_flags::{CU_EVENT_DEFAULT, CU_EVENT_DISABLE_TIMING};

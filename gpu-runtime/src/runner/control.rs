@@ -3,6 +3,7 @@
 use super::Cluster;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -53,6 +54,7 @@ pub struct Control<'a> {
     progress: Option<&'a (dyn Fn(Progress) + Sync)>,
     setback: Option<&'a (dyn Fn(Setback) + Sync)>,
     pub(super) grace: Option<Duration>,
+    pub(super) end_of_grace: Option<&'a Arc<AtomicBool>>,
     pub(super) batch: Option<u64>,
     pub(super) time: Option<Duration>,
     pub(super) stop_at: Option<u64>,
@@ -78,6 +80,13 @@ impl<'a> Control<'a> {
     #[must_use]
     pub fn grace(self, time: Duration) -> Self {
         Self { grace: Some(time), ..self }
+    }
+
+    /// The caller sets this flag once the [grace](Self::grace) has passed, which spares the run a thread that watches for that.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn end_grace_on(self, flag: &'a Arc<AtomicBool>) -> Self {
+        Self { end_of_grace: Some(flag), ..self }
     }
 
     /// Call `report` after each batch.

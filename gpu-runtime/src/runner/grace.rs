@@ -17,19 +17,20 @@ pub(super) fn with_grace<R>(
     devices: &[Device],
     work: impl FnOnce(&[Device]) -> R,
 ) -> R {
-    let flag = Arc::new(AtomicBool::new(false));
+    let flag: Arc<AtomicBool> = control.end_of_grace.cloned().unwrap_or_default();
     let devices = Vec::from_iter(devices.iter().map(|device| device.clone().with_interrupt(flag.clone())));
     let result = thread::scope(|scope| {
         // Dropping the sender ends the watch, after a panic too.
         let ((_working, ended), flag) = (mpsc::channel::<()>(), &flag);
-        scope.spawn(move || {
+        let watch = move || {
             let goes_on = |time| ended.recv_timeout(time) == Err(mpsc::RecvTimeoutError::Timeout);
             while goes_on(POLL) {
                 if control.is_cancelled() {
                     return flag.store(goes_on(grace), Relaxed);
                 }
             }
-        });
+        };
+        control.end_of_grace.is_none().then(|| scope.spawn(watch));
         work(&devices)
     });
     // What the job keeps on a device may hold one of these handles.

@@ -1,152 +1,196 @@
-//! A machine for each thread, and what they share.
+//! A machine for each thread.
 
 use super::machine::Machine;
-use super::{LANES, Tape};
-use crate::Result;
-use crate::job::{Backend, Binding, Failure, RawResults, Span, View};
+use super::shared::{Elements, Shared};
+use super::{CpuCode, LANES, Simd};
+use crate::ir::{Memory, Statement};
+use crate::job::{Backend, Binding, Failure, RawResults};
+use crate::{Kernel, Result};
 use astragal_gpu_runtime::{Device, zeroed_vec};
 use rayon::prelude::*;
-use std::marker::PhantomData;
 use std::mem;
 use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
-pub(crate) struct CpuBackend<'t> {
+/// A job that is likely to take less than this stays on the caller's thread for so long. Waking others would take as long.
+const ALONE: Duration = Duration::from_micros(100);
+
+/// With no more items than this for each thread, the tape is so much slower than compiled code that starting again pays.
+const FEW: u64 = 16;
+
+pub(crate) struct CpuBackend<'k> {
     device: Device,
-    machines: Vec<Machine<'t>>,
+    kernel: &'k Kernel,
+    simd: Simd,
+    cpu_code: CpuCode,
+    /// The job's items, and the threads that they are for.
+    items: u64,
+    threads: usize,
+    /// Whether the kernel has loops or a history. Without them, even many items are soon done.
+    may_be_long: bool,
+    /// They are made when they are first needed.
+    machines: Vec<Machine<'k>>,
     /// Each slot's multiples of 2^32.
     carries: Vec<AtomicU64>,
 }
 
-impl<'t> CpuBackend<'t> {
-    pub(crate) fn new(device: &Device, tape: &'t Tape, binding: &Binding<'_>, items: u64) -> Result<Self> {
-        let count = items.div_ceil(LANES as u64).clamp(1, device.threads() as u64);
-        let machines = (0..count).map(|_| Machine::new(tape, binding)).collect::<Result<_>>()?;
-        Ok(Self { device: device.clone(), machines, carries: zeroed_vec(binding.slots)? })
+impl<'k> CpuBackend<'k> {
+    pub(crate) fn new(
+        device: &Device,
+        (kernel, simd, cpu_code): (&'k Kernel, Simd, CpuCode),
+        binding: &Binding<'_>,
+        items: u64,
+    ) -> Result<Self> {
+        if !matches!(cpu_code, CpuCode::Auto | CpuCode::Interpreted) {
+            kernel.0.supply(simd).wait(kernel, simd)?;
+        }
+        let may_be_long = kernel.0.tape(simd).has_loops || binding.program.step.is_some();
+        let threads = items
+            .div_ceil(if may_be_long { 1 } else { LANES as u64 })
+            .clamp(1, device.threads() as u64) as usize;
+        let (device, carries) = (device.clone(), zeroed_vec(binding.slots)?);
+        Ok(Self {
+            device,
+            kernel,
+            simd,
+            cpu_code,
+            items,
+            threads,
+            may_be_long,
+            machines: Vec::new(),
+            carries,
+        })
     }
 
     fn failure(&self) -> Option<Failure> {
         self.machines.iter().filter_map(|machine| machine.failure).min()
     }
+
+    /// Runs a batch, and says whether it was given up to start again.
+    fn run_batch(
+        &mut self,
+        binding: &Binding<'_>,
+        buffers: &[Elements<'_>],
+        items: Range<u64>,
+        drains: bool,
+        may_restart: bool,
+    ) -> Result<bool> {
+        let Self { ref device, kernel, simd, cpu_code, threads, ref carries, .. } = *self;
+        let (supply, tape, count) = (kernel.0.supply(simd), kernel.0.tape(simd), items.end - items.start);
+        let most_elements = buffers.iter().map(|buffer| buffer.length).max().unwrap_or(0);
+        let shared = Shared {
+            device,
+            program: binding.program,
+            uniforms: &binding.uniforms,
+            spans: &binding.spans,
+            step_limit: binding.step_limit,
+            buffers,
+            carries,
+            drains,
+            may_restart,
+            cpu_code,
+            has_wide_indices: most_elements >= (1 << 31) - 4,
+            supply: (supply, kernel, simd),
+            restarts: AtomicBool::new(false),
+            next: AtomicU64::new(if self.failure().is_some() { items.end } else { items.start }),
+            end: items.end,
+            // Chunks are small enough to end together, and large enough to spare the counter.
+            chunk: (count / (64 * threads as u64)).clamp(16, 4096),
+        };
+        let machines = &mut self.machines;
+        let make = |machines: &mut Vec<Machine<'k>>, count| {
+            (machines.len()..count)
+                .try_for_each(|number| Machine::new(tape, binding, number == 0).map(|it| machines.push(it)))
+        };
+        let expected = supply.pace.load(Relaxed).saturating_mul(self.items);
+        let is_short = machines.len() <= 1 && (1..ALONE.as_nanos() as u64).contains(&expected);
+        make(machines, 1)?;
+        if !((threads == 1 || is_short) && machines[0].work(&shared, LANES, (threads > 1).then_some(ALONE))) {
+            make(machines, threads)?;
+            let width = match self.items.div_ceil(threads as u64).min(LANES as u64) as usize {
+                few @ ..=8 => few,
+                many => many.next_multiple_of(16),
+            };
+            device.install(|| {
+                machines
+                    .par_iter_mut()
+                    .with_max_len(1)
+                    .for_each(|machine| _ = machine.work(&shared, width, None))
+            });
+        }
+        let busy: Duration = machines.iter_mut().map(|machine| mem::take(&mut machine.busy)).sum();
+        (busy.as_nanos() as u64).checked_div(count).inspect(|pace| supply.pace.store(pace + 1, Relaxed));
+        Ok(shared.restarts.into_inner())
+    }
+
+    /// Runs a whole job of few items. If it is long and compiled code arrives, that code does it again from the start.
+    fn run_few(&mut self, binding: &Binding<'_>, buffers: &[Elements<'_>], items: Range<u64>) -> Result<()> {
+        let is_state = |&buffer: &usize| {
+            let reads = |it: &Statement| matches!(*it, Statement::Read { memory, .. } if memory == Memory::Buffer(buffer));
+            binding.program.buffers[buffer].rows && binding.program.count(reads) > 0
+        };
+        let own = |buffer| {
+            (buffers[buffer], items.start * binding.width(buffer)..items.end * binding.width(buffer))
+        };
+        // SAFETY: no machine is at work, and these are rows.
+        let save = |(rows, own): (Elements<'_>, _)| unsafe { (*rows.bytes(own)).to_vec() };
+        let states =
+            Vec::from_iter((0..buffers.len()).filter(is_state).map(|buffer| (buffer, save(own(buffer)))));
+        if self.run_batch(binding, buffers, items.clone(), true, true)? {
+            for (buffer, saved) in states {
+                let (rows, own) = own(buffer);
+                // SAFETY: as above.
+                unsafe { (*rows.bytes(own)).copy_from_slice(&saved) };
+            }
+            (self.machines, self.carries) = (Vec::new(), zeroed_vec(binding.slots)?);
+            self.run_batch(binding, buffers, items, true, false)?;
+        }
+        Ok(())
+    }
 }
 
 impl Backend for CpuBackend<'_> {
     fn lanes(&self) -> u64 {
-        (self.machines.len() * LANES) as u64
+        (self.threads * LANES) as u64 * if self.may_be_long { 1 } else { 16 }
     }
 
     fn run(&mut self, binding: &Binding<'_>, items: Range<u64>, drain: bool) -> Result<Option<Failure>> {
-        let next = AtomicU64::new(if self.failure().is_some() { items.end } else { items.start });
-        // Chunks are small enough to end together, and large enough to spare the counter.
-        let chunk = ((items.end - items.start) / (64 * self.machines.len() as u64)).clamp(16, 4096);
+        if items.is_empty() && self.machines.iter().all(Machine::is_idle) {
+            return Ok(self.failure());
+        }
+        let awaits_code = self.cpu_code == CpuCode::Auto && self.kernel.0.supply(self.simd).code().is_none();
+        let is_few =
+            drain && self.machines.is_empty() && items.end - items.start <= FEW * self.threads as u64;
         binding.with_buffers(|views| {
             let sizes = binding.program.buffers.iter().map(|buffer| buffer.element_bytes);
             let buffers =
-                views.into_iter().zip(sizes).map(|(view, size)| Elements::new(view, size)).collect();
-            let (spans, step_limit) = (&binding.spans, binding.step_limit.into());
-            let shared = Shared {
-                device: &self.device,
-                spans,
-                step_limit,
-                buffers,
-                carries: &self.carries,
-                next,
-                end: items.end,
-                chunk,
-            };
-            let machines = &mut self.machines;
-            self.device.install(|| {
-                machines.par_iter_mut().with_max_len(1).for_each(|machine| machine.work(&shared, drain))
-            });
-        });
+                Vec::from_iter(views.into_iter().zip(sizes).map(|(view, size)| Elements::new(view, size)));
+            match is_few && awaits_code && self.kernel.0.tape(self.simd).has_loops {
+                true => self.run_few(binding, &buffers, items),
+                false => self.run_batch(binding, &buffers, items, drain, false).map(drop),
+            }
+        })?;
         self.device.check_interrupt()?;
         Ok(self.failure())
     }
 
     fn record_words(&self) -> usize {
-        self.machines.iter().flat_map(|machine| &machine.records).map(Vec::len).sum()
+        self.machines.iter().flat_map(|machine| &machine.results.records).map(Vec::len).sum()
     }
 
     fn take_results(&mut self, binding: &Binding<'_>) -> Result<RawResults> {
         let mut tallies = binding.read_slots(|slot| u128::from(self.carries[slot].swap(0, Relaxed)) << 32)?;
         let (mut records, mut steps) = (vec![Vec::new(); binding.program.records.len()], 0);
-        for machine in &mut self.machines {
+        for Machine { results, .. } in &mut self.machines {
             // Untouched pages of a large table stay unmapped if they are only read.
-            for (sum, low) in tallies.iter_mut().flatten().zip(&mut machine.slots).filter(|slot| *slot.1 != 0)
+            for (sum, low) in tallies.iter_mut().flatten().zip(&mut results.slots).filter(|slot| *slot.1 != 0)
             {
                 *sum += u128::from(mem::take(low));
             }
-            records.iter_mut().zip(&mut machine.records).for_each(|(all, own)| all.append(own));
-            steps += mem::take(&mut machine.steps);
+            records.iter_mut().zip(&mut results.records).for_each(|(all, own)| all.append(own));
+            steps += mem::take(&mut results.steps);
         }
         Ok(RawResults { tallies, records, steps })
-    }
-}
-
-/// What the machines share during one batch.
-pub(super) struct Shared<'a> {
-    /// Once it is interrupted, the machines drop their items.
-    pub device: &'a Device,
-    pub spans: &'a [Span],
-    pub step_limit: u64,
-    pub buffers: Vec<Elements<'a>>,
-    pub carries: &'a [AtomicU64],
-    next: AtomicU64,
-    end: u64,
-    chunk: u64,
-}
-
-impl Shared<'_> {
-    /// The next items that no machine has, in ascending order; none once they are used up.
-    pub(super) fn claim(&self) -> Range<u64> {
-        let after = |start: u64| start.saturating_add(self.chunk).min(self.end);
-        let start = self.next.try_update(Relaxed, Relaxed, |start| {
-            (start < self.end && !self.device.is_interrupted()).then(|| after(start))
-        });
-        start.map_or(0..0, |start| start..after(start))
-    }
-
-    pub(super) fn stop(&self) {
-        self.next.store(self.end, Relaxed);
-    }
-}
-
-/// A buffer that several machines use at once, each in its own items' rows.
-#[derive(Clone, Copy)]
-pub(super) struct Elements<'a> {
-    start: *mut u8,
-    length: u64,
-    pub size: usize,
-    borrow: PhantomData<&'a mut [u8]>,
-}
-
-// SAFETY: the accessors are unsafe, and leave it to their callers that no two threads meet at an element.
-unsafe impl Sync for Elements<'_> {}
-
-impl<'a> Elements<'a> {
-    fn new(view: View<'a>, size: usize) -> Self {
-        let bytes: *mut [u8] = match view {
-            View::Array(data) => std::ptr::from_ref(data.bytes()).cast_mut(),
-            View::Rows(data) => data.bytes_mut(),
-        };
-        Self { start: bytes.cast(), length: (bytes.len() / size) as u64, size, borrow: PhantomData }
-    }
-
-    /// # Safety
-    /// `W` must have the elements' size, and no other thread may be writing the element.
-    #[inline(always)]
-    pub(super) unsafe fn read<W: Into<u64>>(self, index: u64) -> u64 {
-        assert!(index < self.length, "the program checks its indices");
-        // SAFETY: the element is in range, and aligned as its type is.
-        unsafe { self.start.cast::<W>().add(index as usize).read().into() }
-    }
-
-    /// # Safety
-    /// The buffer must be one of rows, `W` must have the elements' size, and no other thread may be using the element.
-    #[inline(always)]
-    pub(super) unsafe fn write<W>(self, index: u64, word: W) {
-        assert!(index < self.length, "the program checks its indices");
-        // SAFETY: the element is in range, and aligned as its type is.
-        unsafe { self.start.cast::<W>().add(index as usize).write(word) }
     }
 }

@@ -1,23 +1,24 @@
 //! The CPU back end.
 //!
-//! `tape` lowers a program to calls of SIMD `routines`, some of which `fusion` pairs. They work on wide
-//! `registers`, which `liveness` lets the tape reuse so that they stay in the L1 cache. A `machine` runs the tape
-//! for 128 items at a time under a mask, and `backend` gives each thread a machine.
+//! The `backend` gives each thread a `machine`, which has 128 items under way in its `registers`. It runs them with the
+//! `interpreter` until `native` has compiled the kernel. Both keep the variables in the same places, so compiled code can take
+//! over between two steps.
 
 mod backend;
-mod contended;
-mod fusion;
-mod liveness;
+mod interpreter;
 mod machine;
+mod native;
 mod registers;
-mod routines;
+mod results;
+mod shared;
 mod simd;
-mod tape;
 
 pub(crate) use backend::CpuBackend;
+pub(crate) use interpreter::Tape;
+pub(crate) use native::Supply;
+pub use native::{CpuCode, cpu_compiler, take_compiler_problem};
 pub use simd::Simd;
 pub(crate) use simd::accelerated;
-pub(crate) use tape::Tape;
 
 /// One bit for each lane.
 type Mask = u128;
@@ -27,6 +28,11 @@ const LANES: usize = Mask::BITS as usize;
 
 /// Lanes that a routine handles as one; it skips the blocks in which no lane is active.
 const BLOCK: usize = 32;
+
+/// The mask of the first lanes.
+fn first_lanes(count: usize) -> Mask {
+    !Mask::MAX.unbounded_shl(count as u32)
+}
 
 /// Calls `visit` with each lane of the mask, in order.
 #[inline(always)]

@@ -1,6 +1,6 @@
 //! The wide registers of a machine.
 
-use super::routines::Instruction;
+use super::interpreter::routines::Instruction;
 use super::{BLOCK, LANES, Mask, for_lanes};
 use crate::ir::Type;
 use bytemuck::{cast_slice, cast_slice_mut};
@@ -13,6 +13,19 @@ pub(super) struct Register {
     pub wide: bool,
     /// [`LANES`], or 1.
     pub words: usize,
+}
+
+impl Register {
+    /// One of this width at the start of the memory, which is how a local array is seen.
+    pub(super) fn at_start(self) -> Self {
+        Self { offset: 0, ..self }
+    }
+}
+
+/// Where a lane has an element of a local array. The arrays of 16 lanes lie together, element by element.
+#[inline(always)]
+pub(super) fn local_place(lane: usize, length: usize, element: u64) -> usize {
+    (lane / 16 * length + element as usize) * 16 + lane % 16
 }
 
 /// Hands out registers while a tape is lowered.
@@ -54,6 +67,30 @@ pub(super) struct Registers(Vec<CacheLine>);
 impl Registers {
     pub(super) fn new(plan: &Plan) -> Self {
         Self(vec![CacheLine([0; 64]); plan.bytes as usize / 64])
+    }
+
+    /// The memory of a local array of this type and length, for all lanes.
+    pub(super) fn for_local((ty, length): (Type, usize)) -> Self {
+        Self(vec![CacheLine([0; 64]); (length * LANES / 16) << u32::from(ty.is_wide())])
+    }
+
+    pub(super) fn clear_local(&mut self, (ty, length): (Type, usize), mask: Mask) {
+        let words = Register { offset: 0, wide: ty.is_wide(), words: LANES };
+        for_lanes(mask, |lane| {
+            (0..length as u64).for_each(|at| self.set(words, local_place(lane, length, at), 0))
+        });
+    }
+
+    pub(super) fn as_mut_ptr(&mut self) -> *mut u8 {
+        self.0.as_mut_ptr().cast()
+    }
+
+    /// Sets all words of a register.
+    pub(super) fn fill(&mut self, Register { offset, wide, words }: Register, bits: u64) {
+        match wide {
+            true => cast_slice_mut(&mut self.0)[offset as usize / 8..][..words].fill(bits),
+            false => cast_slice_mut(&mut self.0)[offset as usize / 4..][..words].fill(bits as u32),
+        }
     }
 
     /// Runs instructions on the blocks whose bits are set, and gives what the last one returns.

@@ -1,10 +1,11 @@
 //! Instruction sets, chosen at run time.
 
-use super::routines::{Instruction, Routine, RoutineFn};
+use super::interpreter::routines::{Instruction, Routine, RoutineFn};
 use super::{BLOCK, Mask};
 use crate::{Error, Result};
 use bytemuck::Pod;
 use std::fmt;
+use std::sync::LazyLock;
 
 /// The vector instructions that the CPU back end uses. All give the same bits.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,9 +26,17 @@ impl Simd {
         [Self::Baseline, Self::Avx2, Self::Avx512].into_iter().filter(|simd| simd.is_available()).collect()
     }
 
-    /// The best that this CPU has.
+    /// The best that this CPU has. With `ASTRAGAL_SIMD=avx2` in the environment, that is at most AVX2.
     pub fn best() -> Self {
-        [Self::Avx512, Self::Avx2].into_iter().find(|simd| simd.is_available()).unwrap_or(Self::Baseline)
+        static BEST: LazyLock<Simd> = LazyLock::new(|| {
+            let skipped = usize::from(std::env::var_os("ASTRAGAL_SIMD").is_some_and(|name| name == "avx2"));
+            [Simd::Avx512, Simd::Avx2]
+                .into_iter()
+                .skip(skipped)
+                .find(|simd| simd.is_available())
+                .unwrap_or(Simd::Baseline)
+        });
+        *BEST
     }
 
     #[inline]
@@ -209,7 +218,7 @@ impl InstructionSet for Avx512 {
 #[inline]
 pub(crate) fn accelerated<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(target_arch = "x86_64")]
-    if Simd::Avx512.is_available() {
+    if Simd::best() == Simd::Avx512 {
         #[target_feature(enable = "avx512f,avx512cd,avx512bw,avx512dq,avx512vl")]
         fn with_avx512<R>(work: impl FnOnce() -> R) -> R {
             work()

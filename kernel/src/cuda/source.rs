@@ -1,8 +1,7 @@
 //! Whole source files: of a kernel, and of a function.
 
-use super::statements::{Printer, comment, variables_in};
-use crate::ir::{ITEM, Program, Statement};
-use astragal_gpu_runtime::Digest;
+use super::statements::{Printer, comment};
+use crate::ir::{Program, Statement};
 use std::collections::BTreeSet;
 
 const PRELUDE: &str = include_str!("prelude.cuh");
@@ -16,8 +15,6 @@ const MOST_PARAMETER_BYTES: usize = 4096;
 /// A kernel's CUDA, and what the host must know to launch it.
 pub(crate) struct Printed {
     pub source: String,
-    /// A hash of the item's own code.
-    pub revision: u64,
     /// The uniforms to pass, in order.
     pub(super) uniforms: Vec<usize>,
     /// The words that a parked lane takes; 0 for a kernel whose lanes never park.
@@ -28,11 +25,7 @@ pub(crate) struct Printed {
 
 impl Printed {
     pub(crate) fn kernel(program: &Program) -> Result<Self, String> {
-        let (mut seen, mut kept) = (BTreeSet::new(), BTreeSet::from([ITEM]));
-        for section in program.sections() {
-            kept.extend(variables_in(section).into_iter().filter(|&variable| !seen.insert(variable)));
-        }
-        let mut pushes = vec![0; program.records.len()];
+        let (kept, mut pushes) = (program.kept_variables(), vec![0; program.records.len()]);
         program.walk(|statement| {
             if let Statement::Record { stream, .. } = statement {
                 pushes[*stream] += 1;
@@ -69,7 +62,6 @@ impl Printed {
             source: format!(
                 "// Kernel: {title}\n{PRELUDE}\nnamespace astragal {{\n\n{sizes}\n{SUPPORT}\n{team}{code}{HARNESS}\n}}\n"
             ),
-            revision: Digest::of(code.as_bytes()).short(),
             uniforms,
             parked_words: if persistent { parked_words } else { 0 },
             pushes,

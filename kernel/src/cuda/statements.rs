@@ -2,7 +2,9 @@
 //!
 //! Names that users chose appear only in comments, reduced to letters and digits.
 
-use crate::ir::{Block, Memory, Op, Operand, Program, Source, Statement, Table, Type, Uniform, walk};
+use crate::ir::{
+    Block, Memory, Op, Operand, Program, Source, Statement, Table, Type, Uniform, variables_in, walk,
+};
 use std::collections::BTreeSet;
 
 const FIRST: Operand = Operand::constant(Type::U64, 0);
@@ -10,17 +12,6 @@ const FIRST: Operand = Operand::constant(Type::U64, 0);
 /// A user's text, safe inside a `//` comment.
 pub(super) fn comment(text: &str) -> String {
     text.chars().take(60).map(|c| if c.is_ascii_alphanumeric() || c == ' ' { c } else { '_' }).collect()
-}
-
-/// The variables that a block loads or stores.
-pub(super) fn variables_in(block: &Block) -> BTreeSet<usize> {
-    let mut variables = BTreeSet::new();
-    walk(block, &mut |statement| {
-        if let Statement::Load { variable, .. } | Statement::Store { variable, .. } = statement {
-            variables.insert(*variable);
-        }
-    });
-    variables
 }
 
 fn literal(ty: Type, bits: u64) -> String {
@@ -152,7 +143,7 @@ impl<'p> Printer<'p> {
                 let operands: Vec<_> = expression.operands().iter().map(name).collect();
                 let typed = matches!(expression.op, Op::Convert | Op::Reinterpret);
                 let target = if typed { format!("<{}>", result.ty.name()) } else { String::new() };
-                define(result, format!("{}{target}({})", expression.op.cuda(), operands.join(", ")))
+                define(result, format!("{}{target}({})", expression.op.name(), operands.join(", ")))
             }
             Statement::Load { result, variable } => define(result, self.variable(*variable)),
             Statement::Store { variable, value } => {

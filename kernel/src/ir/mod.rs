@@ -1,5 +1,6 @@
 //! The recorded form of a kernel: structured statements over single-assignment values and mutable variables.
 
+mod digest;
 mod passes;
 pub(crate) mod primitive;
 
@@ -7,6 +8,7 @@ pub(crate) use passes::{optimize, remove_tally, trap_nan};
 pub use primitive::Type;
 pub(crate) use primitive::{Op, Table};
 
+use std::collections::BTreeSet;
 use std::panic::Location;
 
 pub(crate) type Line = &'static Location<'static>;
@@ -41,6 +43,15 @@ impl Operand {
     /// A bit for each operand that is the same for all items.
     pub(crate) fn uniform_bits(operands: &[Self]) -> u8 {
         operands.iter().rev().fold(0, |bits, operand| bits << 1 | u8::from(operand.value().is_none()))
+    }
+
+    /// The value of a constant or a uniform.
+    pub(crate) fn bits(self, uniforms: &[u64]) -> u64 {
+        match self.source {
+            Source::Constant(bits) => bits,
+            Source::Uniform(uniform) => uniforms[uniform],
+            Source::Value(_) => unreachable!("the host knows no item's values"),
+        }
     }
 
     pub(crate) fn value(self) -> Option<usize> {
@@ -210,6 +221,17 @@ pub(crate) fn walk<'a>(block: &'a Block, visit: &mut impl FnMut(&'a Statement)) 
     }
 }
 
+/// The variables that a block loads or stores.
+pub(crate) fn variables_in(block: &Block) -> BTreeSet<usize> {
+    let mut variables = BTreeSet::new();
+    walk(block, &mut |statement| {
+        if let Statement::Load { variable, .. } | Statement::Store { variable, .. } = statement {
+            variables.insert(*variable);
+        }
+    });
+    variables
+}
+
 /// A place where an item can fail.
 #[derive(Debug, Clone)]
 pub(crate) struct Site {
@@ -297,10 +319,26 @@ impl Program {
         self.sections().for_each(|section| walk(section, &mut visit));
     }
 
+    /// How many statements pass a test.
+    pub(crate) fn count(&self, test: impl Fn(&Statement) -> bool) -> usize {
+        let mut count = 0;
+        self.walk(|statement| count += usize::from(test(statement)));
+        count
+    }
+
+    /// The variables that last from one section to another, and the item's number.
+    pub(crate) fn kept_variables(&self) -> BTreeSet<usize> {
+        let (mut seen, mut kept) = (BTreeSet::new(), BTreeSet::from([ITEM]));
+        for section in self.sections() {
+            kept.extend(variables_in(section).into_iter().filter(|&variable| !seen.insert(variable)));
+        }
+        kept
+    }
+
     /// The threads that a GPU spends on an item.
     pub(crate) fn team(&self) -> usize {
-        let mut has_strands = false;
-        self.walk(|statement| has_strands |= matches!(statement, Statement::Loop { strand: Some(_), .. }));
+        let has_strands =
+            self.count(|statement| matches!(statement, Statement::Loop { strand: Some(_), .. })) > 0;
         if has_strands && self.has_only_rows() { STRANDS } else { 1 }
     }
 

@@ -2,7 +2,7 @@
 //!
 //! Values travel as their bits in a `u64`, zero-extended; a bool is 0 or 1. [`evaluate`] is the
 //! definition. It folds constants, runs native code and, inlined, is the body of each SIMD routine.
-//! `cuda/prelude.cuh` says the same in CUDA.
+//! `cuda/prelude.cuh` says the same in CUDA, and the headers of `cpu/native` in C.
 #![allow(unreachable_pub, reason = "named by sealed traits")]
 
 #[doc(hidden)]
@@ -34,7 +34,7 @@ impl Type {
 }
 
 macro_rules! operations {
-    ($($(#[$doc:meta])* $name:ident = $cuda:literal / $arity:literal,)*) => {
+    ($($(#[$doc:meta])* $name:ident = $function:literal / $arity:literal,)*) => {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
         pub enum Op { $($(#[$doc])* $name),* }
 
@@ -45,9 +45,9 @@ macro_rules! operations {
                 match self { $(Self::$name => $arity),* }
             }
 
-            /// The function in `prelude.cuh`.
-            pub(crate) const fn cuda(self) -> &'static str {
-                match self { $(Self::$name => $cuda),* }
+            /// Its function in CUDA and in C.
+            pub(crate) const fn name(self) -> &'static str {
+                match self { $(Self::$name => $function),* }
             }
         }
     };

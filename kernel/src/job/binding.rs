@@ -3,7 +3,7 @@
 use super::buffers::{Argument, Data, Description, RowData, View};
 use super::{KernelJob, RawResults};
 use crate::ir::primitive::evaluate;
-use crate::ir::{BufferDeclaration, Memory, Operand, Program, Source, Statement, Uniform};
+use crate::ir::{BufferDeclaration, Memory, Operand, Program, Statement, Uniform};
 use crate::tally::{CENSUS, GROUPS, Kind, RecordList};
 use crate::{Bins, Error, Result, Tallies};
 use astragal_gpu_runtime::{Device, Digest, Hasher, zeroed_vec};
@@ -56,7 +56,7 @@ impl<'j> Binding<'j> {
         let buffers = buffers.collect::<Result<Vec<_>, _>>().map_err(refuse)?;
         check_round(job, &buffers).map_err(refuse)?;
 
-        let (uniforms, spans) = Default::default();
+        let (uniforms, spans) = (Vec::with_capacity(program.uniforms.len()), Vec::new());
         let mut binding = Self {
             program,
             uniforms,
@@ -76,7 +76,8 @@ impl<'j> Binding<'j> {
                 Uniform::Param(param) => params[param],
                 Uniform::Extent { buffer, axis } => binding.buffers[buffer].1.shape[axis] as u64,
                 Uniform::Derived(it) => {
-                    evaluate(it.op, it.operands[0].ty, it.ty, it.operands.map(|part| binding.bits(part)))
+                    let [a, b, c] = it.operands;
+                    evaluate(it.op, a.ty, it.ty, [binding.bits(a), binding.bits(b), binding.bits(c)])
                 }
             });
         }
@@ -98,11 +99,12 @@ impl<'j> Binding<'j> {
 
     /// The value of a constant or a uniform.
     pub(crate) fn bits(&self, operand: Operand) -> u64 {
-        match operand.source {
-            Source::Constant(bits) => bits,
-            Source::Uniform(uniform) => self.uniforms[uniform],
-            Source::Value(_) => unreachable!("the host knows no item's values"),
-        }
+        operand.bits(&self.uniforms)
+    }
+
+    /// The length of a buffer's last axis.
+    pub(crate) fn width(&self, buffer: usize) -> u64 {
+        self.buffers[buffer].1.shape.last().map_or(1, |&width| width as u64)
     }
 
     /// Copies the arrays that are elsewhere to `device`.

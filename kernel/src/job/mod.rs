@@ -17,7 +17,7 @@ pub(crate) use worker::{Backend, Failure, RawResults};
 
 use crate::cuda::CudaBackend;
 use crate::ir::Type;
-use crate::{Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
+use crate::{CpuCode, Error, Kernel, Result, Scalar, Simd, Stored, Tallies};
 use astragal_gpu_runtime::{Buffer, Device, Digest, Job, JobShape, Seed, Sequence, Worker};
 use buffers::{Argument, Holder};
 use serde::{Deserialize, Serialize};
@@ -39,6 +39,7 @@ pub struct KernelJob<'a> {
     repeats_draws: bool,
     step_limit: u32,
     simd: Simd,
+    cpu_code: CpuCode,
     params: BTreeMap<String, (Type, u64)>,
     buffers: BTreeMap<String, Argument<'a>>,
     errors: BTreeSet<String>,
@@ -58,6 +59,7 @@ impl<'a> KernelJob<'a> {
             repeats_draws: false,
             step_limit: 100_000_000,
             simd: Simd::best(),
+            cpu_code: CpuCode::default(),
             params,
             buffers,
             errors,
@@ -132,6 +134,11 @@ impl<'a> KernelJob<'a> {
         Self { simd, ..self }
     }
 
+    /// Picks how the CPU runs the kernel, for tests and benchmarks.
+    pub fn cpu_code(self, cpu_code: CpuCode) -> Self {
+        Self { cpu_code, ..self }
+    }
+
     /// Adds this job to a sequence on a GPU, in place of solving it. The kernel may have no history, tallies or
     /// records. Each pass sees what the buffers hold by then, except that an array on another device is copied now.
     ///
@@ -185,9 +192,9 @@ impl Job for KernelJob<'_> {
         &self.kernel.0.program.name
     }
 
-    /// Follows the kernel's code.
+    /// Follows the kernel's recorded program.
     fn revision(&self) -> u64 {
-        self.kernel.0.cuda.revision
+        self.kernel.0.digest.short()
     }
 
     fn fingerprint(&self) -> Result<Digest> {

@@ -83,7 +83,12 @@ impl<'j> KernelWorker<'j> {
         let (kernel, count) = (&job.kernel.0, job.items.end.saturating_sub(job.items.start));
         let backend: Box<dyn Backend> = match device.is_gpu() {
             true => Box::new(CudaBackend::new(device, &kernel.cuda, &binding, count)?),
-            false => Box::new(CpuBackend::new(device, kernel.tape(job.simd.checked()?), &binding, count)?),
+            false => Box::new(CpuBackend::new(
+                device,
+                (&job.kernel, job.simd.checked()?, job.cpu_code),
+                &binding,
+                count,
+            )?),
         };
         let rewind = (job.shape() != JobShape::InPlace).then_some(job.items.start);
         Ok(Self { binding, backend, items: job.items.clone(), rewind, group_items: [0; GROUPS] })

@@ -1,6 +1,6 @@
 //! The math functions against libm in higher precision, and against mpmath.
 
-use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
+use astragal_gpu_runtime::{Buffer, Device, Seed};
 use astragal_kernel::{Float, Mode, Native, Val};
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
@@ -175,17 +175,17 @@ fn check_back_ends<F: Float>() {
     });
     let pairs = [pairs::<F>("", 10_000), pairs::<F>("pow", 4000)].concat();
     let arguments = Buffer::<F>::from_array(&Device::cpu(), ndarray::aview2(&pairs)).unwrap();
-    for (device, simd) in super::back_ends() {
-        let mut out = Buffer::<F>::zeros(&device, &[pairs.len(), BOUNDS.len()]).unwrap();
-        let job = kernel.job(Seed::default(), 0..pairs.len() as u64).simd(simd);
-        job.array("arguments", &arguments).rows("out", &mut out).solve(&device).unwrap();
+    for back_end in super::back_ends() {
+        let mut out = Buffer::<F>::zeros(&back_end.device, &[pairs.len(), BOUNDS.len()]).unwrap();
+        let job = kernel.job(Seed::default(), 0..pairs.len() as u64);
+        back_end.solve(job.array("arguments", &arguments).rows("out", &mut out)).unwrap();
         for (row, &[x, y]) in out.to_vec().unwrap().chunks(BOUNDS.len()).zip(&pairs) {
             for (&got, (name, _)) in row.iter().zip(BOUNDS) {
                 let got = Val::native(got).cast::<f64>().get();
                 assert_eq!(
                     got.to_bits(),
                     native::<F>(name, x, y).to_bits(),
-                    "{name}({x:e}, {y:e}) on {device}, {simd}"
+                    "{name}({x:e}, {y:e}) on {back_end:?}"
                 );
             }
         }

@@ -1,7 +1,7 @@
 //! Strands against plain loops, and kernels recorded in a sequence.
 
 use crate::{back_ends, kernel, solve};
-use astragal_gpu_runtime::{Buffer, Job, Seed, Sequence};
+use astragal_gpu_runtime::{Buffer, Seed, Sequence};
 use astragal_kernel::{Kernel, Tracer, Val};
 use astragal_testing::gpus;
 
@@ -35,9 +35,9 @@ fn strands_write_their_columns_and_sum_in_the_stated_order() {
         k.histogram("items", 1).count(Val::ZERO);
     });
     for kernel in [kernel(body), with_tally] {
-        for (device, simd) in back_ends() {
-            let mut rows = Buffer::<f32>::zeros(&device, &[1001, 41]).unwrap();
-            kernel.job(Seed::default(), 0..1001).simd(simd).rows("rows", &mut rows).solve(&device).unwrap();
+        for back_end in back_ends() {
+            let mut rows = Buffer::<f32>::zeros(&back_end.device, &[1001, 41]).unwrap();
+            back_end.solve(kernel.job(Seed::default(), 0..1001).rows("rows", &mut rows)).unwrap();
             for (item, row) in (0..).zip(rows.to_vec().unwrap().chunks(41)) {
                 let terms = Vec::from_iter((0..item as u32 % 40).map(|index| term(item, index)));
                 let triangle =
@@ -45,7 +45,7 @@ fn strands_write_their_columns_and_sum_in_the_stated_order() {
                 assert_eq!(
                     (&row[..terms.len()], row[40]),
                     (&terms[..], 2.0 * triangle),
-                    "item {item} on {device}"
+                    "item {item} on {back_end:?}"
                 );
             }
         }

@@ -23,7 +23,7 @@ pub(super) const BY_SPOT: &str = "option: by spot";
 pub(super) const BY_VOLATILITY: &str = "option: by volatility";
 
 /// What an item does beyond one path.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub(super) struct Plan {
     pub antithetic: bool,
     pub control_variate: bool,

@@ -202,10 +202,10 @@ impl OptionProblem {
             (Some(kernel), ..) => return Ok(kernel.clone()),
             (_, Terms::Own(_, trace), _) => trace(self.plan),
             (_, Terms::Standard(contract), Precision::F32) => {
-                standard::trace::<f32>(contract.style, self.plan)
+                standard::kernel::<f32>(contract.style, self.plan)
             }
             (_, Terms::Standard(contract), Precision::F64) => {
-                standard::trace::<f64>(contract.style, self.plan)
+                standard::kernel::<f64>(contract.style, self.plan)
             }
         }?;
         Ok(self.kernel.get_or_init(|| kernel).clone())

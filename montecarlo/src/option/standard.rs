@@ -4,6 +4,7 @@ use super::paths::{self, Plan};
 use super::{Average, Contract, Knock, Payoff, Step, Style};
 use crate::Result;
 use astragal_kernel::{Float, Kernel, KernelJob, Tracer, Val};
+use std::sync::{Mutex, PoisonError};
 
 /// A contract's numbers are parameters, so its kernel depends only on its kind.
 const NAMES: [&str; 7] = ["sign", "strike", "maturity", "fixings", "fixes spot", "level", "rebate"];
@@ -26,7 +27,25 @@ pub(super) fn supply<'a, F: Float>(job: KernelJob<'a>, contract: &Contract) -> K
         .fold(job, |job, (name, value)| job.param(&format!("option: {name}"), F::from_f64(value)))
 }
 
-pub(super) fn trace<F: Float>(style: Style, plan: Plan) -> Result<Kernel> {
+/// Tracing would take longer than a small solve, so the kernel of each kind is kept.
+pub(super) fn kernel<F: Float>(style: Style, plan: Plan) -> Result<Kernel> {
+    type Kind = (Style, Plan, u32);
+    static KEPT: Mutex<Vec<(Kind, Kernel)>> = Mutex::new(Vec::new());
+    let style = match style {
+        Style::European => style,
+        Style::Asian { average, .. } => Style::Asian { average, fixings: 1, from_spot: false },
+        Style::Barrier { knock, rebate, .. } => {
+            Style::Barrier { knock, level: 1.0, rebate: f64::from(rebate > 0.0) }
+        }
+    };
+    let (mut kept, kind) = (KEPT.lock().unwrap_or_else(PoisonError::into_inner), (style, plan, F::PRECISION));
+    match kept.iter().find(|it| it.0 == kind) {
+        Some((_, kernel)) => Ok(kernel.clone()),
+        None => trace::<F>(style, plan).inspect(|kernel| kept.push((kind, kernel.clone()))),
+    }
+}
+
+fn trace<F: Float>(style: Style, plan: Plan) -> Result<Kernel> {
     Ok(Kernel::trace("option", |k| {
         NAMES.iter().for_each(|name| _ = term::<F>(k, name));
         match style {

@@ -131,7 +131,10 @@ fn on_integers<T: Integer>(op: &str, of: &[Value]) -> Val<T> {
 }
 
 fn on_floats<F: Float>(op: &str, of: &[Value]) -> Vec<Value> {
-    function::<F, _>(op, &Vec::from_iter(of.iter().map(|value| value.typed()))).into_iter().map(Value::of).collect()
+    function::<F, _>(op, &Vec::from_iter(of.iter().map(|value| value.typed())))
+        .into_iter()
+        .map(Value::of)
+        .collect()
 }
 
 /// A math function of plain numbers, with the bits that it has in a kernel.

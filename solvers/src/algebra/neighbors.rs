@@ -90,6 +90,9 @@ impl Neighbors {
                 .apply(Arc::make_mut(&mut data).values.view_mut(), others)
                 .map_err(|error| Error::of_file(path, error))?;
         }
+        session.expect_operations(
+            data.values.len() as f64 * queries.as_ref().unwrap_or(&data).values.nrows() as f64,
+        )?;
         let device = session.start_with(&|device| {
             Ok(NeighborSearch::new(&trial_matrix::<T>(device)?, metric)?.leave_one_out(1).map(drop)?)
         })?;

@@ -171,7 +171,8 @@ pub(crate) fn nodes(session: &Session<'_>, graph: &Graph, setting: &str, value: 
         Nodes::Ids(ids) => ids.iter().map(|id| find(id, "")).collect::<Result<_>>()?,
         Nodes::Text(path) if astragal_files::is_readable(path) => graph.read_nodes(path)?,
         Nodes::Text(text) => {
-            let (text, doubt) = (text.to_string_lossy(), format!("there is no file {}, and ", text.display()));
+            let (text, doubt) =
+                (text.to_string_lossy(), format!("there is no file {}, and ", text.display()));
             let each = || text.split(',').map(|id| find(id.trim(), &doubt)).collect();
             graph.find(&text).map_or_else(each, |node| Ok(vec![node]))?
         }

@@ -4,6 +4,7 @@
 mod table;
 mod array;
 mod folder;
+mod kept;
 mod record;
 mod stage;
 
@@ -19,6 +20,7 @@ use astragal_gpu_runtime::{Buffer, Device};
 use astragal_montecarlo::Field;
 use folder::Folder;
 use glob::Pattern;
+pub(crate) use kept::Kept;
 use ndarray::{ArrayViewD, AsArray, Dimension};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -65,6 +67,7 @@ pub(crate) struct Outputs {
     solver: &'static str,
     folder: Option<Folder>,
     kept: Option<Vec<Output>>,
+    later: Vec<kept::Maker>,
     only: Vec<Pattern>,
     /// The names of the files that this solve may write.
     expected: BTreeSet<String>,
@@ -83,6 +86,7 @@ impl Outputs {
             solver: solver.name,
             folder,
             kept,
+            later: Vec::new(),
             only,
             expected,
             inputs,
@@ -138,7 +142,9 @@ impl Outputs {
     pub(crate) fn prepare(&mut self, checkpoint: Option<&Path>) -> Result<()> {
         self.folder.as_mut().map_or(Ok(()), Folder::prepare)?;
         // The checkpoint may not be there yet.
-        let place = |file: &Path| Some(Path::new(".").join(file).parent()?.canonicalize().ok()?.join(file.file_name()?));
+        let place = |file: &Path| {
+            Some(Path::new(".").join(file).parent()?.canonicalize().ok()?.join(file.file_name()?))
+        };
         self.inputs.extend(checkpoint.and_then(place));
         self.refuse_overwrite()
     }
@@ -151,19 +157,33 @@ impl Outputs {
         make(self).inspect_err(|_| self.discard())
     }
 
+    /// As [`add`](Self::add), but outputs that are only kept are made when they are asked for.
+    pub(crate) fn add_later(&mut self, make: kept::Maker) -> Result<()> {
+        if self.folder.is_some() || self.kept.is_none() || !self.only.is_empty() {
+            return self.add(make);
+        }
+        self.later.push(make);
+        Ok(())
+    }
+
+    pub(crate) fn into_kept(self) -> Kept {
+        Kept::new(self)
+    }
+
     /// Gives up all outputs, so that the folder stays as it was.
     pub(crate) fn discard(&mut self) {
         (self.folder, self.kept, self.has_begun) = (None, None, false);
+        self.later.clear();
     }
 
-    /// Puts the files into the folder, and gives what is kept.
-    pub(crate) fn finish(&mut self, note: &dyn Fn(Note)) -> Result<Vec<Output>> {
+    /// Puts the files into the folder.
+    pub(crate) fn finish(&mut self, note: &dyn Fn(Note)) -> Result<()> {
         if self.has_begun && !self.only.is_empty() && !self.has_chosen {
             note(Note::new(NoteKind::Output, "this run has none of the outputs that ‹only› names"));
         } else if let Some(folder) = self.folder.take().filter(|_| self.has_begun) {
             folder.commit(self.solver, &self.expected, &self.inputs)?;
         }
-        Ok(self.kept.take().unwrap_or_default())
+        Ok(())
     }
 
     /// Whether the output of this name is wanted. Ask before one that takes long to make.

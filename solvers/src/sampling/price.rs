@@ -99,11 +99,12 @@ impl Solve for Price {
                 let prices = problem.paths(session.device()?, session.seed(), count as usize)?;
                 out.array("paths", &prices, "", ["path", "step"])?;
             }
-            if out.wants("paths.png") {
-                out.plot("paths", self.plot(session, &problem, result.price)?)
-            } else {
-                Ok(())
-            }
+            Ok(())
+        });
+        let (settings, seed, price) = (self.clone(), session.seed(), result.price);
+        session.write_later(move |out| match out.wants("paths.png") {
+            true => out.plot("paths", settings.plot(seed, &problem, price)?),
+            false => Ok(()),
         });
         let mut lines = Vec::from_iter(estimates.map(|(name, estimate)| (name, estimate.to_string())));
         let plural = if result.steps == 1 { "" } else { "s" };
@@ -117,11 +118,16 @@ impl Solve for Price {
 }
 
 impl Price {
-    fn plot(&self, session: &Session<'_>, problem: &OptionProblem, price: Estimate) -> Result<Curves> {
+    fn plot(
+        &self,
+        seed: astragal_gpu_runtime::Seed,
+        problem: &OptionProblem,
+        price: Estimate,
+    ) -> Result<Curves> {
         // Paths of a single step would be straight lines.
         let steps = self.steps.or(self.fixings).is_none().then_some(PLOTTED_STEPS);
         let detailed = steps.into_iter().try_fold(problem.clone(), OptionProblem::with_steps)?;
-        let prices = detailed.paths(&Device::cpu(), session.seed(), PLOTTED_PATHS)?;
+        let prices = detailed.paths(&Device::cpu(), seed, PLOTTED_PATHS)?;
         let time = |step: usize| self.maturity * step as f64 / (prices.ncols() - 1) as f64;
         let title = format!("Some paths; the {} is worth {price}", self.right.text());
         let plot = Curves::new(&title, "time (years)", "price of the asset");

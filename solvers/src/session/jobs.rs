@@ -81,9 +81,23 @@ impl Session<'_> {
 
     /// Gives a job's output, which a shard does not have.
     pub(crate) fn solve_or_save<J: Job>(&self, job: &J, task: Task<'_, J>) -> Result<Option<J::Output>> {
-        self.device()?;
         let (Task { label, role, share, estimates, explain }, long, front) =
             (task, &self.common.long, self.front);
+        let goal = self.wanted_error().zip(estimates.as_ref());
+        let judge = goal.map(|(wanted, estimates)| {
+            move |output: &J::Output, samples| are_within(&estimates(output), wanted, samples)
+        });
+        if let Some((run, status)) =
+            self.try_on_cpu(judge.iter().fold(Run::new(job), Run::until), job, &share)?
+        {
+            let (jobs, seconds) = (&mut *self.jobs.borrow_mut(), run.seconds());
+            let output = run.into_output().map_err(&explain)?;
+            goal.inspect(|(wanted, estimates)| self.judge_error(jobs, &estimates(&output), *wanted, status));
+            jobs.note_ending(role, status, seconds);
+            return Ok(Some(output));
+        }
+
+        self.device()?;
         let (jobs, setbacks) = (&mut *self.jobs.borrow_mut(), Mutex::new(Vec::new()));
         let show = |progress: Progress| {
             let (done, all) = share(progress);
@@ -95,15 +109,12 @@ impl Session<'_> {
         };
         let control = Control::new().on_progress(&show).on_setback(&tell).grace(GRACE);
         let control = front.cancel().into_iter().fold(control, Control::cancel_on);
+        let control = front.end_of_grace().into_iter().fold(control, Control::end_grace_on);
         let mut control = front.cluster().into_iter().fold(control, Control::across);
         if role == Role::Main {
             control = jobs.limit(long, control)?;
         }
 
-        let goal = self.wanted_error().zip(estimates.as_ref());
-        let judge = goal.map(|(wanted, estimates)| {
-            move |output: &J::Output, samples| are_within(&estimates(output), wanted, samples)
-        });
         let mut run = match long.shard {
             _ if !self.merged.is_empty() => Run::merge(job, self.merged),
             Some(_) if !matches!(job.shape(), JobShape::OneRound { .. }) => fail!(
@@ -149,9 +160,7 @@ impl Session<'_> {
         let setbacks = setbacks.into_inner().unwrap_or_else(PoisonError::into_inner);
         self.notes.borrow_mut().extend(setbacks.iter().map(|setback| Note::new(NoteKind::Run, setback)));
         jobs.setbacks.extend(setbacks);
-        jobs.endings.extend((role == Role::Main).then_some(status));
-        jobs.is_interrupted |= status == Status::Cancelled;
-        jobs.seconds += seconds;
+        jobs.note_ending(role, status, seconds);
         Ok(output)
     }
 
@@ -173,6 +182,12 @@ impl Session<'_> {
 impl Jobs {
     pub(super) fn new(file: Option<PathBuf>) -> Self {
         Self { file, main_jobs: 1, ..Self::default() }
+    }
+
+    fn note_ending(&mut self, role: Role, status: Status, seconds: f64) {
+        self.endings.extend((role == Role::Main).then_some(status));
+        self.is_interrupted |= status == Status::Cancelled;
+        self.seconds += seconds;
     }
 
     fn has_stopped_short(&self) -> bool {

@@ -3,6 +3,7 @@
 mod common;
 mod jobs;
 mod memory;
+mod start;
 mod task;
 
 pub(crate) use common::Common;
@@ -13,16 +14,13 @@ use crate::catalogue::Runs;
 use crate::outcome::Report;
 use crate::output::Outputs;
 use crate::settings::{Part, Setting};
-use crate::{
-    Error, ErrorKind, Front, Note, NoteKind, Outcome, Result, Settings, Solver, Stored,
-};
-use astragal_gpu_runtime::{Checkpoint, Device, Seed};
+use crate::{Error, ErrorKind, Front, Note, NoteKind, Outcome, Result, Settings, Solver};
+use astragal_gpu_runtime::{Device, Seed};
 use jobs::Jobs;
 use serde_json::{Value, json};
 use std::cell::{Cell, OnceCell, RefCell};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Instant;
 
 /// The samples of a run that only the wanted error ends.
 const UNLIMITED: u64 = 100_000_000_000_000;
@@ -35,7 +33,10 @@ pub(crate) struct Session<'a> {
     merged: &'a [PathBuf],
     memory: Option<&'a Memory>,
     seed: Cell<u64>,
+    has_started: Cell<bool>,
     devices: OnceCell<Arc<Vec<Device>>>,
+    /// Where short work runs, as long as no device is open.
+    cpu: OnceCell<Device>,
     jobs: RefCell<Jobs>,
     outputs: RefCell<Outputs>,
     notes: RefCell<Vec<Note>>,
@@ -65,7 +66,9 @@ impl<'a> Session<'a> {
     ) -> Result<Outcome> {
         let (files, given) = (&given.1, &given.checked(solver.name, &solver.parameters)?);
         let common = Common::of(given)?;
-        let of_work = ["shard", "checkpoint", "stop_at", "time", "error"].into_iter().find(|it| given.get(it).is_some());
+        let of_work = ["shard", "checkpoint", "stop_at", "time", "error"]
+            .into_iter()
+            .find(|it| given.get(it).is_some());
         if let Some(name) = of_work.filter(|_| !merged.is_empty()) {
             fail!(Setting, "a merge does no work of its own, so it takes no ‹{name}›");
         }
@@ -79,7 +82,9 @@ impl<'a> Session<'a> {
             merged,
             memory,
             seed: common.seed.unwrap_or(0).into(),
+            has_started: false.into(),
             devices: OnceCell::new(),
+            cpu: OnceCell::new(),
             jobs: Jobs::new(common.checkpoint_file()?).into(),
             outputs: outputs.into(),
             notes: RefCell::default(),
@@ -120,7 +125,7 @@ impl<'a> Session<'a> {
     /// Tells the user of those of some settings that were given, and have no effect for this reason.
     pub(crate) fn note_unused(&self, names: impl IntoIterator<Item = &'static str>, reason: &str) {
         for name in names.into_iter().filter(|name| self.given.get(name).is_some()) {
-            self.note(NoteKind::Input, format!("‹{name}› has no effect {reason}"));
+            self.note(NoteKind::Setting, format!("‹{name}› has no effect {reason}"));
         }
     }
 
@@ -167,77 +172,11 @@ impl<'a> Session<'a> {
         }
     }
 
-    /// Does all that can fail before the work, so that no result is computed and then lost. A GPU counts as working only if
-    /// it passes the `trial`, which loads what the solver needs beyond the runtime. Only the first call does anything.
-    pub(crate) fn start_with(&self, trial: &dyn Fn(&Device) -> Result<()>) -> Result<&Device> {
-        if self.devices.get().is_none() {
-            self.outputs.borrow().check_patterns()?;
-            let settings = &self.common.devices;
-            let devices = self.keep(settings.clone(), || match self.solver.runs {
-                Runs::OnHost => Ok(vec![self.front.open(None)?]),
-                _ => settings.open(self.front, &|note| self.add_note(note), trial),
-            })?;
-            self.outputs.borrow_mut().prepare(self.jobs.borrow().file.as_deref())?;
-            self.front.start(self.jobs.borrow().file.is_some())?;
-            self.open_checkpoint()?;
-            self.devices.get_or_init(|| devices);
+    /// As [`write`](Self::write), for outputs that take long beside a small solve. They may be made when they are asked for.
+    pub(crate) fn write_later(&self, make: impl FnOnce(&mut Outputs) -> Result<()> + Send + 'static) {
+        if let Err(error) = self.outputs.borrow_mut().add_later(Box::new(make)) {
+            self.fail_after_report(error);
         }
-        Ok(&self.devices()[0])
-    }
-
-    /// The first device, which does whatever is no job. Asking for it [starts](Self::start_with) the work.
-    pub(crate) fn device(&self) -> Result<&Device> {
-        self.start_with(&|_| Ok(()))
-    }
-
-    /// Stands for the devices in the key of a value that is kept on them.
-    pub(crate) fn on_devices(&self) -> Result<Identity> {
-        self.device()?;
-        Ok(identity(self.devices.get().expect("the work has started")))
-    }
-
-    fn devices(&self) -> &[Device] {
-        self.devices.get().map_or(&[], |devices| devices)
-    }
-
-    fn open_checkpoint(&self) -> Result<()> {
-        let (mut jobs, long) = (self.jobs.borrow_mut(), &self.common.long);
-        let is_follower = self.front.cluster().is_some_and(|cluster| cluster.rank() > 0);
-        let Some(file) = jobs.file.as_ref().filter(|_| !is_follower) else { return Ok(()) };
-        let mut checkpoint =
-            long.checkpoint_every.into_iter().fold(Checkpoint::open(file)?, Checkpoint::with_interval);
-        if long.shard.is_some() {
-            let settings = self.given.json(Common::is_of_the_problem);
-            checkpoint = checkpoint
-                .with_note(json!(Stored::Settings { solver: self.solver.name.into(), settings }).to_string());
-        }
-        jobs.checkpoint = Some(checkpoint);
-        Ok(())
-    }
-
-    /// Does work that cannot be stopped on the way, and counts its time.
-    pub(crate) fn timed<R>(&self, work: impl FnOnce() -> Result<R>) -> Result<R> {
-        self.device()?.stream().synchronize()?;
-        let started = Instant::now();
-        let result = work()?;
-        self.device()?.stream().synchronize()?;
-        self.jobs.borrow_mut().seconds += started.elapsed().as_secs_f64();
-        Ok(result)
-    }
-
-    /// Such as `cuda:0,cpu`.
-    fn device_names(&self) -> String {
-        Vec::from_iter(self.devices().iter().map(Device::to_string)).join(",")
-    }
-
-    fn ranks(&self) -> usize {
-        self.front.cluster().map_or(1, |cluster| cluster.size())
-    }
-
-    /// The devices, with the number of ranks.
-    pub(crate) fn place(&self) -> String {
-        let ranks = if self.ranks() > 1 { format!(", in {} ranks", self.ranks()) } else { String::new() };
-        self.device_names() + &ranks
     }
 
     /// Names and texts in two columns, and last the time.
@@ -249,12 +188,22 @@ impl<'a> Session<'a> {
     }
 
     fn finish(self, report: Result<Report>) -> Result<Outcome> {
+        if report.is_ok()
+            && self.devices.get().is_none()
+            && self.cpu.get().is_some()
+            && self.solver.runs > Runs::OnHost
+        {
+            self.note_short_work();
+        }
+        if let Some(problem) = astragal_kernel::take_compiler_problem() {
+            self.note(NoteKind::Speed, format!("kernels are interpreted, and so slower: {problem}"));
+        }
         // Outputs that were given are whole, even if a later step has failed.
         let written = self.outputs.borrow_mut().finish(&|note| self.add_note(note));
-        let outputs = written.unwrap_or_else(|error| {
+        if let Err(error) = written {
             self.fail_after_report(error);
-            Vec::new()
-        });
+            self.outputs.borrow_mut().discard();
+        }
         let (mut settings, results, digest) = match report {
             Ok(Report { settings, results, digest, lines }) => {
                 if !lines.is_empty() {
@@ -284,7 +233,8 @@ impl<'a> Session<'a> {
         }
         let (remarks, closed) = (jobs.remarks(&self.common.long), jobs.close());
         let (summary, notes) = (self.summary.take().join("\n"), self.notes.take());
-        let failure = self.failure.into_inner().or(closed.err());
+        let (failure, outputs) =
+            (self.failure.into_inner().or(closed.err()), self.outputs.into_inner().into_kept());
         Ok(Outcome { settings, results, digest, run, summary, remarks, notes, outputs, failure })
     }
 }

@@ -44,10 +44,14 @@ impl Given {
     /// The values of a list, as texts. Each row of an array is one value.
     pub(crate) fn items(&self) -> Vec<String> {
         match self {
-            Self::Value(Value::Array(values)) => values.iter().map(|it| Self::Value(it.clone()).text(":")).collect(),
-            Self::Array(_, values) if values.0.ndim() > 0 => {
-                values.0.outer_iter().map(|row| Vec::from_iter(row.iter().map(f64::to_string)).join(":")).collect()
+            Self::Value(Value::Array(values)) => {
+                values.iter().map(|it| Self::Value(it.clone()).text(":")).collect()
             }
+            Self::Array(_, values) if values.0.ndim() > 0 => values
+                .0
+                .outer_iter()
+                .map(|row| Vec::from_iter(row.iter().map(f64::to_string)).join(":"))
+                .collect(),
             Self::Array(_, values) => values.0.iter().map(f64::to_string).collect(),
             one => vec![one.text(":")],
         }
@@ -161,10 +165,17 @@ impl Parameter {
             _ => {}
         }
         let items = match given {
-            Given::Value(Value::String(text)) if self.has_commas => text.split(',').map(str::to_owned).collect(),
+            Given::Value(Value::String(text)) if self.has_commas => {
+                text.split(',').map(str::to_owned).collect()
+            }
             // A list of NAME=VALUE may be given as an object.
-            Given::Value(Value::Object(pairs)) if self.placeholder.is_some_and(|it| it.starts_with("NAME=")) => {
-                pairs.iter().map(|(key, value)| format!("{key}={}", Given::Value(value.clone()).text(":"))).collect()
+            Given::Value(Value::Object(pairs))
+                if self.placeholder.is_some_and(|it| it.starts_with("NAME=")) =>
+            {
+                pairs
+                    .iter()
+                    .map(|(key, value)| format!("{key}={}", Given::Value(value.clone()).text(":")))
+                    .collect()
             }
             _ if self.is_list => given.items(),
             _ => vec![given.text(",")],

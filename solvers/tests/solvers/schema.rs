@@ -109,7 +109,8 @@ fn each_element_of_a_list_is_one_value() {
         folder.path().join(name)
     };
     let graph = file("roads.csv", "from,to\na,b\nb,z\na,\"b,z\"\n\"b,z\",c\nc,z\n");
-    let path = |via| solve(&mut pose("path", json!({ "graph": graph, "from": "a", "to": "z", "via": via }))).results;
+    let path =
+        |via| solve(&mut pose("path", json!({ "graph": graph, "from": "a", "to": "z", "via": via }))).results;
     assert_eq!(path(json!(["b,z", "c"]))["path"], json!(["a", "b,z", "c", "z"]));
     assert_eq!(path(json!(["b", "z"]))["path"], json!(["a", "b", "z"]));
     assert_eq!(path(json!([]))["path"], json!(["a", "b", "z"]));
@@ -122,7 +123,8 @@ fn each_element_of_a_list_is_one_value() {
     let light = |detector| solve(&mut pose("photon", json!({ "file": slab, "detector": detector }))).digest;
     assert_eq!(light(json!({ "r": 0.5, "x": 0.1 })), light(json!(["r=0.5,x=0.1"])));
 
-    let (mut least, mut arrays) = (pose("minimize", json!({ "formula": "x[0] - x[1]" })), Settings::default());
+    let (mut least, mut arrays) =
+        (pose("minimize", json!({ "formula": "x[0] - x[1]" })), Settings::default());
     arrays.set_array("bounds", array![[1.0, 2.0], [3.0, 5.0]].into_dyn());
     least.change(arrays);
     assert!((solve(&mut least).results["best"].as_f64().unwrap() + 4.0).abs() < 1e-6);

@@ -4,8 +4,9 @@ mod generate;
 mod reference;
 mod traced;
 
-use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
-use astragal_kernel::Kernel;
+use crate::BackEnd;
+use astragal_gpu_runtime::{Buffer, Device, Seed};
+use astragal_kernel::{CpuCode, Kernel, Simd};
 use astragal_testing::assert_compiles;
 use generate::Generator;
 use ndarray::Array2;
@@ -74,24 +75,26 @@ fn slot(ty: Type, index: usize) -> usize {
     ty as usize * EACH + index
 }
 
-fn check(program: &Program, inputs: &Array2<u64>, params: &[u64]) -> Kernel {
+/// Compiling takes seconds, so a program may be compiled only for some instruction sets, unless the environment asks for all.
+fn check(program: &Program, inputs: &Array2<u64>, params: &[u64], compiled: &[Simd]) -> Kernel {
     let kernel = Kernel::trace("random", |k| traced::trace(k, program)).unwrap();
     let expected: Vec<_> =
         inputs.rows().into_iter().map(|row| reference::run(program, &row.to_vec(), params)).collect();
     let uploaded = Buffer::<u64>::from_array(&Device::cpu(), inputs).unwrap();
-    for (device, simd) in super::back_ends() {
-        let mut out = Buffer::<u64>::zeros(&device, &[expected.len(), expected[0].len()]).unwrap();
+    let is_wanted = |it: &BackEnd| {
+        matches!(it.code, CpuCode::Interpreted | CpuCode::Auto)
+            || compiled.contains(&it.simd)
+            || CpuCode::default() == CpuCode::Compiled
+    };
+    for back_end in super::back_ends().into_iter().filter(is_wanted) {
+        let mut out = Buffer::<u64>::zeros(&back_end.device, &[expected.len(), expected[0].len()]).unwrap();
         let job = kernel
             .job(Seed::default(), 0..expected.len() as u64)
-            .simd(simd)
             .array("inputs", &uploaded)
             .rows("out", &mut out);
-        params
-            .iter()
-            .enumerate()
-            .fold(job, |job, (index, &bits)| job.param(&index.to_string(), bits))
-            .solve(&device)
-            .unwrap();
+        let job =
+            params.iter().enumerate().fold(job, |job, (index, &bits)| job.param(&index.to_string(), bits));
+        back_end.solve(job).unwrap();
         for (item, (got, expected)) in
             out.to_vec().unwrap().chunks(expected[0].len()).zip(&expected).enumerate()
         {
@@ -101,7 +104,7 @@ fn check(program: &Program, inputs: &Array2<u64>, params: &[u64]) -> Kernel {
                 let culprit = &text[text[..end].rfind("Compute").unwrap_or(0)..end];
                 let (got, expected, inputs) = (got[column], expected[column], inputs.row(item).to_vec());
                 panic!(
-                    "{device}, {simd}, item {item}, column {column}: {got:#x}, not {expected:#x}\n{culprit}\ninputs {inputs:x?}\nparams {params:x?}"
+                    "{back_end:?}, item {item}, column {column}: {got:#x}, not {expected:#x}\n{culprit}\ninputs {inputs:x?}\nparams {params:x?}"
                 );
             }
         }
@@ -114,7 +117,13 @@ fn every_primitive_on_every_pair_of_edge_values() {
     for ty in TYPES {
         let mut generator = Generator::new(ty as u64);
         assert_compiles(
-            check(&generator.every_primitive(ty), &generator.edge_pairs(), &generator.row()).cuda(),
+            check(
+                &generator.every_primitive(ty),
+                &generator.edge_pairs(),
+                &generator.row(),
+                &Simd::available(),
+            )
+            .cuda(),
         );
     }
 }
@@ -124,7 +133,9 @@ fn pairs_of_primitives_keep_their_meaning() {
     let (integer, float) = (["add", "mul", "and", "xor", "shl", "rotate_left"], ["add", "mul", "mul_add"]);
     for (ty, ops) in [(Type::U32, &integer[..]), (Type::F32, &float), (Type::F64, &float)] {
         let mut generator = Generator::new(ty as u64);
-        check(&generator.every_pair(ty, ops), &generator.edge_pairs(), &generator.row());
+        // A C compiler might fuse a multiplication and an addition.
+        let compiled = Vec::from_iter((ty == Type::F32).then(Simd::best));
+        check(&generator.every_pair(ty, ops), &generator.edge_pairs(), &generator.row(), &compiled);
     }
 }
 
@@ -133,7 +144,8 @@ fn random_programs() {
     for seed in 0..40 {
         let mut generator = Generator::new(seed);
         let rows: Vec<_> = (0..300).map(|_| generator.row()).collect();
-        let kernel = check(&generator.program(), &Array2::from(rows), &generator.row());
+        let compiled = Vec::from_iter(Simd::available().into_iter().rev().nth(seed as usize % 4));
+        let kernel = check(&generator.program(), &Array2::from(rows), &generator.row(), &compiled);
         // A GPU has compiled them all. Without one, a few show that the source is well formed.
         if seed < 3 {
             assert_compiles(kernel.cuda());

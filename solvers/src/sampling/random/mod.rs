@@ -146,6 +146,7 @@ impl Random {
         } else if self.precision.is_some_and(|precision| precision.text() != element) {
             fail!(Setting, "{name} gives whole numbers, and so takes no ‹precision›");
         }
+        session.expect_operations(20.0 * self.values() as f64)?;
         let (device, rows) = (session.device()?, self.values() / source.width as u64);
         let mut buffer =
             Buffer::zeros(device, &[(PART / source.width).clamp(1, rows as usize), source.width])?;

@@ -48,12 +48,13 @@ pub(super) fn solve(settings: &Photon, session: &Session<'_>) -> Result<Report> 
             let digest = light.digest();
             digests.digest(digest);
             let report = report::json(name, &light, seed, digest);
-            session.write(|out| {
-                output::write(out, name, &light, &report)?;
-                detectors::write(out, name, &[&light.detections], false, UNITS)
-            });
             session.say(report::summary(name, &light, &session.place(), session.seconds() - before));
-            reports.push(report);
+            reports.push(report.clone());
+            let name = name.clone();
+            session.write_later(move |out| {
+                output::write(out, &name, &light, &report)?;
+                detectors::write(out, &name, &[&light.detections], false, UNITS)
+            });
         }
         if session.is_interrupted() {
             break;

@@ -41,16 +41,17 @@ pub(super) fn solve(settings: &Photon, session: &Session<'_>) -> Result<Report> 
     let light =
         session.solve(&problem.job(session.seed(), photons)?, Task::new(name).judged_by(main_results))?;
     let report = report(name, &file, &light, session.seed().value());
-    session.write(|out| {
-        detectors::write(out, name, &[&light.detections], false, UNITS)?;
-        write(out, name, &file, &light, &report)
-    });
     let mut text = headline(name, light.photons, &session.place(), session.seconds());
     let totals = totals(&light).into_iter().filter(|total| total.0 == "absorbed" || total.1.value > 0.0);
     totals.for_each(|(key, total)| text += &format!("  {key:<22}{total}\n"));
     session.say(text + &detectors::summary(&light.detections));
     let resolved = resolved(&[photons], [problem.precision()]);
-    Ok(Report::new(light.digest(), json!({ "runs": [report] }), Vec::new()).resolved(resolved))
+    let (whole, name) = (Report::new(light.digest(), json!({ "runs": [report] }), Vec::new()), name.clone());
+    session.write_later(move |out| {
+        detectors::write(out, &name, &[&light.detections], false, UNITS)?;
+        write(out, &name, &file, &light, &report)
+    });
+    Ok(whole.resolved(resolved))
 }
 
 fn sweep(sweep: &Sweep<'_>, file: &McxFile, problem: &VoxelProblem) -> Result<Report> {

@@ -4,8 +4,8 @@
 //! its own rounding. The pairs here are those that random generators, polynomials and index arithmetic are made of.
 
 use super::routines::{Input, Instruction, Lane, Routine, RoutineFn, for_blocks, store};
-use super::simd::InstructionSet;
-use super::{BLOCK, LANES, Mask, Simd};
+use crate::cpu::simd::InstructionSet;
+use crate::cpu::{BLOCK, LANES, Mask, Simd};
 use crate::ir::primitive::evaluate;
 use crate::ir::{Expression, Op, Operand, Type};
 use std::marker::PhantomData;

@@ -3,24 +3,24 @@
 //! Each routine is a loop of fixed length around [`evaluate`], which the compiler vectorises for each
 //! instruction set. Inactive lanes of an active block compute too: the primitives cannot fail.
 
-use super::simd::InstructionSet;
-use super::{BLOCK, LANES, Mask, Simd};
 use crate::Scalar;
+use crate::cpu::simd::InstructionSet;
+use crate::cpu::{BLOCK, LANES, Mask, Simd};
 use crate::ir::primitive::evaluate;
 use crate::ir::{Op, Type};
 use std::marker::PhantomData;
 
-pub(super) type RoutineFn = unsafe fn(*mut u8, &Instruction, u32) -> Mask;
+pub(in crate::cpu) type RoutineFn = unsafe fn(*mut u8, &Instruction, u32) -> Mask;
 
 /// A routine and the offsets of its registers.
 #[derive(Clone, Copy)]
-pub(super) struct Instruction {
+pub(in crate::cpu) struct Instruction {
     pub routine: RoutineFn,
     pub result: u32,
     pub operands: [u32; 4],
 }
 
-pub(super) trait Routine {
+pub(in crate::cpu) trait Routine {
     /// # Safety
     /// The instruction's registers must lie in `memory` and be of the routine's kinds, and the CPU must have `S`.
     unsafe fn run<S: InstructionSet>(memory: *mut u8, instruction: &Instruction, blocks: u32) -> Mask;

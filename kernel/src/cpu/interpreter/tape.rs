@@ -2,9 +2,9 @@
 
 use super::fusion::fuse;
 use super::liveness::Liveness;
-use super::registers::{Plan, Register};
 use super::routines::{Below, Instruction, RoutineFn, assignment, primitive};
-use super::{LANES, Simd};
+use crate::cpu::registers::{Plan, Register};
+use crate::cpu::{LANES, Simd};
 use crate::ir::{Block, ITEM, Memory, Op, Operand, Program, Source, Statement, Table, Type};
 use crate::tally::Kind;
 use std::collections::HashMap;
@@ -63,16 +63,19 @@ pub(super) enum Node {
 }
 
 pub(crate) struct Tape {
-    pub(super) plan: Plan,
+    pub(in crate::cpu) plan: Plan,
     /// The registers that hold constants and uniforms.
     pub(super) fills: Vec<(Register, Operand)>,
-    pub(super) item: Register,
+    pub(in crate::cpu) variables: HashMap<usize, Register>,
+    pub(in crate::cpu) item: Register,
     /// Where assignments find the mask of the active lanes.
     pub(super) mask: Register,
-    pub(super) start: Vec<Node>,
-    pub(super) step: Option<(Vec<Node>, usize)>,
-    pub(super) end: Vec<Node>,
-    pub(super) patience: usize,
+    /// The start, the step and the end.
+    pub(super) sections: [Vec<Node>; 3],
+    pub(in crate::cpu) patience: usize,
+    pub(in crate::cpu) has_loops: bool,
+    /// The statements that add to a tally.
+    pub(in crate::cpu) deposits: usize,
 }
 
 impl Tape {
@@ -93,16 +96,17 @@ impl Tape {
             position: 0,
         };
         let item = lowering.variable(ITEM);
-        let step = program.step.as_ref().map(|(step, site)| (lowering.section(step), *site));
+        let step = program.step.as_ref().map_or(Vec::new(), |step| lowering.section(&step.0));
         let (start, end) = (lowering.section(&program.start), lowering.section(&program.end));
         Self {
             plan: lowering.plan,
             fills: lowering.fills,
+            variables: lowering.variables,
             item,
             mask,
-            start,
-            step,
-            end,
+            sections: [start, step, end],
+            has_loops: program.count(|statement| matches!(statement, Statement::Loop { .. })) > 0,
+            deposits: program.count(|statement| matches!(statement, Statement::Deposit { .. })),
             patience: program.patience(LANES),
         }
     }

@@ -1,6 +1,6 @@
 //! Deposits in which most lanes add to the same few slots, and would else wait for each other's stores.
 
-use super::{LANES, Mask, accelerated, for_lanes};
+use crate::cpu::{LANES, Mask, accelerated, for_lanes};
 
 /// Beyond this many slots, going lane by lane is faster.
 const MOST_SUMS: usize = 8;
