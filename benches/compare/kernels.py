@@ -1,6 +1,6 @@
 """A photon model that is written in Python: for Astragal, for Dr.Jit and for Numba.
 
-It is the model of examples/python/half_space.py. The peers give only the total reflectance, and no profile or errors.
+It is the model of examples/python/half_space.py. The peers give no errors, and Dr.Jit no profile either.
 """
 
 import math
@@ -60,19 +60,21 @@ def drjit(_: Bench) -> Figure:
     return timed(follow)
 
 
-def numba(_: Bench) -> Figure:
+def numba(_: Bench, fastmath: bool = False) -> Figure:
     """Each thread starts its next photon as soon as one ends. The making of the generator states is not timed."""
     cuda, single, random = numba_cuda(), load("numpy").float32, load("numba.cuda.random")
     uniform, threads = random.xoroshiro128p_uniform_float32, 2**8 * 625
-    zero, half, one, faint, tenth = map(single, (0, 0.5, 1, 1e-4, 0.1))
+    zero, half, one, faint, tenth, rings = map(single, (0, 0.5, 1, 1e-4, 0.1, 100))
     g, index, path, albedo, turn = map(single, (G, INDEX, 1 / (MUA + MUS), MUS / (MUA + MUS), 2 * math.pi))
 
-    def follow(states: Any, sums: Any) -> None:
+    def follow(states: Any, sums: Any, profile: Any) -> None:
         thread, left, total = cuda.grid(1), PHOTONS // threads, zero
-        depth, u, v, w, weight = zero, zero, zero, one, one
+        east, north, depth, u, v, w, weight = zero, zero, zero, zero, zero, one, one
         while left > 0:
-            ahead, has_ended = depth - w * math.log(one - uniform(states, thread)) * path, False
+            flight, has_ended = -math.log(one - uniform(states, thread)) * path, False
+            ahead = depth + w * flight
             if ahead >= zero:
+                east, north = east + u * flight, north + v * flight
                 ratio = (one - g * g) / (one - g + (g + g) * uniform(states, thread))
                 cosine, angle = (one + g * g - ratio * ratio) * (half / g), turn * uniform(states, thread)
                 sine = math.sqrt(max(one - cosine * cosine, zero))
@@ -85,7 +87,8 @@ def numba(_: Bench) -> Figure:
                     has_ended = uniform(states, thread) >= tenth
                     weight = zero if has_ended else weight / tenth
             else:
-                depth, w = zero, -w
+                back = depth / w
+                east, north, depth, w = east - u * back, north - v * back, zero, -w
                 outside = math.sqrt(max(one - index * index * (one - w * w), zero))
                 across, along = (
                     (index * w - outside) / (index * w + outside),
@@ -94,16 +97,23 @@ def numba(_: Bench) -> Figure:
                 has_ended = uniform(states, thread) >= half * (across * across + along * along)
             if has_ended:
                 total, left = total + weight, left - 1
-                depth, u, v, w, weight = zero, zero, zero, one, one
+                cuda.atomic.add(profile, min(int(math.sqrt(east * east + north * north) * rings), 100), weight)
+                east, north, depth, u, v, w, weight = zero, zero, zero, zero, zero, one, one
         sums[thread] = total
 
     states, sums = random.create_xoroshiro128p_states(threads, seed=1), cuda.device_array(threads, single)
-    kernel = cuda.jit(follow, fastmath=True)[threads // 256, 256]
-    seconds = timed(lambda: kernel(states, sums), cuda.synchronize)[0]
+    kernel, profile = cuda.jit(follow, fastmath=fastmath)[threads // 256, 256], cuda.to_device([0.0] * 101)
+    seconds = timed(lambda: kernel(states, sums, profile), cuda.synchronize)[0]
     return seconds, float(sums.copy_to_host().sum(dtype="float64")) / PHOTONS
+
+
+def fast_numba(bench: Bench) -> Figure:
+    """The GPU's approximate instructions then do the logarithms, sines, roots and divisions."""
+    return numba(bench, fastmath=True)
 
 
 CASES = [
     Case("1e8 photons of a model in Python", "cuda", "Dr.Jit", "drjit", ours, drjit, None, 3e-4),
     Case("1e8 photons of a model in Python", "cuda", "Numba", "numba", ours, numba, None, 3e-4),
+    Case("1e8 photons of a model in Python", "cuda", "fast math in Numba", "numba", ours, fast_numba, None, 3e-4),
 ]

@@ -8,6 +8,7 @@ import pytest
 import sklearn.linear_model
 import sklearn.neighbors
 from astragal import estimators
+from conftest import DEVICES
 from sklearn.datasets import make_classification, make_regression
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -112,3 +113,17 @@ def test_an_estimator_keeps_scikit_learns_conventions(name):
     assert (
         len(results) > 30 and [(it["check_name"], it["exception"]) for it in results if it["status"] == "failed"] == []
     )
+
+
+@pytest.mark.skipif(len(DEVICES) < 2, reason="it needs a GPU")
+def test_cupy_jax_and_numba_share_a_gpus_memory():
+    cupy, jax = pytest.importorskip("cupy"), pytest.importorskip("jax")
+    source, target = jax.numpy.arange(12.0).reshape(3, 4), cupy.zeros((3, 4), "f4")
+    assert double.solve(3, source=source, target=target).device == "cuda:0"
+    assert np.array_equal(target.get(), 2 * np.asarray(source))
+    noise = astragal.random("normal", shape=5, device="cuda").random
+    assert np.array_equal(jax.numpy.from_dlpack(noise), np.asarray(noise))
+    cupy.from_dlpack(noise)[2] = 7
+    assert np.asarray(noise)[2] == 7
+    theirs = pytest.importorskip("numba.cuda.random").create_xoroshiro128p_states(100, 7).copy_to_host()
+    assert np.array_equal(astragal.numba_states(100, 7, device="cuda").copy_to_host(), theirs)

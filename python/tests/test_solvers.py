@@ -242,6 +242,8 @@ def test_ctrl_c_keeps_the_work_and_the_checkpoint_goes_on(tmp_path, device):
         if done > 0:
             os.kill(os.getpid(), signal.SIGINT)
 
+    # A shell starts its background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     settings = dict(checkpoint=tmp_path / "saved", device=device)
     with pytest.raises(KeyboardInterrupt) as raised:
         astragal.photon("photon/skin.mci", photons=1e13, progress=interrupt, **settings)
