@@ -61,7 +61,10 @@ def drjit(_: Bench) -> Figure:
 
 
 def numba(_: Bench, fastmath: bool = False) -> Figure:
-    """Each thread starts its next photon as soon as one ends. The making of the generator states is not timed."""
+    """Each thread starts its next photon as soon as one ends, and each block has a profile in shared memory.
+
+    The making of the generator states is not timed.
+    """
     cuda, single, random = numba_cuda(), load("numpy").float32, load("numba.cuda.random")
     uniform, threads = random.xoroshiro128p_uniform_float32, 2**8 * 625
     zero, half, one, faint, tenth, rings = map(single, (0, 0.5, 1, 1e-4, 0.1, 100))
@@ -69,6 +72,9 @@ def numba(_: Bench, fastmath: bool = False) -> Figure:
 
     def follow(states: Any, sums: Any, profile: Any) -> None:
         thread, left, total = cuda.grid(1), PHOTONS // threads, zero
+        own = cuda.shared.array(256, single)
+        own[cuda.threadIdx.x] = zero
+        cuda.syncthreads()
         east, north, depth, u, v, w, weight = zero, zero, zero, zero, zero, one, one
         while left > 0:
             flight, has_ended = -math.log(one - uniform(states, thread)) * path, False
@@ -97,12 +103,16 @@ def numba(_: Bench, fastmath: bool = False) -> Figure:
                 has_ended = uniform(states, thread) >= half * (across * across + along * along)
             if has_ended:
                 total, left = total + weight, left - 1
-                cuda.atomic.add(profile, min(int(math.sqrt(east * east + north * north) * rings), 100), weight)
+                ring = math.sqrt(east * east + north * north) * rings
+                # Numba's uniform can round to 1, and the flight is then infinite.
+                cuda.atomic.add(own, int(ring) if ring < rings else 100, weight)
                 east, north, depth, u, v, w, weight = zero, zero, zero, zero, zero, one, one
         sums[thread] = total
+        cuda.syncthreads()
+        cuda.atomic.add(profile, cuda.threadIdx.x, own[cuda.threadIdx.x])
 
     states, sums = random.create_xoroshiro128p_states(threads, seed=1), cuda.device_array(threads, single)
-    kernel, profile = cuda.jit(follow, fastmath=fastmath)[threads // 256, 256], cuda.to_device([0.0] * 101)
+    kernel, profile = cuda.jit(follow, fastmath=fastmath)[threads // 256, 256], cuda.to_device([0.0] * 256)
     seconds = timed(lambda: kernel(states, sums, profile), cuda.synchronize)[0]
     return seconds, float(sums.copy_to_host().sum(dtype="float64")) / PHOTONS
 

@@ -7,7 +7,9 @@ import linecache
 import math
 import os
 import random
+import signal
 import subprocess
+import threading
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -356,3 +358,18 @@ def test_a_model_in_steps_has_to_name_its_rounds():
 
     with pytest.raises(astragal.InputError, match="round=step"):
         walk.solve(4, x=np.zeros(4))
+
+
+def test_ctrl_c_ends_an_endless_item_that_changes_rows():
+    @astragal.kernel
+    def endless(k, x: astragal.Rows, passes: int):
+        for _ in range(2):
+            for _ in range(passes):
+                for step in range(passes):
+                    x[0] += step
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    endless.solve(1, x=np.zeros(1, "i8"), passes=1, device="cpu")
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+        endless.solve(3, x=np.zeros(3, "i8"), passes=10**7, device="cpu")

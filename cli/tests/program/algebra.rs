@@ -175,7 +175,10 @@ fn a_gpu_without_cublas_is_passed_over_unless_it_is_named() {
         run("lu springs.mtx --device cuda").assert_failed(1, "cuBLAS cannot be used");
         let passed_over = run("lu springs.mtx --json");
         assert!(passed_over.json()["device"] == "cpu" && passed_over.stderr.contains("pip install"));
-        assert_eq!(run("neighbors line.csv --k 1 --json").json()["device"], "cuda:0");
+        // Fewer points would not be worth starting a GPU for.
+        fs::write(folder.path().join("long.csv"), String::from_iter((0..20_000).map(|x| format!("{x}.5\n"))))
+            .unwrap();
+        assert_eq!(run("neighbors long.csv --k 1 --json").json()["device"], "cuda:0");
         let checked = &run("verify lasso batched-lu --device cuda --json").json()["devices"][0]["cases"];
         assert!(checked[0]["verdict"] == "passed" && checked[1]["verdict"] == "skipped", "{checked:#}");
     }

@@ -107,7 +107,8 @@ fn each_broken_installation_is_explained() {
                     .env("ASTRAGAL_CUDA_LIBS", &libraries),
             )
         };
-        let auto = run("photon skin.mci --photons 10 --json");
+        // A run with a time limit is never too short to look for a GPU.
+        let auto = run("photon skin.mci --photons 10 --time 9 --json");
         assert!(auto.json()["device"] == "cpu" && auto.stderr.contains(advice), "{}", auto.stderr);
         run("photon skin.mci --device cuda:0").assert_failed(1, advice);
         assert!(run("devices").stdout.contains(advice));

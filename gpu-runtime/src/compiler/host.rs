@@ -90,19 +90,20 @@ impl HostCompiler {
         let log = File::options().create(true).append(true).open(&log_path).map_err(no_room)?;
         _ = log.lock();
         // SAFETY: by this function's contract.
-        if let Ok(library) = unsafe { load(&stem) } {
-            return Ok(library);
-        }
-        let status = self.run(source, flags, &stem, &log).map_err(|error| self.blame(error))?;
-        if !status.success() {
-            let said = fs::read_to_string(&log_path).unwrap_or_default();
+        let library = unsafe { load(&stem) }.or_else(|_| {
+            let status = self.run(source, flags, &stem, &log).map_err(|error| self.blame(error))?;
+            let said =
+                fs::read_to_string(&log_path).unwrap_or_default().replace(&*stem.to_string_lossy(), "sh");
             let line = said.lines().find(|line| line.contains("error")).or(said.lines().next());
-            return Err(self.blame(
-                line.map_or(status.to_string(), |line| line.replace(&*stem.to_string_lossy(), "sh")),
-            ));
-        }
-        // SAFETY: by this function's contract.
-        unsafe { load(&stem) }
+            match status.success() {
+                // SAFETY: as above.
+                true => unsafe { load(&stem) },
+                false => Err(self.blame(line.map_or(status.to_string(), str::to_owned))),
+            }
+        });
+        // Closing the log is not enough, if this process has forked meanwhile.
+        _ = log.unlock();
+        library
     }
 
     fn run(

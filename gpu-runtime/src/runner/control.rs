@@ -83,6 +83,7 @@ impl<'a> Control<'a> {
     }
 
     /// The caller sets this flag once the [grace](Self::grace) has passed, which spares the run a thread that watches for that.
+    /// Even a job that works in place is then given up, and cannot go on.
     #[doc(hidden)]
     #[must_use]
     pub fn end_grace_on(self, flag: &'a Arc<AtomicBool>) -> Self {

@@ -53,7 +53,8 @@ pub(super) fn advance(
             Error::Invalid("only a whole job with samples can end when it is good enough".into()).into()
         );
     }
-    let may_give_up = control.cluster.is_none() && job.shape() != JobShape::InPlace;
+    let may_spoil_rows = control.end_of_grace.is_some();
+    let may_give_up = control.cluster.is_none() && (job.shape() != JobShape::InPlace || may_spoil_rows);
     let control = &control.with_grace(control.grace.filter(|_| may_give_up));
     if let Some(grace) = control.grace {
         return with_grace(grace, control, devices, |devices| match lead(job, run, devices, None, control) {

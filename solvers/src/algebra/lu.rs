@@ -38,7 +38,6 @@ impl Factor {
         let &Self { matrix: ref path, method, inverse, ref table, .. } = self;
         let reader = (table.reader(session, COPIES)?, &table.dialect);
         let data = read_fitting(session, path, reader, |data| data.values.is_square())?;
-        session.expect_operations(data.values.len() as f64 * data.values.nrows() as f64)?;
         session.start_with(&|device| Ok(Lu::new(&trial_matrix::<T>(device)?, method).map(drop)?))?;
         let matrix = upload::<T>(session, path, &{ data })?;
         let (size, epsilon) = (matrix.rows(), Into::<f64>::into(T::epsilon()));

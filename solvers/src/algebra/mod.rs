@@ -64,8 +64,3 @@ fn check_rank(path: &Path, values: &Array2<f64>, rank: usize) -> Result<()> {
     );
     if wide > rank { Err(Error::new(ErrorKind::NoAnswer, problem).in_file(path)) } else { Ok(()) }
 }
-
-/// About the arithmetic operations of a singular value decomposition.
-fn svd_operations((rows, columns): (usize, usize)) -> f64 {
-    20.0 * rows as f64 * columns as f64 * rows.min(columns) as f64
-}

@@ -36,7 +36,6 @@ impl Pinv {
             let svd = Svd::new(matrix)?;
             Ok((svd.pseudo_inverse(truncation)?, svd.rank(truncation)?, svd.values().to_vec()))
         };
-        session.expect_operations(super::svd_operations(data.values.dim()))?;
         session.start_with(&|device| invert(&trial_matrix(device)?).map(drop))?;
         let (matrix, (rows, columns)) = (upload(session, path, &data)?, data.values.dim());
         let data = (size_of::<T>() == 4 && !self.truncation.are_given()).then_some(data);

@@ -61,12 +61,6 @@ impl SolveSystem {
                 .map_err(|error| elimination_failure::<T>(path, rows, error))?;
             Ok((solution.values, Way::Elimination { error: solution.error, condition: solution.condition }))
         };
-        let elimination = data.values.len() as f64 * (rows + sides.values.ncols()) as f64;
-        session.expect_operations(if least_squares {
-            super::svd_operations((rows, columns))
-        } else {
-            elimination
-        })?;
         let device =
             session.start_with(&|device| solve(&trial_matrix(device)?, &trial_matrix(device)?).map(drop))?;
         let (matrix, mut sides) = (upload(session, path, &data)?, copy_to(device, rhs, &sides)?);

@@ -6,10 +6,10 @@ use crate::cpu::Simd;
 use crate::{Error, Kernel, Result};
 use astragal_gpu_runtime::{Digest, HostCompiler};
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
-use std::{env, thread};
+use std::{env, process, thread};
 
 /// After so long on the tape, a kernel is looked for in the cache. That takes about as long again.
 const LOOK_AFTER: Duration = Duration::from_millis(2);
@@ -76,6 +76,8 @@ pub(crate) struct Supply {
     code: OnceLock<Result<Code, String>>,
     /// Nanoseconds on the tape.
     spent: AtomicU64,
+    /// The process that has started the compiler. A copy that `fork` makes of it lacks the thread that waits for the code.
+    starter: AtomicU32,
     /// The nanoseconds of work for an item in the last batch, or 0.
     pub pace: AtomicU64,
 }
@@ -111,13 +113,14 @@ impl Supply {
     /// Counts time on the tape, and gets the code once that is worth it.
     pub(in crate::cpu) fn charge(self: &Arc<Self>, kernel: &Kernel, simd: Simd, time: Duration) {
         let before = Duration::from_nanos(self.spent.fetch_add(time.as_nanos() as u64, Relaxed));
-        let passes = |limit| (before..before + time).contains(&limit) && can_compile(kernel, simd);
-        if passes(LOOK_AFTER)
+        if (before..before + time).contains(&LOOK_AFTER)
+            && can_compile(kernel, simd)
             && let Ok(code) = build(kernel, simd, false)
         {
             _ = self.code.set(Ok(code));
         }
-        if passes(COMPILE_AFTER) && self.code.get().is_none() && PROBLEM.get().is_none() {
+        let is_due = before + time > COMPILE_AFTER && self.code.get().is_none() && PROBLEM.get().is_none();
+        if is_due && self.starter.swap(process::id(), Relaxed) != process::id() && can_compile(kernel, simd) {
             let (supply, kernel) = (self.clone(), kernel.clone());
             // Without a thread, the kernel stays on the tape.
             _ = thread::Builder::new().name("astragal-cc".into()).spawn(move || {
