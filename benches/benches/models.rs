@@ -127,8 +127,9 @@ fn sweep(kernel: &Kernel, device: &Device, bits: u32, sweeps: u64) -> f64 {
 
 fn plain_sweep(bits: u32, sweeps: u64) -> f64 {
     let (mut rng, side) = (Xoshiro256PlusPlus::seed_from_u64(1), 1usize << bits);
-    let (mut spins, at) =
-        (vec![1i32; side * side], |row: usize, column: usize| row % side * side + column % side);
+    let (mut spins, at) = (vec![1i32; side * side], |row: usize, column: usize| {
+        (row & (side - 1)) * side + (column & (side - 1))
+    });
     for (row, column) in
         (0..sweeps).flat_map(|_| 0..side).flat_map(|row| (0..side).map(move |column| (row, column)))
     {
