@@ -48,7 +48,7 @@ pub(crate) fn open(path: &Path) -> io::Result<Source> {
     Ok(if gzipped { Box::new(BufReader::new(MultiGzDecoder::new(file))) } else { file })
 }
 
-/// Those bytes as valid UTF-8.
+/// A source's bytes as valid UTF-8.
 pub(crate) fn decode(bytes: Source) -> impl Read + Send {
     // The decoder loses part of a file's last character if it is asked for under four bytes. The buffer asks for more.
     BufReader::new(

@@ -66,7 +66,7 @@ operations! {
     ReverseBits = "reverse_bits" / 1,
     /// Rust's `as`.
     Convert = "convert" / 1,
-    /// The same bits as another type of the same width. A NaN's payload shows, so callers mask it.
+    /// A value's bits as another type of the same width. A NaN's payload shows, so callers mask it.
     Reinterpret = "reinterpret" / 1,
     Add = "add" / 2,
     Sub = "sub" / 2,

@@ -58,7 +58,7 @@ pub(crate) struct Folder<'p> {
     pub path: &'p Path,
     /// What the readers of tables have to tell the user.
     pub notes: RefCell<Vec<String>>,
-    /// Those read so far.
+    /// The files read so far.
     pub files: RefCell<Vec<PathBuf>>,
 }
 

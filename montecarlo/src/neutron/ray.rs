@@ -47,7 +47,7 @@ impl<F: Float> Ray<F> {
         (reached, ray)
     }
 
-    /// The same neutron in another frame.
+    /// This neutron in another frame.
     pub(super) fn moved(self, step: Step<Val<F>>) -> Self {
         let vector = |[x, y, z]: [Val<F>; 3]| Vec3::new(x, y, z);
         let turned = |old| step.axes.map_or(old, |axes| vector(axes.map(|axis| vector(axis).dot(old))));

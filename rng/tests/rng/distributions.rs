@@ -10,7 +10,7 @@ use std::f64::consts::TAU;
 const COUNT: usize = 500_000;
 const SEED: Seed = Seed::new(1);
 
-/// The same on every device.
+/// The values, which have to be the same on every device.
 fn agreed(values: impl Fn(&Device) -> Vec<f64>) -> Vec<f64> {
     let mut all: Vec<_> = devices().iter().map(values).collect();
     assert!(all.iter().all(|values| *values == all[0]), "the devices differ");

@@ -32,7 +32,7 @@ type Evaluate = dyn Fn(ArrayView2<'_, f64>) -> Result<Array2<f64>, String> + Sen
 /// The coordinates of a point in a kernel.
 #[derive(Clone, Copy)]
 pub enum Point<'a> {
-    /// Those of an integral.
+    /// The variables of an integral.
     Values(&'a [Val<f64>]),
     /// Those of a search, by their index.
     Indexed(&'a dyn Fn(Val<u32>) -> Val<f64>),

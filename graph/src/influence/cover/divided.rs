@@ -1,4 +1,4 @@
-//! The same cover, of sets that are spread over several devices or ranks. Each pick is a round: every worker covers its own
+//! The greedy cover of sets that are spread over several devices or ranks. Each pick is a round: every worker covers its own
 //! sets with the seeds so far, and the sum of their gains decides the next.
 
 use super::super::pool::Pool;

@@ -206,7 +206,7 @@ macro_rules! with_type {
 
 /// The routine of a primitive whose first operand has type `from`, and which operands it takes as single words.
 ///
-/// Those are among the `uniform` ones. Only the common combinations are compiled; for the others, a uniform has
+/// The single words are among the `uniform` ones. Only the common combinations are compiled; for the others, a uniform has
 /// to fill a whole register.
 pub(super) fn primitive(simd: Simd, op: Op, (from, to): (Type, Type), uniform: u8) -> (RoutineFn, u8) {
     // Types share a routine where the bits come out alike.

@@ -67,7 +67,7 @@ enum Statement {
 #[derive(Debug)]
 struct Program {
     statements: Vec<Statement>,
-    /// Those that statements write. The variables' last values follow them.
+    /// The output columns that statements write. The variables' last values follow them.
     columns: u32,
 }
 

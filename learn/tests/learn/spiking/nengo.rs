@@ -1,4 +1,4 @@
-//! The same models in Nengo's simulator. `nengo_reference.py` writes the figures.
+//! Spiking models against Nengo's simulator. `nengo_reference.py` writes the figures.
 
 use crate::SEED;
 use astragal_learn::spiking::{AssociativeMemory, Ensemble, Lif, MemoryOptions};
