@@ -64,7 +64,20 @@ impl Hasher {
 
     /// Adds the bits of a float. All NaNs count as one value.
     pub fn float(&mut self, value: f64) -> &mut Self {
-        self.integer(if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() })
+        self.integer(canonical_bits(value))
+    }
+
+    /// Adds the bits of many floats, as calls of [`float`](Self::float) would, in less time.
+    pub fn floats(&mut self, values: &[f64]) -> &mut Self {
+        let mut words = [[0; 8]; 512];
+        for values in values.chunks(words.len()) {
+            words
+                .iter_mut()
+                .zip(values)
+                .for_each(|(word, &value)| *word = canonical_bits(value).to_le_bytes());
+            self.0.update(words[..values.len()].as_flattened());
+        }
+        self
     }
 
     /// Adds bytes or text, with their length.
@@ -82,6 +95,10 @@ impl Hasher {
     pub fn finish(&self) -> Digest {
         Digest(self.0.digest128().to_be_bytes())
     }
+}
+
+fn canonical_bits(value: f64) -> u64 {
+    if value.is_nan() { 0x7ff8 << 48 } else { value.to_bits() }
 }
 
 impl fmt::Debug for Hasher {

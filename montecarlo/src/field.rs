@@ -33,6 +33,8 @@ impl<D: Dimension> Field<D> {
     }
 
     pub(crate) fn hash(&self, hasher: &mut Hasher) {
-        self.value.iter().chain(self.error.iter().flatten()).for_each(|&number| _ = hasher.float(number));
+        for numbers in [&self.value].into_iter().chain(&self.error) {
+            hasher.floats(numbers.as_standard_layout().as_slice().expect("the layout is standard"));
+        }
     }
 }

@@ -44,7 +44,20 @@ impl Bins {
 
     /// The mean of a weighted sum of bins, given as `(bin, factor)`. Its error allows for the correlation
     /// between the bins, which adding their own errors would not.
+    #[inline]
     pub fn combine(&self, terms: impl IntoIterator<Item = (usize, f64)>) -> Estimate {
+        let (Kind::Weights, &[items]) = (self.kind, &self.group_items[..]) else {
+            return self.combine_groups(&mut terms.into_iter());
+        };
+        // Whole grids come this way, and most of their bins may be empty.
+        let filled =
+            terms.into_iter().filter(|term| self.slots[term.0] != 0 || items == 0 || !term.1.is_finite());
+        let value =
+            filled.fold(0.0, |sum, (bin, factor)| sum + factor * self.sum_over(bin, 0..1, items as f64));
+        Estimate { value, error: f64::NAN }
+    }
+
+    fn combine_groups(&self, terms: &mut dyn Iterator<Item = (usize, f64)>) -> Estimate {
         let (groups, items) = (self.group_items.len(), self.group_items.iter().sum::<u64>() as f64);
         let (mut value, mut means) = (0.0, [0.0; GROUPS]);
         for (bin, factor) in terms {

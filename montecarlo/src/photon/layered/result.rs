@@ -159,6 +159,7 @@ impl LayeredResult {
         self.tallies.bins(name).expect("the kernel declares this tally")
     }
 
+    #[inline]
     fn combine(&self, bins: &Bins, terms: impl Iterator<Item = (usize, f64)>) -> Estimate {
         bins.combine(terms).scaled(1.0 - self.stack.specular)
     }
@@ -171,15 +172,21 @@ impl LayeredResult {
         cells: Range<usize>,
         factor: fn(&Slice) -> f64,
     ) -> impl Iterator<Item = (usize, f64)> {
-        // In a sweep, a row has room for the slices of any set.
-        let (slices, stride) =
-            (&self.stack.slices, self.bins(scoring::COLLISIONS).len() / (self.problem.grid.radius.bins + 1));
-        let [first, end] =
-            [cells.start, cells.end].map(|cell| slices.partition_point(|slice| slice.cell < cell));
+        let (slices, stride) = (&self.stack.slices, self.stride());
+        let [first, end] = [cells.start, cells.end].map(|cell| self.first_slice(cell));
         let rows = rings.map(|ring| row_of(&self.problem.grid, ring));
         rows.flat_map(move |row| {
             (first..end).map(move |slice| (row * stride + slice, factor(&slices[slice])))
         })
+    }
+
+    /// The collision bins of a row. In a sweep, a row has room for the slices of any set.
+    fn stride(&self) -> usize {
+        self.bins(scoring::COLLISIONS).len() / (self.problem.grid.radius.bins + 1)
+    }
+
+    fn first_slice(&self, cell: usize) -> usize {
+        self.stack.slices.partition_point(|slice| slice.cell < cell)
     }
 
     pub(super) fn absorbed_in(&self, rings: Range<usize>, cells: Range<usize>) -> Estimate {
@@ -190,20 +197,24 @@ impl LayeredResult {
     }
 
     fn by_volume(&self, factor: fn(&Slice) -> f64) -> Field<Ix2> {
-        let (grid, collisions) = (&self.problem.grid, self.bins(scoring::COLLISIONS));
+        let (grid, collisions, stride) = (&self.problem.grid, self.bins(scoring::COLLISIONS), self.stride());
+        let firsts = Vec::from_iter((0..=grid.depth.bins).map(|cell| self.first_slice(cell)));
+        let factors = Vec::from_iter(self.stack.slices.iter().map(factor));
         Field::from_fn((grid.radius.bins, grid.depth.bins), grid.bin_errors, |(ring, cell)| {
-            let terms = self.collision_terms(ring..ring + 1, cell..cell + 1, factor);
+            let row = row_of(grid, ring) * stride;
+            let terms = (firsts[cell]..firsts[cell + 1]).map(|slice| (row + slice, factors[slice]));
             self.combine(collisions, terms).scaled(1.0 / (grid.ring_area(ring) * grid.depth.step))
         })
     }
 
     /// The energy that leaves through a side (0 is the top) in some rings and angle bins.
     pub(super) fn escaped_in(&self, side: usize, rings: Range<usize>, angles: Range<usize>) -> Estimate {
-        let grid = &self.problem.grid;
-        let row = |ring| {
-            angles.clone().map(move |angle| ((row_of(grid, ring) * grid.angles + angle) * 2 + side, 1.0))
-        };
+        let row = |ring| angles.clone().map(move |angle| self.escape_term(side, ring, angle));
         self.combine(self.bins(scoring::ESCAPES), rings.flat_map(row))
+    }
+
+    fn escape_term(&self, side: usize, ring: usize, angle: usize) -> (usize, f64) {
+        ((row_of(&self.problem.grid, ring) * self.problem.grid.angles + angle) * 2 + side, 1.0)
     }
 
     fn escape(&self, side: usize) -> Escape {
@@ -212,10 +223,14 @@ impl LayeredResult {
         let at_time = |time: usize| {
             self.combine(self.bins(scoring::ESCAPE_TIMES), [(time * 2 + side, 1.0)].into_iter())
         };
+        let (escapes, projected) = (
+            self.bins(scoring::ESCAPES),
+            Vec::from_iter((0..angles).map(|it| grid.projected_solid_angle(it))),
+        );
         Escape {
             by_radius_and_angle: Field::from_fn((rings, angles), errors, |(ring, angle)| {
-                let extent = grid.ring_area(ring) * grid.projected_solid_angle(angle);
-                self.escaped_in(side, ring..ring + 1, angle..angle + 1).scaled(1.0 / extent)
+                let escaped = self.combine(escapes, [self.escape_term(side, ring, angle)].into_iter());
+                escaped.scaled(1.0 / (grid.ring_area(ring) * projected[angle]))
             }),
             by_radius: Field::from_fn(rings, errors, |ring| {
                 self.escaped_in(side, ring..ring + 1, 0..angles).scaled(1.0 / grid.ring_area(ring))
