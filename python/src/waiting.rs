@@ -3,15 +3,12 @@
 use crate::helper::beside;
 use crate::{OrRaise, parse};
 use astragal_gpu_runtime::Device;
-use astragal_solvers::{Devices, Front, Result, Settings};
+use astragal_solvers::{Devices, Front, GRACE, Result, Settings};
 use pyo3::prelude::*;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
-
-/// How long a stop waits for the work under way.
-const GRACE: Duration = Duration::from_millis(500);
+use std::time::Instant;
 
 /// The devices in use, by the number of the GPU. They keep their compiled kernels from call to call.
 static DEVICES: Mutex<BTreeMap<Option<usize>, Device>> = Mutex::new(BTreeMap::new());

@@ -5,6 +5,10 @@ use astragal_gpu_runtime::{Cluster, Device};
 use serde::Serialize;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+/// How long a stop waits for the work under way.
+pub const GRACE: Duration = Duration::from_millis(500);
 
 /// What a note is about.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -70,7 +74,7 @@ pub trait Front: Sync {
         None
     }
 
-    /// A flag that the front sets half a second after a cancel. The work under way is then given up. Without such a flag, each
+    /// A flag that the front sets when [`GRACE`] has passed since a cancel. The work under way is then given up. Without such a flag, each
     /// job has a thread that watches for that.
     fn end_of_grace(&self) -> Option<&Arc<AtomicBool>> {
         None

@@ -48,7 +48,7 @@ pub use astragal_files::{Headings, respell};
 pub use catalogue::{Field, Solver, solver, solvers};
 pub use devices::{DeviceEntry, Devices, Inventory};
 pub use error::{Error, ErrorKind, Result};
-pub use front::{Front, Note, NoteKind};
+pub use front::{Front, GRACE, Note, NoteKind};
 pub use model::solve_model;
 pub use outcome::Outcome;
 pub use output::{Array, Axis, Cell, Content, Output, Table, Values, write_folder};

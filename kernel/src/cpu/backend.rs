@@ -3,7 +3,6 @@
 use super::machine::Machine;
 use super::shared::{Elements, Shared};
 use super::{CpuCode, LANES, Simd};
-use crate::ir::{Memory, Statement};
 use crate::job::{Backend, Binding, Failure, RawResults};
 use crate::{Kernel, Result};
 use astragal_gpu_runtime::{Device, zeroed_vec};
@@ -126,17 +125,13 @@ impl<'k> CpuBackend<'k> {
 
     /// Runs a whole job of few items. If it is long and compiled code arrives, that code does it again from the start.
     fn run_few(&mut self, binding: &Binding<'_>, buffers: &[Elements<'_>], items: Range<u64>) -> Result<()> {
-        let is_state = |&buffer: &usize| {
-            let reads = |it: &Statement| matches!(*it, Statement::Read { memory, .. } if memory == Memory::Buffer(buffer));
-            binding.program.buffers[buffer].rows && binding.program.count(reads) > 0
-        };
         let own = |buffer| {
             (buffers[buffer], items.start * binding.width(buffer)..items.end * binding.width(buffer))
         };
         // SAFETY: no machine is at work, and these are rows.
         let save = |(rows, own): (Elements<'_>, _)| unsafe { (*rows.bytes(own)).to_vec() };
-        let states =
-            Vec::from_iter((0..buffers.len()).filter(is_state).map(|buffer| (buffer, save(own(buffer)))));
+        let read_rows = self.kernel.0.tape(self.simd).read_rows.iter();
+        let states = Vec::from_iter(read_rows.map(|&buffer| (buffer, save(own(buffer)))));
         if self.run_batch(binding, buffers, items.clone(), true, true)? {
             for (buffer, saved) in states {
                 let (rows, own) = own(buffer);

@@ -3,16 +3,13 @@
 use super::Session;
 use super::common::LongRun;
 use super::task::{Role, Task, are_within};
-use crate::{Error, ErrorKind, Note, NoteKind, Result};
+use crate::{Error, ErrorKind, GRACE, Note, NoteKind, Result};
 use astragal_gpu_runtime::{Checkpoint, Control, Estimate, Job, JobShape, Progress, Run, Setback, Status};
 use serde_json::{Value, json};
 use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
-
-/// How long a stop waits for the work under way.
-const GRACE: Duration = Duration::from_millis(500);
 
 /// What the jobs of one solve share.
 #[derive(Default)]

@@ -74,6 +74,8 @@ pub(crate) struct Tape {
     pub(super) sections: [Vec<Node>; 3],
     pub(in crate::cpu) patience: usize,
     pub(in crate::cpu) has_loops: bool,
+    /// The buffers of rows that the kernel reads.
+    pub(in crate::cpu) read_rows: Vec<usize>,
     /// The statements that add to a tally.
     pub(in crate::cpu) deposits: usize,
 }
@@ -106,6 +108,10 @@ impl Tape {
             mask,
             sections: [start, step, end],
             has_loops: program.count(|statement| matches!(statement, Statement::Loop { .. })) > 0,
+            read_rows: Vec::from_iter((0..program.buffers.len()).filter(|&buffer| {
+                let reads = |it: &Statement| matches!(*it, Statement::Read { memory: Memory::Buffer(read), .. } if read == buffer);
+                program.buffers[buffer].rows && program.count(reads) > 0
+            })),
             deposits: program.count(|statement| matches!(statement, Statement::Deposit { .. })),
             patience: program.patience(LANES),
         }
