@@ -1,28 +1,35 @@
-"""A photon model that is written in Python: for Astragal, for Dr.Jit and for Numba.
+"""Models of one's own: photons in Python beside Dr.Jit and Numba, and others in Rust beside plain Rust.
 
-It is the model of examples/python/half_space.py. The peers give no errors, and Dr.Jit no profile either.
+The photons are those of examples/python/half_space.py. The peers give no errors, and Dr.Jit no profile either.
+On a CPU, Dr.Jit needs LLVM 19.
 """
 
 import math
+import os
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from case import Bench, Case, Figure, load, numba_cuda, timed
 
-PHOTONS = 10**8
+PHOTONS, CPU_PHOTONS = 10**8, 300_000
 MUA, MUS, G, INDEX = 1.0, 100.0, 0.9, 1.37
 
 
 def ours(bench: Bench) -> Figure:
     sys.path.append(str(Path(__file__).parents[2] / "examples" / "python"))
     photon, tissue = load("half_space").photon, dict(mua=MUA, mus=MUS, g=G, index=INDEX)
-    seconds, light = timed(lambda: photon.solve(PHOTONS, errors=True, device=bench.device, **tissue))
+    count, threads = (PHOTONS, None) if bench.device == "cuda" else (CPU_PHOTONS, 1)
+    seconds, light = timed(lambda: photon.solve(count, errors=True, device=bench.device, threads=threads, **tissue))
     return seconds, light["reflected"].value
 
 
-def drjit(_: Bench) -> Figure:
-    dr, on_gpu = load("drjit"), load("drjit.cuda")
+def drjit(bench: Bench) -> Figure:
+    dr, is_gpu = load("drjit"), bench.device == "cuda"
+    types, count = (load("drjit.cuda"), PHOTONS) if is_gpu else (load("drjit.llvm"), CPU_PHOTONS)
+    if not is_gpu:
+        dr.set_thread_count(1)
 
     def reflect(rng: Any, at: Any, way: Any, weight: Any, _: Any) -> Any:
         cosine = -way.z
@@ -32,7 +39,7 @@ def drjit(_: Bench) -> Figure:
         along = (cosine - INDEX * outside) / (cosine + INDEX * outside)
         stays = rng.next_float32() < dr.select(sine_squared >= 1, 1, 0.5 * (across * across + along * along))
         hit = at - way * (at.z / way.z)
-        return rng, on_gpu.Array3f(hit.x, hit.y, 0), on_gpu.Array3f(way.x, way.y, cosine), weight, stays
+        return rng, types.Array3f(hit.x, hit.y, 0), types.Array3f(way.x, way.y, cosine), weight, stays
 
     def collide(rng: Any, _: Any, way: Any, weight: Any, ahead: Any) -> Any:
         ratio = (1 - G * G) / (1 - G + 2 * G * rng.next_float32())
@@ -43,7 +50,7 @@ def drjit(_: Bench) -> Figure:
         z = way.z * cosine + dr.select(way.z < 0, along, -along)
         weight = weight * (MUS / (MUA + MUS))
         rng, weight = dr.if_stmt((rng, weight), weight < 1e-4, play_roulette, lambda *unchanged: unchanged)
-        return rng, ahead, on_gpu.Array3f(way.x * scale + x, way.y * scale + y, z), weight, weight > 0
+        return rng, ahead, types.Array3f(way.x * scale + x, way.y * scale + y, z), weight, weight > 0
 
     def play_roulette(rng: Any, weight: Any) -> Any:
         return rng, dr.select(rng.next_float32() < 0.1, 10 * weight, 0)
@@ -53,8 +60,8 @@ def drjit(_: Bench) -> Figure:
         return dr.if_stmt((rng, at, way, weight, ahead), ahead.z >= 0, collide, reflect)
 
     def follow() -> float:
-        start, weight = dr.zeros(on_gpu.Array3f, PHOTONS), dr.ones(on_gpu.Float, PHOTONS)
-        state = (on_gpu.PCG32(PHOTONS), start, start + on_gpu.Array3f(0, 0, 1), weight, weight > 0)
+        start, weight = dr.zeros(types.Array3f, count), dr.ones(types.Float, count)
+        state = (types.PCG32(count), start, start + types.Array3f(0, 0, 1), weight, weight > 0)
         return float(dr.mean(dr.while_loop(state, lambda *state: state[4], step)[3])[0])
 
     return timed(follow)
@@ -122,8 +129,45 @@ def fast_numba(bench: Bench) -> Figure:
     return numba(bench, fastmath=True)
 
 
+def compiled(side: Callable[[Bench], Figure], simd: str = "") -> Callable[[Bench], Figure]:
+    """A side that waits for the CPU's compiled code, so that its warm-up covers the compiler."""
+
+    def run(bench: Bench) -> Figure:
+        os.environ.update(ASTRAGAL_CPU_CODE="compiled", ASTRAGAL_SIMD=simd)
+        return side(bench)
+
+    return run
+
+
+def beside_plain_rust(work: str, model: str, size: int, precision: str, tolerance: float) -> Case:
+    return Case(
+        f"{work}, {precision}, AVX2",
+        "cpu",
+        "plain Rust in f64",
+        None,
+        compiled(lambda bench: bench.library(f"{model}:{precision}", size), "avx2"),
+        lambda bench: bench.library(f"{model}:plain", size),
+        None,
+        tolerance,
+    )
+
+
+MODELS = [
+    ("4,000 cells by Gillespie's method", "gillespie", 4000, 3.0),
+    ("20,000 paths of Heston's model", "heston", 20_000, 0.004),
+    ("64 sweeps of 256 x 256 spins", "ising", 256, 0.02),
+    ("4,096 sweeps of 32 x 32 spins", "ising", 32, 0.1),
+]
+
 CASES = [
     Case("1e8 photons of a model in Python", "cuda", "Dr.Jit", "drjit", ours, drjit, None, 3e-4),
     Case("1e8 photons of a model in Python", "cuda", "Numba", "numba", ours, numba, None, 3e-4),
     Case("1e8 photons of a model in Python", "cuda", "fast math in Numba", "numba", ours, fast_numba, None, 3e-4),
+    Case("3e5 photons of a model in Python", "cpu", "Dr.Jit", "drjit", compiled(ours), drjit, None, 4e-3),
+    *[
+        beside_plain_rust(work, model, size, precision, tolerance)
+        for work, model, size, tolerance in MODELS
+        for precision in ("f64", "f32")
+    ],
+    beside_plain_rust("one chain of 5e6 steps", "chain", 1, "f64", 0.01),
 ]

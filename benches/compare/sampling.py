@@ -100,6 +100,19 @@ def vegas_integral(_: Bench) -> Figure:
     return timed(lambda: vegas.Integrator([[0, 1]] * 5)(integrand, nitn=8, neval=EVALUATIONS // 8).mean, runs=1)
 
 
+def beside_rand(work: str, fill: str, mean_square: float) -> Case:
+    return Case(
+        work,
+        "cpu",
+        "rand_distr 0.6 on xoshiro256++",
+        None,
+        lambda bench: bench.library(fill, 2**22),
+        lambda bench: bench.library(f"{fill}-by-rand", 2**22),
+        mean_square,
+        3e-3 * mean_square,
+    )
+
+
 # A price's tolerance is four standard errors of a payoff whose deviation is 8, and the bound's own error.
 CASES = [
     Case(
@@ -122,16 +135,9 @@ CASES = [
         1,
         3e-3,
     ),
-    Case(
-        "2^22 normal f32",
-        "cpu",
-        "rand_distr 0.6 on xoshiro256++",
-        None,
-        lambda bench: bench.library("normal", 2**22),
-        lambda bench: bench.library("normal-by-rand", 2**22),
-        1,
-        3e-3,
-    ),
+    beside_rand("2^22 normal f32", "normal", 1),
+    beside_rand("2^22 uniform f64", "uniform-f64", 1 / 3),
+    beside_rand("2^22 normal f64", "normal-f64", 1),
     Case(
         "an Asian option, 2^24 paths of 365 steps, f32",
         "cuda",

@@ -1,20 +1,14 @@
 //! Models that users write in the kernel language, beside the same models in plain scalar Rust with rand_xoshiro and
-//! rand_distr. All run on one core, and count steps a second.
-#![allow(missing_docs, reason = "criterion's macro makes an undocumented function")]
+//! rand_distr.
 #![allow(clippy::disallowed_methods, reason = "plain Rust takes the platform's math functions")]
 
-mod common;
-
-use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
+use crate::{Result, SEED, time};
+use astragal_gpu_runtime::{Buffer, Device, Job};
 use astragal_kernel::{Float, Kernel, Tracer, Val};
 use astragal_rng::{Random, Stream};
-use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use rand::{RngExt, SeedableRng};
 use rand_distr::{Exp1, StandardNormal};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use std::hint::black_box;
-
-const SEED: Seed = Seed::new(1);
 
 /// A gene: the rates at which mRNA is made and decays, and at which protein is made and decays.
 const RATES: [f64; 4] = [2.0, 0.2, 1.0, 0.1];
@@ -37,17 +31,16 @@ fn gillespie<F: Float>(k: &Tracer) {
     k.total::<F>("mean").add(protein.get());
 }
 
-/// Gives the mean, and the steps.
-fn plain_gillespie(cells: u64) -> (f64, u64) {
+fn plain_gillespie(cells: u64) -> f64 {
     let (mut rng, [made, lost, translated, degraded]) = (Xoshiro256PlusPlus::seed_from_u64(1), RATES);
-    let (mut sum, mut steps) = (0.0, 0);
+    let mut sum = 0.0;
     for _ in 0..cells {
         let [mut time, mut mrna, mut protein] = [0.0; 3];
         loop {
             let second = made + lost * mrna;
             let third = second + translated * mrna;
             let all = third + degraded * protein;
-            (time, steps) = (time + rng.sample::<f64, _>(Exp1) / all, steps + 1);
+            time += rng.sample::<f64, _>(Exp1) / all;
             match rng.random::<f64>() * all {
                 _ if time > DURATION => break,
                 pick if pick < made => mrna += 1.0,
@@ -58,7 +51,7 @@ fn plain_gillespie(cells: u64) -> (f64, u64) {
         }
         sum += protein;
     }
-    (sum / cells as f64, steps)
+    sum / cells as f64
 }
 
 /// A call at the money for a year, by Euler's steps with full truncation.
@@ -170,53 +163,26 @@ fn plain_chain() -> f64 {
     squares / f64::from(LINKS)
 }
 
-fn models(criterion: &mut Criterion) {
-    let device = common::devices().next().unwrap();
-    let mut group = common::group(criterion, "models", &device);
-    // Each way of computing a model has to agree with plain Rust's, which comes first, within 5 %.
-    let mut time = |model: &str, steps: u64, ways: &[(&str, &(dyn Fn() -> f64 + Sync))]| {
-        for (way, solve) in ways {
-            group.throughput(Throughput::Elements(steps)).bench_function(
-                format!("{model}, {way}"),
-                |bencher| {
-                    assert!((solve() / ways[0].1() - 1.0).abs() < 0.05, "{model}, {way}");
-                    bencher.iter(|| black_box(device.install(solve)))
-                },
-            );
-        }
+/// The updates of spins in a run of the Ising model.
+const UPDATES: u64 = 1 << 22;
+
+/// Times a model in one of three ways: `f32`, `f64` or `plain`. The size is its items, or the side of its lattice.
+pub(crate) fn measure(model: &str, way: &str, device: &Device, size: u64) -> Result<(f64, f64)> {
+    let (bits, sweeps) = (size.ilog2(), UPDATES / (size * size));
+    let (single, double, plain): (fn(&Tracer), fn(&Tracer), &dyn Fn() -> f64) = match model {
+        "gillespie" => (gillespie::<f32>, gillespie::<f64>, &|| plain_gillespie(size)),
+        "heston" => (heston::<f32>, heston::<f64>, &|| plain_heston(size)),
+        "ising" => (ising::<f32>, ising::<f64>, &|| plain_sweep(bits, sweeps)),
+        "chain" => (chain, chain, &plain_chain),
+        _ => return Err(format!("there is no model {model:?}").into()),
     };
-    let trace = |model: fn(&Tracer)| Kernel::trace("model", model).unwrap();
-    let mean = |kernel: &Kernel, items| {
-        kernel.job(SEED, 0..items).solve(&device).unwrap().total("mean").unwrap().value
+    let kernel = Kernel::trace(model, if way == "f32" { single } else { double })?;
+    let solve = |()| {
+        Ok(match (model, way) {
+            (_, "plain") => plain(),
+            ("ising", _) => device.install(|| sweep(&kernel, device, bits, sweeps)),
+            _ => kernel.job(SEED, 0..size).solve(device)?.total("mean")?.value,
+        })
     };
-
-    let [double, single] = [gillespie::<f64>, gillespie::<f32>].map(trace);
-    let plain = || plain_gillespie(4000).0;
-    time(
-        "gillespie",
-        plain_gillespie(4000).1,
-        &[("plain", &plain), ("f64", &|| mean(&double, 4000)), ("f32", &|| mean(&single, 4000))],
-    );
-
-    let [double, single] = [heston::<f64>, heston::<f32>].map(trace);
-    let plain = || plain_heston(20_000);
-    time(
-        "heston",
-        20_000 * u64::from(DAYS),
-        &[("plain", &plain), ("f64", &|| mean(&double, 20_000)), ("f32", &|| mean(&single, 20_000))],
-    );
-
-    let [double, single] = [ising::<f64>, ising::<f32>].map(trace);
-    for (bits, sweeps) in [(8, 64), (5, 4096)] {
-        let (plain, ours) = (|| plain_sweep(bits, sweeps), |kernel| sweep(kernel, &device, bits, sweeps));
-        let ways: [(_, &(dyn Fn() -> f64 + Sync)); 3] =
-            [("plain", &plain), ("f64", &|| ours(&double)), ("f32", &|| ours(&single))];
-        time(&format!("ising {0} x {0}", 1 << bits), 1 << 22, &ways);
-    }
-
-    let double = trace(chain);
-    time("one chain", LINKS.into(), &[("plain", &plain_chain), ("f64", &|| mean(&double, 1))]);
+    time(device, || Ok(()), solve)
 }
-
-criterion_group!(benches, models);
-criterion_main!(benches);

@@ -2,12 +2,16 @@
 //!
 //! `library CASE cpu|cuda SIZE` prints the median seconds of a call, and an answer that shows whether it was right.
 
+mod models;
+
 use astragal_blas::{Batch, BatchLu, Lu, LuMethod, Matrix, Vector, axpy, matmul};
-use astragal_gpu_runtime::{Buffer, Device, Seed};
+use astragal_gpu_runtime::{Buffer, Device, Element, Seed};
 use astragal_rng::Distribution;
 use faer::linalg::solvers::Solve;
 use ndarray::{Array1, Array2, Axis};
+use rand::distr::StandardUniform;
 use rand::{RngExt, SeedableRng};
+use rand_distr::StandardNormal;
 use std::error::Error;
 use std::time::Instant;
 
@@ -39,8 +43,8 @@ fn normals(device: &Device, shape: &[usize]) -> Result<Buffer<f64>> {
     Ok(Distribution::normal(0.0, 1.0)?.sample(device, SEED, shape)?)
 }
 
-fn mean_square(values: &[f32]) -> f64 {
-    values.iter().map(|&value| f64::from(value * value)).sum::<f64>() / values.len() as f64
+fn mean_square<T: Copy + Into<f64>>(values: &[T]) -> f64 {
+    values.iter().map(|&value| value.into() * value.into()).sum::<f64>() / values.len() as f64
 }
 
 fn largest(values: Array1<f64>) -> f64 {
@@ -48,27 +52,40 @@ fn largest(values: Array1<f64>) -> f64 {
 }
 
 /// The answer is the mean square of the last values.
-fn fill(device: &Device, distribution: Distribution<f32>, size: usize) -> Result<(f64, f64)> {
+fn fill<T: Element + Into<f64>>(
+    device: &Device,
+    distribution: Distribution<T>,
+    size: usize,
+) -> Result<(f64, f64)> {
     let mut values = Buffer::zeros(device, &[size])?;
     let (seconds, ()) = time(device, || Ok(()), |()| Ok(distribution.fill(&mut values, SEED, 0)?))?;
     Ok((seconds, mean_square(&values.read(size.saturating_sub(1 << 22)..size)?)))
+}
+
+fn fill_by_rand<T: Element + Into<f64>>(
+    device: &Device,
+    distribution: impl rand::distr::Distribution<T>,
+    size: usize,
+) -> Result<(f64, f64)> {
+    let (mut rng, mut values) = (rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1), vec![T::zeroed(); size]);
+    let refill = |()| {
+        values.fill_with(|| rng.sample(&distribution));
+        Ok(())
+    };
+    Ok((time(device, || Ok(()), refill)?.0, mean_square(&values)))
 }
 
 /// For the algebra the answer is an error.
 fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
     let square = || -> Result<_> { Ok(Matrix::from_buffer(normals(device, &[size, size])?)?) };
     Ok(match case {
-        "uniform" => fill(device, Distribution::uniform(0.0, 1.0)?, size)?,
-        "normal" => fill(device, Distribution::normal(0.0, 1.0)?, size)?,
-        "normal-by-rand" => {
-            let (mut rng, mut values) =
-                (rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1), vec![0f32; size]);
-            let refill = |()| {
-                values.fill_with(|| rng.sample(rand_distr::StandardNormal));
-                Ok(())
-            };
-            (time(device, || Ok(()), refill)?.0, mean_square(&values))
-        }
+        "uniform" => fill(device, Distribution::<f32>::uniform(0.0, 1.0)?, size)?,
+        "normal" => fill(device, Distribution::<f32>::normal(0.0, 1.0)?, size)?,
+        "normal-by-rand" => fill_by_rand::<f32>(device, StandardNormal, size)?,
+        "uniform-f64" => fill(device, Distribution::<f64>::uniform(0.0, 1.0)?, size)?,
+        "uniform-f64-by-rand" => fill_by_rand::<f64>(device, StandardUniform, size)?,
+        "normal-f64" => fill(device, Distribution::<f64>::normal(0.0, 1.0)?, size)?,
+        "normal-f64-by-rand" => fill_by_rand::<f64>(device, StandardNormal, size)?,
         "axpy" => {
             let (x, mut y) = (Vector::from_buffer(normals(device, &[size])?), Vector::zeros(device, size)?);
             let (seconds, ()) = time(device, || Ok(()), |()| Ok(axpy(0.5, &x, &mut y)?))?;
@@ -111,7 +128,10 @@ fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
             let (seconds, data) = time(device, || Ok(()), |()| Ok(reader.read("table.csv")?))?;
             (seconds, data.values.iter().map(|value| value * value).sum::<f64>() / size as f64)
         }
-        _ => return Err(format!("there is no case {case:?}").into()),
+        _ => {
+            let (model, way) = case.split_once(':').ok_or_else(|| format!("there is no case {case:?}"))?;
+            models::measure(model, way, device, size as u64)?
+        }
     })
 }
 
