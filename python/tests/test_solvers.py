@@ -6,6 +6,8 @@ import os
 import pickle
 import shlex
 import signal
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -281,3 +283,36 @@ def test_a_forked_process_can_solve():
     expected = [digest(1), digest(2)]
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(digest, [1, 2]).get(timeout=120) == expected
+
+
+FORK_WHILE_COMPILING = """
+import os, pathlib, sys, astragal
+
+def solve_until(is_done):
+    while not is_done():
+        astragal.photon(sys.argv[1], photons=20_000, device="cpu")
+
+starts = pathlib.Path("starts")
+solve_until(starts.exists)
+if os.fork() == 0:
+    solve_until(lambda: len(starts.read_text().split()) == 2)
+    os._exit(0)
+sys.exit(os.wait()[1])
+"""
+
+
+def test_a_process_that_is_forked_during_a_compilation_starts_its_own(tmp_path):
+    compiler = tmp_path / "cc"
+    # It lasts as long as the test.
+    wait = "while [ -e starts ]; do sleep 0.1; done"
+    compiler.write_text(
+        f'#!/bin/sh\n[ "$1" = --version ] && exit\ncd "{tmp_path}"\necho started >>starts\n{wait}\nexit 1\n'
+    )
+    compiler.chmod(0o755)
+    names = {"ASTRAGAL_CC": str(compiler), "ASTRAGAL_CACHE_DIR": "", "ASTRAGAL_CPU_CODE": "auto"}
+    line = [sys.executable, "-c", FORK_WHILE_COMPILING, Path(__file__).parents[2] / "examples/photon/skin.mci"]
+    try:
+        subprocess.run(line, cwd=tmp_path, env=os.environ | names, check=True, timeout=120)
+        assert (tmp_path / "starts").read_text().split() == ["started"] * 2
+    finally:
+        (tmp_path / "starts").unlink(missing_ok=True)
