@@ -18,7 +18,7 @@ use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 pub struct Device {
     pool: Option<Arc<ThreadPool>>,
     pub(crate) gpu: Option<Arc<Gpu>>,
-    /// Raised when the run that lent out this handle gives up its work.
+    /// Raised when the work on this handle is to be given up.
     interrupt: Option<Arc<AtomicBool>>,
 }
 
@@ -107,7 +107,10 @@ impl Device {
         Ok(self.with_pool(Arc::new(pool.map_err(|error| Error::Threads(error.to_string()))?)))
     }
 
-    pub(crate) fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
+    /// This device, whose long work ends with [`Error::Interrupted`] while the flag is set. Buffers that are made on it pass
+    /// that on to the work on them, such as a product or a decomposition.
+    #[must_use]
+    pub fn with_interrupt(self, flag: Arc<AtomicBool>) -> Self {
         Self { interrupt: Some(flag), ..self }
     }
 

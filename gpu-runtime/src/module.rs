@@ -72,6 +72,13 @@ impl fmt::Debug for Module {
 pub struct Function(pub(crate) Entry);
 
 impl Function {
+    /// This kernel, launched as one *cluster*: blocks that run at the same time and reach each other's shared memory. It
+    /// comes with the most blocks of so many threads that a cluster can have. That needs compute capability 9.0.
+    #[doc(hidden)]
+    pub fn in_one_cluster(mut self, threads: u32) -> Result<(Self, usize)> {
+        self.0.use_one_cluster(threads).map(|blocks| (self, blocks))
+    }
+
     /// A thread for each point of a problem of 1, 2 or 3 dimensions (x first), in blocks sized by this
     /// kernel's occupancy with `shared_bytes` of dynamic shared memory.
     pub fn covering(&self, size: &[usize], shared_bytes: usize) -> Result<LaunchConfig> {

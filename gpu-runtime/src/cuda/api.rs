@@ -70,6 +70,7 @@ functions! {
     cuGraphLaunch(h_graph_exec: CUgraphExec, h_stream: CUstream);
     cuInit(flags: c_uint);
     cuLaunchKernel(f: CUfunction, grid_dim_x: c_uint, grid_dim_y: c_uint, grid_dim_z: c_uint, block_dim_x: c_uint, block_dim_y: c_uint, block_dim_z: c_uint, shared_mem_bytes: c_uint, h_stream: CUstream, kernel_params: *mut *mut c_void, extra: *mut *mut c_void);
+    cuLaunchKernelEx(config: *const c_void, f: CUfunction, kernel_params: *mut *mut c_void, extra: *mut *mut c_void);
     cuMemAllocFromPoolAsync(dptr: *mut CUdeviceptr, bytesize: usize, pool: CUmemoryPool, h_stream: CUstream);
     cuMemAlloc_v2(dptr: *mut CUdeviceptr, bytesize: usize);
     cuMemFreeAsync(dptr: CUdeviceptr, h_stream: CUstream);
@@ -89,6 +90,7 @@ functions! {
     cuModuleLoadData(module: *mut CUmodule, image: *const c_void);
     cuModuleUnload(hmod: CUmodule);
     cuOccupancyMaxPotentialBlockSize(min_grid_size: *mut c_int, block_size: *mut c_int, func: CUfunction, block_size_to_dynamic_smem_size: CUoccupancyB2DSize, dynamic_smem_size: usize, block_size_limit: c_int);
+    cuOccupancyMaxPotentialClusterSize(cluster_size: *mut c_int, func: CUfunction, config: *const c_void);
     cuPointerGetAttribute(data: *mut c_void, attribute: CUpointer_attribute, ptr: CUdeviceptr);
     cuStreamCreate(ph_stream: *mut CUstream, flags: c_uint);
     cuStreamDestroy_v2(h_stream: CUstream);

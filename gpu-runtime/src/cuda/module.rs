@@ -43,6 +43,31 @@ impl Drop for Image {
 pub(crate) struct Entry {
     image: Arc<Image>,
     handle: sys::CUfunction,
+    is_one_cluster: bool,
+}
+
+/// `CUlaunchConfig`, whose Rust fields differ between cudarc's versions.
+#[repr(C)]
+struct Launch<'a> {
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared_bytes: u32,
+    stream: sys::CUstream,
+    attributes: &'a ClusterSize,
+    attribute_count: u32,
+}
+
+/// The `CUlaunchAttribute` that gives the blocks of a cluster.
+#[repr(C, align(8))]
+struct ClusterSize([u32; 18]);
+
+impl ClusterSize {
+    fn new([x, y, z]: [u32; 3]) -> Self {
+        const CLUSTER_DIMENSION: u32 = 4;
+        let mut words = [0; 18];
+        words[..5].copy_from_slice(&[CLUSTER_DIMENSION, 0, x, y, z]);
+        Self(words)
+    }
 }
 
 // SAFETY: functions may be used from any thread once their context is bound.
@@ -72,7 +97,25 @@ impl Entry {
                 dynamic
             ))?;
         }
-        Ok(Self { image: image.clone(), handle })
+        Ok(Self { image: image.clone(), handle, is_one_cluster: false })
+    }
+
+    /// Makes the blocks of each launch one cluster, and gives the most that it can have.
+    pub(crate) fn use_one_cluster(&mut self, threads: u32) -> Result<usize> {
+        let (_bound, mut blocks, attributes) = (self.image.context.bind()?, 0, &ClusterSize::new([1; 3]));
+        let (grid, block, stream) = ([16, 1, 1], [threads, 1, 1], null_mut());
+        let launch = Launch { grid, block, shared_bytes: 0, stream, attributes, attribute_count: 0 };
+        // SAFETY: the context is bound, the function is live, and `launch` has the layout of cuda.h.
+        unsafe {
+            call!(cuFuncSetAttribute(
+                self.handle,
+                Attribute::CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+                1
+            ))?;
+            call!(cuOccupancyMaxPotentialClusterSize(&mut blocks, self.handle, (&raw const launch).cast()))?;
+        }
+        self.is_one_cluster = true;
+        Ok(blocks as usize)
     }
 
     pub(crate) fn ordinal(&self) -> usize {
@@ -131,6 +174,21 @@ impl Entry {
         let LaunchConfig { grid: [gx, gy, gz], block: [bx, by, bz], shared_bytes } = *config;
         let shared = u32::try_from(shared_bytes).unwrap_or(u32::MAX);
         let (stream, arguments) = (queue.bound()?, arguments.as_mut_ptr());
+        if self.is_one_cluster {
+            let (grid, block, attributes) = (config.grid, config.block, &ClusterSize::new(config.grid));
+            let launch = Launch {
+                grid,
+                block,
+                shared_bytes: shared,
+                stream: stream.handle,
+                attributes,
+                attribute_count: 1,
+            };
+            // SAFETY: the handles are live, `launch` has the layout of cuda.h, and the caller answers for the rest.
+            return unsafe {
+                call!(cuLaunchKernelEx((&raw const launch).cast(), self.handle, arguments, null_mut()))
+            };
+        }
         // SAFETY: the handles are live, and the caller answers for the rest.
         unsafe {
             call!(cuLaunchKernel(
