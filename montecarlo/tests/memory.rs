@@ -31,6 +31,9 @@ static ALLOCATOR: Counting = Counting;
 /// One test, so that nothing else allocates meanwhile.
 #[test]
 fn memory_is_flat() {
+    // The first run then waits for the compiler. In the background, its source would count toward whichever run it falls in.
+    // SAFETY: no other thread reads the environment yet.
+    unsafe { std::env::set_var("ASTRAGAL_CPU_CODE", "compiled") };
     let slab = Layer {
         refractive_index: 1.0,
         absorption: 10.0,
