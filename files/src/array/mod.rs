@@ -78,7 +78,7 @@ pub(crate) enum Contents<A = ArrayD<f64>> {
 }
 
 /// An array in the form in which its file has it.
-enum Stored {
+pub(crate) enum Stored {
     Dense(ArrayD<f64>),
     Sparse(SparseMatrix),
 }
@@ -87,8 +87,13 @@ enum Stored {
 pub(crate) fn read(path: &Path, limit: Limit<'_>) -> Result<Contents> {
     read_as(path, Limits { stored: limit, sparse: limit }, |stored| match stored {
         Stored::Dense(array) => Ok(array),
-        Stored::Sparse(matrix) => Ok(matrix.into_dense()),
+        Stored::Sparse(matrix) => Ok(matrix.into_dense().into_dyn()),
     })
+}
+
+/// Reads as [`read`] does, but leaves a sparse matrix as it is. Its shape has a limit of its own.
+pub(crate) fn read_stored(path: &Path, stored: Limit<'_>, sparse: Limit<'_>) -> Result<Contents<Stored>> {
+    read_as(path, Limits { stored, sparse }, Ok)
 }
 
 fn read_as<A>(

@@ -5,7 +5,7 @@ use ndarray::{Array2, ArrayD};
 use std::ops::Range;
 
 /// A matrix as a list of entries.
-#[derive(Debug)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct SparseMatrix {
     /// Rows and columns.
     pub shape: [u32; 2],
@@ -49,12 +49,22 @@ impl SparseMatrix {
         self
     }
 
-    pub(super) fn into_dense(self) -> ArrayD<f64> {
+    /// Keeps only these rows (axis 0) or columns (axis 1), which are in ascending order.
+    pub(crate) fn select(&mut self, axis: usize, kept: &[usize]) {
+        if kept.len() < self.shape[axis] as usize {
+            self.shape[axis] = kept.len() as u32;
+            self.entries.retain_mut(|(place, _)| {
+                kept.binary_search(&(place[axis] as usize)).map(|new| place[axis] = new as u32).is_ok()
+            });
+        }
+    }
+
+    pub(crate) fn into_dense(self) -> Array2<f64> {
         let mut matrix = Array2::zeros(self.shape.map(|extent| extent as usize));
         self.entries
             .into_iter()
             .for_each(|(place, value)| matrix[place.map(|index| index as usize)] += value);
-        matrix.into_dyn()
+        matrix
     }
 }
 

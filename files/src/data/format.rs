@@ -1,7 +1,7 @@
 //! Which format a file of data has, and the formats that are not tables.
 
-use super::{Data, DataReader, Headings, table};
-use crate::array::{self, Contents};
+use super::{Data, DataReader, Headings, sparse, table};
+use crate::array::{self, Contents, Stored};
 use crate::text::Source;
 use crate::{Error, Lines, MatrixMarket, Result, name_unread_format};
 use ndarray::{Array2, ArrayD, Axis};
@@ -29,8 +29,19 @@ pub(super) fn of_array(
 }
 
 pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
-    match array::read(path, &|shape: &[usize]| check_shape(reader, shape))? {
-        Contents::Array(values) => of_array(reader, path, values, &Headings::default()),
+    let dense = |shape: &[usize]| check_shape(reader, shape);
+    let sparse = |shape: &[usize]| match *shape {
+        [rows, columns] if reader.keep_sparse => sparse::check_shape(reader, rows as u64, columns as u64),
+        _ => dense(shape),
+    };
+    match array::read_stored(path, &dense, &sparse)? {
+        Contents::Array(Stored::Dense(values)) => of_array(reader, path, values, &Headings::default()),
+        Contents::Array(Stored::Sparse(matrix)) if reader.keep_sparse => {
+            sparse::of_entries(reader, path, matrix)
+        }
+        Contents::Array(Stored::Sparse(matrix)) => {
+            reader.split(path, matrix.into_dense(), &Headings::default())
+        }
         Contents::Other(bytes) => {
             read_text(reader, path, bytes).map_err(|error| name_unread_format(path, error))
         }
@@ -40,11 +51,11 @@ pub(super) fn read(reader: &DataReader, path: &Path) -> Result<Data> {
 fn read_text(reader: &DataReader, path: &Path, bytes: Source) -> Result<Data> {
     let lines = Lines::new(path, bytes)?;
     if MatrixMarket::recognises(&lines) {
-        return reader.split(
-            path,
-            read_matrix_market(reader, MatrixMarket::new(lines)?, path)?,
-            &Headings::default(),
-        );
+        let file = MatrixMarket::new(lines)?;
+        if reader.keep_sparse && file.is_sparse() {
+            return sparse::of_matrix_market(reader, path, file);
+        }
+        return reader.split(path, read_matrix_market(reader, file, path)?, &Headings::default());
     }
     MatrixMarket::refuse_without_banner(&lines)?;
     refuse_octave_workspace(&lines)?;

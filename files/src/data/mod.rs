@@ -4,12 +4,13 @@ mod columns;
 mod format;
 mod gaps;
 mod headings;
+mod sparse;
 mod table;
 
 pub use columns::OtherColumn;
 pub use headings::Headings;
 
-use crate::{Dialect, Error, Result, Width, excerpt};
+use crate::{Dialect, Error, Result, SparseMatrix, Width, excerpt};
 use columns::Columns;
 use ndarray::{Array2, ArrayD, Axis};
 use std::path::Path;
@@ -20,6 +21,9 @@ use std::path::Path;
 pub struct Data {
     /// A list of numbers is one column.
     pub values: Array2<f64>,
+    /// The entries of a matrix that was [kept sparse](DataReader::keep_sparse). The values then have its rows, and no columns.
+    #[doc(hidden)]
+    pub sparse: Option<SparseMatrix>,
     /// What a table's header calls those columns.
     pub names: Option<Vec<String>>,
     /// The cells of a table's column of ids, if it has one.
@@ -52,6 +56,7 @@ impl Data {
             (0..numbers.len()).partition(|&row| rows.binary_search(&numbers[row]).is_err());
         if !gone.is_empty() {
             self.values = self.values.select(Axis(0), &kept);
+            self.sparse.iter_mut().for_each(|matrix| matrix.select(0, &kept));
             let others = self.others.iter_mut().map(|other| &mut other.cells);
             for cells in others.chain(&mut self.labels).chain(&mut self.row_names) {
                 *cells = kept.iter().map(|&row| std::mem::take(&mut cells[row])).collect();
@@ -59,6 +64,36 @@ impl Data {
             self.dropped.extend(gone.iter().map(|&row| numbers[row]));
             self.dropped.sort_unstable();
         }
+    }
+
+    /// A copy with only some of the columns of values, which are given in ascending order. It has no labels and no notes.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn select_columns(&self, columns: &[usize]) -> Self {
+        let mut sparse = self.sparse.clone();
+        sparse.iter_mut().for_each(|matrix| matrix.select(1, columns));
+        let shape = (self.values.nrows(), if sparse.is_some() { 0 } else { columns.len() });
+        Self {
+            values: Array2::from_shape_fn(shape, |(row, column)| self.values[[row, columns[column]]]),
+            sparse,
+            names: self
+                .names
+                .as_ref()
+                .map(|names| columns.iter().map(|&column| names[column].clone()).collect()),
+            row_names: self.row_names.clone(),
+            places: columns.iter().map(|&column| self.places[column]).collect(),
+            others: Vec::new(),
+            labels: None,
+            dropped: self.dropped.clone(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Moves the entries of a matrix that was kept sparse into the values.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn into_dense(self) -> Self {
+        Self { values: self.sparse.map_or(self.values, SparseMatrix::into_dense), sparse: None, ..self }
     }
 }
 
@@ -71,6 +106,7 @@ pub struct DataReader {
     names: Vec<String>,
     keep_ids: bool,
     keep_missing: bool,
+    keep_sparse: bool,
     label: Option<String>,
     features: Option<usize>,
     ignored: Vec<String>,
@@ -89,6 +125,7 @@ impl DataReader {
             names: Vec::new(),
             keep_ids: false,
             keep_missing: false,
+            keep_sparse: false,
             label: None,
             features: None,
             ignored: Vec::new(),
@@ -122,6 +159,13 @@ impl DataReader {
     #[must_use]
     pub fn keep_missing(self) -> Self {
         Self { keep_missing: true, ..self }
+    }
+
+    /// Whether a matrix that its file stores as sparse comes as [`Data::sparse`]. It then has no labels.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn keep_sparse(self, keep_sparse: bool) -> Self {
+        Self { keep_sparse, ..self }
     }
 
     /// How many columns a table is expected to have.
@@ -263,7 +307,7 @@ impl DataReader {
                 array[[kept[row], places[column]]]
             })
         };
-        Ok(Data { values, names, row_names, places, others, labels, dropped, notes })
+        Ok(Data { values, sparse: None, names, row_names, places, others, labels, dropped, notes })
     }
 }
 

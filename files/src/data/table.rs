@@ -93,6 +93,7 @@ pub(super) fn read(reader: &DataReader, lines: Lines) -> Result<Data> {
     Ok(Data {
         values: Array2::from_shape_vec((values.len() / columns.values.len(), columns.values.len()), values)
             .expect("all rows are whole"),
+        sparse: None,
         names: header.is_some().then(|| columns.values.iter().copied().filter_map(name_of).collect()),
         row_names: (!columns.ids.is_empty()).then_some(row_names),
         labels: columns.label.map(|_| labels),
