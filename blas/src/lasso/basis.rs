@@ -1,5 +1,7 @@
 //! Independent columns as `Q R`, kept up to date while columns come and go.
 
+use super::vectors::{add_multiple, dot, length};
+
 /// `Q` has orthonormal columns, and `R` is upper triangular.
 #[derive(Default)]
 pub(super) struct Basis {
@@ -76,19 +78,4 @@ impl Basis {
     pub(super) fn add_combination(&self, target: &mut [f64], factor: f64, y: &[f64]) {
         self.q.iter().zip(y).for_each(|(q, share)| add_multiple(target, factor * share, q));
     }
-}
-
-pub(super) fn dot<T: crate::Real>(a: &[T], b: &[f64]) -> f64 {
-    // Sums side by side vectorise.
-    let (mut sums, (a, a_rest), (b, b_rest)) = ([0.0; 8], a.as_chunks::<8>(), b.as_chunks::<8>());
-    a.iter().zip(b).for_each(|(a, b)| (0..8).for_each(|lane| sums[lane] += a[lane].wide() * b[lane]));
-    a_rest.iter().zip(b_rest).map(|(a, b)| a.wide() * b).chain(sums).sum()
-}
-
-pub(super) fn length(vector: &[f64]) -> f64 {
-    dot(vector, vector).sqrt()
-}
-
-pub(super) fn add_multiple<T: crate::Real>(target: &mut [f64], factor: f64, vector: &[T]) {
-    target.iter_mut().zip(vector).for_each(|(target, entry)| *target += factor * entry.wide());
 }

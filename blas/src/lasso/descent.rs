@@ -4,13 +4,12 @@
 //! blocks' A_j x_j. That small problem needs only the block's Gram matrix and A_i^T r, so a sweep costs two products
 //! with the columns in play, however many passes each block takes.
 
+use super::working::BLOCK;
 use super::{LassoProblem, source};
 use crate::gpu::{Kernel, size};
 use crate::host::Shape;
-use crate::{Matrix, Real, Result, Vector, VectorView, VectorViewMut, copy, gemv, matmul, norm};
-
-/// The columns of a block.
-pub(super) const BLOCK: usize = 128;
+use crate::product::assign;
+use crate::{Matrix, Real, Result, Vector, VectorView, VectorViewMut, gemv, matmul, norm};
 
 /// A block is left after so many passes, or once a pass gains this many times less than its first.
 pub(super) const MOST_PASSES: usize = 8;
@@ -59,7 +58,7 @@ impl<T: Real> Descent<T> {
     /// rounding does not build up.
     pub(super) fn go_to(&mut self, lasso: &LassoProblem<T>, coefficients: &[f64]) -> Result<f64> {
         self.coefficients.write(0, &Vec::from_iter(coefficients.iter().copied().map(T::from_wide)))?;
-        copy(&lasso.side, &mut self.residual)?;
+        assign((&lasso.side).into(), (&mut self.residual).into())?;
         for (first, Block { columns, .. }) in (0..).step_by(BLOCK).zip(&self.blocks) {
             let shape = Shape { offset: first, ..Shape::column_major(columns.columns(), 1) };
             let part = VectorView { buffer: self.coefficients.buffer(), shape };
@@ -70,7 +69,7 @@ impl<T: Real> Descent<T> {
 
     /// Goes to coefficients of all columns, before any are in play, and gives the squared norm of their residual.
     pub(super) fn start_at(&mut self, lasso: &LassoProblem<T>, coefficients: &[T]) -> Result<f64> {
-        copy(&lasso.side, &mut self.residual)?;
+        assign((&lasso.side).into(), (&mut self.residual).into())?;
         if !coefficients.iter().all(T::is_zero) {
             self.coefficients.write(0, coefficients)?;
             gemv(-T::one(), &lasso.matrix, &self.coefficients, T::one(), &mut self.residual)?;
@@ -111,6 +110,7 @@ impl<T: Real> Descent<T> {
                 changes.copy_from_slice(x);
                 descend(gram, c, penalty, x);
                 changes.iter_mut().zip(x).for_each(|(change, x)| *change = *x - *change);
+                // A GPU adds these zeros, which can change only the signs of zeros in the residual. No result has those.
                 if changes.iter().all(T::is_zero) {
                     continue;
                 }
@@ -138,7 +138,8 @@ impl<T: Real> Descent<T> {
     }
 }
 
-/// Gives each coefficient of a block its best value in turn, by soft thresholding.
+/// Gives each coefficient of a block its best value in turn, by soft thresholding. The twin in `descent.cu` does the same
+/// operations in the same order, and neither fuses them.
 fn descend<T: Real>(gram: &[T], correlations: &mut [T], penalty: T, coefficients: &mut [T]) {
     let (size, mut first_gain) = (coefficients.len(), None);
     for _ in 0..MOST_PASSES {
@@ -147,8 +148,8 @@ fn descend<T: Real>(gram: &[T], correlations: &mut [T], penalty: T, coefficients
             let pull = correlations[j] + products[j] * *x;
             let moves = products[j] > T::zero() && pull.abs() > penalty;
             let best = if moves { (pull - penalty.copysign(pull)) / products[j] } else { T::zero() };
-            let step = best - std::mem::replace(x, best);
-            if !step.is_zero() {
+            if best != *x {
+                let step = best - std::mem::replace(x, best);
                 gain = gain + step * step * products[j];
                 correlations.iter_mut().zip(products).for_each(|(c, &product)| *c = *c - step * product);
             }

@@ -1,29 +1,30 @@
 //! The lasso as a job. A round is some sweeps, a leap to where they are heading, and a look at all columns, which gives
-//! the duality gap and widens the working set. The first round is only the look. Rounds of pivoting follow where the
-//! descent cannot show that it has reached the minimum, or where they cost next to nothing.
+//! the duality gap and widens the working set. The first round is only the look. One round of pivoting follows where the
+//! descent cannot show that it has reached the minimum, or where it costs next to nothing. Pivoting is not divided, because a resumed
+//! run would have to build its basis anew, with other rounding.
 
+use super::columns::Columns;
 use super::descent::Descent;
-use super::pivoting::Pivoting;
-use super::point::{Point, Progress, objective};
+use super::design::{Design, Standardization};
+use super::pivoting::{self, Pivoting};
+use super::point::{Penalty, Point, Progress, allowed_gap, objective};
+use super::vectors::{add_multiple, dot};
 use super::working::widen;
 use super::{LassoProblem, LassoResult};
 use crate::{Error, Real, Result};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job, JobShape, Worker};
 use bytemuck::cast_slice;
-use nalgebra::{DMatrix, DVector};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
+use std::sync::Arc;
 
-const REVISION: u64 = 2;
+const REVISION: u64 = 3;
 
 /// The sweeps from which a leap is made.
 const SWEEPS: usize = 5;
 
 /// After so many rounds in which neither the gap nor the objective has fallen, only rounding is left.
 const PATIENCE: u64 = 20;
-
-/// Pivoting that starts with no more multiplications than this takes some milliseconds.
-const CHEAP_PIVOTING: usize = 1 << 24;
 
 pub(super) struct LassoJob<'l, T: Real> {
     pub lasso: &'l LassoProblem<T>,
@@ -74,34 +75,30 @@ impl From<Phase> for u64 {
 impl<T: Real> LassoProblem<T> {
     /// The coefficients of all columns.
     fn spread(&self, point: &Point) -> Vec<T> {
-        let mut all = vec![T::zero(); self.matrix.columns()];
-        for (&column, &x) in point.working.iter().zip(&point.coefficients) {
-            all[column as usize] = T::from_wide(x);
-        }
-        all
+        point.spread(self.matrix.columns()).into_iter().map(T::from_wide).collect()
     }
 }
 
 impl<T: Real> LassoJob<'_, T> {
-    /// Whether the gap shows that a point is the minimum. Among the many `x` that fit about equally well only the
-    /// penalty term decides, so the gap must be small beside that term too, however small the penalty.
+    /// Whether the gap shows that a point is the minimum.
     fn is_within_tolerance(&self, point: &Point) -> bool {
-        let (tolerance, penalty_term) =
-            (self.lasso.tolerance, objective(0.0, self.penalty, &point.coefficients));
-        point.gap <= (tolerance * self.lasso.scale).min(tolerance.sqrt() * penalty_term)
+        point.gap <= allowed_gap(self.lasso.tolerance, self.lasso.scale, self.penalty, &point.coefficients)
     }
 
     /// What the next round does, were there no limit on the sweeps.
     fn next_phase(&self, State { point, sweeps, phase, .. }: &State) -> Phase {
         let (rows, used) = (self.lasso.matrix.rows(), point.nonzeros());
-        let start_of_pivoting = rows.saturating_mul(self.lasso.matrix.columns().saturating_add(used * used));
         // Pivoting from nothing costs about as much as a few sweeps for each column that ends up in use.
         let is_slow = *sweeps >= 300 + 4 * rows.min(used) as u64;
         match *phase {
             Phase::Descent(_) if point.gap == 0.0 && used == 0 => Phase::Done,
             // A start that is merely close enough would hide the columns that only just enter.
             Phase::Descent(_) if *sweeps > 0 && self.is_within_tolerance(point) => {
-                if start_of_pivoting <= CHEAP_PIVOTING { Phase::Pivoting } else { Phase::Done }
+                if pivoting::is_cheap(rows, self.lasso.matrix.columns(), used) {
+                    Phase::Pivoting
+                } else {
+                    Phase::Done
+                }
             }
             Phase::Descent(_) if is_slow => Phase::Pivoting,
             phase => phase,
@@ -153,7 +150,7 @@ impl<T: Real> Job for LassoJob<'_, T> {
             .then(|| self.lasso.to_device(device))
             .transpose()?;
         let descent = Descent::new(copy.as_ref().unwrap_or(self.lasso))?;
-        Ok(Box::new(LassoWorker { job: self, copy, descent, pivoting: None, reached: None }))
+        Ok(Box::new(LassoWorker { job: self, copy, descent, device: device.clone(), reached: None }))
     }
 
     fn merge(&self, earlier: &mut Option<Progress>, later: Option<Progress>) {
@@ -186,7 +183,8 @@ struct LassoWorker<'j, T: Real> {
     /// The problem, if the job has it on another device.
     copy: Option<LassoProblem<T>>,
     descent: Descent<T>,
-    pivoting: Option<Pivoting<T>>,
+    /// The runner's handle of the device, which knows of a cancel.
+    device: Device,
     reached: Option<Progress>,
 }
 
@@ -194,10 +192,8 @@ impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
     fn run(&mut self, state: &State, _: Range<u64>) -> Result<()> {
         let lasso = self.copy.as_ref().unwrap_or(self.job.lasso);
         let (penalty, start) = (self.job.penalty, &state.point);
-        let pivots = self.job.next_phase(state) == Phase::Pivoting;
-        let progress = lasso.device().install(|| match &mut self.pivoting {
-            Some(pivoting) if pivots => pivoting.round(),
-            pivoting if pivots => pivoting.insert(Pivoting::new(lasso, penalty, start)?).round(),
+        let progress = lasso.device().install(|| match self.job.next_phase(state) {
+            Phase::Pivoting => pivot(lasso, penalty, state, &self.device),
             _ => descend(lasso, &mut self.descent, penalty, start),
         })?;
         self.reached = Some(progress);
@@ -207,6 +203,15 @@ impl<'l, T: Real> Worker<LassoJob<'l, T>> for LassoWorker<'_, T> {
     fn collect(&mut self) -> Result<Option<Progress>> {
         Ok(self.reached.take())
     }
+}
+
+/// The round of pivoting, on a copy of the problem on the host.
+fn pivot<T: Real>(lasso: &LassoProblem<T>, penalty: f64, state: &State, device: &Device) -> Result<Progress> {
+    let side = lasso.side.to_vec()?.into_iter().map(T::wide).collect();
+    let data = Columns::of_array(lasso.matrix.to_array()?.view(), T::wide, side)?;
+    let design = Design::new(Arc::new(data), 0..0, Standardization::default());
+    let pivoting = Pivoting::new(&design, Penalty { l1: penalty, ridge: 0.0 }, &state.point);
+    pivoting.run(lasso.most_sweeps.saturating_sub(state.sweeps), |x| T::from_wide(x).wide(), device)
 }
 
 /// A round of the descent.
@@ -256,13 +261,24 @@ fn improve<T: Real>(
 
 /// Anderson's extrapolation (Bertrand and Massias 2021): the affine combination of the iterates whose steps cancel best.
 fn extrapolate(trail: &[Vec<f64>]) -> Option<Vec<f64>> {
-    let steps =
-        DMatrix::from_fn(trail[0].len(), SWEEPS, |row, sweep| trail[sweep + 1][row] - trail[sweep][row]);
-    let gram = steps.tr_mul(&steps);
-    let ridge = DMatrix::from_diagonal_element(SWEEPS, SWEEPS, 1e-13 * gram.trace());
-    let weights = (gram + ridge).cholesky()?.solve(&DVector::repeat(SWEEPS, 1.0));
-    let combine = |row: usize| {
-        weights.iter().zip(&trail[1..]).map(|(weight, x)| weight * x[row]).sum::<f64>() / weights.sum()
+    let step = |pair: &[Vec<f64>]| Vec::from_iter(pair[1].iter().zip(&pair[0]).map(|(new, old)| new - old));
+    let steps = Vec::from_iter(trail.windows(2).map(step));
+    let ridge = 1e-13 * steps.iter().map(|step| dot(step, step)).sum::<f64>();
+    // The weights solve (S^T S + ridge) w = 1. That matrix is positive definite, so elimination needs no exchanges.
+    let equation = |i: usize| {
+        let products = (0..SWEEPS).map(|j| dot(&steps[i], &steps[j]) + if i == j { ridge } else { 0.0 });
+        Vec::from_iter(products.chain([1.0]))
     };
-    Some((0..trail[0].len()).map(combine).collect())
+    let mut system = Vec::from_iter((0..SWEEPS).map(equation));
+    for i in 0..SWEEPS {
+        let pivot = Some(system[i].clone()).filter(|pivot| pivot[i] > 0.0)?;
+        for (_, other) in system.iter_mut().enumerate().filter(|other| other.0 != i) {
+            let factor = -other[i] / pivot[i];
+            add_multiple(other, factor, &pivot);
+        }
+    }
+    let weights = Vec::from_iter((0..SWEEPS).map(|i| system[i][SWEEPS] / system[i][i]));
+    let (mut leap, total) = (vec![0.0; trail[0].len()], weights.iter().sum::<f64>());
+    weights.iter().zip(&trail[1..]).for_each(|(weight, x)| add_multiple(&mut leap, weight / total, x));
+    Some(leap)
 }

@@ -1,18 +1,31 @@
 //! Sparse regression.
+//!
+//! [`LassoProblem`] solves one penalty on the device that holds its dense matrix, by `descent` and `job`. [`LassoPathProblem`], in
+//! `path`, has all else, on the host. Both hand over to `pivoting` where their descent is slow.
 
 mod basis;
+mod columns;
 mod descent;
+mod design;
 mod job;
+mod path;
 mod pivoting;
 mod point;
+mod vectors;
 mod working;
+
+pub use path::{CrossValidation, Folds, LassoPathProblem, LassoPathResult, LassoStep};
 
 use crate::error::{require, same_device};
 use crate::{Error, Layout, Matrix, Real, Result, Vector, VectorView, gemv, norm};
 use astragal_gpu_runtime::{Device, Digest, Hasher, Job};
-use descent::{BLOCK, MOST_PASSES, SETTLED};
+use descent::{MOST_PASSES, SETTLED};
 use job::LassoJob;
 use ndarray::Array1;
+use working::BLOCK;
+
+/// The sweeps after which a solve gives up, by default.
+const MOST_SWEEPS: u64 = 100_000;
 
 pub(crate) fn source<T: Real>() -> String {
     crate::gpu::source::<T>(
@@ -24,7 +37,8 @@ pub(crate) fn source<T: Real>() -> String {
 /// The `x` that makes `1/2 |A x - b|^2 + penalty |x|_1` least, for any number of penalties.
 ///
 /// There is no intercept, and columns are taken as they are. scikit-learn's `alpha` is the penalty divided by the
-/// number of rows.
+/// number of rows. Every device gives the same bits. [`LassoPathProblem`] has intercepts, scaling, the elastic net, sparse
+/// matrices and cross-validation.
 ///
 /// ```
 /// use astragal_blas::{LassoProblem, Matrix, Vector};
@@ -65,7 +79,7 @@ pub struct LassoResult<T> {
 }
 
 impl<T: Real> LassoResult<T> {
-    /// A hash of the coefficients, the objective and the gap. Devices agree only to the tolerance, so theirs may differ.
+    /// A hash of the coefficients, the objective and the gap.
     pub fn digest(&self) -> Digest {
         let mut hasher = Hasher::new();
         let all = self.coefficients.iter().map(|x| x.wide()).chain([self.objective, self.gap]);
@@ -87,29 +101,17 @@ impl<T: Real> LassoProblem<T> {
         same_device(matrix.device(), &[side.device()])?;
         let side = side.as_column().to_matrix(Layout::ColumnMajor)?;
         for (values, what) in [(&matrix, "the matrix"), (&side, "the right-hand side")] {
-            let largest = values.largest_magnitude(what)?;
-            if largest * largest * matrix.rows() as f64 > T::max_value().wide() {
-                return Err(Error::Overflow("a sum of squares"));
-            }
-            let least = T::min_positive_value().wide().sqrt() / T::epsilon().wide();
-            require!(
-                largest == 0.0 || largest >= least,
-                "{what} stays within {largest:.1e}, where squares vanish; scale it"
-            );
+            check_squares::<T>(what, values.largest_magnitude(what)?, matrix.rows())?;
         }
         let side = Vector::from_buffer(side.into_buffer());
         let (length, tolerance) = (norm(&side)?.wide(), if size_of::<T>() == 4 { 1e-5 } else { 1e-12 });
-        Ok(Self { matrix, side, scale: length * length / 2.0, tolerance, most_sweeps: 100_000 })
+        Ok(Self { matrix, side, scale: length * length / 2.0, tolerance, most_sweeps: MOST_SWEEPS })
     }
 
     /// Ends the descent once the duality gap is at most this times `1/2 |b|^2`, and at most its square root times the
     /// penalty term `penalty |x|_1`. The default is 1e-12, or 1e-5 in `f32`.
     pub fn with_tolerance(self, tolerance: f64) -> Result<Self> {
-        require!(
-            tolerance > 0.0 && tolerance < 1.0,
-            "the tolerance must lie between 0 and 1, not {tolerance}"
-        );
-        Ok(Self { tolerance, ..self })
+        Ok(Self { tolerance: check_tolerance(tolerance)?, ..self })
     }
 
     /// Gives up after about so many sweeps. The default is 100,000.
@@ -151,11 +153,7 @@ impl<T: Real> LassoProblem<T> {
         penalty: f64,
         start: Option<&LassoResult<T>>,
     ) -> Result<impl Job<Output = LassoResult<T>, Error = Error> + use<'l, T>> {
-        require!(
-            penalty > 0.0 && penalty.is_finite(),
-            "the penalty must be finite and above 0, not {penalty}; without one, this is least squares"
-        );
-        let columns = self.matrix.columns();
+        let (penalty, columns) = (check_penalty(penalty)?, self.matrix.columns());
         let start: Vec<_> =
             start.map_or(vec![0.0; columns], |fit| fit.coefficients.iter().map(|x| x.wide()).collect());
         require!(
@@ -169,4 +167,30 @@ impl<T: Real> LassoProblem<T> {
         let copy = Self::new(self.matrix.to_device(device)?, &self.side.to_device(device)?)?;
         Ok(Self { tolerance: self.tolerance, most_sweeps: self.most_sweeps, ..copy })
     }
+}
+
+/// Refuses values up to this magnitude if sums of so many of their squares overflow or vanish.
+fn check_squares<T: Real>(what: &str, largest: f64, rows: usize) -> Result<()> {
+    if largest * largest * rows as f64 > T::max_value().wide() {
+        return Err(Error::Overflow("a sum of squares"));
+    }
+    let least = T::min_positive_value().wide().sqrt() / T::epsilon().wide();
+    require!(
+        largest == 0.0 || largest >= least,
+        "{what} stays within {largest:.1e}, where squares vanish; scale it"
+    );
+    Ok(())
+}
+
+fn check_tolerance(tolerance: f64) -> Result<f64> {
+    require!(tolerance > 0.0 && tolerance < 1.0, "the tolerance must lie between 0 and 1, not {tolerance}");
+    Ok(tolerance)
+}
+
+fn check_penalty(penalty: f64) -> Result<f64> {
+    require!(
+        penalty > 0.0 && penalty.is_finite(),
+        "the penalty must be finite and above 0, not {penalty}; without one, this is least squares"
+    );
+    Ok(penalty)
 }

@@ -9,26 +9,33 @@
 //! A column leaves when its coefficient reaches zero on the way there, and one enters when its correlation with `r`
 //! exceeds the penalty. The two parts of `r` are computed apart, so the correlations keep their digits however small the penalty is.
 //! The penalty comes down in stages, each of which changes few columns.
+//!
+//! A ridge is one more row for each column, which holds the ridge's root in that column, and 0 in `b`.
 
-use super::LassoProblem;
-use super::basis::{Basis, Split, add_multiple, dot, length};
-use super::point::{Point, Progress, objective};
-use crate::{Layout, Real, Result};
-use astragal_gpu_runtime::Seed;
-use rayon::prelude::*;
+use super::basis::{Basis, Split};
+use super::design::Design;
+use super::point::{Penalty, Point, Progress, objective};
+use super::vectors::{add_multiple, dot, length};
+use crate::Result;
+use astragal_gpu_runtime::{Device, Seed};
 use std::collections::HashSet;
 
 /// The penalty of a stage over that of the stage before.
 const STAGE: f64 = 0.5;
 
 /// A correlation that exceeds the penalty by no more than this share is a tie.
-const TIE: f64 = 1e-10;
+pub(super) const TIE: f64 = 1e-10;
 
 /// A part of the fit below this share of `b` is lost in rounding.
 const NEGLIGIBLE: f64 = 1e-13;
 
-/// The multiplications after which a round ends.
-const ROUND_WORK: usize = 1 << 27;
+/// So many multiplications are done even if the pivots have run out.
+const LEAST_WORK: usize = 1 << 27;
+
+/// Whether pivoting from a point with so many columns in use starts within some milliseconds.
+pub(super) fn is_cheap(rows: usize, columns: usize, used: usize) -> bool {
+    rows.saturating_mul(columns.saturating_add(used * used)) <= 1 << 24
+}
 
 /// A column in use.
 #[derive(Clone, Copy)]
@@ -38,9 +45,11 @@ struct Active {
     x: f64,
 }
 
-pub(super) struct Pivoting<T> {
-    /// The matrix, in column-major order.
-    matrix: Vec<T>,
+pub(super) struct Pivoting<'d> {
+    design: &'d Design,
+    ridge: f64,
+    /// The most columns that can be independent.
+    most_active: usize,
     lengths: Vec<f64>,
     side: Vec<f64>,
     penalty: f64,
@@ -68,33 +77,51 @@ struct Fit {
     signs: Vec<f64>,
 }
 
-impl<T: Real> Pivoting<T> {
+impl<'d> Pivoting<'d> {
     /// Starts from the columns that a point uses, unless they are too many to be independent.
-    pub(super) fn new(lasso: &LassoProblem<T>, penalty: f64, start: &Point) -> Result<Self> {
-        let matrix = lasso.matrix.view().to_matrix(Layout::ColumnMajor)?.buffer().to_vec()?;
-        let side = Vec::from_iter(lasso.side.to_vec()?.into_iter().map(T::wide));
-        let (lengths, tried, barred, waiting, active, basis) = Default::default();
-        let mut this =
-            Self { matrix, lengths, side, penalty, stage: penalty, tried, barred, waiting, active, basis };
-        this.lengths = (0..lasso.matrix.columns()).map(|column| length(&this.widened(column))).collect();
-        if start.nonzeros() <= this.side.len() {
-            let used = start.working.iter().zip(&start.coefficients).filter(|entry| *entry.1 != 0.0);
-            let active =
-                |(&column, &x): (&u32, &f64)| Active { column: column as usize, sign: x.signum(), x };
-            let mut waiting: Vec<_> = used.map(active).collect();
+    pub(super) fn new(design: &'d Design, Penalty { l1: penalty, ridge }: Penalty, start: &Point) -> Self {
+        let lengths =
+            design.terms[..design.columns()].iter().map(|term| (term.squares + ridge).sqrt()).collect();
+        let most_active = if ridge > 0.0 { design.columns() } else { design.most_independent() };
+        let (side, tried, barred, waiting, active, basis) = Default::default();
+        let mut this = Self {
+            design,
+            ridge,
+            most_active,
+            lengths,
+            side,
+            penalty,
+            stage: penalty,
+            tried,
+            barred,
+            waiting,
+            active,
+            basis,
+        };
+        this.side = this.residual();
+        if start.nonzeros() <= most_active {
+            let mut waiting =
+                Vec::from_iter(start.used().map(|(column, x)| Active { column, sign: x.signum(), x }));
             waiting.sort_by(|a, b| this.share(a.column, a.x).total_cmp(&this.share(b.column, b.x)));
             this.waiting = waiting;
         }
         this.stage = this.correlations(&this.residual()).iter().fold(penalty, |most, c| most.max(c.abs()));
-        Ok(this)
+        this
     }
 
-    pub(super) fn round(&mut self) -> Result<Progress> {
-        let (rows, mut work, mut pivots) = (self.side.len(), 0, 0);
-        while work < ROUND_WORK {
+    /// Goes to the minimum, or as far as about so many pivots lead. `round` gives a coefficient as the caller will store it.
+    pub(super) fn run(
+        mut self,
+        most_pivots: u64,
+        round: fn(f64) -> f64,
+        device: &Device,
+    ) -> Result<Progress> {
+        let (rows, stored, mut work, mut pivots) = (self.side.len(), self.design.data.stored(), 0, 0);
+        while pivots < most_pivots || work < LEAST_WORK {
+            device.check_interrupt()?;
             work += 8 * rows * self.active.len() + 1000;
             if let Some(next) = self.waiting.pop() {
-                let split = self.basis.split(self.widened(next.column));
+                let split = self.basis.split(self.column(next.column));
                 if self.dependence(next.column, &split).is_none() {
                     self.basis.push(split);
                     self.active.push(next);
@@ -105,7 +132,7 @@ impl<T: Real> Pivoting<T> {
             if self.move_toward(&fit) {
                 continue;
             }
-            work += self.matrix.len();
+            work += stored;
             let is_cycling = self.is_cycling(&fit);
             if !is_cycling && self.admit(&fit) {
                 pivots += 1;
@@ -113,7 +140,7 @@ impl<T: Real> Pivoting<T> {
                 self.stage = (self.stage * STAGE).max(self.penalty);
                 (self.tried, self.barred) = Default::default();
             } else {
-                return Ok(Progress { point: self.minimum(&fit), sweeps: pivots, is_minimum: true });
+                return Ok(Progress { point: self.minimum(&fit, round), sweeps: pivots, is_minimum: true });
             }
         }
         let residual = self.residual();
@@ -123,12 +150,22 @@ impl<T: Real> Pivoting<T> {
         Ok(Progress { point, sweeps: pivots, is_minimum: false })
     }
 
-    fn column(&self, column: usize) -> &[T] {
-        &self.matrix[column * self.side.len()..][..self.side.len()]
+    /// The sum of these multiples of columns, with the rows of the ridge.
+    fn combination(&self, multiples: &[(usize, f64)]) -> Vec<f64> {
+        let (mut vector, columns) =
+            (self.design.combination(multiples.iter().copied()), self.design.columns());
+        if self.ridge > 0.0 {
+            let rows = vector.len();
+            vector.resize(rows + columns, 0.0);
+            for &(column, multiple) in multiples.iter().filter(|entry| entry.0 < columns) {
+                vector[rows + column] = multiple * self.ridge.sqrt();
+            }
+        }
+        vector
     }
 
-    fn widened(&self, column: usize) -> Vec<f64> {
-        self.column(column).iter().map(|entry| entry.wide()).collect()
+    fn column(&self, column: usize) -> Vec<f64> {
+        self.combination(&[(column, 1.0)])
     }
 
     /// The length of what a column with this coefficient adds to the fit.
@@ -146,16 +183,15 @@ impl<T: Real> Pivoting<T> {
     }
 
     fn residual(&self) -> Vec<f64> {
-        let mut residual = self.side.clone();
-        self.used().for_each(|it| add_multiple(&mut residual, -it.x, self.column(it.column)));
-        residual
+        self.combination(&Vec::from_iter(self.design.residual_terms(self.used().map(|it| (it.column, it.x)))))
     }
 
     /// `A^T r`.
     fn correlations(&self, residual: &[f64]) -> Vec<f64> {
-        let columns =
-            (0..self.lengths.len()).into_par_iter().with_min_len((1 << 18) / (residual.len() + 1) + 1);
-        columns.map(|column| dot(self.column(column), residual)).collect()
+        let (rows, of_ridge) = residual.split_at(self.design.vector_length());
+        let mut correlations = self.design.correlations(rows);
+        add_multiple(&mut correlations, self.ridge.sqrt(), of_ridge);
+        correlations
     }
 
     fn fit(&self) -> Fit {
@@ -206,7 +242,7 @@ impl<T: Real> Pivoting<T> {
     fn dependence(&self, column: usize, split: &Split) -> Option<Vec<f64>> {
         let weights = self.basis.solve(split.along.clone());
         let rounding = 16.0 * f64::EPSILON * (self.lengths[column] + self.shares(&weights));
-        (self.active.len() == self.side.len() || length(&split.across) <= rounding).then_some(weights)
+        (self.active.len() == self.most_active || length(&split.across) <= rounding).then_some(weights)
     }
 
     /// Brings in the column whose correlation is largest for its length. Says whether there was one.
@@ -228,7 +264,7 @@ impl<T: Real> Pivoting<T> {
 
     /// Brings in a column, unless its correlation proves to be rounding.
     fn enter(&mut self, column: usize, fit: &Fit) -> bool {
-        let mut split = self.basis.split(self.widened(column));
+        let mut split = self.basis.split(self.column(column));
         let weights = self.dependence(column, &split);
         let mut correlation = self.stage * dot(&split.along, &fit.signs);
         if weights.is_none() {
@@ -246,7 +282,7 @@ impl<T: Real> Pivoting<T> {
             let steps: Vec<_> = self.active.iter().zip(&weights).map(step).collect();
             let Some((place, distance)) = self.first_zero(&steps) else { return false };
             self.leave(place, distance, &steps);
-            (split, x) = (self.basis.split(self.widened(column)), sign * distance);
+            (split, x) = (self.basis.split(self.column(column)), sign * distance);
         }
         self.basis.push(split);
         self.active.push(Active { column, sign, x });
@@ -261,7 +297,7 @@ impl<T: Real> Pivoting<T> {
 
     /// Whether columns go on being traded although the penalty hardly matters, so that rounding must be choosing them.
     fn is_cycling(&self, fit: &Fit) -> bool {
-        self.tried.len() > 100 + 10 * self.side.len().min(self.lengths.len()) && self.is_penalty_spent(fit)
+        self.tried.len() > 100 + 10 * self.most_active.min(self.lengths.len()) && self.is_penalty_spent(fit)
     }
 
     fn is_penalty_spent(&self, fit: &Fit) -> bool {
@@ -269,12 +305,12 @@ impl<T: Real> Pivoting<T> {
     }
 
     /// The answer in the caller's type. The fit's own residual is the point of the dual that bounds its error.
-    fn minimum(&mut self, fit: &Fit) -> Point {
+    fn minimum(&mut self, fit: &Fit, round: fn(f64) -> f64) -> Point {
         let floor = NEGLIGIBLE * length(&self.side);
         for (place, (x, slope)) in fit.unpenalised.iter().zip(&fit.slopes).enumerate() {
             let (x, Active { column, sign, .. }) = (x - self.penalty * slope, self.active[place]);
             let counts = x * sign > 0.0 && self.share(column, x) > floor;
-            self.active[place].x = if counts { T::from_wide(x).wide() } else { 0.0 };
+            self.active[place].x = if counts { round(x) } else { 0.0 };
         }
         let (working, coefficients): (_, Vec<_>) = self.used().map(|it| (it.column as u32, it.x)).unzip();
         let mut residual = self.residual();

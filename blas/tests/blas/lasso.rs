@@ -3,7 +3,7 @@
 
 use crate::{Number, assert_refused, data, in_both_types, largest, random, reader, upload};
 use astragal_blas::{LassoProblem, Layout, Vector};
-use astragal_gpu_runtime::Device;
+use astragal_gpu_runtime::{Control, Device, Digest, Run};
 use astragal_testing::on_every_device;
 use ndarray::{Array1, Array2, array};
 use proptest::prelude::*;
@@ -122,6 +122,38 @@ proptest! {
             }
         });
     }
+}
+
+/// The digests of solves that are saved after so many rounds and resumed. The larger problem ends in the descent, and the
+/// smaller in pivoting.
+fn digests(device: &Device, stop: u64) -> [[Digest; 2]; 2] {
+    fn digest<T: Number>(device: &Device, (rows, columns): (usize, usize), stop: u64) -> Digest {
+        let lasso =
+            pose::<T>(device, &random(rows, columns, 1), &random(rows, 1, 2).column(0).to_owned()).unwrap();
+        let job = lasso.job(lasso.largest_penalty().unwrap() / 5.0, None).unwrap();
+        let mut run = Run::new(&job);
+        run.advance(device, &Control::new().stop_at(stop)).unwrap();
+        let mut resumed = Run::from_bytes(&job, &run.to_bytes().unwrap()).unwrap();
+        resumed.advance(device, &Control::new()).unwrap();
+        resumed.into_output().unwrap().digest()
+    }
+    [(50, 129), (500, 700)]
+        .map(|shape| [digest::<f32>(device, shape, stop), digest::<f64>(device, shape, stop)])
+}
+
+#[test]
+fn a_resumed_solve_has_the_digest_of_an_unbroken_one() {
+    on_every_device(|device| {
+        assert_eq!([2, 3].map(|stop| digests(device, stop)), [digests(device, u64::MAX); 2])
+    });
+}
+
+#[test]
+fn one_digest_on_every_device_and_any_threads() {
+    let [truth, other] =
+        [1, 3].map(|threads| digests(&Device::cpu().with_threads(threads).unwrap(), u64::MAX));
+    assert_eq!(other, truth);
+    on_every_device(|device| assert_eq!(digests(device, u64::MAX), truth));
 }
 
 #[test]
