@@ -98,6 +98,15 @@ pub fn assert_compiles(source: &str) {
     }
 }
 
+/// Asserts that each NVRTC that is installed compiles a source that needs this compute capability.
+pub fn assert_compiles_for(source: &str, capability: (u32, u32)) {
+    for compiler in compilers() {
+        if let Err(error) = compiler.compile(source, capability) {
+            panic!("{source}\n{compiler:?}: {error}");
+        }
+    }
+}
+
 /// A third-party input file below `ASTRAGAL_DATA`.
 pub fn data(path: &str) -> Option<PathBuf> {
     let folder = env::var_os("ASTRAGAL_DATA").filter(|folder| !folder.is_empty());

@@ -140,14 +140,14 @@ impl<'s, T: Real> Worker<NeighborJob<'s, T>> for NeighborWorker<'_, T> {
             None => (self.job.search, &self.job.queries),
         };
         let (points, k, end) = (queries.as_ref().unwrap_or(&search.points), self.job.k, items.end as usize);
-        let batch = (BATCH_BYTES / (4 * points.columns() + 12 * k + 4 * gpu::capacity(k)))
+        let batch = (BATCH_BYTES / (4 * points.columns() + 12 * k + 4 * gpu::capacity(k, search.rows.len())))
             .max(1)
             .next_multiple_of(TILE);
         for first in (items.start as usize..end).step_by(batch) {
             let count = batch.min(end - first);
             let rows =
                 Buffer::from_slice(search.device(), &(first as u32..).take(count).collect::<Vec<_>>())?;
-            let packed = Packed::new(points, &rows, &search.centre)?;
+            let packed = Packed::new(points, &rows, &search.frame, true)?;
             let queries = Queries { points, first, count, packed, leaves_out: queries.is_none(), k };
             let found = match self.device.is_gpu() {
                 true => gpu::search(search, &queries)?,

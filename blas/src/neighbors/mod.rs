@@ -1,15 +1,18 @@
 //! Exact k nearest neighbours.
 //!
-//! A matrix product in `f32` [screens](screen) the points against each query's k-th distance so far. The few that pass
+//! A matrix product in `f32` or half precision [screens](screen) the points against each query's k-th distance so far. The few that pass
 //! get their distance by the sum of [`distances`](crate::distances), and are ranked by that and then by row. The screen
 //! may differ between devices, but the answer cannot.
 
 mod cpu;
 mod gpu;
+pub mod half;
 mod job;
 mod result;
 mod screen;
 
+#[cfg(test)]
+pub(crate) use gpu::{half_source, source};
 pub use result::NeighborResult;
 
 use crate::distance::Space;
@@ -17,22 +20,17 @@ use crate::error::{require, same_device};
 use crate::{Error, Layout, Matrix, MatrixView, Metric, Real, Result};
 use astragal_gpu_runtime::{Buffer, Device, Job, Seed};
 use job::NeighborJob;
-use screen::{DEPTH, MOST_DIMENSIONS, Packed, TILE};
+use screen::{Frame, MOST_DIMENSIONS, Packed, TILE};
 
 const MOST_NEIGHBORS: usize = 2048;
 
 /// The largest magnitude of a scaled entry. Beyond it, the squares of scaled entries could overflow in `f32`.
 const MOST_MAGNITUDE: f64 = (1u64 << 50) as f64;
 
-pub(crate) fn source<T: Real>() -> String {
-    let file =
-        format!("constexpr double UNDERFLOW = {:e};\n{}", screen::UNDERFLOW, include_str!("neighbors.cu"));
-    crate::gpu::source::<T>(&[("TILE", TILE), ("DEPTH", DEPTH), ("MOST_RUN", gpu::MOST_RUN)], &file)
-}
-
 /// Points among which to find nearest neighbours: the same ones on every device, with ties going to the lowest row.
 ///
-/// It keeps a copy of the points, and one in `f32`, on their device. A search never holds all distances.
+/// It keeps a copy of the points, and one in `f32` or half precision, on their device, and can be searched any number of
+/// times. A search never holds all distances.
 ///
 /// ```
 /// use astragal_blas::{Matrix, Metric, NeighborSearch};
@@ -56,7 +54,7 @@ pub struct NeighborSearch<T: Real> {
     points: Matrix<T>,
     /// The eligible rows, shuffled, so that the first ones tell how near the neighbours will be.
     rows: Buffer<u32>,
-    centre: Buffer<T>,
+    frame: Frame<T>,
     packed: Packed,
 }
 
@@ -98,9 +96,8 @@ impl<T: Real> NeighborSearch<T> {
     }
 
     fn pack(space: Space, points: Matrix<T>, rows: &[u32]) -> Result<Self> {
-        let (centre, rows) =
-            (screen::centre(points.view(), rows)?, Buffer::from_slice(points.device(), rows)?);
-        Ok(Self { space, packed: Packed::new(&points, &rows, &centre)?, points, rows, centre })
+        let (frame, rows) = (Frame::new(points.view(), rows)?, Buffer::from_slice(points.device(), rows)?);
+        Ok(Self { space, packed: Packed::new(&points, &rows, &frame, false)?, points, rows, frame })
     }
 
     /// The device that holds the points.

@@ -92,13 +92,18 @@ fn assert_exact<T: Number>(
     found
 }
 
-fn hard_cases<T: Number>() {
-    let (count, plain) = (5000, random(5000, 19, 1));
+/// A GPU screens in half precision from 20 dimensions on.
+fn hard_cases<T: Number>(dimensions: usize) {
+    let (count, plain) = (5000, random(5000, dimensions, 1));
     let (all, few) = (vec![true; count], (0..count).map(|row| row % 37 == 0).collect::<Vec<_>>());
-    let offset =
-        |size: f64| Array2::from_shape_fn((count, 19), |(row, _)| if row % 2 == 0 { size } else { -size });
-    let sorted = Array2::from_shape_fn((count, 19), |(row, _)| (count - row) as f64);
-    // Near the screen's margin, beyond it, at extreme scales, with ties, and in the worst order.
+    let offset = |size: f64| {
+        Array2::from_shape_fn((count, dimensions), |(row, _)| if row % 2 == 0 { size } else { -size })
+    };
+    let sorted = Array2::from_shape_fn((count, dimensions), |(row, _)| (count - row) as f64);
+    let with_outliers =
+        Array2::from_shape_fn(plain.dim(), |at| plain[at] * [1e-7, 1.0, 1.0, 1.0, 3e4][at.0 % 5]);
+    let copies = Array2::from_shape_fn(plain.dim(), |(row, column)| plain[[row % 3, column]]);
+    // Near the screens' margins, beyond them, at extreme scales, with ties, and in the worst order.
     let kinds = [
         plain.clone(),
         &plain + offset(60.0),
@@ -108,27 +113,32 @@ fn hard_cases<T: Number>() {
         &plain * 1e-30,
         plain.round(),
         sorted,
+        &plain + offset(5.0),
+        with_outliers,
+        copies,
     ];
     for (kind, points) in kinds.iter().enumerate() {
         let queries = points.slice(ndarray::s![..131;-1, ..]).to_owned() * 1.001;
         assert_exact::<T>(points, Some(&queries), Metric::Euclidean, &all, [10, 1, 33, 100][kind % 4]);
         assert_exact::<T>(points, Some(&queries), METRICS[kind % 2], &few, 5);
     }
-    assert_exact::<T>(&plain, Some(&random(3, 19, 2)), Metric::Cosine, &all, 2048);
+    assert_exact::<T>(&plain, Some(&random(3, dimensions, 2)), Metric::Cosine, &all, 2048);
     assert_exact::<T>(&random(700, 130, 3), None, Metric::Euclidean, &all[..700], 3);
 }
 
 #[test]
 fn neighbors_are_exact_where_screening_is_hard() {
-    hard_cases::<f32>();
-    hard_cases::<f64>();
+    for dimensions in [19, 36] {
+        hard_cases::<f32>(dimensions);
+        hard_cases::<f64>(dimensions);
+    }
 }
 
 proptest! {
     #![proptest_config(astragal_testing::seeded(24))]
 
     #[test]
-    fn so_they_are_at_any_size(count in 2..700usize, dimensions in 1..20usize, share in 0.0..1.0, seed: u64, cosine: bool) {
+    fn so_they_are_at_any_size(count in 2..700usize, dimensions in 1..70usize, share in 0.0..1.0, seed: u64, cosine: bool) {
         let eligible: Vec<_> = (0..count).map(|row| row < 2 || row % 3 > 0).collect();
         let k = 1 + (share * share * (eligible.iter().filter(|&&mark| mark).count() - 1) as f64) as usize;
         assert_exact::<f32>(&random(count, dimensions, seed), None, METRICS[usize::from(cosine)], &eligible, k);

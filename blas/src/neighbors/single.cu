@@ -1,4 +1,4 @@
-// Exact nearest neighbours. `screen.rs` has the proof, and `gpu.rs` the plan.
+// The screen in `f32`. `screen.rs` has the proof.
 
 // A block for each tile, and a thread for each of its points.
 extern "C" __global__ void pack(const real* points, u64 dimensions, const u32* rows, u64 count, const real* centre,
@@ -92,71 +92,5 @@ extern "C" __global__ __launch_bounds__(256, 2) void screen(
                 candidates[query * capacity + slot++] = (first_tile + tile) * TILE + in_tile(x, __ffs(passed) - 1);
             }
         }
-    }
-}
-
-struct Neighbor {
-    real sum;
-    u32 row;
-
-    __device__ bool operator<(Neighbor other) const { return sum < other.sum || (sum == other.sum && row < other.row); }
-};
-
-// A query's neighbours so far, in order, which a warp keeps together.
-struct List {
-    real* sums;
-    u32* rows;
-    u32 length;
-
-    __device__ Neighbor at(u32 place) const { return {sums[place], rows[place]}; }
-    __device__ void set(u32 place, Neighbor neighbor) const { sums[place] = neighbor.sum, rows[place] = neighbor.row; }
-
-    // Those behind the newcomer move back by one, 32 at a time from the end.
-    __device__ void insert(Neighbor fresh) const {
-        for (u32 place = (length - 1) / 32 * 32 + lane();; place -= 32) {
-            const bool changes = place < length && fresh < at(place);
-            const Neighbor before = changes && place > 0 ? at(place - 1) : fresh;
-            const bool moves = fresh < before;
-            __syncwarp();
-            if (changes) set(place, moves ? before : fresh);
-            __syncwarp();
-            if (!__shfl_sync(WHOLE_WARP, moves, 0)) return;
-        }
-    }
-};
-
-// A warp for each query ranks its candidates, or else all points from `start` to `end`.
-extern "C" __global__ void merge(const real* __restrict__ queries, const float* query_offsets, u64 first_query,
-                                 u64 query_count, u64 leaves_out, const real* __restrict__ points, u64 dimensions,
-                                 const u32* rows, u64 start, u64 end, float* floors, u32* counts,
-                                 const u32* candidates, u64 capacity, u64 k, u32* best_rows, real* best_sums) {
-    const u64 query = thread_index() / 32;
-    if (query >= query_count) return;
-    const List list{best_sums + query * k, best_rows + query * k, u32(k)};
-    const Neighbor nobody{infinity(), NONE};
-    for (u32 place = lane(); start == 0 && place < k; place += 32) list.set(place, nobody);
-    const u32 listed = counts[query];
-    __syncwarp();
-
-    const bool takes_all = start == 0 || listed > capacity;
-    const u64 count = takes_all ? end - start : listed;
-    const real* point = queries + (first_query + query) * dimensions;
-    for (u64 index = lane(); index - lane() < count; index += 32) {
-        Neighbor mine = nobody;
-        const u32 row = index >= count ? NONE : rows[takes_all ? start + index : candidates[query * capacity + index]];
-        if (row != NONE && !(leaves_out && row == first_query + query)) {
-            const real* other = points + row * dimensions;
-            mine = {0, row};
-            for (u64 j = 0; j < dimensions; ++j) mine.sum = fma(point[j] - other[j], point[j] - other[j], mine.sum);
-        }
-        while (const u32 better = __ballot_sync(WHOLE_WARP, mine < list.at(k - 1))) {
-            const u32 winner = __ffs(better) - 1;
-            list.insert({__shfl_sync(WHOLE_WARP, mine.sum, winner), __shfl_sync(WHOLE_WARP, mine.row, winner)});
-            if (lane() == winner) mine = nobody;
-        }
-    }
-    if (lane() == 0) {
-        floors[query] = float(-double(query_offsets[query]) - (list.sums[k - 1] + UNDERFLOW) / 2);
-        counts[query] = 0;
     }
 }
