@@ -1,5 +1,8 @@
-//! All that is asked of faer.
+//! The CPU's routines for each type, and all that is asked of faer.
 
+use crate::block::Block;
+use crate::chain::{self, Compiled, Routine};
+use astragal_gpu_runtime::Device;
 use faer::diag::DiagMut;
 use faer::dyn_stack::{MemBuffer, MemStack, StackReq};
 use faer::linalg::lu::partial_pivoting::factor::{lu_in_place, lu_in_place_scratch};
@@ -78,15 +81,6 @@ fn threads(operations: usize) -> Par {
     if operations < 1 << 18 || rayon::current_num_threads() == 1 { Par::Seq } else { Par::rayon(0) }
 }
 
-/// Which triangle of a square matrix a solve uses.
-#[derive(Debug, Clone, Copy)]
-#[allow(unreachable_pub, reason = "named by the sealed trait")]
-pub struct Triangle {
-    pub lower: bool,
-    /// Whether its diagonal is taken to be ones.
-    pub unit: bool,
-}
-
 /// Why faer gave no result.
 #[allow(unreachable_pub, reason = "named by the sealed trait")]
 pub enum Failure {
@@ -99,19 +93,35 @@ fn scratch(needed: StackReq) -> Result<MemBuffer, Failure> {
     MemBuffer::try_new(needed).map_err(|_| Failure::Memory(needed.size_bytes()))
 }
 
-/// faer's routines for one type.
+/// The routines for one type: faer's, and then our own.
 #[allow(unreachable_pub, reason = "named by the sealed trait")]
 #[allow(clippy::type_complexity, reason = "the functions below name the parameters")]
 pub struct Host<T> {
     pub multiply: fn(DenseMut<'_, T>, bool, T, Dense<'_, T>, Dense<'_, T>, bool),
-    pub solve_triangular: fn(Dense<'_, T>, Triangle, DenseMut<'_, T>),
+    pub solve_unit_lower: fn(Dense<'_, T>, DenseMut<'_, T>),
     pub factor: fn(DenseMut<'_, T>, &mut [u32]) -> Result<(), Failure>,
     pub decompose: fn(Dense<'_, T>, DenseMut<'_, T>, &mut [T], DenseMut<'_, T>) -> Result<(), Failure>,
+    pub best_routine: fn() -> Routine<T>,
+    pub substitute: unsafe fn(Block<T>, bool, Block<T>),
+    pub factor_blocked: unsafe fn(&Device, Block<T>, &mut [u32]) -> crate::Result<()>,
+    pub sum_chunks: fn(Dense<'_, T>, Dense<'_, T>, &mut [f64]),
 }
 
-impl<T: RealField> Host<T> {
-    pub(crate) const fn new() -> Self {
-        Self { multiply, solve_triangular, factor, decompose }
+impl<T> Host<T> {
+    pub(crate) const fn new() -> Self
+    where
+        T: RealField + Compiled,
+    {
+        Self {
+            multiply,
+            solve_unit_lower,
+            factor,
+            decompose,
+            best_routine: chain::best_routine,
+            substitute: chain::substitute,
+            factor_blocked: crate::lu::factor_on_cpu,
+            sum_chunks: crate::sums::sum_chunks,
+        }
     }
 }
 
@@ -135,15 +145,9 @@ fn multiply<T: RealField>(
     );
 }
 
-fn solve_triangular<T: RealField>(matrix: Dense<'_, T>, triangle: Triangle, sides: DenseMut<'_, T>) {
-    let threads = threads((matrix.1.rows * matrix.1.rows).saturating_mul(sides.1.columns));
-    let solve = match (triangle.lower, triangle.unit) {
-        (true, true) => triangular_solve::solve_unit_lower_triangular_in_place,
-        (true, false) => triangular_solve::solve_lower_triangular_in_place,
-        (false, true) => triangular_solve::solve_unit_upper_triangular_in_place,
-        (false, false) => triangular_solve::solve_upper_triangular_in_place,
-    };
-    solve(read(matrix), write(sides), threads);
+fn solve_unit_lower<T: RealField>(matrix: Dense<'_, T>, side: DenseMut<'_, T>) {
+    let threads = threads(matrix.1.rows * matrix.1.rows);
+    triangular_solve::solve_unit_lower_triangular_in_place(read(matrix), write(side), threads);
 }
 
 /// LU in place. `rows` gets the original index of each row.
@@ -186,7 +190,7 @@ impl From<Failure> for crate::Error {
         match failure {
             Failure::NoConvergence => Self::NoConvergence,
             Failure::Memory(bytes) => {
-                let available = astragal_gpu_runtime::Device::cpu().free_memory().unwrap_or(0);
+                let available = Device::cpu().free_memory().unwrap_or(0);
                 astragal_gpu_runtime::Error::OutOfMemory {
                     device: "cpu".into(),
                     requested: bytes as u128,

@@ -2,12 +2,12 @@
 
 use crate::gpu::{Cublas, Kernel, THREADS, size, source};
 use crate::host::{Shape, with_fma};
-use crate::{Real, Result, VectorView, VectorViewMut};
+use crate::{Real, Result, VectorView, VectorViewMut, sums};
 use rayon::prelude::*;
 
 pub(crate) const CUDA: &str = include_str!("level1.cu");
 
-/// The elements that a CPU thread takes at a time. Sums go chunk by chunk, so the thread count does not change them.
+/// The elements that a CPU thread takes at a time.
 const CHUNK: usize = 1 << 15;
 
 /// Adds `a x` to `y`.
@@ -88,71 +88,24 @@ pub fn copy<'a, T: Real>(x: impl Into<VectorView<'a, T>>, y: impl Into<VectorVie
     unsafe { blas.copy(blas.read(x.buffer)?.run(x.shape), blas.write(y.buffer)?.run(y.shape)) }
 }
 
-/// The inner product.
+/// The inner product, with the same bits on every device. It is summed in `f64`.
 pub fn dot<'a, T: Real>(x: impl Into<VectorView<'a, T>>, y: impl Into<VectorView<'a, T>>) -> Result<T> {
     let (x, y) = (x.into(), y.into());
     x.matches(y)?;
-    if let (Some(xs), Some(ys)) = (x.buffer.as_slice(), y.buffer.as_slice()) {
-        let sums = by_chunks(x, |start, length| {
-            let mut sum = [T::zero()];
-            let [row, column] = [x, y].map(|view| view.shape.block((start, 0), (length, 1)));
-            (T::host().multiply)(
-                (&mut sum, Shape::column_major(1, 1)),
-                false,
-                T::one(),
-                (xs, row.transposed()),
-                (ys, column),
-                false,
-            );
-            sum[0].wide()
-        });
-        return Ok(T::from_wide(sums.into_iter().fold(0.0, |total, sum| total + sum)));
-    }
-    let blas = Cublas::of(x.device())?;
-    // SAFETY: views lie in their buffers, and have one length.
-    unsafe { blas.dot(blas.read(x.buffer)?.run(x.shape), blas.read(y.buffer)?.run(y.shape)) }
+    sums::inner(x, y).map(T::from_wide)
 }
 
-/// The Euclidean norm. It does not overflow or underflow on the way.
+/// The Euclidean norm, with the same bits on every device. It does not overflow or underflow on the way.
 pub fn norm<'a, T: Real>(x: impl Into<VectorView<'a, T>>) -> Result<T> {
     let x = x.into();
-    if let Some(values) = x.buffer.as_slice() {
-        let norms = by_chunks(x, |start, length| {
-            chunk_norm(&values[x.shape.index(start, 0)..], length, x.shape.steps[0])
-        });
-        // `hypot` would let an infinity hide a NaN.
-        let add =
-            |total: f64, norm: f64| if (total + norm).is_nan() { f64::NAN } else { libm::hypot(total, norm) };
-        return Ok(T::from_wide(norms.into_iter().fold(0.0, add)));
-    }
-    let blas = Cublas::of(x.device())?;
-    // SAFETY: a view lies in its buffer.
-    unsafe { blas.norm(blas.read(x.buffer)?.run(x.shape)) }
-}
-
-/// The norm of so many elements at even steps. Only where their squares leave the range is a second pass needed.
-fn chunk_norm<T: Real>(values: &[T], length: usize, step: usize) -> f64 {
-    let scaled = |scale: f64| {
-        // Four sums side by side hide the latency of one.
-        let (mut sums, value) = ([0.0; 4], |index: usize| values[index * step].wide() * scale);
-        for start in (0..length).step_by(4) {
-            (0..4)
-                .filter(|lane| start + lane < length)
-                .for_each(|lane| sums[lane] += value(start + lane) * value(start + lane));
-        }
-        sums.into_iter().sum::<f64>().sqrt() / scale
+    // Only the squares of an `f64` can leave the range.
+    let scale = match sums::inner(x, x)?.sqrt() {
+        ..1e-140 if size_of::<T>() == 8 => libm::ldexp(1.0, 600),
+        f64::INFINITY if size_of::<T>() == 8 => libm::ldexp(1.0, -600),
+        norm => return Ok(T::from_wide(norm)),
     };
-    match scaled(1.0) {
-        ..1e-140 => scaled(libm::ldexp(1.0, 600)),
-        f64::INFINITY => scaled(libm::ldexp(1.0, -600)),
-        norm => norm,
-    }
-}
-
-/// The results for each chunk's start and length.
-fn by_chunks<T: Real>(x: VectorView<'_, T>, work: impl Fn(usize, usize) -> f64 + Sync) -> Vec<f64> {
-    let starts = (0..x.len()).into_par_iter().step_by(CHUNK);
-    x.device().install(|| starts.map(|start| work(start, CHUNK.min(x.len() - start))).collect())
+    let scaled = x.as_column().t().gather(None, Some(&[T::from_wide(scale)]))?;
+    Ok(T::from_wide(sums::inner(scaled.row(0)?, scaled.row(0)?)?.sqrt() / scale))
 }
 
 /// Replaces each element on the CPU by a function of itself and of those of the sources.

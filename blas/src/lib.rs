@@ -14,16 +14,17 @@
 //! # Ok::<(), astragal_blas::Error>(())
 //! ```
 //!
-//! A [`Vector`], [`Matrix`] or [`Batch`] lives on a device, and work on it runs there: in cuBLAS and cuSOLVER, which are
-//! loaded when first needed, or in faer and rayon. GPU work is enqueued on the device's stream, and a call waits only if
-//! it returns something to the host.
+//! A [`Vector`], [`Matrix`] or [`Batch`] lives on a device, and work on it runs there. GPU work is enqueued on the device's
+//! stream, and a small call waits only if it returns something to the host. cuBLAS and cuSOLVER are loaded only by the
+//! calls that need them.
 //!
 //! | for | start at | on different devices |
 //! | --- | --- | --- |
-//! | vector and matrix products | [`axpy`], [`dot`], [`gemv`], [`gemm`] | agrees to rounding |
-//! | linear systems | [`solve`], [`Lu`] | agrees to rounding |
-//! | pseudo-inverse, least squares | [`Svd`] | agrees to rounding |
-//! | sparse regression | [`LassoProblem`] | agrees to its tolerance |
+//! | sums of vectors | [`axpy`], by cuBLAS | agrees to rounding |
+//! | vector and matrix products | [`dot`], [`gemv`], [`gemm`] | the same bits |
+//! | linear systems | [`solve`], [`Lu`] | the same bits |
+//! | pseudo-inverse, least squares | [`Svd`], by cuSOLVER or faer | agrees to rounding |
+//! | sparse regression | [`LassoProblem`], [`LassoPathProblem`] | the same bits |
 //! | millions of small systems | [`BatchLu`] | the same bits |
 //! | distances | [`distances`] | the same bits |
 //! | exact nearest neighbours | [`NeighborSearch`] | the same bits |
@@ -32,6 +33,8 @@
 //! for each matrix.
 
 mod batch;
+mod block;
+mod chain;
 mod distance;
 mod error;
 mod gpu;
@@ -44,21 +47,26 @@ mod neighbors;
 mod product;
 mod real;
 mod rearrange;
+mod sums;
 mod survey;
 mod svd;
 mod vector;
 
 #[doc(no_inline)]
-pub use astragal_gpu_runtime::{self as runtime, Device};
+pub use astragal_gpu_runtime::{self as runtime, Device, Seed};
 pub use batch::{Batch, BatchLu, LuStatus};
 pub use distance::{Metric, distances, distances_from};
 pub use error::{Error, Result};
-pub use lasso::{LassoProblem, LassoResult};
+pub use lasso::{
+    CrossValidation, Folds, LassoPathProblem, LassoPathResult, LassoProblem, LassoResult, LassoStep,
+};
 pub use level1::{axpy, axpy_into, copy, dot, norm, scal};
 pub use lu::{Lu, LuMethod, Solution, solve};
 pub use matrix::{Layout, Matrix, MatrixView};
+#[doc(hidden)]
+pub use neighbors::half;
 pub use neighbors::{NeighborResult, NeighborSearch};
-pub use product::{gemm, gemv, matmul};
+pub use product::{ProductMethod, gemm, gemv, matmul};
 pub use real::Real;
 pub use svd::{Svd, Truncation};
 pub use vector::{Vector, VectorView, VectorViewMut};

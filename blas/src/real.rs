@@ -47,7 +47,7 @@ macro_rules! real {
                 self.abs().to_bits().into()
             }
 
-            // A static, so that faer is compiled here once and not in each crate that uses this one.
+            // A static, so that the routines are compiled here once and not in each crate that uses this one.
             #[inline(never)]
             fn host() -> &'static Host<Self> {
                 static HOST: Host<$type> = Host::new();

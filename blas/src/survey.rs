@@ -46,12 +46,11 @@ impl<T: Real> Matrix<T> {
         let bits = match self.buffer().as_slice() {
             Some(values) => {
                 let sum = |column: &[T]| {
-                    // Sums side by side vectorise.
-                    let (mut sums, (groups, rest)) = ([0.0; 16], column.as_chunks::<16>());
-                    groups
-                        .iter()
-                        .for_each(|group| (0..16).for_each(|lane| sums[lane] += group[lane].wide().abs()));
-                    rest.iter().map(|value| value.wide().abs()).chain(sums).sum::<f64>().magnitude_bits()
+                    let mut sums = [0.0; 32];
+                    for group in column.chunks(32) {
+                        sums.iter_mut().zip(group).for_each(|(sum, value)| *sum += value.wide().abs());
+                    }
+                    crate::sums::fold(sums).magnitude_bits()
                 };
                 self.device()
                     .install(|| values.par_chunks(size.max(1)).with_min_len(64).map(sum).max().unwrap_or(0))

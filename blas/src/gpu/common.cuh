@@ -2,6 +2,7 @@
 typedef unsigned char u8;
 typedef unsigned int u32;
 typedef unsigned long long u64;
+typedef long long i64;
 
 constexpr u32 WHOLE_WARP = ~0u, NONE = ~0u;
 
@@ -20,3 +21,17 @@ template <class T> __device__ T warp_sum(T value) {
     for (u32 distance = 16; distance > 0; distance /= 2) value += __shfl_xor_sync(WHOLE_WARP, value, distance);
     return value;
 }
+
+// `Block` of block.rs.
+struct Block {
+    real* first;
+    i64 rows, columns, down, across;
+
+    __device__ real& operator()(i64 row, i64 column) const { return first[row * down + column * across]; }
+    __device__ bool is_row_major() const { return columns > 1 && (rows == 1 || llabs(across) < llabs(down)); }
+};
+
+// Four values that shared memory gives at once.
+struct alignas(16) Four {
+    real values[4];
+};

@@ -3,7 +3,7 @@
 //! All are unsafe in one way: their addresses must be those of so many elements, lent for the handle's stream.
 
 use super::library::{Description, Library, call};
-use crate::host::{Shape, Triangle};
+use crate::host::Shape;
 use crate::{Real, Result};
 use astragal_gpu_runtime::{Buffer, Device};
 use std::marker::PhantomData;
@@ -143,17 +143,6 @@ impl<T: Real> Cublas<T> {
         routine!(self, "copy", x.length, x.address, x.step, y.address, y.step)
     }
 
-    pub(crate) unsafe fn dot(&self, x: Run, y: Run) -> Result<T> {
-        let mut result = T::zero();
-        routine!(self, "dot", x.length, x.address, x.step, y.address, y.step, &raw mut result)
-            .map(|()| result)
-    }
-
-    pub(crate) unsafe fn norm(&self, x: Run) -> Result<T> {
-        let mut result = T::zero();
-        routine!(self, "nrm2", x.length, x.address, x.step, &raw mut result).map(|()| result)
-    }
-
     /// Writes the place of the largest magnitude, counted from 1, to an `i64` on the GPU.
     pub(crate) unsafe fn find_largest(&self, x: Run, place: u64) -> Result<()> {
         let library = &self.0.0;
@@ -226,43 +215,8 @@ impl<T: Real> Cublas<T> {
         )
     }
 
-    /// Solves in place, for sides that are column-major.
-    pub(crate) unsafe fn solve_triangular(
-        &self,
-        a: Operand,
-        triangle: Triangle,
-        sides: Operand,
-    ) -> Result<()> {
-        let (upper, unit, one) =
-            (i32::from(triangle.lower == (a.transposed == 1)), i32::from(triangle.unit), T::one());
-        match sides.columns {
-            1 => routine!(
-                self,
-                "trsv",
-                upper,
-                a.transposed,
-                unit,
-                a.rows,
-                a.address,
-                a.leading,
-                sides.address,
-                1i64
-            ),
-            _ => routine!(
-                self,
-                "trsm",
-                0i32,
-                upper,
-                a.transposed,
-                unit,
-                a.rows,
-                sides.columns,
-                &raw const one,
-                a.address,
-                a.leading,
-                sides.address,
-                sides.leading
-            ),
-        }
+    /// Solves in place with the lower triangle of a column-major matrix, whose diagonal is taken to be ones.
+    pub(crate) unsafe fn solve_unit_lower(&self, a: Operand, x: Run) -> Result<()> {
+        routine!(self, "trsv", 0i32, a.transposed, 1i32, a.rows, a.address, a.leading, x.address, x.step)
     }
 }

@@ -1,18 +1,24 @@
 //! LU decomposition with partial pivoting.
 
 mod condition;
+mod cpu;
 mod factor;
+mod gpu;
 mod sensitivity;
 mod solve;
 mod system;
 mod textbook;
 
 use crate::error::{require, same_device};
-use crate::gpu::{Kernel, size, source};
+use crate::gpu::{Kernel, size};
 use crate::host::Shape;
 use crate::{Error, Layout, Matrix, MatrixView, Real, Result, VectorView, gemm};
+use factor::eliminate;
 use std::sync::OnceLock;
 
+pub(crate) use cpu::factor as factor_on_cpu;
+#[cfg(test)]
+pub(crate) use gpu::{cluster_source, source};
 pub(crate) use sensitivity::HOPELESS;
 pub use system::{Solution, solve};
 
@@ -22,7 +28,8 @@ pub(crate) const CUDA: &str = include_str!("lu.cu");
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum LuMethod {
-    /// Elimination by blocks, in cuSOLVER or faer. It is much the fastest.
+    /// Elimination by blocks, with the same bits on every device. They are those of the textbook's loops: the first of the
+    /// largest entries is the pivot, multipliers come by division, and each step is one fused multiply-add.
     #[default]
     Blocked,
     /// The textbook's right-looking order: each pivot updates all that is left, with a rank-one product.
@@ -30,6 +37,8 @@ pub enum LuMethod {
     /// The textbook's left-looking order: each column takes all its updates when its turn comes, with a triangular
     /// solve and a matrix-vector product.
     Jki,
+    /// Elimination by blocks in cuSOLVER or faer.
+    Vendor,
 }
 
 /// `P A = L U`, on the device of `A`.
@@ -168,7 +177,7 @@ impl<T: Real> Lu<T> {
                 }
             }
         } else {
-            let kernel = Kernel::new(device, &source::<T>(&[], CUDA), "keep_triangle")?;
+            let kernel = Kernel::new(device, &crate::gpu::source::<T>(&[], CUDA), "keep_triangle")?;
             // SAFETY: the arguments match, and the matrix is square.
             unsafe {
                 kernel.launch_over(

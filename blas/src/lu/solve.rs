@@ -1,10 +1,11 @@
 //! Solving with the factors.
 
 use super::Lu;
+use crate::chain::Triangle;
 use crate::error::same_device;
-use crate::host::{Shape, Triangle};
-use crate::product::solve_triangular;
-use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, VectorViewMut, copy};
+use crate::host::Shape;
+use crate::product::{assign, solve_triangular};
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Vector, VectorView, VectorViewMut};
 
 impl<T: Real> Lu<T> {
     /// The `X` of `A X = B`, column-major. Each column of `B` is a right-hand side.
@@ -40,7 +41,7 @@ impl<T: Real> Lu<T> {
         let mut identity = Matrix::zeros(device, size, size, Layout::ColumnMajor)?;
         let diagonal = Shape { steps: [size + 1, 0], ..Shape::column_major(size, 1) };
         let ones = Vector::from_slice(device, &vec![T::one(); size])?;
-        copy(&ones, VectorViewMut { buffer: identity.buffer_mut(), shape: diagonal })?;
+        assign((&ones).into(), VectorViewMut { buffer: identity.buffer_mut(), shape: diagonal })?;
         self.solve(&identity)
     }
 

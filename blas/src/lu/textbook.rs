@@ -4,11 +4,9 @@
 
 use super::{CUDA, LuMethod};
 use crate::gpu::{Cublas, Kernel, size, source};
-use crate::host::{Shape, Triangle};
+use crate::host::Shape;
 use crate::{Real, Result};
 use astragal_gpu_runtime::Buffer;
-
-const UNIT_LOWER: Triangle = Triangle { lower: true, unit: true };
 
 /// The pivots stay on the GPU, so the host only enqueues.
 pub(super) fn on_gpu<T: Real>(matrix: &mut Buffer<T>, shape: Shape, method: LuMethod) -> Result<Vec<i64>> {
@@ -26,11 +24,7 @@ pub(super) fn on_gpu<T: Real>(matrix: &mut Buffer<T>, shape: Shape, method: LuMe
         // kernels' arguments match.
         unsafe {
             if method == LuMethod::Jki && k > 0 {
-                blas.solve_triangular(
-                    a.matrix(shape.block((0, 0), (k, k))),
-                    UNIT_LOWER,
-                    a.matrix(column(0, k)),
-                )?;
+                blas.solve_unit_lower(a.matrix(shape.block((0, 0), (k, k))), a.run(column(0, k)))?;
                 let multipliers = a.matrix(shape.block((k, 0), (order - k, k)));
                 blas.gemv(
                     -T::one(),
@@ -63,7 +57,7 @@ pub(super) fn on_cpu<T: Real>(values: &mut [T], shape: Shape, method: LuMethod) 
         let (done, rest) = values.split_at_mut(k * order);
         let (above, below) = rest[..order].split_at_mut(k);
         if method == LuMethod::Jki && k > 0 {
-            (host.solve_triangular)((done, shape.block((0, 0), (k, k))), UNIT_LOWER, (above, vector(k)));
+            (host.solve_unit_lower)((done, shape.block((0, 0), (k, k))), (above, vector(k)));
             let multipliers = (&*done, shape.block((k, 0), (order - k, k)));
             (host.multiply)((below, vector(order - k)), true, minus, multipliers, (above, vector(k)), true);
         }

@@ -5,7 +5,8 @@
 
 use super::factors::{Factors, columns};
 use super::graded::Span;
-use crate::{Layout, Matrix, MatrixView, Real, Result, Vector, gemm, matmul, norm};
+use crate::ProductMethod::Vendor;
+use crate::{Layout, Matrix, MatrixView, Real, Result, Vector, norm};
 use ndarray::{Array1, Array2, Axis, concatenate};
 
 /// Columns that are independent by no more than so many epsilons count as dependent. It allows for a file of 15 digits.
@@ -69,15 +70,15 @@ impl<T: Real> Balanced<T> {
             return Ok(());
         }
         let mut directions = columns(v, rank..values.len()).to_matrix(Layout::ColumnMajor)?;
-        let mut images = matmul(matrix, &directions)?;
+        let mut images = Vendor.matmul(matrix, &directions)?;
         let shares = self.factors.invert(rank, Some(images.view()))?;
-        gemm(-T::one(), matrix, &shares, T::one(), &mut images)?;
+        Vendor.gemm(-T::one(), matrix, &shares, T::one(), &mut images)?;
         let found = Factors::new(images.view())?;
         if found.largest() <= floor {
             return Ok(());
         }
-        directions = matmul(&directions, &found.v)?;
-        gemm(-T::one(), &shares, &found.v, T::one(), &mut directions)?;
+        directions = Vendor.matmul(&directions, &found.v)?;
+        Vendor.gemm(-T::one(), &shares, &found.v, T::one(), &mut directions)?;
         let joined = |known: &Matrix<T>, more: &Matrix<T>| {
             let (known, more) = (known.to_array()?, more.to_array()?);
             let both = concatenate![Axis(1), known.slice(ndarray::s![.., ..rank]), more];
@@ -121,7 +122,7 @@ impl<T: Real> Balanced<T> {
         let shortest = self.project(unscaled()?, &self.factors.v, scales)?;
         let inverses = Vec::from_iter(scales.iter().map(|scale| scale.recip()));
         let (before, after) = (length(fit.view(), None)?, length(shortest.view(), Some(&inverses))?);
-        let along = matmul(columns(&self.factors.v, 0..self.rank).t(), fit)?;
+        let along = Vendor.matmul(columns(&self.factors.v, 0..self.rank).t(), fit)?;
         let fitted = length(along.view(), Some(&self.factors.values[..self.rank]))?;
         let epsilon = T::epsilon().wide();
         let is_harmless = epsilon * self.factors.largest() * after <= libm::cbrt(epsilon) * fitted;
@@ -170,7 +171,7 @@ impl<T: Real> Balanced<T> {
         solutions: &Matrix<T>,
     ) -> Result<Matrix<T>> {
         let mut residuals = sides.to_matrix(Layout::ColumnMajor)?;
-        gemm(-T::one(), matrix, solutions, T::one(), &mut residuals)?;
+        Vendor.gemm(-T::one(), matrix, solutions, T::one(), &mut residuals)?;
         self.invert(Some(residuals.view()))
     }
 

@@ -1,7 +1,8 @@
 //! The three factors of one decomposition.
 
+use crate::ProductMethod::Vendor;
 use crate::gpu::Cusolver;
-use crate::{Error, Layout, Matrix, MatrixView, Real, Result, matmul};
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result};
 
 /// `A = U S V^T`, with a column of `U` and of `V` for each singular value.
 #[derive(Debug)]
@@ -73,10 +74,10 @@ impl<T: Real> Factors<T> {
     /// `V S^-1 U^T` over the first `rank` values, times `sides` if there are any.
     pub(super) fn invert(&self, rank: usize, sides: Option<MatrixView<'_, T>>) -> Result<Matrix<T>> {
         let u = columns(&self.u, 0..rank);
-        let projected = sides.map(|sides| matmul(u.t(), sides)).transpose()?;
+        let projected = sides.map(|sides| Vendor.matmul(u.t(), sides)).transpose()?;
         let inverses: Vec<_> = self.values[..rank].iter().map(|value| value.recip()).collect();
         let scaled = projected.as_ref().map_or(u.t(), Matrix::view).gather(None, Some(&inverses))?;
-        matmul(columns(&self.v, 0..rank), &scaled)
+        Vendor.matmul(columns(&self.v, 0..rank), &scaled)
     }
 }
 

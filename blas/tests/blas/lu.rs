@@ -9,7 +9,7 @@ use astragal_gpu_runtime::Device;
 use astragal_testing::on_every_device;
 use ndarray::{Array2, Axis, array};
 
-const METHODS: [LuMethod; 3] = [LuMethod::Blocked, LuMethod::Kij, LuMethod::Jki];
+const METHODS: [LuMethod; 4] = [LuMethod::Blocked, LuMethod::Kij, LuMethod::Jki, LuMethod::Vendor];
 
 fn one_norm(matrix: &Array2<f64>) -> f64 {
     largest(&matrix.abs().sum_axis(Axis(0)))

@@ -1,9 +1,11 @@
 //! The algebra, through the public API.
 
 mod batches;
+mod equal_bits;
 mod hard_problems;
 mod interop;
 mod lasso;
+mod lasso_path;
 mod lu;
 mod neighbors;
 mod products;

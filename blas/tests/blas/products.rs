@@ -92,9 +92,11 @@ fn products<T: Number>(device: &Device) {
             let [left, right, target] = [0, 1, 2].map(|bit| LAYOUTS[choice >> bit & 1]);
             let (ours, transposed) =
                 (upload::<T>(device, &a, left), upload::<T>(device, &b.t().to_owned(), right));
-            let mut result = upload::<T>(device, &c, target);
-            gemm(number(2.0), &ours, transposed.t(), number(-0.5), &mut result).unwrap();
-            assert_close::<T>(&download(&result), &(a.dot(&b) * 2.0 - &c * 0.5), 20.0);
+            for method in [ProductMethod::Blocked, ProductMethod::Vendor] {
+                let mut result = upload::<T>(device, &c, target);
+                method.gemm(number(2.0), &ours, transposed.t(), number(-0.5), &mut result).unwrap();
+                assert_close::<T>(&download(&result), &(a.dot(&b) * 2.0 - &c * 0.5), 20.0);
+            }
             assert_close::<T>(&download(&matmul(&transposed, ours.t()).unwrap()), &b.t().dot(&a.t()), 20.0);
 
             for beta in [3.0, 0.0] {
