@@ -2,6 +2,7 @@
 //! and all are added to their nodes' sums.
 
 use super::super::Samples;
+use super::half::HalfScreen;
 use super::upload::Upload;
 use super::{Match, Screen, Search, Units, slack};
 use crate::Result;
@@ -9,7 +10,7 @@ use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
 use std::ops::Range;
 
 /// Rows and nodes are packed in tiles of this many, and columns are padded to a multiple of the depth.
-const TILE: usize = 128;
+pub(super) const TILE: usize = 128;
 const DEPTH: usize = 8;
 
 /// A thread of the screen has 8 rows and so many nodes.
@@ -23,7 +24,7 @@ const STREAMED_PARTITION: usize = 1 << 24;
 fn source() -> String {
     let constants =
         format!("constexpr unsigned TILE = {TILE}, DEPTH = {DEPTH}, EACH = {EACH}, THREADS = {THREADS};\n");
-    constants + include_str!("search.cu")
+    constants + include_str!("candidate.cuh") + include_str!("search.cu")
 }
 
 pub(super) struct GpuSearch<'s> {
@@ -63,11 +64,14 @@ struct Searcher {
     plain: Packed,
     rows: Packed,
     doubtful: Buffer<u32>,
+    half: Option<HalfScreen>,
+    /// The epochs for which that screen is left out, because it has left too many rows doubtful.
+    epochs_without_half: u32,
 }
 
 /// # Safety
 /// As for [`Function::launch`].
-unsafe fn launch(
+pub(super) unsafe fn launch(
     function: &Function,
     device: &Device,
     blocks: usize,
@@ -79,7 +83,7 @@ unsafe fn launch(
     Ok(unsafe { function.launch(&device.stream(), config, arguments) }?)
 }
 
-fn word<'a>(value: usize) -> Arg<'a> {
+pub(super) fn word<'a>(value: usize) -> Arg<'a> {
     (value as u32).into()
 }
 
@@ -154,19 +158,56 @@ impl Searcher {
         unsafe {
             launch(&self.screens[leaves_out], &self.device, count.div_ceil(TILE), THREADS, &arguments)
         }?;
+        self.resolve(rows, count, (leaves_out, left_out()), nearest)
+    }
+
+    /// Does the work of [`search`](Self::search) for an epoch, on tensor cores where that pays.
+    fn search_for_epoch(
+        &mut self,
+        rows: (&Buffer<f32>, u64),
+        count: usize,
+        nearest: &mut Buffer<u32>,
+    ) -> Result<()> {
+        if let Some(half) = self.half.as_mut().filter(|_| self.epochs_without_half == 0) {
+            self.doubtful.clear()?;
+            if half.search(
+                (rows, count),
+                (&self.centre, &mut self.rows.tiles),
+                [nearest, &mut self.doubtful],
+            )? {
+                match self.doubtful.get(0)? as usize {
+                    0 => return Ok(()),
+                    doubtful if doubtful <= count / 8 => {
+                        return self.resolve(rows, doubtful, (0, 0u64.into()), nearest);
+                    }
+                    _ => self.epochs_without_half = 4,
+                }
+            }
+        }
+        self.search(rows, count, None, nearest)
+    }
+
+    /// Gives the doubtful rows, of which there are at most `count`, the sums for all nodes.
+    fn resolve(
+        &self,
+        rows: (&Buffer<f32>, u64),
+        count: usize,
+        (leaves_out, left_out): (usize, Arg<'_>),
+        nearest: &mut Buffer<u32>,
+    ) -> Result<()> {
         let arguments = [
             rows.0.into(),
             rows.1.into(),
             word(self.columns),
             (&self.plain.tiles).into(),
             word(self.nodes),
-            word(depth),
+            word(self.rows.depth()),
             word(leaves_out),
-            left_out(),
+            left_out,
             (&self.doubtful).into(),
             nearest.into(),
         ];
-        // SAFETY: the same, and each doubtful row is listed once.
+        // SAFETY: the arguments match, `left_out` is read only where it is given, and each doubtful row is listed once.
         unsafe { launch(&self.resolve, &self.device, count.div_ceil(4).min(2048), 256, &arguments) }
     }
 }
@@ -194,6 +235,8 @@ impl<'s> GpuSearch<'s> {
             plain: Packed::new(device, nodes, columns)?,
             rows: Packed::new(device, partition, columns)?,
             doubtful: Buffer::zeros(device, &[1 + partition])?,
+            half: HalfScreen::new(device, [nodes, columns, partition])?,
+            epochs_without_half: 0,
         };
         Ok(Self {
             samples,
@@ -224,15 +267,29 @@ impl Search for GpuSearch<'_> {
     }
 
     fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
-        let Searcher { device, columns, nodes, pack, centre, offsets, reach, centred, plain, .. } =
-            &mut self.searcher;
+        let Searcher {
+            device,
+            columns,
+            nodes,
+            pack,
+            centre,
+            offsets,
+            reach,
+            centred,
+            plain,
+            half,
+            epochs_without_half,
+            ..
+        } = &mut self.searcher;
         let (screen, weights) =
             (Screen::new(weights, *columns, offsets.len()), Buffer::from_slice(device, weights)?);
         centre.write(0, &screen.centre)?;
         offsets.write(0, &screen.offsets)?;
         *reach = screen.reach;
         centred.fill(pack, (&weights, 0), *nodes, centre)?;
-        plain.fill(pack, (&weights, 0), *nodes, &Buffer::zeros(device, &[*columns])?)
+        plain.fill(pack, (&weights, 0), *nodes, &Buffer::zeros(device, &[*columns])?)?;
+        *epochs_without_half = epochs_without_half.saturating_sub(1);
+        half.as_mut().map_or(Ok(()), |half| half.set_weights(weights, centre, *reach))
     }
 
     fn add(&mut self, rows: Range<usize>, units: &Units) -> Result<()> {
@@ -249,7 +306,7 @@ impl Search for GpuSearch<'_> {
         };
         for rows in partitions {
             let (count, rows) = (rows.len(), self.upload.fetch(self.samples, rows)?);
-            self.searcher.search(rows, count, None, &mut self.nearest[0])?;
+            self.searcher.search_for_epoch(rows, count, &mut self.nearest[0])?;
             let arguments = [
                 rows.0.into(),
                 rows.1.into(),

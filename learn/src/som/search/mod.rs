@@ -8,6 +8,7 @@
 
 mod cpu;
 mod gpu;
+mod half;
 mod precise;
 mod upload;
 

@@ -142,15 +142,6 @@ __device__ void screen(const float4* __restrict__ rows, const float* __restrict_
 SCREEN(screen_all, false)
 SCREEN(screen_others, true)
 
-struct Candidate {
-    double sum;
-    u32 node;
-
-    __device__ void meet(Candidate other) {
-        if (other.sum < sum || (other.sum == sum && other.node < node)) *this = other;
-    }
-};
-
 // A block of 8 warps takes four doubtful rows at a time. The warps share out the tiles, and a thread has four nodes of each.
 // `doubtful` holds their number and then the rows.
 extern "C" __global__ __launch_bounds__(256) void resolve(

@@ -323,3 +323,26 @@ fn two_days_that_are_years_apart_keep_their_seconds() {
         (map.digest(), matches.digest())
     });
 }
+
+/// A GPU trains such a map on its tensor cores.
+#[test]
+fn wide_rows_train_alike_where_half_precision_is_hard() {
+    let plain = normal(1, (1100, 36));
+    let changed =
+        |change: fn(usize, f32) -> f32| Array2::from_shape_fn(plain.dim(), |at| change(at.0, plain[at]));
+    let kinds = [
+        normal(2, (1100, 67)),
+        changed(|row, value| value + (row % 3) as f32 * 20.0),
+        changed(|row, value| value + (row % 3) as f32 * 1e4),
+        changed(|row, value| value * [1e-7, 1.0, 1.0, 1.0, 3e4][row % 5]),
+        changed(|row, value| if row == 7 { 1e12 } else { value }),
+        changed(|_, value| value * 1e-25),
+        changed(|_, value| (value / 3.0).round()),
+    ];
+    for data in &kinds {
+        let samples = Samples::borrowed(data).unwrap();
+        let problem =
+            SomProblem::new(&samples, Grid::rectangular(12, 13).unwrap(), training(7, 2, 0.3)).unwrap();
+        same_on_every_device(|device| problem.solve(device, SEED).unwrap().weights().to_owned());
+    }
+}
