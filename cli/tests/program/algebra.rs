@@ -16,6 +16,9 @@ fn folder() -> tempfile::TempDir {
         ("wanted.csv", include_str!("../../../examples/solve/wanted.csv")),
         ("design.csv", include_str!("../../../examples/pinv/design.csv")),
         ("sensors.csv", include_str!("../../../examples/lasso/sensors.csv")),
+        ("houses.csv", include_str!("../../../examples/lasso/houses.csv")),
+        ("ones.csv", "a,one,y,y\n1,1,2,2\n2,1,5,5\n4,1,6,6\n"),
+        ("few.mtx", "%%MatrixMarket matrix coordinate real general\n3 90000 3\n1 1 2\n2 9 1\n1 90000 5\n"),
         ("output.csv", include_str!("../../../examples/lasso/output.csv")),
         ("pebbles.csv", include_str!("../../../examples/neighbors/pebbles.csv")),
         ("singular.txt", "1 2\n2 4\n"),
@@ -102,6 +105,33 @@ fn lasso_finds_the_three_sensors() {
     );
 }
 
+/// The figures are those of scikit-learn's `LassoCV(cv=5, tol=1e-14)`, with its `alpha` times the rows.
+#[test]
+fn lasso_chooses_scikit_learns_penalty() {
+    let folder = folder();
+    let lasso = |flags: &str| {
+        run(folder.path(), &format!("lasso houses.csv --response price --intercept --json {flags}")).json()
+    };
+    let report = lasso("--folds 5 --fold-order contiguous --out out");
+    assert_near(
+        &json!([report["penalty"], report["intercept"], report["coefficients"][0]]),
+        &[458.928925000, 90.213252777, 1.993404099],
+        1e-6,
+    );
+    assert_eq!((&report["names"][0], &report["best_penalty"]), (&json!("area"), &report["penalty"]));
+    let again = lasso("--fold-ids out/folds.npy --one-se");
+    assert_eq!((&again["digest"], &again["penalty"]), (&report["digest"], &report["one_se_penalty"]));
+    assert_ne!(lasso("--folds 5 --seed 1")["errors"], lasso("--folds 5 --seed 2")["errors"]);
+    let table = fs::read_to_string(folder.path().join("out/path.csv")).unwrap();
+    assert!(table.starts_with("penalty,nonzeros,intercept,objective,error,standard_error\n"));
+}
+
+#[test]
+fn lasso_takes_its_response_from_a_sparse_file() {
+    let report = run(folder().path(), "lasso few.mtx --response last --ignore 9 --penalty 2 --json").json();
+    assert_eq!((&report["columns"], &report["coefficients"][0]), (&json!(89_998), &json!(2.0)));
+}
+
 #[test]
 fn neighbors_leave_one_out_classify_and_heed_a_mask() {
     let folder = folder();
@@ -139,6 +169,15 @@ fn bad_input_is_named() {
         ("pinv design.csv --smallest -1", "at least 0"),
         ("lasso sensors.csv output.csv --penalty -1", "above 0, not -1"),
         ("lasso singular.txt singular.txt --penalty 1", "the lasso takes one"),
+        ("lasso houses.csv", "is required, unless --response is given"),
+        ("lasso houses.csv --response cost", "names \"cost\", which is not among its 12 columns"),
+        ("lasso ones.csv --response y", "several columns are called \"y\""),
+        ("lasso ones.csv --response last --scale", "column \"one\" is constant"),
+        ("lasso ones.csv --response one --intercept", "is the response constant?"),
+        ("lasso ones.csv --response 3 --folds 4", "4 folds need at least 4 rows, and there are 3"),
+        ("lasso ones.csv --response 3 --fold-ids six.txt", "one for each of the 3 rows"),
+        ("lasso ones.csv --response 3 --penalty 1 --path 9", "cannot be used with"),
+        ("lasso houses.csv --response price --sweeps 1", "raise --sweeps"),
         ("neighbors pebbles.csv --k 1", "\"granite\" in column 4 is not a number"),
         ("neighbors pebbles.csv --k 1 --label stone", "no column \"stone\""),
         ("neighbors line.csv --k 4", "only 3"),
@@ -172,14 +211,20 @@ fn a_gpu_without_cublas_is_passed_over_unless_it_is_named() {
                 astragal(arguments).current_dir(folder.path()).env("ASTRAGAL_CUDA_LIBS", libraries.path()),
             )
         };
-        run("lu springs.mtx --device cuda").assert_failed(1, "cuBLAS cannot be used");
-        let passed_over = run("lu springs.mtx --json");
+        assert_eq!(
+            run("lu springs.mtx --device cuda --json").json()["digest"],
+            run("lu springs.mtx --json").json()["digest"]
+        );
+        run("lu springs.mtx --device cuda --method vendor").assert_failed(1, "cuBLAS cannot be used");
+        let passed_over = run("lu springs.mtx --method vendor --json");
         assert!(passed_over.json()["device"] == "cpu" && passed_over.stderr.contains("pip install"));
         // Fewer points would not be worth starting a GPU for.
         fs::write(folder.path().join("long.csv"), String::from_iter((0..20_000).map(|x| format!("{x}.5\n"))))
             .unwrap();
         assert_eq!(run("neighbors long.csv --k 1 --json").json()["device"], "cuda:0");
-        let checked = &run("verify lasso batched-lu --device cuda --json").json()["devices"][0]["cases"];
-        assert!(checked[0]["verdict"] == "passed" && checked[1]["verdict"] == "skipped", "{checked:#}");
+        let checked =
+            &run("verify products lu least-squares lasso --device cuda --json").json()["devices"][0]["cases"];
+        let verdicts = Vec::from_iter(checked.as_array().unwrap().iter().map(|case| &case["verdict"]));
+        assert_eq!(verdicts, ["passed", "passed", "skipped", "passed"], "{checked:#}");
     }
 }

@@ -3,8 +3,6 @@
 use crate::{Outcome, astragal};
 use astragal_testing::devices;
 
-const VENDOR_ALGEBRA: [&str; 3] = ["lu", "least-squares", "lasso"];
-
 #[test]
 fn every_case_passes_on_every_device() {
     let names = Vec::from_iter(devices().iter().map(ToString::to_string));
@@ -13,9 +11,9 @@ fn every_case_passes_on_every_device() {
     assert_eq!((&report["passed"], report["devices"].as_array().unwrap().len()), (&true.into(), names.len()));
     for (checked, name) in report["devices"].as_array().unwrap().iter().zip(&names) {
         let cases = checked["cases"].as_array().unwrap();
-        assert_eq!((checked["device"].as_str().unwrap(), cases.len()), (&**name, 29));
+        assert_eq!((checked["device"].as_str().unwrap(), cases.len()), (&**name, 31));
         for case in cases {
-            let is_vendors = VENDOR_ALGEBRA.iter().any(|&name| case["name"] == name);
+            let is_vendors = case["name"] == "least-squares";
             if case["verdict"] == "skipped" && is_vendors && name != "cpu" {
                 astragal_testing::skip(case["reason"].as_str().unwrap());
                 continue;
@@ -40,7 +38,7 @@ fn compiled_code_has_every_pinned_digest() {
         Outcome::of(astragal("verify --json --device cpu").env("ASTRAGAL_CPU_CODE", "compiled")).json();
     let cases = report["devices"][0]["cases"].as_array().unwrap();
     assert!(
-        cases.len() == 29 && cases.iter().all(|case| case["digest"] == case["pinned_digest"]),
+        cases.len() == 31 && cases.iter().all(|case| case["digest"] == case["pinned_digest"]),
         "{report:#}"
     );
 }
@@ -53,7 +51,7 @@ fn named_cases_get_a_row_on_each_device() {
     assert_eq!(rows.len(), 10, "{}", outcome.stdout);
     for table in rows.chunks(5) {
         assert_eq!(table[2][..5], ["reset-words", "81", "81", "right", "same"]);
-        assert_eq!((table[3][0], &table[3][2..5]), ("lu", &["0", "right", "none"][..]));
+        assert_eq!((table[3][0], &table[3][2..5]), ("lu", &["0", "right", "same"][..]));
         assert_eq!(table[4][..6].join(" "), "2 passed, 0 failed, 0 skipped");
     }
 }

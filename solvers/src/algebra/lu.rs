@@ -1,6 +1,6 @@
 //! The solver `lu`.
 
-use super::elimination_failure;
+use super::{elimination_failure, expect_elimination};
 use crate::input::matrix::{COPIES, Number, hash, in_precision, trial_matrix, upload};
 use crate::input::table::{TableSettings, read_fitting};
 use crate::prelude::*;
@@ -13,7 +13,7 @@ settings! {
     pub(crate) struct Factor {
         /// A Matrix Market file, a .npy file or a table
         matrix: Input => main_file,
-        /// The order of elimination; kij and jki are the textbook's, for comparison
+        /// blocked has the same bits on every device. For comparison, kij and jki are the textbook's orders, and vendor is cuSOLVER or faer
         method: LuMethod = LuMethod::Blocked,
         /// Also give the inverse
         inverse: bool => for_outputs,
@@ -38,6 +38,7 @@ impl Factor {
         let &Self { matrix: ref path, method, inverse, ref table, .. } = self;
         let reader = (table.reader(session, COPIES)?, &table.dialect);
         let data = read_fitting(session, path, reader, |data| data.values.is_square())?;
+        expect_elimination(session, method, data.values.nrows(), 0)?;
         session.start_with(&|device| Ok(Lu::new(&trial_matrix::<T>(device)?, method).map(drop)?))?;
         let matrix = upload::<T>(session, path, &{ data })?;
         let (size, epsilon) = (matrix.rows(), Into::<f64>::into(T::epsilon()));

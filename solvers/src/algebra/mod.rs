@@ -14,7 +14,13 @@ use astragal_blas::{LuMethod, Matrix, Svd, Truncation};
 use astragal_gpu_runtime::Device;
 use ndarray::Array2;
 
-choices!(LuMethod { Blocked, Kij, Jki });
+choices!(LuMethod { Blocked, Kij, Jki, Vendor });
+
+/// Lets a small system stay on the CPU, if that gives the bits of a GPU.
+fn expect_elimination(session: &Session<'_>, method: LuMethod, rows: usize, sides: usize) -> Result<()> {
+    let operations = (rows * rows) as f64 * (rows + sides) as f64;
+    if method == LuMethod::Blocked { session.expect_operations(operations) } else { Ok(()) }
+}
 
 /// Why elimination failed on the matrix of a file. Files count from 1, and so does the message about a pivot.
 fn elimination_failure<T: Number>(path: &Path, size: usize, error: astragal_blas::Error) -> Error {

@@ -1,6 +1,6 @@
 //! The solver `solve`.
 
-use super::{TruncationSettings, check_rank, elimination_failure};
+use super::{TruncationSettings, check_rank, elimination_failure, expect_elimination};
 use crate::input::matrix::{COPIES, Number, copy_to, hash, in_precision, trial_matrix, upload};
 use crate::input::table::{TableSettings, read_with_sides};
 use crate::prelude::*;
@@ -49,6 +49,8 @@ impl SolveSystem {
         let least_squares = rows != columns || self.least_squares || truncation.are_given();
         if least_squares {
             session.note_unused(["method"], "on a least-squares problem");
+        } else {
+            expect_elimination(session, *method, rows, sides.values.ncols())?;
         }
         let solve = |matrix: &Matrix<T>, sides: &Matrix<T>| -> Result<_> {
             if least_squares {

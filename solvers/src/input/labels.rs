@@ -15,12 +15,11 @@ pub(crate) enum Class<'a> {
 
 impl<'a> Class<'a> {
     pub(crate) fn of(label: &'a str) -> Self {
-        let ordered = |value: f64| (value.abs().to_bits() as i64) * if value < 0.0 { -1 } else { 1 };
-        label
-            .parse::<f64>()
-            .ok()
-            .filter(|value| value.is_finite())
-            .map_or(Self::Text(label), |value| Self::Number(ordered(value)))
+        label.parse::<f64>().ok().filter(|value| value.is_finite()).map_or(Self::Text(label), Self::of_number)
+    }
+
+    pub(crate) fn of_number(value: f64) -> Self {
+        Self::Number((value.abs().to_bits() as i64) * if value < 0.0 { -1 } else { 1 })
     }
 }
 

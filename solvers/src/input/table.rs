@@ -156,7 +156,7 @@ pub(crate) fn read_with_sides(
         Arc::make_mut(&mut data).drop_rows(&sides.dropped);
     }
     require_one_order([(input, &data), (sides_input, &sides)])?;
-    if data.values.is_empty() {
+    if data.values.nrows() == 0 {
         fail!(Input, "every row has a missing cell in {first} or in {second}");
     }
     Ok([data, sides])

@@ -39,11 +39,28 @@ impl Session<'_> {
             let settings = &self.common.devices;
             let devices = self.keep(settings.clone(), || match self.solver.runs {
                 Runs::OnHost => Ok(vec![self.front.open(None)?]),
+                Runs::Whole => {
+                    let devices = settings.open(self.front, &|note| self.add_note(note), trial)?.into_iter();
+                    let heed = |device| {
+                        self.front.end_of_grace().cloned().into_iter().fold(device, Device::with_interrupt)
+                    };
+                    Ok(devices.map(heed).collect())
+                }
                 _ => settings.open(self.front, &|note| self.add_note(note), trial),
             })?;
             self.devices.get_or_init(|| devices);
         }
         self.start().map(|()| &self.devices()[0])
+    }
+
+    /// Starts work that only the CPU does. No GPU is opened for it, unless the user has named one.
+    pub(crate) fn start_on_cpu(&self) -> Result<&Device> {
+        let settings = &self.common.devices;
+        if settings.is_auto() {
+            let cpu = self.keep(settings.clone(), || Ok(vec![settings.open_one(self.front, None)?]))?;
+            self.devices.get_or_init(|| cpu);
+        }
+        self.device()
     }
 
     /// The CPU, as long as short work may keep a GPU from being started at all.

@@ -2,17 +2,25 @@
 
 use super::case::{Case, Finding, Solved, digest_of, noise};
 use astragal_blas::{
-    Batch, BatchLu, LassoProblem, Lu, LuMethod, Matrix, Metric, NeighborSearch, Svd, Truncation, Vector,
+    Batch, BatchLu, Folds, LassoPathProblem, LassoProblem, Lu, LuMethod, Matrix, Metric, NeighborSearch, Svd,
+    Truncation, Vector, gemv, matmul, norm,
 };
-use astragal_gpu_runtime::Device;
+use astragal_gpu_runtime::{Device, Seed};
 use ndarray::{Array2, Array3, ArrayView2, Axis};
 
 pub(super) const CASES: &[Case] = &[
     Case {
+        name: "products",
+        quantity: "the distance between (A B) x and A (B x)",
+        source: "associativity",
+        pinned: Some("3968c34e0a61ac3aedbf32bf90079f01"),
+        solve: products,
+    },
+    Case {
         name: "lu",
         quantity: "the distance from the solution",
         source: "planted",
-        pinned: None,
+        pinned: Some("47ef629ad3de2ca16d7070ee932b4901"),
         solve: lu,
     },
     Case {
@@ -33,8 +41,15 @@ pub(super) const CASES: &[Case] = &[
         name: "lasso",
         quantity: "the distance from the fit",
         source: "soft thresholding",
-        pinned: None,
+        pinned: Some("4a9ea03a27857e47a5904aa460fa24eb"),
         solve: lasso,
+    },
+    Case {
+        name: "lasso-path",
+        quantity: "the distance from three fits",
+        source: "soft thresholding",
+        pinned: Some("2cc8ce7e3ad6fa1e9670f76bed044fe6"),
+        solve: lasso_path,
     },
     Case {
         name: "neighbors",
@@ -66,12 +81,28 @@ fn hadamard(row: usize, column: usize) -> f64 {
     if (row & column).count_ones().is_multiple_of(2) { 1.0 } else { -1.0 }
 }
 
+fn products(device: &Device) -> Solved {
+    let matrix = |number, shape| {
+        Matrix::<f64>::from_array(
+            device,
+            &Array2::from_shape_fn(shape, |(row, column)| noise(number, row, column) / 3.0),
+        )
+    };
+    let (a, b, x) = (matrix(0, (70, 150))?, matrix(2, (150, 90))?, Vector::from_slice(device, &planted(90))?);
+    let (product, mut image) = (matmul(&a, &b)?, Vector::zeros(device, 70)?);
+    gemv(1.0, &product, &x, 0.0, &mut image)?;
+    let truth = times(a.to_array()?.view(), &times(b.to_array()?.view(), &x.to_vec()?));
+    let all = [product.buffer().to_vec()?, image.to_vec()?, vec![norm(&image)?]].concat();
+    Ok(Finding::distance(&image.to_vec()?, &truth, Some(digest_of(&all))).within(ROUNDING))
+}
+
 fn lu(device: &Device) -> Solved {
     let (matrix, truth) =
-        (Array2::from_shape_fn((70, 70), |(row, column)| noise(0, row, column)), planted(70));
+        (Array2::from_shape_fn((150, 150), |(row, column)| noise(0, row, column)), planted(150));
     let side = Vector::from_slice(device, &times(matrix.view(), &truth))?;
     let factors = Lu::new(&Matrix::<f64>::from_array(device, &matrix)?, LuMethod::Blocked)?;
-    Ok(Finding::distance(&factors.solve_vector(&side)?.to_vec()?, &truth, None).within(ROUNDING))
+    let found = factors.solve_vector(&side)?.to_vec()?;
+    Ok(Finding::distance(&found, &truth, Some(digest_of(&found))).within(ROUNDING))
 }
 
 fn batched_lu(device: &Device) -> Solved {
@@ -104,16 +135,36 @@ fn least_squares(device: &Device) -> Solved {
     Ok(Finding::distance(&fit.to_vec()?, &truth, None).within(ROUNDING))
 }
 
+/// A design with orthogonal columns, and its response. Each coefficient shrinks by the penalty over the number of rows.
+fn orthogonal_design() -> (Array2<f64>, Vec<f64>) {
+    let design = Array2::from_shape_fn((64, 40), |(row, column)| hadamard(row, column));
+    let heights = times(design.view(), &planted(40));
+    (design, heights)
+}
+
+fn shrunk(penalty: f64) -> Vec<f64> {
+    planted(40).iter().map(|value| value - value.clamp(-penalty / 64.0, penalty / 64.0)).collect()
+}
+
 fn lasso(device: &Device) -> Solved {
-    // With orthogonal columns, each coefficient shrinks by the penalty over its column's squared length.
-    let (rows, columns, shrinkage) = (64, 40, 0.5);
-    let (design, unshrunk) =
-        (Array2::from_shape_fn((rows, columns), |(row, column)| hadamard(row, column)), planted(columns));
-    let heights = Vector::from_slice(device, &times(design.view(), &unshrunk))?;
-    let fit = LassoProblem::new(Matrix::<f64>::from_array(device, &design)?, &heights)?
-        .solve(shrinkage * rows as f64)?;
-    let truth = Vec::from_iter(unshrunk.iter().map(|value| value - value.clamp(-shrinkage, shrinkage)));
-    Ok(Finding::distance(&fit.coefficients.to_vec(), &truth, None).within(ROUNDING))
+    let (design, heights) = orthogonal_design();
+    let problem = LassoProblem::new(
+        Matrix::<f64>::from_array(device, &design)?,
+        &Vector::from_slice(device, &heights)?,
+    )?;
+    let fit = problem.solve(32.0)?;
+    Ok(Finding::distance(&fit.coefficients.to_vec(), &shrunk(32.0), Some(fit.digest())).within(ROUNDING))
+}
+
+fn lasso_path(device: &Device) -> Solved {
+    let ((design, heights), penalties) = (orthogonal_design(), [40.0, 20.0, 5.0]);
+    let path = LassoPathProblem::new(&design, &heights)?.solve(
+        device,
+        &penalties,
+        Some(&Folds::shuffled(64, 4, Seed::new(1))?),
+    )?;
+    let found = Vec::from_iter(path.coefficients.iter().copied());
+    Ok(Finding::distance(&found, &penalties.map(shrunk).concat(), Some(path.digest())).within(ROUNDING))
 }
 
 fn neighbors(device: &Device) -> Solved {

@@ -16,7 +16,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
 /// The name of its stored checkpoint, the `--stop-at` that made that, whether it has shards, and the command.
-const CASES: [(&str, u64, bool, &str); 25] = [
+const CASES: [(&str, u64, bool, &str); 26] = [
     ("layers", 1000, true, "photon photon/skin.mci --photons 3000 --detector r=0.05"),
     ("voxels", 20, true, "photon ../cli/tests/program/checkpoints/block.json --photons 2000"),
     ("sweep", 500, true, "photon photon/skin.mci --photons 1000 --sweep photon/colours.csv"),
@@ -51,6 +51,12 @@ const CASES: [(&str, u64, bool, &str); 25] = [
     ("automata", 1000, true, "reset-words --states 7 --random 3000"),
     ("neighbors", 10, true, "neighbors neighbors/pebbles.csv --k 3 --label rock"),
     ("lasso", 2, false, "lasso lasso/sensors.csv lasso/output.csv --penalty 0.01"),
+    (
+        "lasso-path",
+        3,
+        false,
+        "lasso ../cli/tests/program/answers/lasso-signs-A.csv --response 1 --intercept --folds 3 --path 8",
+    ),
     ("minimize", 10, false, "minimize sum(i,x[i]^2) --dim 4 --bounds=-1:1 --population 16 --generations 40"),
     ("cover", 2, false, "cover cover/stations.txt --population 16 --generations 6"),
     (
@@ -91,15 +97,9 @@ fn unbroken(arguments: &str) -> Value {
     run(&format!("{arguments} --device cpu"), None).json()
 }
 
-/// The lasso agrees between devices and machines only to its tolerance.
 #[track_caller]
 fn assert_same(name: &str, report: &Value, truth: &Value) {
-    let objectives = [report, truth].map(|report| report["objective"].as_f64().unwrap_or(f64::NAN));
-    let is_close = name == "lasso" && (objectives[0] / objectives[1] - 1.0).abs() < 1e-6;
-    assert!(
-        truth["digest"].is_string() && (report["digest"] == truth["digest"] || is_close),
-        "{name}: {report:#}"
-    );
+    assert!(truth["digest"].is_string() && report["digest"] == truth["digest"], "{name}: {report:#}");
 }
 
 fn spawn(arguments: &str, file: &Path) -> Child {
