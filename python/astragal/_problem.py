@@ -20,6 +20,8 @@ from ._tracing.trace import Trace
 
 # The settings that say how a function is called.
 _OF_A_FUNCTION = ("formula", "over", "bounds", "dim", "precision", "subject_to", "checkpoint")
+# The settings that name columns of the main table.
+_COLUMNS = ("label", "response", "ignore")
 
 
 @functools.cache
@@ -59,8 +61,9 @@ class Problem:
         known, changes = _parameters(self.solver), Changes(self.solver, settings.get("format"))
         for name in [name for name in settings if name not in known]:
             raise SettingError(f"{self.solver} has no setting {name}; it has {', '.join(known)}")
-        self._columns = list(getattr(settings["data"], "columns", [])) if "data" in settings else self._columns
-        settings |= {name: by_place(settings[name], self._columns) for name in ("label", "ignore") if name in settings}
+        table = "matrix" if self.solver == "lasso" else "data"
+        self._columns = list(getattr(settings[table], "columns", [])) if table in settings else self._columns
+        settings |= {name: by_place(settings[name], self._columns) for name in _COLUMNS if name in settings}
         if isinstance(bounds := settings.get("bounds"), list | np.ndarray) and np.shape(bounds[:2]) == (1, 2):
             settings.setdefault("dim", self._of_function.get("dim") or 1)
         of_function = self._of_function | {name: settings[name] for name in _OF_A_FUNCTION if name in settings}

@@ -7,32 +7,151 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, ClusterMixin, RegressorMixin, TransformerMixin
+from sklearn.model_selection import check_cv
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ._problem import Problem
+from ._result import Result
 from ._solvers import lasso, som
 
-__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "Lasso", "NearestNeighbors", "SelfOrganizingMap"]
+__all__ = [
+    "ElasticNet",
+    "ElasticNetCV",
+    "KNeighborsClassifier",
+    "KNeighborsRegressor",
+    "Lasso",
+    "LassoCV",
+    "NearestNeighbors",
+    "SelfOrganizingMap",
+]
 
 
-class Lasso(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Minimises |y - Xw|² / (2n) + alpha |w|₁ over n samples, as scikit-learn's does."""
+class _SparseModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """What the lasso and the elastic net share. Sparse matrices stay sparse."""
 
-    def __init__(self, alpha: float = 1.0, *, fit_intercept: bool = True, device: str = "auto") -> None:
-        self.alpha, self.fit_intercept, self.device = alpha, fit_intercept, device
+    l1_ratio = 1.0
+    fit_intercept: bool
+    scale: bool
+    device: str
 
-    def fit(self, X: Any, y: Any) -> Lasso:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        means, mean = (X.mean(axis=0), y.mean()) if self.fit_intercept else (np.zeros(X.shape[1]), 0.0)
-        fit = lasso(X - means, y - mean, penalty=self.alpha * len(X), device=self.device, only="coefficients.npy")
-        self.coef_, self.n_iter_ = np.array(fit.coefficients), fit.sweeps
-        self.intercept_ = mean - means @ self.coef_
-        return self
+    def _validate(self, X: Any, y: Any) -> Any:
+        return validate_data(self, X, y, accept_sparse="csr", dtype=np.float64, y_numeric=True)
+
+    def _solve(self, X: Any, y: Any, **settings: Any) -> Result:
+        settings |= {"intercept": self.fit_intercept, "scale": self.scale, "l1_ratio": self.l1_ratio}
+        fit = lasso(X, y, device=self.device, **settings)
+        self.coef_, self.intercept_ = np.array(fit.coefficients), fit.intercept
+        self.n_iter_, self.dual_gap_ = max(fit.sweeps, 1), fit.gap / len(y)
+        return fit
 
     def predict(self, X: Any) -> Any:
         check_is_fitted(self)
-        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+        return validate_data(self, X, accept_sparse="csr", reset=False) @ self.coef_ + self.intercept_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+
+class Lasso(_SparseModel):
+    """Minimises |y - Xw|² / (2n) + alpha |w|₁ over n samples, as scikit-learn's does. With `scale`, the penalty is that
+    of standardised features.
+    """
+
+    def __init__(
+        self, alpha: float = 1.0, *, fit_intercept: bool = True, scale: bool = False, device: str = "auto"
+    ) -> None:
+        self.alpha, self.fit_intercept, self.scale, self.device = alpha, fit_intercept, scale, device
+
+    def fit(self, X: Any, y: Any) -> Any:
+        X, y = self._validate(X, y)
+        self._solve(X, y, penalty=self.alpha * len(y), only="coefficients.npy")
+        return self
+
+
+class ElasticNet(Lasso):
+    """The lasso with the penalty alpha (l1_ratio |w|₁ + (1 - l1_ratio) |w|² / 2), as scikit-learn's."""
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        scale: bool = False,
+        device: str = "auto",
+    ) -> None:
+        super().__init__(alpha, fit_intercept=fit_intercept, scale=scale, device=device)
+        self.l1_ratio = l1_ratio
+
+
+class LassoCV(_SparseModel):
+    """The lasso at the alpha that cross-validation chooses, as scikit-learn's.
+
+    `alphas` is a list, or the number of alphas from the largest that matters down to `eps` times that. `cv` is a number
+    of contiguous folds, or a splitter that tests each sample once. `one_se` chooses the largest alpha whose error is
+    within one standard error of the least.
+    """
+
+    def __init__(
+        self,
+        *,
+        eps: float = 1e-3,
+        alphas: Any = 100,
+        cv: Any = None,
+        one_se: bool = False,
+        fit_intercept: bool = True,
+        scale: bool = False,
+        device: str = "auto",
+    ) -> None:
+        self.eps, self.alphas, self.cv, self.one_se = eps, alphas, cv, one_se
+        self.fit_intercept, self.scale, self.device = fit_intercept, scale, device
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Any:
+        X, y = self._validate(X, y)
+        path: dict[str, Any] = {"path": self.alphas, "path_end": self.eps}
+        if np.ndim(self.alphas):
+            path = {"penalties": np.unique(np.asarray(self.alphas, np.float64) * len(y)).tolist()}
+        only = ["coefficients.npy", "path_coefficients.npy", "fold_errors.npy"]
+        fit = self._solve(X, y, fold_ids=self._folds(X, y, groups), one_se=self.one_se, only=only, **path)
+        self.alpha_, self.alphas_ = fit.penalty / len(y), np.array(fit.penalties) / len(y)
+        self.mse_path_, self.coef_path_ = np.array(fit.fold_errors), np.array(fit.path_coefficients).T
+        return self
+
+    def _folds(self, X: Any, y: Any, groups: Any) -> NDArray[Any]:
+        """The fold of each sample."""
+        folds = np.full(len(y), -1)
+        for fold, (train, test) in enumerate(check_cv(self.cv).split(X, y, groups)):
+            is_fresh = np.all(folds[test] == -1)
+            folds[test] = fold
+            if not is_fresh or not np.array_equal(np.sort(np.arange(len(y))[train]), np.flatnonzero(folds != fold)):
+                raise ValueError("`cv` must test each sample once, and train on all the others")
+        if np.any(folds == -1):
+            raise ValueError("`cv` must test every sample")
+        return folds
+
+
+class ElasticNetCV(LassoCV):
+    """The elastic net with one `l1_ratio`, at the alpha that cross-validation chooses. The rest is as in `LassoCV`."""
+
+    def __init__(
+        self,
+        *,
+        l1_ratio: float = 0.5,
+        eps: float = 1e-3,
+        alphas: Any = 100,
+        cv: Any = None,
+        one_se: bool = False,
+        fit_intercept: bool = True,
+        scale: bool = False,
+        device: str = "auto",
+    ) -> None:
+        super().__init__(
+            eps=eps, alphas=alphas, cv=cv, one_se=one_se, fit_intercept=fit_intercept, scale=scale, device=device
+        )
+        self.l1_ratio = l1_ratio
 
 
 class NearestNeighbors(BaseEstimator):  # type: ignore[misc]

@@ -96,7 +96,7 @@ impl Kernel {
         show: Py<PyAny>,
     ) -> PyResult<(Outcome, Tallies, Option<PyErr>)> {
         let settings = Settings::from_json(parse(settings)?).or_raise()?;
-        match wait(py, &show, |caller| {
+        match wait(py, (&show, Default::default()), |caller| {
             self.with_job(&call, |job| solve_model(&job, &totals, &settings, caller))
         })? {
             (Err(_), Some(stop)) => Err(stop),

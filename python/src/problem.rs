@@ -12,6 +12,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 
 /// The first exception that the user's function has raised in this solve.
@@ -39,7 +40,7 @@ struct Changes {
 
 /// A solver with its settings, and what it keeps between solves.
 #[pyclass(module = "astragal._native")]
-pub(crate) struct Problem(Mutex<astragal_solvers::Problem>, Raised);
+pub(crate) struct Problem(Mutex<astragal_solvers::Problem>, Raised, Arc<AtomicBool>);
 
 fn on_host(function: Py<PyAny>, raised: Raised) -> Body {
     let call = move |py: Python<'_>, points: ArrayView2<'_, f64>| -> PyResult<Array2<f64>> {
@@ -65,7 +66,7 @@ impl Problem {
         let problem = astragal_solvers::Problem::new(solver, Settings::default()).or_raise()?;
         let problem =
             if shards.is_empty() { problem } else { problem.merging(&Shards::find(&shards).or_raise()?) };
-        Ok(Self(problem.into(), Raised::default()))
+        Ok(Self(problem.into(), Raised::default(), Arc::default()))
     }
 
     fn change(&mut self, changes: Changes) -> PyResult<()> {
@@ -94,7 +95,7 @@ impl Problem {
 
     /// Gives the outcome, and any exception that has stopped the work.
     fn solve(&mut self, py: Python<'_>, show: Py<PyAny>) -> PyResult<(Outcome, Option<PyErr>)> {
-        let (outcome, stop) = wait(py, &show, |caller| lock(&self.0).solve(caller))?;
+        let (outcome, stop) = wait(py, (&show, self.2.clone()), |caller| lock(&self.0).solve(caller))?;
         match (outcome, lock(&self.1).take(), stop) {
             (_, Some(raised), _) | (Err(_), _, Some(raised)) => Err(raised),
             (outcome, None, stop) => Ok((outcome.or_raise()?.into(), stop)),

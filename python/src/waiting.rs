@@ -77,13 +77,13 @@ impl Front for Caller {
 }
 
 /// Does `work` on a thread of its own, and calls `show` with its progress. The exception of a signal's handler stops the work,
-/// and comes back beside its result.
+/// and comes back beside its result. Devices that outlast the call keep looking at `end_of_grace`.
 pub(crate) fn wait<R: Send>(
     py: Python<'_>,
-    show: &Py<PyAny>,
+    (show, end_of_grace): (&Py<PyAny>, Arc<AtomicBool>),
     work: impl FnOnce(&Caller) -> R + Send,
 ) -> PyResult<(R, Option<PyErr>)> {
-    let (caller, cpu) = (&Caller::default(), device(None).or_raise()?);
+    let (caller, cpu) = (&Caller { end_of_grace, ..Caller::default() }, device(None).or_raise()?);
     let look = |py: Python<'_>| {
         let progress = lock(&caller.progress).clone();
         py.check_signals()

@@ -107,7 +107,9 @@ def test_a_map_parts_clusters_in_a_pipeline():
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["Lasso", "NearestNeighbors", "KNeighborsClassifier", "KNeighborsRegressor"])
+@pytest.mark.parametrize(
+    "name", ["Lasso", "ElasticNetCV", "NearestNeighbors", "KNeighborsClassifier", "KNeighborsRegressor"]
+)
 def test_an_estimator_keeps_scikit_learns_conventions(name):
     results = check_estimator(getattr(estimators, name)(), on_fail=None)
     assert (

@@ -74,6 +74,7 @@ CASES = {
     ],
     "pinv pinv/design.csv": [lambda: frame("pinv/design.csv")],
     "lasso lasso/sensors.csv lasso/output.csv --penalty 2": [lambda: frame("lasso/sensors.csv")],
+    "lasso lasso/houses.csv --response price --scale --folds 3 --path 9": [lambda: frame("lasso/houses.csv")],
     "minimize sum(i,x[i]^2) --dim 3 --bounds -2:3 --generations 20": [],
     "cover cover/stations.txt --evaluations 2000": [stations],
     "neighbors neighbors/pebbles.csv --k 3 --label rock": [lambda: frame("neighbors/pebbles.csv")],
@@ -85,7 +86,7 @@ CASES = {
     ],
 }
 # The vendors' libraries agree with the CPU only to rounding.
-ALGEBRA = ("lu", "solve", "pinv", "lasso")
+ALGEBRA = ("lu", "solve", "pinv")
 
 
 def contents(path):
@@ -253,6 +254,18 @@ def test_ctrl_c_keeps_the_work_and_the_checkpoint_goes_on(tmp_path, device):
     resumed = astragal.photon("photon/skin.mci", photons=photons, **settings)
     assert resumed.runner.resumed
     assert resumed.digest == astragal.photon("photon/skin.mci", photons=photons, device=f"{device},cpu").digest
+
+
+def test_ctrl_c_ends_a_decomposition():
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    problem = astragal.Problem("lu", matrix=np.eye(2), device="cpu", threads=1)
+    problem.solve()
+    problem.change(matrix=np.random.default_rng(1).random((6000, 6000)))
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt) as raised:
+        problem.solve()
+    assert not hasattr(raised.value, "result")
+    assert problem.solve(matrix=2 * np.eye(2)).sign == 1
 
 
 def test_other_threads_run_during_a_solve():
