@@ -12,6 +12,7 @@ from pathlib import Path
 
 import algebra
 import kernels
+import lasso
 import learning
 import physics
 import reading
@@ -20,7 +21,7 @@ from case import Bench, Case, Figure
 from report import Outcome, draw, table, write_into
 
 ROOT = Path(__file__).resolve().parents[2]
-CASES = physics.CASES + kernels.CASES + sampling.CASES + algebra.CASES + learning.CASES + reading.CASES
+CASES = physics.CASES + kernels.CASES + sampling.CASES + algebra.CASES + lasso.CASES + learning.CASES + reading.CASES
 MOST_SECONDS = 300
 
 

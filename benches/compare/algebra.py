@@ -1,4 +1,4 @@
-"""Dense algebra, neighbours and the lasso. Unless it is said otherwise, an answer is an error."""
+"""Dense algebra and neighbours. Unless it is said otherwise, an answer is an error."""
 
 from functools import partial
 from typing import Any
@@ -6,7 +6,8 @@ from typing import Any
 from case import Bench, Case, Figure, load, normals, timed
 
 BATCH = 2**19
-PENALTY = 300.0
+PRECISIONS = ("f64", "f32")
+LARGE, SMALL = (2**20, 8192, 128), (2**16, 1024, 128)
 
 
 def on_gpu(*shape: int) -> Any:
@@ -24,22 +25,11 @@ def torch_axpy(_: Bench) -> Figure:
     return torch_timed(lambda: y.add_(x, alpha=0.5))[0], float(abs(y[-1] - 3 * x[-1]))
 
 
-def torch_gemm(_: Bench) -> Figure:
-    a = on_gpu(8192, 8192)
-    seconds, product = torch_timed(lambda: a @ a)
-    return seconds, float((product.sum(1) - a @ a.sum(1)).abs().max())
-
-
-def torch_lu(size: int, _: Bench) -> Figure:
-    a, linalg = on_gpu(size, size), load("torch").linalg
-    seconds, (factors, pivots, _info) = torch_timed(lambda: linalg.lu_factor_ex(a))
-    return seconds, float((linalg.lu_solve(factors, pivots, a.sum(1, keepdim=True)) - 1).abs().max())
-
-
 def scipy_lu(_: Bench) -> Figure:
+    """The answer is LAPACK's ratio for the residual."""
     a, linalg = normals(1, 2048, 2048, dtype="float64"), load("scipy.linalg")
-    seconds, factors = timed(lambda: linalg.lu_factor(a), runs=5)
-    return seconds, float(abs(linalg.lu_solve(factors, a.sum(1)) - 1).max())
+    seconds, (rows, lower, upper) = timed(lambda: linalg.lu_factor(a), runs=5)[0], linalg.lu(a, p_indices=True)
+    return seconds, float(linalg.norm(a - lower[rows] @ upper, 1) / linalg.norm(a, 1)) * 2**53 / len(a)
 
 
 def cublas_batch(_: Bench) -> Figure:
@@ -92,25 +82,73 @@ def sklearn_neighbors(sizes: tuple[int, int, int], _: Bench) -> Figure:
     return seconds, wrong_neighbors(data, queries, found)
 
 
-def regression() -> tuple[Any, Any]:
-    matrix = normals(1, 2000, 4000, dtype="float64")
-    return matrix, matrix[:, :200] @ normals(2, 200) + normals(3, 2000)
+def far_clusters() -> tuple[Any, Any]:
+    """Points and queries around ten centres, which lie 1,000 times as far apart as the points of one."""
+    centres = 1000 * normals(3, 10, LARGE[2])
+    data, queries = (part + centres[load("numpy").arange(len(part)) % 10] for part in points(LARGE))
+    return data, queries
 
 
-def our_lasso(bench: Bench) -> Figure:
-    """The answer is the objective."""
-    matrix, side = regression()
-    files = f"{bench.write('matrix.npy', matrix)} {bench.write('side.npy', side)}"
-    report = bench.command(f"lasso {files} --penalty {PENALTY} --tolerance 1e-8")
-    return report["seconds"], report["objective"]
+def patches() -> tuple[Any, Any]:
+    """All squares of 8 x 8 pixels of scikit-learn's two photographs, many nearly equal. 8,192 are the queries."""
+    numpy, cut = load("numpy"), load("sklearn.feature_extraction.image").extract_patches_2d
+    rows = numpy.concatenate([cut(image, (8, 8)) for image in load("sklearn.datasets").load_sample_images().images])
+    rows = numpy.random.default_rng(1).permutation(rows.reshape(len(rows), -1)).astype("float32") / 255
+    return rows[8192:], rows[:8192]
 
 
-def sklearn_lasso(_: Bench) -> Figure:
-    """Its tolerance is a gap over the squares of the right-hand side, and ours over half of them."""
-    matrix, side = regression()
-    lasso = load("sklearn.linear_model").Lasso(PENALTY / len(side), fit_intercept=False, tol=5e-9)
-    seconds, weights = timed(lambda: lasso.fit(matrix, side).coef_)
-    return seconds, float(((matrix @ weights - side) ** 2).sum() / 2 + PENALTY * abs(weights).sum())
+def our_prepared_search(make: Any, bench: Bench) -> Figure:
+    """The answer is the mean distance of the tenth neighbour. No side times the preparing of the points."""
+    data, queries = make()
+    bench.write("data.npy", data)
+    bench.write("queries.npy", queries)
+    return bench.library("prepared-search", 10)
+
+
+def torch_in_half(make: Any, _: Bench) -> Figure:
+    """It ranks in f32 the 24 best scores in half precision. Nothing proves that the nearest are among them."""
+    torch = load("torch")
+    data, queries = (torch.from_numpy(part).cuda() for part in make())
+    squares = data.square().sum(1)
+    coarse, offsets, within = data.half(), ((squares.mean() - squares) / 2).half(), torch.arange(256, device="cuda")
+
+    def tenth(part: Any) -> Any:
+        scores = torch.addmm(offsets, part.half(), coarse.T)
+        groups = scores.unflatten(1, (-1, 256)).amax(2).topk(24).indices
+        rows = (256 * groups.unsqueeze(2) + within).flatten(1)
+        rows = rows.gather(1, scores.gather(1, rows).topk(24).indices)
+        return (data[rows] - part.unsqueeze(1)).norm(dim=2).topk(10, largest=False).values[:, 9]
+
+    seconds, found = torch_timed(lambda: torch.cat([tenth(part) for part in queries.split(2048)]))
+    return seconds, float(found.mean())
+
+
+def torch_exactly(make: Any, _: Bench) -> Figure:
+    """It takes f64, since a matrix product in f32 cannot tell the points of a far cluster apart."""
+    torch = load("torch")
+    data, queries = (torch.from_numpy(part).cuda().double() for part in make())
+    parts = queries.split(1024)
+    seconds, found = torch_timed(lambda: [torch.cdist(part, data).topk(10, largest=False).values for part in parts], 3)
+    return seconds, float(torch.cat(found)[:, 9].mean())
+
+
+def faiss_flat(make: Any, _: Bench) -> Figure:
+    data, queries = make()
+    index = load("faiss").IndexFlatL2(data.shape[1])
+    index.add(data)
+    seconds, squares = timed(lambda: index.search(queries, 10)[0], runs=5)
+    return seconds, float((squares[:, 9] ** 0.5).mean())
+
+
+def prepared(work: str, make: Any, device: Any, peer: str, module: str, theirs: Any) -> Case:
+    ours = partial(our_prepared_search, make)
+    return Case(f"prepared: 10 nearest of {work}", device, peer, module, ours, partial(theirs, make), None, 1e-3)
+
+
+def beside_vendor(work: str, size: int, precision: str, device: Any, peer: str, tolerance: float) -> Case:
+    case = f"{work.lower()}-{precision}"
+    ours, theirs = library(case, size), library(f"{case}-by-vendor", size)
+    return Case(f"{work}, n = {size}, {precision}", device, peer, None, ours, theirs, 0, tolerance)
 
 
 def library(case: str, size: int) -> Any:
@@ -124,15 +162,23 @@ def neighbors(sizes: tuple[int, int, int], device: Any, peer: str, module: str, 
 
 CASES = [
     Case("axpy of 2^28 f64", "cuda", "PyTorch", "torch", library("axpy", 2**28), torch_axpy, 0, 1e-14),
-    Case("gemm, n = 8192, f64", "cuda", "PyTorch", "torch", library("gemm", 8192), torch_gemm, 0, 1e-8),
-    Case("LU, n = 8192, f64", "cuda", "PyTorch", "torch", library("lu", 8192), partial(torch_lu, 8192), 0, 1e-6),
-    Case("LU, n = 2048, f64", "cpu", "faer 0.24", None, library("lu", 2048), library("lu-by-faer", 2048), 0, 1e-7),
-    Case("LU, n = 2048, f64", "cpu", "SciPy", "scipy", library("lu", 2048), scipy_lu, 0, 1e-7),
+    *[beside_vendor("gemm", 8192, precision, "cuda", "cuBLAS", 1000) for precision in PRECISIONS],
+    *[beside_vendor("gemm", 2048, precision, "cpu", "faer 0.24", 1000) for precision in PRECISIONS],
+    *[
+        beside_vendor("LU", size, precision, "cuda", "cuSOLVER", 1)
+        for precision in PRECISIONS
+        for size in (1024, 4096, 8192, 16384)
+    ],
+    *[beside_vendor("LU", 2048, precision, "cpu", "faer 0.24", 1) for precision in PRECISIONS],
+    Case("LU, n = 2048, f64", "cpu", "SciPy", "scipy", library("lu-f64", 2048), scipy_lu, 0, 1),
     Case(
         "2^19 LUs, n = 16, f64", "cuda", "cuBLAS, by CuPy", "cupy", library("batched-lu", BATCH), cublas_batch, 0, 1e-10
     ),
     neighbors((2**20, 8192, 16), "cuda", "PyTorch", "torch", torch_neighbors),
-    neighbors((2**20, 8192, 128), "cuda", "PyTorch", "torch", torch_neighbors),
-    neighbors((2**16, 1024, 128), "cpu", "scikit-learn", "sklearn", sklearn_neighbors),
-    Case("the lasso, 2000 x 4000", "cpu", "scikit-learn", "sklearn", our_lasso, sklearn_lasso, None, 1e-3),
+    neighbors(LARGE, "cuda", "PyTorch", "torch", torch_neighbors),
+    neighbors(SMALL, "cpu", "scikit-learn", "sklearn", sklearn_neighbors),
+    prepared("2^20 x 128 for 8,192", partial(points, LARGE), "cuda", "f16 in PyTorch", "torch", torch_in_half),
+    prepared("523,528 x 192 from photographs", patches, "cuda", "PyTorch", "torch", torch_exactly),
+    prepared("2^20 x 128 in far clusters", far_clusters, "cuda", "PyTorch", "torch", torch_exactly),
+    prepared("2^16 x 128 for 1,024", partial(points, SMALL), "cpu", "FAISS's flat index", "faiss", faiss_flat),
 ]

@@ -4,10 +4,12 @@
 
 mod models;
 
-use astragal_blas::{Batch, BatchLu, Lu, LuMethod, Matrix, Vector, axpy, matmul};
+use astragal_blas::{
+    Batch, BatchLu, Lu, LuMethod, Matrix, Metric, NeighborSearch, ProductMethod, Real, Vector, axpy,
+};
 use astragal_gpu_runtime::{Buffer, Device, Element, Seed};
+use astragal_montecarlo::files::DataReader;
 use astragal_rng::Distribution;
-use faer::linalg::solvers::Solve;
 use ndarray::{Array1, Array2, Axis};
 use rand::distr::StandardUniform;
 use rand::{RngExt, SeedableRng};
@@ -75,9 +77,31 @@ fn fill_by_rand<T: Element + Into<f64>>(
     Ok((time(device, || Ok(()), refill)?.0, mean_square(&values)))
 }
 
+/// A square matrix of normal numbers, and its entries in `f64`.
+fn square<T: Real + Into<f64>>(device: &Device, size: usize) -> Result<(Matrix<T>, Array2<f64>)> {
+    let matrix =
+        Matrix::<T>::from_array(device, &Matrix::from_buffer(normals(device, &[size, size])?)?.to_array()?)?;
+    let entries = matrix.to_array()?.mapv(T::into);
+    Ok((matrix, entries))
+}
+
+/// The answer is the largest error of a row's sum, over the size and the type's epsilon.
+fn product<T: Real + Into<f64>>(device: &Device, size: usize, method: ProductMethod) -> Result<(f64, f64)> {
+    let (matrix, a) = square::<T>(device, size)?;
+    let (seconds, product) = time(device, || Ok(()), |()| Ok(method.matmul(&matrix, &matrix)?))?;
+    let errors = product.to_array()?.mapv(T::into).sum_axis(Axis(1)) - a.dot(&a.sum_axis(Axis(1)));
+    Ok((seconds, largest(errors) / (size as f64 * T::epsilon().into())))
+}
+
+/// The answer is LAPACK's ratio for the residual.
+fn elimination<T: Real + Into<f64>>(device: &Device, size: usize, method: LuMethod) -> Result<(f64, f64)> {
+    let matrix = square::<T>(device, size)?.0;
+    let (seconds, lu) = time(device, || Ok(()), |()| Ok(Lu::new(&matrix, method)?))?;
+    Ok((seconds, 2.0 * lu.residual(&matrix)? / (size as f64 * T::epsilon().into())))
+}
+
 /// For the algebra the answer is an error.
 fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
-    let square = || -> Result<_> { Ok(Matrix::from_buffer(normals(device, &[size, size])?)?) };
     Ok(match case {
         "uniform" => fill(device, Distribution::<f32>::uniform(0.0, 1.0)?, size)?,
         "normal" => fill(device, Distribution::<f32>::normal(0.0, 1.0)?, size)?,
@@ -91,25 +115,22 @@ fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
             let (seconds, ()) = time(device, || Ok(()), |()| Ok(axpy(0.5, &x, &mut y)?))?;
             (seconds, (y.buffer().get(size - 1)? - 3.0 * x.buffer().get(size - 1)?).abs())
         }
-        "gemm" => {
-            let a = square()?;
-            let (seconds, product) = time(device, || Ok(()), |()| Ok(matmul(&a, &a)?))?;
-            let a = a.to_array()?;
-            (seconds, largest(product.to_array()?.sum_axis(Axis(1)) - a.dot(&a.sum_axis(Axis(1)))))
-        }
-        "lu" => {
-            let a = square()?;
-            let (seconds, lu) = time(device, || Ok(()), |()| Ok(Lu::new(&a, LuMethod::Blocked)?))?;
-            let sums = Vector::from_array(device, &a.to_array()?.sum_axis(Axis(1)))?;
-            (seconds, largest(lu.solve_vector(&sums)?.to_array()? - 1.0))
-        }
-        "lu-by-faer" => {
-            faer::set_global_parallelism(faer::Par::Seq);
-            let array = square()?.to_array()?;
-            let a = faer::Mat::from_fn(size, size, |row, column| array[[row, column]]);
-            let (seconds, lu) = time(device, || Ok(()), |()| Ok(a.partial_piv_lu()))?;
-            let ones = lu.solve(faer::Mat::from_fn(size, 1, |row, _| array.row(row).sum()));
-            (seconds, largest(ones.col(0).iter().map(|one| one - 1.0).collect()))
+        "gemm-f64" => product::<f64>(device, size, ProductMethod::Blocked)?,
+        "gemm-f32" => product::<f32>(device, size, ProductMethod::Blocked)?,
+        "gemm-f64-by-vendor" => product::<f64>(device, size, ProductMethod::Vendor)?,
+        "gemm-f32-by-vendor" => product::<f32>(device, size, ProductMethod::Vendor)?,
+        "lu-f64" => elimination::<f64>(device, size, LuMethod::Blocked)?,
+        "lu-f32" => elimination::<f32>(device, size, LuMethod::Blocked)?,
+        "lu-f64-by-vendor" => elimination::<f64>(device, size, LuMethod::Vendor)?,
+        "lu-f32-by-vendor" => elimination::<f32>(device, size, LuMethod::Vendor)?,
+        "prepared-search" => {
+            let read = |name| -> Result<_> {
+                Ok(Matrix::<f32>::from_array(device, &DataReader::new(1 << 32).read(name)?.values)?)
+            };
+            let (search, queries) =
+                (NeighborSearch::new(&read("data.npy")?, Metric::Euclidean)?, read("queries.npy")?);
+            let (seconds, found) = time(device, || Ok(()), |()| Ok(search.nearest(&queries, size)?))?;
+            (seconds, found.distances.column(size - 1).mapv(f64::from).mean().unwrap_or(f64::NAN))
         }
         "batched-lu" => {
             let matrices = normals(device, &[size, 16, 16])?;
@@ -124,7 +145,7 @@ fn measure(case: &str, device: &Device, size: usize) -> Result<(f64, f64)> {
             (seconds, (pivots / determinant).abs() - 1.0)
         }
         "read-table" => {
-            let reader = astragal_montecarlo::files::DataReader::new(8 * size as u64);
+            let reader = DataReader::new(8 * size as u64);
             let (seconds, data) = time(device, || Ok(()), |()| Ok(reader.read("table.csv")?))?;
             (seconds, data.values.iter().map(|value| value * value).sum::<f64>() / size as f64)
         }

@@ -163,13 +163,15 @@ fn plain_chain() -> f64 {
     squares / f64::from(LINKS)
 }
 
+type Model = fn(&Tracer);
+
 /// The updates of spins in a run of the Ising model.
 const UPDATES: u64 = 1 << 22;
 
 /// Times a model in one of three ways: `f32`, `f64` or `plain`. The size is its items, or the side of its lattice.
 pub(crate) fn measure(model: &str, way: &str, device: &Device, size: u64) -> Result<(f64, f64)> {
     let (bits, sweeps) = (size.ilog2(), UPDATES / (size * size));
-    let (single, double, plain): (fn(&Tracer), fn(&Tracer), &dyn Fn() -> f64) = match model {
+    let (single, double, plain): (Model, Model, &dyn Fn() -> f64) = match model {
         "gillespie" => (gillespie::<f32>, gillespie::<f64>, &|| plain_gillespie(size)),
         "heston" => (heston::<f32>, heston::<f64>, &|| plain_heston(size)),
         "ising" => (ising::<f32>, ising::<f64>, &|| plain_sweep(bits, sweeps)),
