@@ -14,6 +14,9 @@ pub(crate) const CUDA: &str = include_str!("small.cu");
 /// The multiply-adds of a launch for each multiprocessor: a tenth of a second for one with four `f64` units.
 const WORK_OF_LAUNCH: usize = 1 << 28;
 
+/// The rows of tiles that are taken together, column after column.
+const BAND: usize = 8;
+
 /// How the kernel copies a factor, whose columns are the terms.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Access {
@@ -55,6 +58,7 @@ impl Tiling {
             ("SIDE", self.side),
             ("LEFT_ACCESS", self.access[0] as usize),
             ("RIGHT_ACCESS", self.access[1] as usize),
+            ("BAND", BAND),
             ("STAGES", self.stages),
             ("BLOCKS", self.blocks::<T>()),
             ("NEGATES", self.negates.into()),
@@ -118,12 +122,32 @@ impl<'d, T: Real> OnGpu<'d, T> {
         let kernel = known.map_or_else(compile, Ok)?.with_shared(tiling.stages * tiling.stage_bytes::<T>());
         self.products.borrow_mut().entry(tiling).or_insert_with(|| kernel.clone());
 
-        let (side, b) = (tiling.side, b.t());
-        let speed = if tiling.uses_tensors || size_of::<T>() == 4 { 32 } else { 1 };
-        let each = (speed * WORK_OF_LAUNCH / (side * side * a.columns())).max(2);
-        for tiles in
-            pieces(c.rows().div_ceil(side) * c.columns().div_ceil(side), each * self.device.info().processors)
+        let (side, processors) = (tiling.side, self.device.info().processors);
+        let mut tiles = c.rows().div_ceil(side) * c.columns().div_ceil(side);
+        // A few long tiles at the end would keep the whole GPU waiting, so their corner of the last band gets small ones.
+        let top = (c.rows().div_ceil(side) - 1) / BAND * BAND * side;
+        let band = (c.rows() - top).div_ceil(side);
+        let columns = (tiles % processors).div_ceil(band);
+        if side == 128
+            && a.columns() >= 1024
+            && (1..processors / 4).contains(&(band * columns))
+            && columns * side < c.columns()
         {
+            let (rows, columns) = (top..c.rows(), (c.columns().div_ceil(side) - columns) * side..c.columns());
+            tiles -= band * columns.len().div_ceil(side);
+            let corner = [
+                c.with_rows(rows.clone()).with_columns(columns.clone()),
+                a.with_rows(rows),
+                b.with_columns(columns),
+            ];
+            // SAFETY: the caller answers for the blocks, and the launches below leave the corner out.
+            unsafe {
+                self.multiply_by(self.tiling(corner, tiling.uses_tensors, tiling.negates), corner, from_zero)
+            }?;
+        }
+        let (b, speed) = (b.t(), if tiling.uses_tensors || size_of::<T>() == 4 { 32 } else { 1 });
+        let each = (speed * WORK_OF_LAUNCH / (side * side * a.columns())).max(2);
+        for tiles in pieces(tiles, each * processors) {
             // Waiting keeps the driver from joining launches into one that a display's watchdog would end.
             if tiles.start > 0 {
                 self.stream.synchronize()?;

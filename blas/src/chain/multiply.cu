@@ -155,11 +155,11 @@ __device__ __forceinline__ void for_each_sum(real (&sums)[ROWS][COLUMNS], const 
     }
 }
 
-// `b` comes transposed. Tiles go down bands of eight rows of tiles, so that blocks which run together share their factors.
+// `b` comes transposed. Tiles go down bands of BAND rows of tiles, so that blocks which run together share their factors.
 extern "C" __global__ __launch_bounds__(THREADS, BLOCKS) void multiply(Block c, Block a, Block b, u64 from_zero, u64 first_tile) {
     extern __shared__ __align__(16) Stage stages[];
-    const u32 tiles_down = (c.rows + SIDE - 1) / SIDE, band_tiles = 8 * ((c.columns + SIDE - 1) / SIDE);
-    const u32 tile = first_tile + blockIdx.x, band = tile / band_tiles * 8, band_height = min(8, tiles_down - band);
+    const u32 tiles_down = (c.rows + SIDE - 1) / SIDE, band_tiles = BAND * ((c.columns + SIDE - 1) / SIDE);
+    const u32 tile = first_tile + blockIdx.x, band = tile / band_tiles * BAND, band_height = min(BAND, tiles_down - band);
     const i64 top = i64(band + tile % band_tiles % band_height) * SIDE, left = i64(tile % band_tiles / band_height) * SIDE;
 
     Feed<LEFT_ACCESS> left_feed(a, top);

@@ -24,7 +24,8 @@ fn products<T: Number>(device: &Device) {
     let edges = [1, 2, 5, 6, 7, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 128, 129, 193];
     let small = (0..3 * edges.len())
         .map(|case| [1, 5, 7].map(|step| edges[(case * step + case / edges.len() * step) % edges.len()]));
-    let large = [[33, 385, 13], [385, 20, 7], [3, 5, 2053], [1537, 17, 1409], [1537, 257, 1409]];
+    let large =
+        [[33, 385, 13], [385, 20, 7], [3, 5, 2053], [1537, 17, 1409], [1537, 257, 1409], [1409, 1025, 1409]];
     for (case, [m, k, n]) in small.chain(large).enumerate() {
         let (a, b, c) = (full(m, k, 1), full(k, n, 2), full(m, n, 3));
         let [left, right, target] = [0, 1, 2].map(|bit| LAYOUTS[case >> bit & 1]);
