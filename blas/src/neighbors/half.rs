@@ -23,7 +23,7 @@ pub const DEPTH: usize = 32;
 /// Whether half precision is the better screen. In few dimensions it saves no time, and neighbours are too close for it.
 pub fn suits(device: &Device, dimensions: usize) -> bool {
     device.is_gpu()
-        && (20..=1 << 14).contains(&dimensions)
+        && (12..=1 << 14).contains(&dimensions)
         && device.info().compute_capability >= Some((8, 0))
 }
 

@@ -92,7 +92,7 @@ fn assert_exact<T: Number>(
     found
 }
 
-/// A GPU screens in half precision from 20 dimensions on.
+/// A GPU screens in half precision from 12 dimensions on.
 fn hard_cases<T: Number>(dimensions: usize) {
     let (count, plain) = (5000, random(5000, dimensions, 1));
     let (all, few) = (vec![true; count], (0..count).map(|row| row % 37 == 0).collect::<Vec<_>>());
@@ -128,7 +128,7 @@ fn hard_cases<T: Number>(dimensions: usize) {
 
 #[test]
 fn neighbors_are_exact_where_screening_is_hard() {
-    for dimensions in [19, 36] {
+    for dimensions in [11, 19, 36] {
         hard_cases::<f32>(dimensions);
         hard_cases::<f64>(dimensions);
     }
