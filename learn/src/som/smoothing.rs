@@ -14,24 +14,41 @@ const REACH: f64 = 9.0;
 /// Fewer multiply-adds than this are not worth a thread.
 const LEAST_WORK: usize = 1 << 18;
 
+/// The factors of the two passes: each shift between nodes with its factor, if that is not 0. On a torus no shift is negative.
+pub(super) struct Gaussian {
+    /// Along a row that is indented by half a node less, by as much, and by half a node more.
+    pub along: [Vec<(isize, f64)>; 3],
+    pub down: Vec<(isize, f64)>,
+}
+
+impl Gaussian {
+    pub(super) fn new(grid: Grid, radius: f64) -> Self {
+        // Any radius far below the nodes' spacing does what 0 would.
+        let radius = radius.max(1e-3);
+        let factors = |nodes: usize, indent: f64, spacing: f64| {
+            let shifts = if grid.is_toroidal() { 0 } else { 1 - nodes as isize }..nodes as isize;
+            let radii =
+                shifts.map(|shift| (shift, grid.gap(shift as f64 + indent, nodes) * spacing / radius));
+            radii
+                .filter(|shift| shift.1 <= REACH)
+                .map(|(shift, radii)| (shift, libm::exp(-radii * radii / 2.0)))
+                .collect()
+        };
+        Self {
+            along: [-0.5, 0.0, 0.5].map(|indent| factors(grid.columns(), indent, 1.0)),
+            down: factors(grid.rows(), 0.0, grid.row_height()),
+        }
+    }
+}
+
 /// `sums` has a row for each node: S and then N. A node beyond the reach of all rows keeps its weight.
 pub(super) fn smooth<F: Float>(grid: Grid, radius: f64, sums: &[f64], weights: &mut [F]) {
     let (rows, columns, width) = (grid.rows(), grid.columns(), sums.len() / grid.nodes());
-    // Each shift with its factor, if that is not 0. On a torus no shift is negative.
-    let factors = |nodes: usize, indent: f64, spacing: f64| -> Vec<(isize, f64)> {
-        let shifts = if grid.is_toroidal() { 0 } else { 1 - nodes as isize }..nodes as isize;
-        let radii = shifts.map(|shift| (shift, grid.gap(shift as f64 + indent, nodes) * spacing / radius));
-        radii
-            .filter(|shift| shift.1 <= REACH)
-            .map(|(shift, radii)| (shift, libm::exp(-radii * radii / 2.0)))
-            .collect()
-    };
     let source = |target: usize, shift: isize, nodes: usize| {
         let source = target.checked_add_signed(shift)?;
         if source < nodes { Some(source) } else { grid.is_toroidal().then(|| source - nodes) }
     };
-    let (down, along) =
-        (factors(rows, 0.0, grid.row_height()), [-0.5, 0.0, 0.5].map(|indent| factors(columns, indent, 1.0)));
+    let Gaussian { along, down } = Gaussian::new(grid, radius);
     let least_nodes = (LEAST_WORK / (width * down.len().max(along[1].len()))).max(1);
 
     // On hexagons, even and odd rows see the others from different places.

@@ -206,7 +206,7 @@ impl Job for Epochs<'_> {
             self.problem.grid.nodes(),
             self.problem.samples.precision(),
         )?;
-        Ok(Box::new(EpochWorker { search, units: &self.units, epoch: None }))
+        Ok(Box::new(EpochWorker { search, job: self, epoch: None }))
     }
 
     fn merge(&self, earlier: &mut Vec<i64>, later: Vec<i64>) {
@@ -214,8 +214,7 @@ impl Job for Epochs<'_> {
     }
 
     fn step(&self, state: &mut State, sums: Vec<i64>) {
-        // Any radius far below the nodes' spacing does what 0 would.
-        let radius = self.problem.radius(state.epoch).max(1e-3);
+        let radius = self.problem.radius(state.epoch);
         let (&SomProblem { grid, samples, .. }, sums) = (self.problem, self.units.values(&sums));
         match samples.precision() {
             Precision::F32 => smooth(grid, radius, &sums, &mut state.weights),
@@ -235,7 +234,7 @@ impl Job for Epochs<'_> {
 
 struct EpochWorker<'p> {
     search: Box<dyn Search + 'p>,
-    units: &'p Units,
+    job: &'p Epochs<'p>,
     /// The epoch whose weights the search has.
     epoch: Option<u64>,
 }
@@ -249,10 +248,19 @@ impl Worker<Epochs<'_>> for EpochWorker<'_> {
         if self.epoch.replace(state.epoch) != Some(state.epoch) {
             self.search.set_weights(&state.weights)?;
         }
-        self.search.add(rows.start as usize..rows.end as usize, self.units)
+        self.search.add(rows.start as usize..rows.end as usize, &self.job.units)
     }
 
     fn collect(&mut self) -> Result<Vec<i64>> {
         self.search.take_sums()
+    }
+
+    fn run_rounds(&mut self, state: &mut State, most: u64) -> Result<u64> {
+        let (problem, first) = (self.job.problem, state.epoch);
+        let all = u64::from(problem.training.epochs) + u64::from(problem.training.smoothing_epochs);
+        let radii = &mut (first..all.min(first.saturating_add(most))).map(|epoch| problem.radius(epoch));
+        let epochs = self.search.train(problem.grid, radii, &self.job.units, &mut state.weights)?;
+        state.epoch += epochs;
+        Ok(epochs)
     }
 }

@@ -1,10 +1,11 @@
 //! The launches of `search.cu`. A partition of the rows is packed into tiles and screened, its doubtful rows are resolved,
 //! and all are added to their nodes' sums.
 
-use super::super::Samples;
+use super::super::{Grid, Samples};
 use super::half::HalfScreen;
+use super::smoothing::Smoother;
 use super::upload::Upload;
-use super::{Match, Screen, Search, Units, slack};
+use super::{Match, Search, Units, mean, slack};
 use crate::Result;
 use astragal_gpu_runtime::{Arg, Buffer, Device, Function, LaunchConfig, Module};
 use std::ops::Range;
@@ -21,10 +22,13 @@ const THREADS: usize = TILE * TILE / (8 * EACH);
 const RESIDENT_PARTITION: usize = 1 << 26;
 const STREAMED_PARTITION: usize = 1 << 24;
 
+/// The most weights that a GPU smooths. The launches for more would be too long for a display's watchdog.
+const MOST_SMOOTHED: usize = 1 << 20;
+
 fn source() -> String {
     let constants =
         format!("constexpr unsigned TILE = {TILE}, DEPTH = {DEPTH}, EACH = {EACH}, THREADS = {THREADS};\n");
-    constants + include_str!("candidate.cuh") + include_str!("search.cu")
+    constants + include_str!("candidate.cuh") + include_str!("search.cu") + include_str!("smoothing.cu")
 }
 
 pub(super) struct GpuSearch<'s> {
@@ -38,6 +42,7 @@ pub(super) struct GpuSearch<'s> {
     add: Function,
     fold: Function,
     measure: Function,
+    smoother: Smoother,
     /// The scales, and a power of two of copies of the sums, once rows have been added.
     sums: Option<(Buffer<f64>, Buffer<i64>)>,
 }
@@ -56,6 +61,9 @@ struct Searcher {
     /// The kernels that screen all nodes, and all but one.
     screens: [Function; 2],
     resolve: Function,
+    measure_weights: Function,
+    weights: Buffer<f32>,
+    /// Any centre is right. It is the mean of the last weights that the host has set.
     centre: Buffer<f32>,
     offsets: Buffer<f32>,
     reach: f32,
@@ -125,6 +133,26 @@ impl Packed {
 }
 
 impl Searcher {
+    /// Makes the screens ready for the weights that it has now.
+    fn prepare(&mut self) -> Result<()> {
+        let Self { device, columns, nodes, pack, weights, centre, .. } = self;
+        let mut reach = Buffer::<f32>::zeros(device, &[1])?;
+        let arguments = [
+            (&*weights).into(),
+            word(*nodes),
+            word(*columns),
+            (&*centre).into(),
+            (&mut self.offsets).into(),
+            (&mut reach).into(),
+        ];
+        // SAFETY: the arguments match, and there is an offset for each node.
+        unsafe { launch(&self.measure_weights, device, nodes.div_ceil(4), 128, &arguments) }?;
+        self.centred.fill(pack, (weights, 0), *nodes, centre)?;
+        self.plain.fill(pack, (weights, 0), *nodes, &Buffer::zeros(device, &[*columns])?)?;
+        (self.reach, self.epochs_without_half) = (reach.get(0)?, self.epochs_without_half.saturating_sub(1));
+        self.half.as_mut().map_or(Ok(()), |half| half.set_weights(weights, centre, self.reach))
+    }
+
     /// Finds the nearest node for each of `count` rows. With `left_out` it is the nearest of the others, for the rows that
     /// it has just searched.
     fn search(
@@ -135,6 +163,7 @@ impl Searcher {
         nearest: &mut Buffer<u32>,
     ) -> Result<()> {
         if left_out.is_none() {
+            self.half.iter_mut().for_each(HalfScreen::forget_rows);
             self.rows.fill(&self.pack, rows, count, &self.centre)?;
         }
         self.doubtful.clear()?;
@@ -172,7 +201,7 @@ impl Searcher {
             self.doubtful.clear()?;
             if half.search(
                 (rows, count),
-                (&self.centre, &mut self.rows.tiles),
+                (&self.weights, &self.centre, &mut self.rows.tiles),
                 [nearest, &mut self.doubtful],
             )? {
                 match self.doubtful.get(0)? as usize {
@@ -229,7 +258,9 @@ impl<'s> GpuSearch<'s> {
             screens: [module.function("screen_all")?, module.function("screen_others")?],
             resolve: module.function("resolve")?,
             centre: Buffer::zeros(device, &[columns])?,
-            offsets: Buffer::zeros(device, &[nodes.next_multiple_of(TILE)])?,
+            measure_weights: module.function("measure_weights")?,
+            weights: Buffer::zeros(device, &[nodes, columns])?,
+            offsets: Buffer::from_slice(device, &vec![f32::NEG_INFINITY; nodes.next_multiple_of(TILE)])?,
             reach: 0.0,
             centred: Packed::new(device, nodes, columns)?,
             plain: Packed::new(device, nodes, columns)?,
@@ -250,8 +281,19 @@ impl<'s> GpuSearch<'s> {
             add: module.function("add")?,
             fold: module.function("fold")?,
             measure: module.function("measure")?,
+            smoother: Smoother::new(&module)?,
             sums: None,
         })
+    }
+
+    /// Takes the scales and the sums, with all copies added to the first.
+    fn fold(&mut self) -> Result<Option<(Buffer<f64>, Buffer<i64>)>> {
+        let Some((scales, mut sums)) = self.sums.take() else { return Ok(None) };
+        let (copies, length) = (sums.shape()[0], sums.shape()[1]);
+        let arguments = [word(copies), word(length), (&mut sums).into()];
+        // SAFETY: the arguments match, and each thread has its own word of every copy.
+        unsafe { launch(&self.fold, &self.searcher.device, length.div_ceil(256), 256, &arguments) }?;
+        Ok(Some((scales, sums)))
     }
 
     fn partitions(&self, rows: Range<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
@@ -267,29 +309,35 @@ impl Search for GpuSearch<'_> {
     }
 
     fn set_weights(&mut self, weights: &[f32]) -> Result<()> {
-        let Searcher {
-            device,
-            columns,
-            nodes,
-            pack,
-            centre,
-            offsets,
-            reach,
-            centred,
-            plain,
-            half,
-            epochs_without_half,
-            ..
-        } = &mut self.searcher;
-        let (screen, weights) =
-            (Screen::new(weights, *columns, offsets.len()), Buffer::from_slice(device, weights)?);
-        centre.write(0, &screen.centre)?;
-        offsets.write(0, &screen.offsets)?;
-        *reach = screen.reach;
-        centred.fill(pack, (&weights, 0), *nodes, centre)?;
-        plain.fill(pack, (&weights, 0), *nodes, &Buffer::zeros(device, &[*columns])?)?;
-        *epochs_without_half = epochs_without_half.saturating_sub(1);
-        half.as_mut().map_or(Ok(()), |half| half.set_weights(weights, centre, *reach))
+        let searcher = &mut self.searcher;
+        searcher.centre.write(0, &mean(weights, searcher.columns))?;
+        searcher.weights.write(0, weights)?;
+        searcher.half.iter_mut().for_each(HalfScreen::forget_rows);
+        searcher.prepare()
+    }
+
+    fn train(
+        &mut self,
+        grid: Grid,
+        radii: &mut dyn Iterator<Item = f64>,
+        units: &Units,
+        weights: &mut [f32],
+    ) -> Result<u64> {
+        let (rows, mut epochs) = (self.samples.count(), 0);
+        if rows > self.partition.min(4 * self.least_rows()) || weights.len() > MOST_SMOOTHED {
+            return Ok(0);
+        }
+        for radius in radii {
+            if epochs == 0 { self.set_weights(weights) } else { self.searcher.prepare() }?;
+            self.add(0..rows, units)?;
+            let sums = self.fold()?.expect("rows have been added");
+            self.smoother.smooth((grid, radius), &sums, &mut self.searcher.weights)?;
+            epochs += 1;
+        }
+        if epochs > 0 {
+            weights.copy_from_slice(&self.searcher.weights.to_vec()?);
+        }
+        Ok(epochs)
     }
 
     fn add(&mut self, rows: Range<usize>, units: &Units) -> Result<()> {
@@ -305,6 +353,9 @@ impl Search for GpuSearch<'_> {
             )),
         };
         for rows in partitions {
+            if rows.len() < self.samples.count() {
+                self.searcher.half.iter_mut().for_each(HalfScreen::forget_rows);
+            }
             let (count, rows) = (rows.len(), self.upload.fetch(self.samples, rows)?);
             self.searcher.search_for_epoch(rows, count, &mut self.nearest[0])?;
             let arguments = [
@@ -325,12 +376,7 @@ impl Search for GpuSearch<'_> {
     }
 
     fn take_sums(&mut self) -> Result<Vec<i64>> {
-        let Some((_, mut sums)) = self.sums.take() else { return Ok(Vec::new()) };
-        let (copies, length) = (sums.shape()[0], sums.shape()[1]);
-        let arguments = [word(copies), word(length), (&mut sums).into()];
-        // SAFETY: the arguments match, and each thread has its own word of every copy.
-        unsafe { launch(&self.fold, &self.searcher.device, length.div_ceil(256), 256, &arguments) }?;
-        Ok(sums.read(0..length)?)
+        self.fold()?.map_or(Ok(Vec::new()), |(_, sums)| Ok(sums.read(0..sums.shape()[1])?))
     }
 
     fn matches(&mut self, rows: Range<usize>, weights: &[f32], found: &mut Vec<Match>) -> Result<()> {

@@ -33,8 +33,10 @@ pub(super) struct HalfScreen {
     pick: Function,
     /// The packed nodes, with their offsets.
     packed: [Buffer<f32>; 2],
-    /// The weights and their greatest norm about the centre, if half precision can hold them.
-    weights: Option<(Buffer<f32>, f64)>,
+    /// The greatest norm of the weights about the centre, if half precision can hold them.
+    reach: Option<f64>,
+    /// The number and the scale of the rows that are still packed from the last search.
+    packed_rows: Option<(usize, f64)>,
     /// For a partition's rows: the norms of each and of its error, the number of its candidates, and those.
     sizes: Buffer<f32>,
     counts: Buffer<u32>,
@@ -60,7 +62,8 @@ impl HalfScreen {
                 Buffer::zeros(device, &[places, 8 * steps(columns)])?,
                 Buffer::zeros(device, &[places])?,
             ],
-            weights: None,
+            reach: None,
+            packed_rows: None,
             sizes: Buffer::zeros(device, &[rows, 2])?,
             counts: Buffer::zeros(device, &[rows])?,
             candidates: Buffer::zeros(device, &[rows, CANDIDATES])?,
@@ -69,15 +72,20 @@ impl HalfScreen {
 
     pub(super) fn set_weights(
         &mut self,
-        weights: Buffer<f32>,
+        weights: &Buffer<f32>,
         centre: &Buffer<f32>,
         reach: f32,
     ) -> Result<()> {
         let ([tiles, offsets], scale) = (&mut self.packed, half::scale_for(reach.into()));
-        pack(&self.pack, ((&weights, 0), self.nodes), (centre, scale), false, [tiles, offsets])?;
+        pack(&self.pack, ((weights, 0), self.nodes), (centre, scale), false, [tiles, offsets])?;
         // Outside this range, the square of the reach may have left that of `f32`.
-        self.weights = (1e-15..1e15).contains(&reach).then_some((weights, reach.into()));
+        self.reach = (1e-15..1e15).contains(&reach).then_some(reach.into());
         Ok(())
+    }
+
+    /// Says that the next search has other rows or another centre, or that the room for the packed rows has been used.
+    pub(super) fn forget_rows(&mut self) {
+        self.packed_rows = None;
     }
 
     /// Finds the nearest node of each row, or lists the row as doubtful, and says whether it has. `tiles` is room for the packed
@@ -85,12 +93,14 @@ impl HalfScreen {
     pub(super) fn search(
         &mut self,
         (rows, count): ((&Buffer<f32>, u64), usize),
-        (centre, tiles): (&Buffer<f32>, &mut Buffer<f32>),
+        (weights, centre, tiles): (&Buffer<f32>, &Buffer<f32>, &mut Buffer<f32>),
         [nearest, doubtful]: [&mut Buffer<u32>; 2],
     ) -> Result<bool> {
-        let Some((weights, reach)) = &self.weights else { return Ok(false) };
-        let (scale, columns) = (half::scale_for(*reach), self.columns);
-        pack(&self.pack, (rows, count), (centre, scale), true, [tiles, &mut self.sizes])?;
+        let Some(reach) = self.reach else { return Ok(false) };
+        let (scale, columns) = (half::scale_for(reach), self.columns);
+        if self.packed_rows.replace((count, scale)) != Some((count, scale)) {
+            pack(&self.pack, (rows, count), (centre, scale), true, [tiles, &mut self.sizes])?;
+        }
         let arguments = [
             (&*tiles).into(),
             (&self.sizes).into(),

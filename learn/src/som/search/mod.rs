@@ -10,9 +10,10 @@ mod cpu;
 mod gpu;
 mod half;
 mod precise;
+mod smoothing;
 mod upload;
 
-use super::Samples;
+use super::{Grid, Samples};
 use crate::Result;
 use astragal_gpu_runtime::{Device, Precision};
 use astragal_kernel::Native;
@@ -34,6 +35,17 @@ pub(super) trait Search: Send {
 
     /// The sums since the last call: for each node those of the columns, and then its number of rows. Empty without rows.
     fn take_sums(&mut self) -> Result<Vec<i64>>;
+
+    /// Runs a whole epoch at each radius, if those are short and the device can smooth the sums too. Gives the epochs run.
+    fn train(
+        &mut self,
+        _: Grid,
+        _radii: &mut dyn Iterator<Item = f64>,
+        _: &Units,
+        _weights: &mut [f32],
+    ) -> Result<u64> {
+        Ok(0)
+    }
 
     /// Appends each row's match, given the weights that are set.
     fn matches(&mut self, rows: Range<usize>, weights: &[f32], found: &mut Vec<Match>) -> Result<()>;
@@ -70,6 +82,14 @@ pub(super) fn squared_distance<T: Copy + Into<f64>>(row: &[T], weight: &[T]) -> 
     )
 }
 
+fn mean(weights: &[f32], columns: usize) -> Vec<f32> {
+    let (weights, mut sums) = (weights.chunks_exact(columns), vec![0.0; columns]);
+    for weight in weights.clone() {
+        sums.iter_mut().zip(weight).for_each(|(sum, &value)| *sum += f64::from(value));
+    }
+    sums.iter().map(|sum| (sum / weights.len() as f64) as f32).collect()
+}
+
 /// What the scores need of the weights.
 #[derive(Default)]
 struct Screen {
@@ -83,11 +103,7 @@ struct Screen {
 
 impl Screen {
     fn new(weights: &[f32], columns: usize, places: usize) -> Self {
-        let (weights, mut sums) = (weights.chunks_exact(columns), vec![0.0; columns]);
-        for weight in weights.clone() {
-            sums.iter_mut().zip(weight).for_each(|(sum, &value)| *sum += f64::from(value));
-        }
-        let centre = Vec::from_iter(sums.iter().map(|sum| (sum / weights.len() as f64) as f32));
+        let (centre, weights) = (mean(weights, columns), weights.chunks_exact(columns));
         let mut offsets =
             Vec::from_iter(weights.map(|weight| (-squared_distance(weight, &centre) / 2.0) as f32));
         let reach = (-2.0 * offsets.iter().copied().fold(0.0, f32::min)).sqrt();

@@ -339,10 +339,11 @@ fn wide_rows_train_alike_where_half_precision_is_hard() {
         changed(|_, value| value * 1e-25),
         changed(|_, value| (value / 3.0).round()),
     ];
-    for data in &kinds {
-        let samples = Samples::borrowed(data).unwrap();
-        let problem =
-            SomProblem::new(&samples, Grid::rectangular(12, 13).unwrap(), training(7, 2, 0.3)).unwrap();
+    for (kind, data) in kinds.iter().enumerate() {
+        let grid = if kind % 2 == 0 { Grid::rectangular(12, 13) } else { Grid::hexagonal(12, 13) }.unwrap();
+        let (samples, grid) =
+            (Samples::borrowed(data).unwrap(), if kind % 4 < 2 { grid } else { grid.toroidal().unwrap() });
+        let problem = SomProblem::new(&samples, grid, training(7, 2, 0.3)).unwrap();
         same_on_every_device(|device| problem.solve(device, SEED).unwrap().weights().to_owned());
     }
 }
