@@ -35,6 +35,9 @@ pub enum Error {
     /// No pivot is zero, but rounding the entries could make one so.
     #[error("the matrix is singular at this precision, so the system has no solution, or no single one")]
     NoSolution,
+    /// Partial pivoting has let the entries grow until rounding left no digit.
+    #[error("the entries grow so much in elimination that no digit is left")]
+    Unstable,
     /// Finite input led beyond the range of the type.
     #[error("{0} overflows; scale the input")]
     Overflow(&'static str),

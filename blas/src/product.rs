@@ -175,6 +175,15 @@ pub(crate) fn assign<T: Real>(x: VectorView<'_, T>, y: VectorViewMut<'_, T>) -> 
     with_engine!(device, |engine| unsafe { engine.combine(T::one(), x, T::zero(), y) })
 }
 
+/// Subtracts a matrix from another of its size and device.
+pub(crate) fn subtract<T: Real>(a: &Matrix<T>, c: &mut Matrix<T>) -> Result<()> {
+    let (device, shape) = (a.device(), c.shape());
+    assert_eq!([a.rows(), a.columns()], [shape.rows, shape.columns]);
+    let (a, c) = (Block::of(a.view())?, Block::of_mut(c.buffer_mut(), shape)?);
+    // SAFETY: the matrices are borrowed whole, and have one size.
+    with_engine!(device, |engine| unsafe { engine.combine(-T::one(), a, T::one(), c) })
+}
+
 /// Solves with a triangle of a square matrix, in place of sides that have as many rows.
 pub(crate) fn solve_triangular<T: Real>(
     matrix: MatrixView<'_, T>,

@@ -15,7 +15,7 @@ pub fn respell(message: &str, mut spell: impl FnMut(&str, Option<&str>) -> Strin
         let (mention, rest) = part.split_once('›').unwrap_or_default();
         let (name, value) =
             mention.split_once('=').map_or((mention, None), |(name, value)| (name, Some(value)));
-        match !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_') {
+        match !name.is_empty() && name.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')) {
             true => text + &spell(name, value) + rest,
             false => text + "‹" + part,
         }

@@ -12,7 +12,8 @@ mod textbook;
 use crate::error::{require, same_device};
 use crate::gpu::{Kernel, size};
 use crate::host::Shape;
-use crate::{Error, Layout, Matrix, MatrixView, Real, Result, VectorView, gemm};
+use crate::product::subtract;
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result, VectorView, matmul};
 use factor::eliminate;
 use std::sync::OnceLock;
 
@@ -160,7 +161,8 @@ impl<T: Real> Lu<T> {
         );
         same_device(self.factors.device(), &[matrix.device()])?;
         let mut difference = matrix.gather(Some(&self.permutation), None)?;
-        gemm(-T::one(), &self.lower()?, &self.upper()?, T::one(), &mut difference)?;
+        // Chains that started at the matrix would repeat the roundings of elimination, and so hide them.
+        subtract(&matmul(self.upper()?.t(), self.lower()?.t())?.transposed(), &mut difference)?;
         Ok(if size == 0 { 0.0 } else { difference.one_norm("the residual")? / self.norm })
     }
 

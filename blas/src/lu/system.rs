@@ -2,7 +2,8 @@
 
 use super::sensitivity::{HOPELESS, largest};
 use super::{Lu, LuMethod};
-use crate::{Error, Layout, Matrix, MatrixView, Real, Result, Svd, Truncation, gemm};
+use crate::{Error, Layout, Matrix, MatrixView, Real, Result, gemm};
+use astragal_gpu_runtime::Seed;
 
 /// The answer of [`solve`].
 #[derive(Debug)]
@@ -21,7 +22,7 @@ pub struct Solution<T: Real> {
 /// [`Error::Singular`] or [`Error::NoSolution`].
 ///
 /// Where elimination leaves fewer than half the digits, it is repeated with the rows scaled to one size. Where its
-/// entries grow so much that the residual is large, singular values take over.
+/// entries grow so much that the residual is large, it is repeated with the columns in another order.
 ///
 /// ```
 /// use astragal_blas::{Device, LuMethod, Matrix, solve};
@@ -46,22 +47,66 @@ pub fn solve<'a, T: Real>(
                 return Ok(Solution { values, error, condition });
             }
         }
-        // A large row can swallow the others.
-        Err(Error::Singular { .. }) => {}
+        // A large row can swallow the others, and so can entries that grow.
+        Err(Error::Singular { .. } | Error::Overflow(_)) => {}
         Err(error) => return Err(error),
     }
     sides.check_rows(matrix.rows())?;
     let scales = matrix.row_scales()?;
     let (matrix, sides) = (matrix.gather(None, Some(&scales))?, sides.gather(None, Some(&scales))?);
-    let lu = Lu::new(&matrix, method)?;
-    let values = lu.apply_inverse(&sides)?;
-    let stable = 30.0 * matrix.rows() as f64 * epsilon;
-    let solution = match backward_error(&lu, matrix.view(), &values, sides.view())? <= stable {
-        true if lu.is_singular()? => return Err(Error::NoSolution),
-        true => Solution { error: lu.error_of(&values)?, values, condition: lu.condition()? },
-        false => by_singular_values(&matrix, &sides)?,
-    };
-    if solution.error < HOPELESS { Ok(solution) } else { Err(Error::NoSolution) }
+    match solve_stably(matrix.view(), sides.view(), method) {
+        Err(first @ (Error::Singular { .. } | Error::Overflow(_) | Error::Unstable)) => {
+            let (shuffled, places) = matrix.view().with_shuffled_columns()?;
+            match solve_stably(shuffled.view(), sides.view(), method) {
+                // Rounding alone can turn a zero pivot into a tiny one, so only a good solution overrules it.
+                Ok(found) if first == Error::Unstable || found.error <= epsilon.sqrt() => {
+                    Ok(Solution { values: found.values.view().gather(Some(&places), None)?, ..found })
+                }
+                Err(second) if first == Error::Unstable => Err(second),
+                _ => Err(first),
+            }
+        }
+        outcome => outcome,
+    }
+}
+
+fn solve_stably<T: Real>(
+    matrix: MatrixView<'_, T>,
+    sides: MatrixView<'_, T>,
+    method: LuMethod,
+) -> Result<Solution<T>> {
+    let lu = Lu::new(matrix, method)?;
+    let values = lu.apply_inverse(sides)?;
+    if backward_error(&lu, matrix, &values, sides)? > 30.0 * matrix.rows() as f64 * T::epsilon().wide() {
+        return Err(Error::Unstable);
+    }
+    let error = if lu.is_singular()? { HOPELESS } else { lu.error_of(&values)? };
+    if error < HOPELESS {
+        Ok(Solution { error, values, condition: lu.condition()? })
+    } else {
+        Err(Error::NoSolution)
+    }
+}
+
+impl<T: Real> MatrixView<'_, T> {
+    /// A copy with the columns in a fixed, shuffled order that keeps the determinant, and the new place of each column.
+    ///
+    /// The entries of some matrices, as of Wilkinson's and of Wright's (1993), grow exponentially under partial pivoting. That
+    /// needs their columns in just their order.
+    pub fn with_shuffled_columns(self) -> Result<(Matrix<T>, Vec<u32>)> {
+        let (mut order, mut is_odd) = (Vec::from_iter(0..self.columns() as u32), false);
+        for place in 1..order.len() {
+            let other = (Seed::default().child(place as u64).value() % (place as u64 + 1)) as usize;
+            order.swap(place, other);
+            is_odd ^= place != other;
+        }
+        if is_odd {
+            order.swap(0, 1);
+        }
+        let mut places = order.clone();
+        (0..).zip(&order).for_each(|(place, &column)| places[column as usize] = place);
+        Ok((self.t().gather(Some(&order), None)?.transposed(), places))
+    }
 }
 
 /// By what share the matrix would have to change, in the 1-norm, for the worst of the solutions to be exact.
@@ -80,14 +125,4 @@ fn backward_error<T: Real>(
     });
     let shares = residuals? / solutions?.mapv(|length| (length * lu.norm).max(f64::MIN_POSITIVE));
     Ok(largest(&shares))
-}
-
-fn by_singular_values<T: Real>(matrix: &Matrix<T>, sides: &Matrix<T>) -> Result<Solution<T>> {
-    let (svd, all) = (Svd::new(matrix)?, Truncation::new());
-    if svd.rank(all)? < matrix.rows() {
-        return Err(Error::NoSolution);
-    }
-    let condition = svd.condition(all)?;
-    let error = condition * matrix.rows() as f64 * T::epsilon().wide();
-    Ok(Solution { values: svd.least_squares(sides, all)?, error, condition })
 }

@@ -76,16 +76,64 @@ fn a_large_row_does_not_spoil_the_determinant() {
 /// Partial pivoting doubles the last column of Wilkinson's matrix in each step.
 #[test]
 fn growing_entries_do_not_spoil_the_inverse() {
+    let (slow, even): (fn(f64) -> f64, _) = (|row| 1.0 / (1.0 + row / 7.0), |row| 0.5 + row / 118.0);
+    [slow, even].into_iter().for_each(inverts_wilkinsons);
+}
+
+fn inverts_wilkinsons(last_column: fn(f64) -> f64) {
     let matrix = Array2::from_shape_fn((60, 60), |(row, column)| match column {
-        59 => 1.0 / (1.0 + row as f64 / 7.0),
+        59 => last_column(row as f64),
         _ => f64::from(row == column) - f64::from(row > column),
     });
     let folder = tempfile::tempdir().unwrap();
     astragal_files::write_npy(&folder.path().join("a.npy"), &matrix).unwrap();
-    Outcome::of(astragal("lu a.npy --inverse --out out --json").current_dir(&folder)).json();
+    let outcome = Outcome::of(astragal("lu a.npy --inverse --out out --json").current_dir(&folder));
+    let report = outcome.json();
+    assert!(report["residual"].as_f64() > Some(1e-4) && report["condition"].as_f64() < Some(1e4), "{report}");
+    assert!(outcome.stderr.contains("the factors are inaccurate"), "{}", outcome.stderr);
     let inverse =
         astragal_files::DataReader::new(1 << 20).read(folder.path().join("out/inverse.npy")).unwrap();
     assert!((matrix.dot(&inverse.values) - Array2::<f64>::eye(60)).iter().all(|miss| miss.abs() < 1e-12));
+}
+
+/// Multiple shooting for y' = M y with y(0) + y(end) given, from Wright (1993). Its entries grow as exp(5/6 end).
+#[test]
+fn a_well_conditioned_system_whose_entries_grow_is_not_singular() {
+    let (rising, falling) = (libm::exp(0.25), libm::exp(-0.35));
+    let folder = tempfile::tempdir().unwrap();
+    let run = |arguments| Outcome::of(astragal(arguments).current_dir(&folder));
+    for steps in [100, 140, 150, 200] {
+        let matrix = Array2::from_shape_fn((2 * steps + 2, 2 * steps + 2), |(row, column)| {
+            let sign = if row % 2 == column % 2 { 1.0 } else { -1.0 };
+            match row / 2 == column / 2 + 1 {
+                true => -(rising + sign * falling) / 2.0,
+                false => f64::from(row == column || column == row + 2 * steps),
+            }
+        });
+        astragal_files::write_npy(&folder.path().join("a.npy"), &matrix).unwrap();
+        astragal_files::write_npy(&folder.path().join("b.npy"), &matrix.sum_axis(ndarray::Axis(1))).unwrap();
+        let solution = numbers(&run("solve a.npy b.npy --json").json()["solution"]);
+        assert!(solution.iter().all(|x| (x - 1.0).abs() < 1e-12), "{solution:?}");
+        match run("lu a.npy --json") {
+            // Where the growth is beyond the precision, the last pivot can be rounded to zero, and there are no factors.
+            refused if libm::pow(rising, steps as f64) > 1.0 / f64::EPSILON && refused.status == Some(2) => {
+                refused.assert_failed(2, "is not singular")
+            }
+            outcome => {
+                assert!((outcome.json()["log_abs_det"].as_f64().unwrap() - 0.25 * steps as f64).abs() < 1e-10)
+            }
+        }
+    }
+}
+
+#[test]
+fn fold_ids_that_a_float_would_merge_are_refused() {
+    let ids = "100000000000000001\n100000000000000002\n200000000000000001\n200000000000000002\n";
+    run("1,2\n2,3\n4,4\n5,7\n", ids, "lasso a.csv --response 2 --fold-ids b.csv")
+        .assert_failed(2, "cannot be told apart");
+    let outcome =
+        run("1,2\n2,3\n", "", "lasso a.csv --response 2 --penalty 1 --l1-ratio 0.5 --precision f32");
+    assert!(outcome.stderr.contains("--l1-ratio") && !outcome.stderr.contains('‹'), "{}", outcome.stderr);
 }
 
 #[test]

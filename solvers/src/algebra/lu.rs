@@ -8,6 +8,9 @@ use astragal_blas::Error::{Overflow, Singular};
 use astragal_blas::{Lu, LuMethod, Matrix, solve};
 use ndarray::Array2;
 
+/// LAPACK's tests accept factors up to this ratio.
+const MOST_SCALED_RESIDUAL: f64 = 30.0;
+
 settings! {
     /// Factor a square matrix, and give its determinant and condition.
     pub(crate) struct Factor {
@@ -43,14 +46,38 @@ impl Factor {
         let matrix = upload::<T>(session, path, &{ data })?;
         let (size, epsilon) = (matrix.rows(), Into::<f64>::into(T::epsilon()));
         let failure = |error| elimination_failure::<T>(path, size, error);
-        let lu = session.timed(|| match Lu::new(&*matrix, method) {
-            Err(Singular { .. }) => Lu::with_scaled_pivots(&*matrix, method).map_err(failure),
-            lu => lu.map_err(failure),
-        })?;
-        let (residual, condition) = (lu.residual(&*matrix)?, lu.condition()?);
+        let factor = |matrix: &Matrix<T>| match Lu::new(matrix, method) {
+            Err(Singular { .. }) => Lu::with_scaled_pivots(matrix, method),
+            lu => lu,
+        };
+        // Where the entries grow, the same columns in another order tell what the matrix is like.
+        let reorder = || -> Result<_> {
+            let shuffled = matrix.view().with_shuffled_columns()?.0;
+            Ok(factor(&shuffled).ok().map(|lu| (shuffled, lu)))
+        };
+        let lu = match session.timed(|| Ok(factor(&matrix)))? {
+            Err(Singular { .. })
+                if reorder()?.map(|it| it.1.is_nearly_singular()).transpose()? == Some(false) =>
+            {
+                let problem = "the matrix is not singular, but its entries grow so much in elimination that a pivot is rounded \
+                               to zero; solve takes such matrices";
+                return Err(Error::new(ErrorKind::NoAnswer, problem).in_file(path));
+            }
+            lu => lu.map_err(failure)?,
+        };
+        let residual = lu.residual(&*matrix)?;
+        let scaled_residual = residual / (size as f64 * epsilon / 2.0);
+        let reordered = if scaled_residual > MOST_SCALED_RESIDUAL { reorder()? } else { None };
+        if reordered.is_some() {
+            let note = "the entries grow so much in elimination that the factors are inaccurate; the other results come from \
+                        another order of the columns";
+            session.note(NoteKind::Accuracy, note);
+        }
+        let (stable_matrix, stable) = reordered.as_ref().map_or((&*matrix, &lu), |it| (&it.0, &it.1));
+        let (condition, is_nearly_singular) = (stable.condition()?, stable.is_nearly_singular()?);
 
         // Where half the digits are in doubt, a large row or growing entries may be the cause, and both can be avoided.
-        let is_doubtful = condition * (epsilon + residual) > epsilon.sqrt();
+        let is_doubtful = reordered.is_some() || condition * (epsilon + residual) > epsilon.sqrt();
         let invert = || match is_doubtful {
             true => {
                 let identity = Matrix::from_array(matrix.device(), &Array2::<f32>::eye(size))?;
@@ -59,18 +86,17 @@ impl Factor {
             false => lu.inverse(),
         };
         let inverse = inverse.then(invert).transpose().map_err(failure)?;
-        let determinant = match is_doubtful.then(|| Lu::with_scaled_pivots(&*matrix, method)) {
+        let determinant = match is_doubtful.then(|| Lu::with_scaled_pivots(stable_matrix, method)) {
             Some(Ok(scaled)) => determinant(&scaled)?,
             Some(Err(Singular { .. })) => None,
-            Some(Err(Overflow(_))) | None => determinant(&lu)?,
+            Some(Err(Overflow(_))) | None => determinant(stable)?,
             Some(Err(error)) => return Err(failure(error)),
         };
         if determinant.is_none() {
             let note = "the matrix is so nearly singular that its determinant cannot be told from 0 at this precision";
             session.note(NoteKind::Accuracy, note);
         }
-        drop(matrix);
-        let scaled_residual = residual / (size as f64 * epsilon / 2.0);
+        drop((matrix, reordered));
         let mut hasher = hash(&lu.factors().to_array()?);
         for &row in lu.permutation() {
             hasher.integer(row.into());
@@ -82,7 +108,7 @@ impl Factor {
             "residual": residual,
             "scaled_residual": scaled_residual,
             "condition": condition,
-            "nearly_singular": lu.is_nearly_singular()?,
+            "nearly_singular": is_nearly_singular,
         });
         session.write(|out| {
             out.array("lower", &lu.lower()?.to_array()?, "", ["row", "column"])?;

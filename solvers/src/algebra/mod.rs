@@ -34,6 +34,7 @@ fn elimination_failure<T: Number>(path: &Path, size: usize, error: astragal_blas
             pivot + 1
         ),
         astragal_blas::Error::NoSolution => format!("{error}; {remedy}"),
+        astragal_blas::Error::Unstable => format!("{error}; solve with ‹least_squares› does not eliminate"),
         error => return Error::from(error).in_file(path),
     };
     Error::new(ErrorKind::NoAnswer, problem).in_file(path)

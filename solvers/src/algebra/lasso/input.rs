@@ -74,6 +74,12 @@ impl FoldSettings {
         if let Some(row) = ids.values.iter().position(|id| id.is_nan()) {
             return Err(Error::of_file(input, format!("row {} has no fold", ids.row_numbers()[row] + 1)));
         }
+        if let Some(id) = ids.values.iter().find(|id| id.abs() >= (1u64 << 53) as f64) {
+            return Err(Error::of_file(
+                input,
+                format!("ids as large as {id:.0e} cannot be told apart; number the folds from 1"),
+            ));
+        }
         let labels = Vec::from_iter(ids.values.iter().copied().map(Class::of_number));
         Folds::from_labels(&labels).map(Some).map_err(|error| Error::from(error).in_file(input))
     }
