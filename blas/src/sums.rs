@@ -159,8 +159,8 @@ fn fold_along<T: Real>(a: &[T], x: &[T]) -> f64 {
     fold(sums)
 }
 
-/// Folds sums in halves, as `warp_sum` does.
-#[inline(always)]
+/// Folds sums in halves, as `warp_sum` does. Inlined, this makes the compiler keep the lanes in pairs, and not in whole vectors.
+#[inline(never)]
 pub(crate) fn fold(mut sums: [f64; LANES]) -> f64 {
     for half in [16, 8, 4, 2, 1] {
         (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
@@ -190,15 +190,10 @@ fn fold_across<T: Real>(
     with_fma(
         #[inline(always)]
         || {
-            let (rows, mut k) = (sums.len(), lane);
+            let mut k = lane;
             while k + 3 * LANES < x.len() {
-                let terms = [0, 1, 2, 3]
-                    .map(|term| (&a[(k + term * LANES) * step..][..rows], x[k + term * LANES].wide()));
-                for (row, sum) in sums.iter_mut().enumerate() {
-                    for (column, factor) in terms {
-                        *sum = column[row].wide().mul_add(factor, *sum);
-                    }
-                }
+                let terms = [0, 1, 2, 3].map(|term| k + term * LANES);
+                add_four(sums, terms.map(|k| &a[k * step..]), terms.map(|k| x[k].wide()));
                 k += 4 * LANES;
             }
             for k in (k..x.len()).step_by(LANES) {
@@ -209,4 +204,13 @@ fn fold_across<T: Real>(
             }
         },
     );
+}
+
+/// Adds multiples of four columns in their order. Zipped, the loop has no bounds to check, and is vectorised.
+#[inline(always)]
+fn add_four<T: Real>(sums: &mut [f64], [a, b, c, d]: [&[T]; 4], factors: [f64; 4]) {
+    for ((((sum, a), b), c), d) in sums.iter_mut().zip(a).zip(b).zip(c).zip(d) {
+        let add = |sum, term: usize, entry: &T| entry.wide().mul_add(factors[term], sum);
+        *sum = add(add(add(add(*sum, 0, a), 1, b), 2, c), 3, d);
+    }
 }
