@@ -94,7 +94,7 @@ impl<T: Real> Block<T> {
         self.t().split_rows(column).map(Self::t)
     }
 
-    /// The same entries with the last row first.
+    /// This block with its rows in reverse order.
     pub(crate) fn upside_down(self) -> Self {
         let [_, rows, columns, down, across] = self.0;
         Self([self.address(self.rows().saturating_sub(1), 0), rows, columns, -down, across], PhantomData)

@@ -161,8 +161,9 @@ fn fold_along<T: Real>(a: &[T], x: &[T]) -> f64 {
 
 /// Folds sums in halves, as `warp_sum` does. Inlined, this makes the compiler keep the lanes in pairs, and not in whole vectors.
 #[inline(never)]
-pub(crate) fn fold(mut sums: [f64; LANES]) -> f64 {
-    for half in [16, 8, 4, 2, 1] {
+pub(crate) fn fold<const N: usize>(mut sums: [f64; N]) -> f64 {
+    const { assert!(N.is_power_of_two()) };
+    for half in (0..N.ilog2()).rev().map(|power| 1 << power) {
         (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
     }
     sums[0]

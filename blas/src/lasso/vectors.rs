@@ -1,6 +1,7 @@
 //! Sums over vectors on the host. Their order is written out, so it is the same for every width of SIMD.
 
 use crate::host::with_fma;
+use crate::sums::fold;
 
 /// The partial sums that are kept side by side.
 const LANES: usize = 16;
@@ -19,18 +20,9 @@ pub(super) fn sum_over(a: &[f64], b: &[f64], term: impl Fn(f64, f64) -> f64) -> 
                     sums[lane] += term(a[lane], b[lane]);
                 }
             }
-            a_rest.iter().zip(b_rest).fold(fold_lanes(sums), |sum, (&a, &b)| sum + term(a, b))
+            a_rest.iter().zip(b_rest).fold(fold(sums), |sum, (&a, &b)| sum + term(a, b))
         },
     )
-}
-
-/// Inlined, this makes the compiler keep the lanes in pairs, and not in whole vectors.
-#[inline(never)]
-fn fold_lanes(mut sums: [f64; LANES]) -> f64 {
-    for half in [8, 4, 2, 1] {
-        (0..half).for_each(|lane| sums[lane] += sums[lane + half]);
-    }
-    sums[0]
 }
 
 /// Sets each `target[i]` to `new(target[i], source[i])`.

@@ -34,7 +34,7 @@ type Evaluate = dyn Fn(ArrayView2<'_, f64>) -> Result<Array2<f64>, String> + Sen
 pub enum Point<'a> {
     /// The variables of an integral.
     Values(&'a [Val<f64>]),
-    /// Those of a search, by their index.
+    /// The variables of a search, by their index.
     Indexed(&'a dyn Fn(Val<u32>) -> Val<f64>),
 }
 
